@@ -1,0 +1,1 @@
+"""Images, class names, splits and shots, without torch."""

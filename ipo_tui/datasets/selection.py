@@ -1,0 +1,38 @@
+"""The images of one run, as the run records them."""
+
+from dataclasses import dataclass
+
+from ipo_tui.prompts.sets import ClassName
+
+
+@dataclass(frozen=True)
+class Sample:
+    path: str  # relative to the selection's root, or absolute
+    label: int  # indexes the selection's classes
+    digest: str  # the SHA-256 of the file, in hex
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`train` and `val` hold the shots of base classes alone; `test` holds every class."""
+
+    name: str
+    root: str  # absolute
+    classes: tuple[ClassName, ...]
+    novel: tuple[int, ...]
+    train: tuple[Sample, ...]
+    val: tuple[Sample, ...]
+    test: tuple[Sample, ...]
+    skipped: tuple[Skipped, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def base(self) -> tuple[int, ...]:
+        novel = set(self.novel)
+        return tuple(index for index in range(len(self.classes)) if index not in novel)

@@ -1,0 +1,1 @@
+"""Records, commands and the fold that turns records into a run's state."""

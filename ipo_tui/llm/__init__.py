@@ -1,0 +1,1 @@
+"""Language models that propose prompts and describe images."""

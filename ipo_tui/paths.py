@@ -1,0 +1,33 @@
+"""Where state, caches and bundled data live."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def home() -> Path:
+    """The folder of all state: `IPO_TUI_HOME`, or the platform's user data folder."""
+    return _private(Path(os.environ.get("IPO_TUI_HOME") or platformdirs.user_data_dir("ipo-tui")))
+
+
+def runs_folder() -> Path:
+    return _private(home() / "runs")
+
+
+def cache_folder() -> Path:
+    """Shared between runs and safe to delete. `IPO_TUI_CACHE` moves it, say to a local disk."""
+    return _private(Path(os.environ.get("IPO_TUI_CACHE") or home() / "cache"))
+
+
+def bundled(name: str) -> Path:
+    """An entry of `data/`, which a wheel holds inside the package and a checkout beside it."""
+    package = Path(__file__).resolve().parent
+    inside = package / "data" / name
+    return inside if inside.exists() else package.parent / "data" / name
+
+
+def _private(folder: Path) -> Path:
+    folder = folder.expanduser().absolute()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,1 @@
+"""Prompt sets, scores and the protocols that the other layers meet at."""

@@ -1,0 +1,1 @@
+"""Runs as folders: create, find and talk to them."""

@@ -1,0 +1,85 @@
+"""The options of a run, with their defaults and limits."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ipo_tui.errors import UserError
+
+DEFAULT_LLM = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_CAPTIONER = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
+
+CHOICES = {
+    "strategy": ("ipo",),
+    "precision": ("auto", "fp32", "bf16"),
+    "metric": ("accuracy", "balanced"),
+    "fit": ("auto", "crop", "pad", "squash"),
+}
+_RANGES = {
+    "shots": (1, 10**9),
+    "val_shots": (0, 10**9),
+    "seed": (0, 2**32 - 1),
+    "steps": (0, 10**6),
+    "patience": (0, 10**6),
+    "candidates": (1, 64),
+    "history": (0, 1000),
+    "captions": (0, 128),
+}
+
+
+@dataclass(frozen=True)
+class Budget:
+    amount: float
+    unit: Literal["tokens", "usd"]
+
+    def __str__(self) -> str:
+        return f"${self.amount:g}" if self.unit == "usd" else f"{self.amount:,.0f} tokens"
+
+
+@dataclass(frozen=True)
+class Price:
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+
+
+@dataclass(frozen=True)
+class Settings:
+    dataset: str
+    task: str = ""
+    model: str = "siglip"
+    llm: str = DEFAULT_LLM
+    captioner: str = "auto"  # the default captioner at 1 shot, none otherwise
+    captions: int = 16  # the most image descriptions in a meta-prompt
+    strategy: str = "ipo"
+    shots: int | Literal["all"] = 16
+    val_shots: int = 0
+    seed: int = 1
+    novel: str = "auto"  # half, none or class names; auto is half for CoOp's layout, else none
+    classes: str | None = None  # a file of class names and descriptions
+    metric: str = "accuracy"
+    fit: str = "auto"  # auto is the model's own preprocessing
+    steps: int = 100
+    patience: int = 20  # 0 never stops early
+    candidates: int = 5
+    history: int = 20
+    device: str = "auto"
+    precision: str = "auto"
+    budget: Budget | None = None
+    price: Price | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise UserError(f"--{name} is {getattr(self, name)!r}; choose one of {', '.join(choices)}.")
+        for name, (low, high) in _RANGES.items():
+            value = getattr(self, name)
+            if value != "all" and not low <= value <= high:
+                flag = name.replace("_", "-")
+                raise UserError(f"--{flag} is {value}; give a number from {low} to {high:,}.")
+
+    @property
+    def chosen_captioner(self) -> str:
+        if self.captioner != "auto":
+            return self.captioner
+        return DEFAULT_CAPTIONER if self.shots == 1 and self.llm != "none" else "none"

@@ -1,0 +1,1 @@
+"""Frozen vision-language models, their caches and scorers."""

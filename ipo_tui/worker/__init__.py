@@ -1,0 +1,1 @@
+"""The process that owns a run's models and serves its commands."""
