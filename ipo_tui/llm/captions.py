@@ -1,0 +1,132 @@
+"""Describes images through any model that can see, and keeps the descriptions on disk."""
+
+import base64
+import contextlib
+import hashlib
+import io
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import msgspec
+
+from ipo_tui import paths
+from ipo_tui.datasets.images import file_digest, load_image
+from ipo_tui.errors import UserError
+from ipo_tui.llm.service import ServiceLLM
+from ipo_tui.llm.specs import base_url, split_spec
+from ipo_tui.llm.waiting import as_finished
+from ipo_tui.prompts.protocols import ContextOverflow, Progress, Reply
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_INSTRUCTION = (
+    "Describe the colours, textures, background and viewpoint of this image in one short sentence. "
+    "Do not name the class of what it shows."
+)
+_LONGEST_SIDE = 512
+_AT_ONCE = 8
+
+Keep = Callable[[Reply], Reply]
+
+
+class Describer(Protocol):
+    def check(self) -> None: ...
+
+    def identity(self) -> str:
+        """Differs whenever the model behind it may."""
+
+    def describe(self, images: Mapping[int, Path], instruction: str, keep: Keep) -> Iterator[Reply]:
+        """Yields `keep(reply)` for each image, and calls `keep` the moment the reply exists."""
+
+
+class CachedCaptioner:
+    def __init__(self, describer: Describer) -> None:
+        self._describer = describer
+
+    def check(self) -> None:
+        self._describer.check()
+
+    def describe(self, images: Sequence[Path], task: str) -> Iterator[Reply]:
+        instruction = f"{task} {_INSTRUCTION}".strip()
+        identity = self._describer.identity()
+        files, missing = {}, {}
+        for index, image in enumerate(images):
+            key = hashlib.sha256(ascii((identity, instruction, file_digest(image))).encode()).hexdigest()
+            files[index] = paths.cache_folder() / "captions" / f"{key}.json"
+            try:
+                cached = msgspec.json.decode(files[index].read_bytes(), type=Reply)
+            except (OSError, ValueError):  # absent or damaged
+                missing[index] = image
+                continue
+            yield replace(cached, index=index, input_tokens=0, output_tokens=0)
+
+        def keep(reply: Reply) -> Reply:
+            text = re.sub(r"(?s)^.*</think>|<think>.*", "", reply.text)
+            reply = replace(reply, text=" ".join(text.split()))
+            if reply.text and not reply.refused:
+                _write(files[reply.index], msgspec.json.encode(reply))
+            return reply
+
+        if missing:
+            yield from self._describer.describe(missing, instruction, keep)
+
+
+class ServiceDescriber:
+    def __init__(self, spec: str, progress: Progress) -> None:
+        self._spec, self._progress = spec, progress
+        self._service = ServiceLLM(spec, progress)
+
+    def check(self) -> None:
+        self._service.check()
+
+    def identity(self) -> str:
+        return f"{self._spec} {base_url(split_spec(self._spec)[0])}"
+
+    def describe(self, images: Mapping[int, Path], instruction: str, keep: Keep) -> Iterator[Reply]:
+        def describe_one(index: int, unwanted: threading.Event) -> Reply:
+            jpeg = io.BytesIO()
+            bare_pixels(images[index]).save(jpeg, "JPEG", quality=90)
+            try:
+                reply = self._service.send(
+                    instruction, base64.b64encode(jpeg.getvalue()).decode(), 1, unwanted
+                )
+            except ContextOverflow:
+                raise UserError(f"One image does not fit {self._spec}; choose another captioner.") from None
+            return keep(replace(reply, index=index))
+
+        def tick() -> None:
+            self._progress(self._service.trouble() or "Describing images", done, len(images))
+
+        done = 0
+        for reply in as_finished([partial(describe_one, index) for index in images], tick, _AT_ONCE):
+            done += 1
+            yield reply
+
+
+def bare_pixels(path: Path) -> "Image":
+    """A small copy without the file's metadata, which may name the class or a place."""
+    image = load_image(path)
+    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    image.info.clear()
+    return image
+
+
+def _write(file: Path, content: bytes) -> None:
+    """All or nothing, since other runs may be reading. On a full disk the caption is only not kept."""
+    with contextlib.suppress(OSError):
+        file.parent.mkdir(mode=0o700, exist_ok=True)
+        descriptor, name = tempfile.mkstemp(dir=file.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as partial_file:
+                partial_file.write(content)
+            Path(name).replace(file)
+        finally:
+            Path(name).unlink(missing_ok=True)

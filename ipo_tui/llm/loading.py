@@ -1,0 +1,118 @@
+"""Loads a transformers model onto a device, in the form that runs fastest there."""
+
+import platform
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.protocols import Progress
+
+
+def load_model(auto_class: Any, folder: Path, name: str, device: str, progress: Progress) -> Any:
+    dtype = torch.bfloat16 if _has_bf16(torch.device(device)) else torch.float32
+    model, report = load_part(
+        auto_class, folder, name, dtype=dtype, use_safetensors=True, output_loading_info=True
+    )
+    if report["missing_keys"]:  # transformers fills them with random numbers
+        raise UserError(f"{name} lacks weights such as {min(report['missing_keys'])}; choose a whole model.")
+    if device == "cpu" and dtype == torch.float32 and _can_pack():
+        _pack_linear_layers(model, name, progress)
+    with fitting(name):
+        return model.to(device).eval()
+
+
+@contextmanager
+def fitting(name: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise UserError(f"{name} ran out of memory; choose a smaller model or another device.") from None
+
+
+def stop_tokens(model: Any, tokenizer: Any) -> set[int]:
+    ends = model.generation_config.eos_token_id
+    tokens = [*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id]
+    return {token for token in tokens if token is not None}
+
+
+def load_part(auto_class: Any, folder: Path, name: str, **options: object) -> Any:
+    """A model, tokenizer or processor, without running code from the folder."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return auto_class.from_pretrained(folder, local_files_only=True, trust_remote_code=False, **options)
+    except Exception as error:  # a wrong or damaged model raises nearly any type
+        cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
+        raise UserError(
+            f"Cannot load {name} ({cause}); choose a model that transformers runs without remote code."
+        ) from error
+
+
+class LayerProgress:
+    """Repeats the latest report between a model's layers, since one pass can take seconds."""
+
+    def __init__(self, model: Any, progress: Progress) -> None:
+        self._progress = progress
+        self._latest: tuple[str, int, int] | None = None
+        self._reported_at = 0.0
+        for module in model.modules():
+            if isinstance(module, GradientCheckpointingLayer):  # the base class of transformer blocks
+                module.register_forward_pre_hook(self._repeat)
+
+    def __call__(self, doing: str, done: int = 0, total: int = 0, /) -> None:
+        self._latest, self._reported_at = (doing, done, total), time.monotonic()
+        self._progress(doing, done, total)
+
+    def _repeat(self, *_: object) -> None:
+        if self._latest and time.monotonic() - self._reported_at > 0.05:
+            self(*self._latest)
+
+
+class _PackedLinear(torch.nn.Module):
+    """A linear layer whose weights are laid out for oneDNN once, and not again in every call."""
+
+    def __init__(self, linear: torch.nn.Linear) -> None:
+        super().__init__()
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 8)
+        self.bias = linear.bias
+
+    @property
+    def weight(self) -> torch.Tensor:
+        """For the few models that reach past `forward`."""
+        dense: torch.Tensor = self._packed.to_dense()
+        return dense
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
+            inputs, self._packed, self.bias, "none", [], ""
+        )
+        return outputs
+
+
+def _pack_linear_layers(model: torch.nn.Module, name: str, progress: Progress) -> None:
+    # By name, so that each original is freed as soon as it is replaced.
+    paths = [path for path, module in model.named_modules() if type(module) is torch.nn.Linear]
+    for done, path in enumerate(paths):
+        progress(f"Loading {name}", done, len(paths))
+        linear = model.get_submodule(path)
+        assert isinstance(linear, torch.nn.Linear)
+        model.set_submodule(path, _PackedLinear(linear))
+
+
+def _can_pack() -> bool:
+    # The two operators are private to torch, so a version without them gets the stock layers.
+    operators = ("_reorder_linear_weight", "_linear_pointwise")
+    return platform.machine() == "x86_64" and all(hasattr(torch.ops.mkldnn, name) for name in operators)
+
+
+def _has_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "mps" or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())

@@ -1,0 +1,108 @@
+"""What a value of `--llm` or `--captioner` means, as far as that needs no model library."""
+
+import os
+from urllib.parse import urlsplit
+
+from ipo_tui.errors import UserError
+from ipo_tui.llm import hub
+from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, Price
+
+_OWN_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+_KEY_VARIABLES = {"openai": ("OPENAI_API_KEY",), "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")}
+_SIZES = {DEFAULT_LLM: "3.4 GB", DEFAULT_CAPTIONER: "0.5 GB"}
+# From the model pages of platform.claude.com.
+_PRICES = {
+    "anthropic:claude-fable-5-1": Price(10, 50),
+    "anthropic:claude-haiku-4-5": Price(1, 5),
+    "anthropic:claude-opus-5": Price(5, 25),
+    "anthropic:claude-opus-5-5": Price(4, 20),
+    "anthropic:claude-sonnet-5": Price(2, 10),
+    "anthropic:claude-sonnet-5-5": Price(2, 10),
+    "anthropic:claude-sonnet-5-6": Price(2, 10),
+}
+
+
+def check_spec(spec: str) -> None:
+    """Raises `UserError` for what is plainly wrong, without touching the network."""
+    if spec == "none":
+        return
+    provider, model = split_spec(spec)
+    if provider != "local":
+        _check_service(provider)
+    elif hub.is_folder(model):
+        hub.present_folder(model)
+
+
+def is_service(spec: str) -> bool:
+    """Whether text and images are sent to a server."""
+    return spec.partition(":")[0] in _OWN_URLS
+
+
+def download_note(spec: str) -> str | None:
+    """The name and size of a default model that has yet to be downloaded."""
+    if spec not in _SIZES:
+        return None
+    _, name = split_spec(spec)
+    return None if hub.present_folder(name) else f"{name} ({_SIZES[spec]})"
+
+
+def known_price(spec: str) -> Price | None:
+    return _PRICES[spec] if spec in _PRICES and is_own_url(split_spec(spec)[0]) else None
+
+
+def redact(text: str) -> str:
+    """The text without the value of any key variable."""
+    names = ["HF_TOKEN", *(name for names in _KEY_VARIABLES.values() for name in names)]
+    for key in sorted((os.environ.get(name, "").strip() for name in names), key=len, reverse=True):
+        if len(key) >= 8:  # a shorter one is a local server's placeholder, and part of ordinary words
+            text = text.replace(key, "[key]")
+    return text
+
+
+def split_spec(spec: str) -> tuple[str, str]:
+    """The provider and its model."""
+    provider, _, model = spec.partition(":")
+    if (
+        provider not in ("local", *_OWN_URLS)
+        or not model
+        or model != model.strip()
+        or not model.isprintable()
+    ):
+        raise UserError(
+            f"{redact(spec)!r} names no LLM; write local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL or none."
+        )
+    return provider, model
+
+
+def base_url(provider: str) -> str:
+    return os.environ.get(f"{provider.upper()}_BASE_URL", "").strip().rstrip("/") or _OWN_URLS[provider]
+
+
+def is_own_url(provider: str) -> bool:
+    return base_url(provider) == _OWN_URLS[provider]
+
+
+def api_key(provider: str) -> tuple[str, str]:
+    """The variable that holds the provider's key, and the key, which is empty if none is set."""
+    for name in _KEY_VARIABLES[provider]:
+        if key := os.environ.get(name, "").strip():
+            return name, key
+    return _KEY_VARIABLES[provider][0], ""
+
+
+def _check_service(provider: str) -> None:
+    try:
+        url = urlsplit(base_url(provider))
+        sound = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        sound = False
+    if not sound or not base_url(provider).isprintable():
+        example = "http://localhost:8000" + urlsplit(_OWN_URLS[provider]).path
+        raise UserError(f"{provider.upper()}_BASE_URL is no web address; write it like {example}.")
+    variable, key = api_key(provider)
+    if not key and provider == "anthropic":
+        raise UserError(f"{variable} is not set; set it to your key, or choose a local: model.")
+    if not key and is_own_url(provider):
+        raise UserError(f"{variable} is not set; set it to your key, or OPENAI_BASE_URL to your own server.")
+    if not (key.isascii() and key.isprintable()):
+        raise UserError(f"{variable} holds characters that no key has; copy the key again.")
