@@ -1,0 +1,51 @@
+"""Which device and precision a model runs in."""
+
+import re
+
+import torch
+
+from ipo_tui.errors import UserError
+
+
+def choose_device(name: str) -> str:
+    """`auto` is the CUDA device with most free memory, else MPS, else the CPU."""
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,4})?", name):
+        raise UserError(f"--device is {name!r}; give auto, cpu, mps, cuda or cuda:N.")
+    if name == "cpu":
+        return name
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
+    present = [*gpus, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+    if name in ("auto", "cuda") and len(gpus) > 1:
+        return max(gpus, key=_free_memory)
+    if name == "auto" or (name == "cuda" and gpus):
+        return present[0]
+    if name not in present:
+        raise UserError(f"This machine has no {name} device; give --device one of {', '.join(present)}.")
+    return name
+
+
+def choose_precision(name: str, device: str) -> str:
+    """`auto` is bf16 where the hardware computes in it; emulated, it is slower than fp32."""
+    if name not in ("auto", "fp32", "bf16"):
+        raise UserError(f"--precision is {name!r}; choose one of auto, fp32, bf16.")
+    if name != "auto":
+        return name
+    if device.startswith("cuda"):
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return "bf16" if native else "fp32"
+
+
+def memory_held(device: str) -> int | None:
+    """The bytes that this process holds on an accelerator."""
+    if device.startswith("cuda"):
+        return torch.cuda.memory_reserved(device)
+    return torch.mps.driver_allocated_memory() if device == "mps" else None
+
+
+def _free_memory(device: str) -> int:
+    try:
+        return torch.cuda.mem_get_info(device)[0]
+    except RuntimeError:  # too full to answer, or another process has it to itself
+        return 0

@@ -1,0 +1,119 @@
+"""A loaded vision-language model, with its caches."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from ipo_tui.datasets.images import load_image
+from ipo_tui.datasets.selection import Sample
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.protocols import Progress, silent
+from ipo_tui.prompts.scores import ModelFacts, Tokens
+from ipo_tui.settings import CHOICES
+from ipo_tui.vision.batches import is_out_of_memory, out_of_memory
+from ipo_tui.vision.devices import choose_device, choose_precision
+from ipo_tui.vision.encoder import Encoder
+from ipo_tui.vision.image_embeddings import ImageEmbeddings
+from ipo_tui.vision.specs import parse_model
+from ipo_tui.vision.text_embeddings import TextEmbeddings
+from ipo_tui.vision.text_tower import TextTower
+
+_PROBES = ("a photo of a cat", "a photo of the Golden Gate, 2 km away.")
+_TOLERANCE = 1e-5
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+
+
+class Embedder:
+    """Gives unit float32 embeddings on its device. Safe to call from several threads.
+
+    The model is locked for one batch at a time, and never while `progress` is called.
+    """
+
+    def __init__(self, encoder: Encoder, device: str, precision: str, fit: str, progress: Progress) -> None:
+        encoder.model.eval().requires_grad_(False)
+        # Checked before the move, in fp32, where rounding cannot hide a real difference.
+        stock = normalize(encoder.encode_texts(_PROBES), dim=-1)
+        tower, self.notices = _checked_tower(encoder, stock)
+        try:
+            encoder.model.to(device, _DTYPES[precision])
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise out_of_memory(device) from None
+            raise
+        self._preprocessing = encoder.preprocessing.with_fit(fit)
+        self.facts = ModelFacts(encoder.weights, precision, str(self._preprocessing))
+        self.device = device
+        self.logit_scale = encoder.logit_scale
+        self.progress = progress
+        lock, dim = threading.Lock(), stock.shape[1]
+        self._texts = TextEmbeddings(encoder, tower, self.facts, dim, lock)
+        self._images = ImageEmbeddings(encoder, self._preprocessing, self.facts, dim, lock)
+
+    def tokens(self, text: str) -> Tokens:
+        return self._texts.tokens(text)
+
+    def texts(self, texts: Sequence[str]) -> Tensor:
+        """[texts, dim]. A text over the limit is refused, never cut."""
+        return self._texts.embed(texts, self.progress)
+
+    def images(self, root: Path, samples: Sequence[Sample]) -> Tensor:
+        """[samples, dim]. A file that has to be read must still have its digest."""
+        return self._images.embed(root, samples, self.progress)
+
+    def readable_images(self, root: Path, samples: Sequence[Sample]) -> tuple[Tensor, dict[str, str]]:
+        """As `images`, but a bad file has a row of zeros, and its digest maps to the reason."""
+        errors: dict[str, str] = {}
+        return self._images.embed(root, samples, self.progress, errors), errors
+
+    def view(self, path: Path, size: int) -> Image.Image:
+        """What the model sees of an image, at size × size."""
+        return self._preprocessing.frame(load_image(path)).resize((size, size), Image.Resampling.LANCZOS)
+
+
+def load_embedder(model: str, device: str, precision: str, fit: str, progress: Progress = silent) -> Embedder:
+    if fit not in CHOICES["fit"]:
+        raise UserError(f"--fit is {fit!r}; choose one of {', '.join(CHOICES['fit'])}.")
+    device = choose_device(device)
+    precision = choose_precision(precision, device)
+    return Embedder(load_encoder(model, progress), device, precision, fit, progress)
+
+
+def load_encoder(model: str, progress: Progress = silent) -> Encoder:
+    """The model on the CPU in fp32. Only the library that it needs is imported, as each takes seconds."""
+    spec = parse_model(model)
+    progress("loading the model")
+    try:
+        if spec.library == "transformers":
+            from ipo_tui.vision.transformers_adapter import TransformersEncoder
+
+            return TransformersEncoder(spec, progress)
+        from ipo_tui.vision.open_clip_adapter import OpenClipEncoder
+
+        return OpenClipEncoder(spec, progress)
+    except UserError:
+        raise
+    except Exception as error:  # the libraries raise nearly every built-in error on a damaged checkpoint
+        reason = str(error).strip().split("\n")[0].split(". ")[0][:200].rstrip(".:") or type(error).__name__
+        raise UserError(f"Cannot load {model} ({reason}); give --model a complete checkpoint.") from error
+
+
+def _checked_tower(encoder: Encoder, stock: Tensor) -> tuple[TextTower | None, tuple[str, ...]]:
+    """The fast path if it gives `stock`, the library's embeddings of the probes; else a notice."""
+    try:
+        tower = encoder.text_tower()
+        if tower is None:
+            reason = "this kind of text model has no fast path"
+        else:
+            fast = tower.encode([encoder.tokenize(text) for text in _PROBES], stock.device)
+            difference = (normalize(fast, dim=-1) - stock).abs().max().item()
+            if difference <= _TOLERANCE:
+                return tower, ()
+            reason = f"the fast path differs from it by {difference:.1g}"
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        reason = f"the fast path fails on this model ({type(error).__name__})"
+    return None, (f"Texts take the library's own, slower code, since {reason}.",)

@@ -1,0 +1,158 @@
+"""Models of open_clip."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import open_clip
+from open_clip.transformer import ResidualAttentionBlock
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn.functional import linear
+from transformers import dynamic_module_utils
+
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.protocols import Progress
+from ipo_tui.vision.hub import fetch
+from ipo_tui.vision.packing import Ids
+from ipo_tui.vision.preprocessing import Preprocessing
+from ipo_tui.vision.specs import ModelSpec
+from ipo_tui.vision.text_tower import Layer, TextTower, padded, up_to
+from ipo_tui.vision.weights import weight_files, weights_digest
+
+_HUB_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+_LOCAL_FORM = "open_clip:local-dir:PATH"
+_FITS = {"shortest": "crop", "longest": "pad", "squash": "squash"}
+
+
+class OpenClipEncoder:
+    def __init__(self, spec: ModelSpec, progress: Progress) -> None:
+        # open_clip leaves it to transformers to ask whether a repository's code may run. This answers no.
+        dynamic_module_utils.TIME_OUT_REMOTE_CODE = 0
+        name, options, files = (
+            _tagged(spec.name, progress) if spec.source == "tag" else _saved(spec, progress)
+        )
+        progress("loading the model")
+        model = open_clip.create_model(name, require_pretrained=True, weights_only=True, **options)
+        if not hasattr(model, "encode_text") or not hasattr(model, "encode_image"):
+            raise UserError(f"{spec.name} does not embed both images and texts; choose another --model.")
+        self._model: Any = model
+        self._tokenizer = open_clip.get_tokenizer(name)
+        self.model: nn.Module = model
+        self.visual: nn.Module = model.visual
+        architecture = [open_clip.get_model_config(name), options.get("force_quick_gelu", False)]
+        self.weights = weights_digest(json.dumps(architecture, sort_keys=True), files)
+        self.logit_scale: float = model.logit_scale.exp().item()
+        self.limit: int = self._tokenizer.context_length
+        self.padding: int = self._tokenizer.pad_token_id or 0
+        self.preprocessing = _preprocessing(open_clip.get_model_preprocess_cfg(model))
+
+    def tokenize(self, text: str) -> Ids:
+        return tuple(self._tokenizer.encode(text, add_special_tokens=True))
+
+    def decode(self, ids: Ids) -> str:
+        return str(self._tokenizer.decode(list(ids), skip_special_tokens=True)).strip()
+
+    def text_tower(self) -> TextTower | None:
+        text = getattr(self._model, "text", self._model)
+        blocks = getattr(getattr(text, "transformer", None), "resblocks", [])
+        plain = {type(block) for block in blocks} == {ResidualAttentionBlock}
+        if not plain or getattr(text, "cls_emb", None) is not None or getattr(text, "use_pad_mask", False):
+            return None
+        own = text is self._model  # CLIP holds its text tower's parts itself, under other names
+        pool, end = (text.text_pool_type, text.text_eos_id) if own else (text.pool_type, text.eos_id)
+        causal = text.attn_mask is not None
+        if pool == "last":
+            needed = padded(self.padding, self.limit)
+        elif causal and pool in ("argmax", "eos"):
+            needed = up_to(end if pool == "eos" else None)
+        else:
+            return None
+
+        def head(pooled: Tensor) -> Any:
+            pooled, projection = text.ln_final(pooled), text.text_projection
+            if projection is None:
+                return pooled
+            return projection(pooled) if isinstance(projection, nn.Linear) else pooled @ projection
+
+        return TextTower(
+            causal=causal,
+            needed=needed,
+            embed=lambda tokens, positions: (
+                text.token_embedding(tokens) + text.positional_embedding[positions]
+            ),
+            layers=tuple(map(_layer, blocks)),
+            head=head,
+        )
+
+    def encode_texts(self, texts: Sequence[str]) -> Tensor:
+        ids = self._tokenizer(list(texts)).to(self._model.logit_scale.device)
+        embeddings: Tensor = self._model.encode_text(ids)
+        return embeddings
+
+    def encode_images(self, pixels: Tensor) -> Tensor:
+        embeddings: Tensor = self._model.encode_image(pixels)
+        return embeddings
+
+
+def _saved(spec: ModelSpec, progress: Progress) -> tuple[str, dict[str, Any], list[Path]]:
+    """The name and options that load a folder or a repository, and its weight files."""
+    folder = (
+        Path(spec.name) if spec.source == "folder" else fetch(spec.name, _HUB_WEIGHTS, _LOCAL_FORM, progress)
+    )
+    weight_files(folder, ("*.safetensors", "*.bin", "*.pth"))
+    return f"local-dir:{folder}", {}, [Path(open_clip.factory._find_checkpoint_in_dir(folder))]
+
+
+def _tagged(name: str, progress: Progress) -> tuple[str, dict[str, Any], list[Path]]:
+    """The same for ARCH/TAG. open_clip's own download would ask the hub at every load, and draw bars."""
+    architecture, tag = name.split("/")
+    card = open_clip.get_pretrained_cfg(architecture, tag)
+    if not card:
+        tags = (
+            open_clip.list_pretrained_tags_by_model(architecture)
+            if architecture in open_clip.list_models()
+            else []
+        )
+        advice = f"its tags are {', '.join(tags)}" if tags else "open_clip.list_pretrained() lists them"
+        raise UserError(f"open_clip has no weights {tag} for {architecture}; {advice}.")
+    if card.get("hf_hub"):
+        repo, _, file = card["hf_hub"].rpartition("/")
+        names = (file,) if file else _HUB_WEIGHTS
+        files = weight_files(fetch(repo, names, _LOCAL_FORM, progress), names)
+    else:
+        progress(f"downloading {name}")
+        files = [Path(open_clip.download_pretrained(card))]
+    # With the wrong activation, OpenAI's weights load and lose accuracy.
+    options = {"force_quick_gelu": card.get("quick_gelu", False), "force_preprocess_cfg": card}
+    return architecture, {"pretrained": str(files[0]), **options}, files
+
+
+def _preprocessing(config: dict[str, Any]) -> Preprocessing:
+    size = config["size"]
+    height, width = (size, size) if isinstance(size, int) else size
+    bilinear = config["interpolation"] == "bilinear"
+    return Preprocessing(
+        fit=_FITS[config["resize_mode"]],
+        width=width,
+        height=height,
+        resample=int(Image.Resampling.BILINEAR if bilinear else Image.Resampling.BICUBIC),
+        mean=tuple(config["mean"]),
+        std=tuple(config["std"]),
+        shortest_edge=max(width, height),
+        centre="round",
+    )
+
+
+def _layer(block: Any) -> Layer:
+    attention = block.attn
+
+    def before(states: Tensor) -> Sequence[Tensor]:
+        return linear(block.ln_1(states), attention.in_proj_weight, attention.in_proj_bias).chunk(3, dim=-1)
+
+    def after(states: Tensor, attended: Tensor) -> Tensor:
+        states = block.ls_1(attention.out_proj(attended)).add_(states)
+        return states.add_(block.ls_2(block.mlp(block.ln_2(states))))
+
+    return Layer(attention.num_heads, before, after)

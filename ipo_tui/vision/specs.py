@@ -1,0 +1,73 @@
+"""What `--model` may say. Imports no model library, so a mistake is reported at once."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ipo_tui.errors import UserError
+
+_DEFAULT_REPO, _DEFAULT_SIZE = "google/siglip-base-patch16-224", "0.8 GB"
+ALIASES = {"siglip": f"hf:{_DEFAULT_REPO}", "clip": "open_clip:ViT-B-16-quickgelu/openai"}
+_REPO = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_FORMS = (
+    "siglip, clip, hf:REPO_OR_FOLDER, open_clip:ARCH/TAG, open_clip:hf-hub:REPO or open_clip:local-dir:PATH"
+)
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    library: Literal["transformers", "open_clip"]
+    source: Literal["folder", "repo", "tag"]
+    name: str  # an absolute folder, OWNER/REPO or ARCH/TAG
+
+
+def parse_model(spec: str) -> ModelSpec:
+    match ALIASES.get(spec, spec).split(":", 1):
+        case ["hf", name] if _REPO.fullmatch(name) and not Path(name).is_dir():
+            return ModelSpec("transformers", "repo", name)
+        case ["hf", name] if name:
+            return ModelSpec("transformers", "folder", _folder(name, "config.json"))
+        case ["open_clip", name] if _REPO.fullmatch(name):
+            return ModelSpec("open_clip", "tag", name)
+        case ["open_clip", name]:
+            match name.split(":", 1):
+                case ["hf-hub", repo] if _REPO.fullmatch(repo):
+                    return ModelSpec("open_clip", "repo", repo)
+                case ["local-dir", path] if path:
+                    return ModelSpec("open_clip", "folder", _folder(path, "open_clip_config.json"))
+    raise UserError(f"--model is {spec!r}; give {_FORMS}.")
+
+
+def check_model(spec: str) -> None:
+    parse_model(spec)
+
+
+def absolute_model(spec: str) -> str:
+    """The same model, named so that it is found from any working directory."""
+    parsed = parse_model(spec)
+    if parsed.source != "folder":
+        return spec
+    return ("hf:" if parsed.library == "transformers" else "open_clip:local-dir:") + parsed.name
+
+
+def download_note(spec: str) -> str | None:
+    """What loading the default model would download. None if it is here, and for any other model."""
+    if ALIASES.get(spec, spec) != ALIASES["siglip"]:
+        return None
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = isinstance(try_to_load_from_cache(_DEFAULT_REPO, "model.safetensors"), str)
+    return None if cached else f"{_DEFAULT_REPO} ({_DEFAULT_SIZE})"
+
+
+def _folder(path: str, config: str) -> str:
+    try:
+        folder = Path(path).expanduser().absolute()
+        if not folder.is_dir():
+            raise UserError(f"There is no model folder {folder}; check the path that --model gives.")
+        if not (folder / config).is_file():
+            raise UserError(f"{folder} has no {config}; give --model the folder that holds it.")
+    except (OSError, RuntimeError) as error:
+        raise UserError(f"Cannot open {path} ({error}); check the path that --model gives.") from None
+    return str(folder)
