@@ -8,8 +8,10 @@ from ipo_tui.errors import UserError
 DEFAULT_LLM = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_CAPTIONER = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
 
+STAGES = ("seeds", "feedback", "edits", "ensemble", "sentences")  # of the `full` strategy, in order
+
 CHOICES = {
-    "strategy": ("ipo",),
+    "strategy": ("ipo", "full"),
     "precision": ("auto", "fp32", "bf16"),
     "metric": ("accuracy", "balanced"),
     "fit": ("auto", "crop", "pad", "squash"),
@@ -49,7 +51,7 @@ class Settings:
     task: str = ""
     model: str = "siglip"
     llm: str = DEFAULT_LLM
-    captioner: str = "auto"  # the default captioner at 1 shot, none otherwise
+    captioner: str = "auto"  # the default captioner at 1 shot and for `full`, none otherwise
     captions: int = 16  # the most image descriptions in a meta-prompt
     strategy: str = "ipo"
     shots: int | Literal["all"] = 16
@@ -82,4 +84,5 @@ class Settings:
     def chosen_captioner(self) -> str:
         if self.captioner != "auto":
             return self.captioner
-        return DEFAULT_CAPTIONER if self.shots == 1 and self.llm != "none" else "none"
+        wanted = self.shots == 1 or self.strategy == "full"
+        return DEFAULT_CAPTIONER if wanted and self.llm != "none" else "none"

@@ -48,6 +48,11 @@ class PromptSet:
         count = len(self.sentences)
         return f"{shared} (+{count} class sentence{'s' * (count > 1)})" if count else shared
 
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """Every text of the set: the templates, then the sentences."""
+        return self.templates + tuple(sentence.text for sentence in self.sentences)
+
     def sentences_of(self, label: str) -> tuple[Sentence, ...]:
         return tuple(sentence for sentence in self.sentences if sentence.label == label)
 

@@ -1,0 +1,36 @@
+"""Events and commands to and from JSON, by the name of their kind."""
+
+import re
+from typing import Any, Generic, TypeVar, get_args
+
+import msgspec
+
+from ipo_tui.errors import UserError
+from ipo_tui.history.commands import Command, Query
+from ipo_tui.history.events import Event
+
+VERSION = 1  # of every kind's payload
+
+T = TypeVar("T")
+
+
+class Codec(Generic[T]):
+    """A kind is its class's name in snake case, so renaming a class changes the stored format."""
+
+    def __init__(self, union: Any) -> None:
+        self._kinds = {cls: re.sub(r"\B([A-Z])", r"_\1", cls.__name__).lower() for cls in get_args(union)}
+        self._classes: dict[str, type[T]] = {kind: cls for cls, kind in self._kinds.items()}
+
+    def encode(self, value: T) -> tuple[str, str]:
+        return self._kinds[type(value)], msgspec.json.encode(value).decode()
+
+    def decode(self, kind: str, payload: str | bytes, version: int = VERSION) -> T:
+        """Raises `msgspec.DecodeError` for a payload that does not fit its kind."""
+        if version > VERSION or kind not in self._classes:
+            raise UserError(f"A newer ipo-tui wrote this run ({kind!r}, version {version}); upgrade to open it.")
+        return msgspec.json.decode(payload, type=self._classes[kind])
+
+
+EVENTS: Codec[Event] = Codec(Event)
+COMMANDS: Codec[Command] = Codec(Command)
+QUERIES: Codec[Query] = Codec(Query)

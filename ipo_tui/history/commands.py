@@ -1,0 +1,140 @@
+"""What a screen or a command line asks of a worker, and what comes back."""
+
+from dataclasses import dataclass
+
+from ipo_tui.history.findings import Evaluated, Split
+from ipo_tui.history.steering import Action
+from ipo_tui.prompts.scores import Score
+from ipo_tui.prompts.sets import PromptSet
+
+
+@dataclass(frozen=True)
+class Go:
+    auto: bool  # False takes one step
+    stages: tuple[str, ...] = ()  # take these first, or instead of the one step
+
+
+@dataclass(frozen=True)
+class Pause:
+    pass
+
+
+@dataclass(frozen=True)
+class Quit:
+    """Pause, and let the worker free its device."""
+
+
+@dataclass(frozen=True)
+class Submit:
+    prompt_sets: tuple[PromptSet, ...]
+    parent: int | None = None
+    how: str | None = None
+
+
+@dataclass(frozen=True)
+class Carried:
+    prompt_set: PromptSet
+    origin: str
+    pinned: bool = False
+    banned: bool = False
+
+
+@dataclass(frozen=True)
+class Carry:
+    """Score another run's prompts here."""
+
+    run: str
+    prompts: tuple[Carried, ...]
+
+
+@dataclass(frozen=True)
+class Undo:
+    pass
+
+
+@dataclass(frozen=True)
+class Redo:
+    pass
+
+
+@dataclass(frozen=True)
+class Occlude:
+    prompt_set: PromptSet
+    split: Split = "train"
+    span: int = 1
+
+
+@dataclass(frozen=True)
+class Shorten:
+    prompt_set: PromptSet
+    parent: int | None = None
+
+
+@dataclass(frozen=True)
+class Diagnose:
+    prompt_set: PromptSet
+    split: Split = "train"
+
+
+@dataclass(frozen=True)
+class Compare:
+    first: PromptSet
+    second: PromptSet
+    split: Split = "train"
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    prompt_set: PromptSet
+
+
+Analysis = Occlude | Diagnose | Compare | Evaluate
+# An action, or test figures computed elsewhere, is a command to record it.
+Command = Go | Pause | Quit | Submit | Carry | Undo | Redo | Shorten | Analysis | Action | Evaluated
+
+
+@dataclass(frozen=True)
+class Ack:
+    """Committed together with the command's records."""
+
+    records: tuple[int, ...] = ()  # those it made, or for `Submit` the candidate of each prompt
+    message: str | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Draft:
+    prompt_set: PromptSet
+
+
+@dataclass(frozen=True)
+class Thumbnails:
+    paths: tuple[str, ...]
+    size: int
+
+
+# A query is no part of the history, and a client's latest one replaces its earlier ones.
+Query = Draft | Thumbnails
+
+
+@dataclass(frozen=True)
+class Answer:
+    ticket: int  # of the query that it answers
+    complete: bool = True
+    problem: str | None = None
+    tokens: tuple[int, int] | None = None  # used, and the model's limit
+    seen: str | None = None
+    score: Score | None = None
+    twin: int | None = None  # a candidate that tokenizes the same
+    pixels: tuple[bytes, ...] = ()  # RGB rows for each path; empty where the file cannot be read
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    pid: int
+    doing: str = ""
+    done: int = 0
+    total: int = 0
+    memory: int | None = None  # bytes held on the device
+    notices: tuple[str, ...] = ()
+    left: bool = False  # the worker ended of its own accord

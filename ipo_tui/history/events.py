@@ -1,0 +1,173 @@
+"""What happens in a run. Each event is stored as one record, and never changed."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ipo_tui.datasets.selection import Selection
+from ipo_tui.history.findings import Finding
+from ipo_tui.history.steering import Action
+from ipo_tui.prompts.protocols import Reply
+from ipo_tui.prompts.scores import ModelFacts, Score
+from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.settings import Settings
+
+SEED_ORIGIN, LLM_ORIGIN, HUMAN_ORIGIN = "seed", "llm", "human"
+
+
+class PromptStatus(StrEnum):
+    ACCEPTED = "accepted"
+    PENDING = "pending"
+    REJECTED = "rejected"
+    INVALID = "invalid"
+    DUPLICATE = "duplicate"
+    BANNED = "banned"
+
+
+class RunStatus(StrEnum):
+    RUNNING = "running"
+    PAUSED = "paused"
+    FINISHED = "finished"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"  # never recorded: running, with nothing holding the lock
+
+
+@dataclass(frozen=True)
+class Created:
+    settings: Settings
+    selection: Selection
+
+
+@dataclass(frozen=True)
+class Forked:
+    run: str
+
+
+@dataclass(frozen=True)
+class StatusChanged:
+    status: RunStatus
+    reason: str | None = None
+    auto: bool = False  # keep stepping, and accept valid candidates
+    result: int | None = None  # the winning candidate, when a run finishes
+
+
+@dataclass(frozen=True)
+class ContextChanged:
+    """Scores are ranked together only within one context."""
+
+    context: str  # a digest of the facts, the images and the names
+    facts: ModelFacts
+    names: tuple[str, ...]
+    device: str
+
+
+@dataclass(frozen=True)
+class Captioned:
+    path: str
+    llm: str
+    reply: Reply
+    usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Asked:
+    """Opens a step. Within an open step, it replaces a meta-prompt that got no reply."""
+
+    text: str
+    llm: str
+    count: int
+    shown: tuple[int, ...]  # the candidates in the meta-prompt
+
+
+@dataclass(frozen=True)
+class Replied:
+    reply: Reply
+    usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Proposed:
+    """A candidate. Its id is its record's `seq`."""
+
+    prompt_set: PromptSet
+    origin: str
+    status: PromptStatus
+    reason: str | None = None  # why it was not scored, or how it was made
+    parents: tuple[int, ...] = ()
+    replaces: int | None = None  # a pending candidate that this edit rejects
+    fingerprint: str | None = None
+    context: str | None = None
+    score: Score | None = None
+    reply: int | None = None  # the index of the step's reply that held it
+
+
+@dataclass(frozen=True)
+class Rescored:
+    candidate: int
+    context: str
+    score: Score
+
+
+@dataclass(frozen=True)
+class StepEnded:
+    pass
+
+
+@dataclass(frozen=True)
+class StagesQueued:
+    stages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Consulted:
+    """A stage's question to the LLM, outside the loop, with one reply."""
+
+    key: str
+    llm: str
+    question: str
+    reply: Reply
+    usd: float | None = None
+
+
+@dataclass(frozen=True)
+class StageEnded:
+    stage: str
+    candidates: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Undone:
+    seq: int
+
+
+@dataclass(frozen=True)
+class Redone:
+    seq: int
+
+
+Event = (
+    Created
+    | Forked
+    | StatusChanged
+    | ContextChanged
+    | Captioned
+    | Asked
+    | Replied
+    | Proposed
+    | Rescored
+    | StepEnded
+    | StagesQueued
+    | Consulted
+    | StageEnded
+    | Undone
+    | Redone
+    | Action
+    | Finding
+)
+
+
+@dataclass(frozen=True)
+class Record:
+    seq: int  # from 1, without gaps
+    time: float  # seconds since the epoch
+    step: int  # the open step, or else the last one that ended
+    event: Event

@@ -1,0 +1,80 @@
+"""The results of analyses, as a run records them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ipo_tui.prompts.cuts import Cut
+from ipo_tui.prompts.scores import Outcome, Score
+from ipo_tui.prompts.sets import PromptSet
+
+Split = Literal["train", "val"]
+
+
+@dataclass(frozen=True)
+class Occluded:
+    prompt_set: PromptSet
+    split: Split
+    score: Score
+    rows: tuple[tuple[Cut, Score], ...]
+
+
+@dataclass(frozen=True)
+class Confusion:
+    truth: int
+    predicted: int
+    images: int
+
+
+@dataclass(frozen=True)
+class Diagnosed:
+    prompt_set: PromptSet
+    split: Split
+    classes: tuple[str, ...]
+    recall: tuple[tuple[int, int], ...]  # for each class: images right, images in all
+    confusions: tuple[Confusion, ...]
+    mistakes: tuple[Outcome, ...]  # the most confident first; long lists are cut
+
+
+@dataclass(frozen=True)
+class Compared:
+    first: PromptSet
+    second: PromptSet
+    split: Split
+    classes: tuple[str, ...]
+    scores: tuple[Score, Score]
+    fixed: tuple[Outcome, ...]  # wrong under `first` alone, as `first` saw them
+    broken: tuple[Outcome, ...]  # wrong under `second` alone, as `second` saw them
+    p_value: float
+
+    @property
+    def verdict(self) -> str:
+        counts = f"B fixes {len(self.fixed)} and breaks {len(self.broken)} of {self.scores[0].images} images"
+        if self.p_value >= 0.05:
+            return f"Within noise: {counts} (p = {self.p_value:.2f})."
+        better = "B" if len(self.fixed) > len(self.broken) else "A"
+        return f"{better} is better, beyond noise: {counts} (p = {self.p_value:.2g})."
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Test accuracies in percent. Base and novel each rank their own classes; `overall` ranks all."""
+
+    prompt: str
+    key: str  # tells prompt sets apart, for counting those tried on the test images
+    base: float | None
+    novel: float | None
+    h: float | None
+    overall: float | None
+    balanced: float | None  # mean recall over all classes
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    base_images: int
+    novel_images: int
+    rows: tuple[Figures, ...]
+    recall: tuple[tuple[int, int], ...] = ()  # of the last row, for each class: right, in all
+    linear_head: float | None = None  # base accuracy of a linear head tuned on the same shots
+
+
+Finding = Occluded | Diagnosed | Compared | Evaluated

@@ -1,0 +1,110 @@
+"""The one fold from records to a run's state, for the screen, replay, resume and the search."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import reduce
+
+from ipo_tui.history import events as e
+from ipo_tui.history.findings import Evaluated, Finding
+from ipo_tui.history.state import Candidate, RunState, Step
+from ipo_tui.history.steering import Action, Judged, Steering, Tuned
+from ipo_tui.prompts.text import one_line
+
+
+def fold(records: Iterable[e.Record]) -> RunState:
+    rest = iter(records)
+    first = next(rest, None)
+    if first is None or not isinstance(first.event, e.Created):
+        raise ValueError("a history begins with a `created` record")
+    state = RunState(first.event, first)
+    for record in rest:
+        advance(state, record)
+    return state
+
+
+def advance(state: RunState, record: e.Record) -> None:
+    """Fold one more record into `state`. Raises `LookupError` or `ValueError` if it cannot follow."""
+    state.last, state.ranked = record, None
+    match event := record.event:
+        case e.Proposed():
+            _propose(state, record, event)
+        case e.Replied(reply, usd):
+            spent = reply.input_tokens, reply.output_tokens, usd
+            step = state.steps[-1]
+            state.steps[-1] = replace(step, replies=(*step.replies, event), usage=step.usage.plus(*spent))
+            state.usage = state.usage.plus(*spent)
+        case e.Asked():
+            if state.open_step:
+                state.steps.pop()
+            state.steps.append(Step(len(state.steps) + 1, record.seq, event))
+        case e.StepEnded():
+            state.steps[-1] = replace(state.steps[-1], ended=True)
+        case e.Rescored(candidate, context, score):
+            state.scores.setdefault(context, {})[state.candidates[candidate].id] = score
+        case e.Captioned(path, _, reply, usd):
+            state.written_captions[path] = "" if reply.refused else one_line(reply.text)
+            state.usage = state.usage.plus(reply.input_tokens, reply.output_tokens, usd)
+        case e.Consulted(key, _, _, reply, usd):
+            state.consulted[key] = (*state.consulted.get(key, ()), reply)
+            state.usage = state.usage.plus(reply.input_tokens, reply.output_tokens, usd)
+        case e.StagesQueued(stages):
+            state.queue = list(stages)
+        case e.StageEnded(stage):
+            state.stages[stage] = state.steps_done
+            if state.queue[:1] == [stage]:
+                del state.queue[0]
+        case e.StatusChanged():
+            state.run, state.resumed_at = event, state.steps_done
+        case e.ContextChanged():
+            state.context = event
+        case e.Forked(run):
+            state.forked_from = run
+        case e.Undone(seq):
+            state.undoable.remove(seq)
+            state.redoable.append(seq)
+            state.undone.add(seq)
+            _steer_again(state)
+        case e.Redone(seq):
+            state.redoable.remove(seq)
+            state.undoable.append(seq)
+            state.undone.remove(seq)
+            _steer_again(state)
+        case _ if isinstance(event, Finding):
+            state.findings.append(record)
+            if isinstance(event, Evaluated):
+                state.tested.update(row.key for row in event.rows)
+        case _ if isinstance(event, Action):
+            _act(state, record.seq, event)
+            if isinstance(event, Tuned):
+                state.tuned_at = state.steps_done
+        case _:
+            raise ValueError("a history has one `created` record")
+
+
+def _propose(state: RunState, record: e.Record, event: e.Proposed) -> None:
+    state.candidates[record.seq] = Candidate(record.seq, record.step, event)
+    if event.reply is not None:
+        step = state.steps[-1]
+        state.steps[-1] = replace(step, candidates=(*step.candidates, record.seq))
+    if event.score and event.context and event.fingerprint:
+        state.scores.setdefault(event.context, {})[record.seq] = event.score
+        state.fingerprints.setdefault(event.fingerprint, record.seq)
+        if event.origin == e.HUMAN_ORIGIN:
+            _act(state, record.seq, event)
+
+
+def _act(state: RunState, seq: int, action: Action | e.Proposed) -> None:
+    state.actions[seq] = action
+    state.undoable.append(seq)
+    state.redoable.clear()
+    state.steering = _steer(state.steering, action)
+
+
+def _steer(steering: Steering, action: Action | e.Proposed) -> Steering:
+    if not isinstance(action, e.Proposed):
+        return steering.after(action)
+    return steering if action.replaces is None else steering.after(Judged(reject=(action.replaces,)))
+
+
+def _steer_again(state: RunState) -> None:
+    state.steering = reduce(_steer, (state.actions[seq] for seq in state.undoable), Steering())

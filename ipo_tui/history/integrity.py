@@ -1,0 +1,37 @@
+"""Checks that records from outside make a history that the fold and the screen can follow."""
+
+from collections.abc import Sequence
+
+from ipo_tui.history import events as e
+from ipo_tui.history import steering as s
+from ipo_tui.history.fold import advance, fold
+
+
+def named_candidates(event: e.Event) -> tuple[int, ...]:
+    match event:
+        case s.Judged(accept, reject):
+            return accept + reject
+        case s.Pinned(candidate) | s.Banned(candidate) | s.Chosen(candidate) | e.Rescored(candidate):
+            return (candidate,)
+        case e.Proposed():
+            return event.parents
+        case e.StageEnded(_, candidates):
+            return candidates
+        case e.Asked():
+            return event.shown
+    return ()
+
+
+def check_history(records: Sequence[e.Record]) -> None:
+    """Raises `ValueError`, naming the first record at fault."""
+    state = fold(records[:1])
+    for seq, record in enumerate(records, 1):
+        if record.seq != seq:
+            raise ValueError(f"record {record.seq} stands where record {seq} should")
+        if any(each not in state.candidates for each in named_candidates(record.event)):
+            raise ValueError(f"record {seq} names a prompt that is not there")
+        try:
+            if seq > 1:
+                advance(state, record)
+        except (LookupError, ValueError) as error:
+            raise ValueError(f"record {seq} does not follow from those before it") from error

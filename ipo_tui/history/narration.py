@@ -1,0 +1,74 @@
+"""One line on what an event did, for replay and for undo."""
+
+from ipo_tui.history import events as e
+from ipo_tui.history import findings as f
+from ipo_tui.history import steering as s
+from ipo_tui.history.state import RunState
+
+
+def narrate(event: e.Event, state: RunState) -> str:
+    def quoted(*ids: int) -> str:
+        return f"“{state.candidates[ids[0]].prompt_set.text}”" if len(ids) == 1 else f"{len(ids)} prompts"
+
+    match event:
+        case e.Created():
+            return f"created on {event.selection.name}"
+        case e.Forked(run):
+            return f"forked from {run}"
+        case e.StatusChanged(status, reason):
+            return f"{status}: {reason}" if reason else str(status)
+        case e.ContextChanged():
+            return f"scoring in {event.facts.precision} on {event.device}"
+        case e.Captioned(path):
+            return f"described {path}"
+        case e.Asked():
+            return f"asked {event.llm} for {event.count} prompts"
+        case e.Replied():
+            return "the LLM replied"
+        case e.Proposed():
+            return f"{event.origin} added “{event.prompt_set.text}”"
+        case e.Rescored(candidate):
+            return f"scored {quoted(candidate)} again"
+        case e.StepEnded():
+            return "the step ended"
+        case e.StagesQueued(stages):
+            return f"asked for {', '.join(stages)}" if stages else "dropped the waiting stages"
+        case e.Consulted():
+            return f"consulted {event.llm}"
+        case e.StageEnded(stage, candidates):
+            return f"the {stage} stage made {len(candidates)} candidates"
+        case e.Undone(seq):
+            return f"undid: {narrate(state.actions[seq], state)}"
+        case e.Redone(seq):
+            return f"redid: {narrate(state.actions[seq], state)}"
+        case s.Judged(accept, reject):
+            verdicts = ("accepted", accept), ("rejected", reject)
+            return ", ".join(f"{verb} {quoted(*ids)}" for verb, ids in verdicts if ids)
+        case s.Pinned(candidate, on):
+            return f"{'pinned' if on else 'unpinned'} {quoted(candidate)}"
+        case s.Banned(candidate, on):
+            return f"{'banned' if on else 'lifted the ban on'} {quoted(candidate)}"
+        case s.WordsBanned(words):
+            return f"banned words: {', '.join(words) or 'none'}"
+        case s.Noted(text):
+            return f"note to the LLM: {text or 'none'}"
+        case s.Templated():
+            return "edited the meta-prompt's template"
+        case s.Recaptioned(path):
+            return f"edited the caption of {path}"
+        case s.Renamed(label, name):
+            return f"reworded {label} as “{name}”"
+        case s.Tuned():
+            return f"settings: {event.llm}, {event.candidates} candidates, {event.steps} steps"
+        case s.Chosen(candidate):
+            return f"made {quoted(candidate)} the result"
+        case s.NovelDescribed(sentences):
+            return f"{len(sentences)} sentences for novel classes"
+        case f.Occluded():
+            return f"occluded “{event.prompt_set.text}”"
+        case f.Diagnosed():
+            return f"looked at the errors of “{event.prompt_set.text}”"
+        case f.Compared():
+            return f"compared “{event.first.text}” with “{event.second.text}”"
+        case f.Evaluated():
+            return f"tried {len(event.rows)} prompts on the test images"

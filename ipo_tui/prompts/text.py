@@ -1,0 +1,44 @@
+"""Outside text made safe to show, and prompts mended of near misses."""
+
+import re
+
+from ipo_tui.prompts.sets import CLASS, PromptSet, Sentence
+
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_NAME = r"\s*(?:class(?:[ _-]?(?:name|label))?|label|category)\s*"
+_NEAR_MISS = re.compile(
+    rf"<+/?{_NAME}/?>+|&lt;{_NAME}&gt;|\{{+{_NAME}\}}+|\[+{_NAME}\]+|\{{+0?\}}+|(?-i:\bCLASS\b>?|<CLASS\b)",
+    re.IGNORECASE,
+)
+_QUOTED = re.compile(r'"([^"]*)"|“([^“”]*)”|`([^`]*)`|\'([^\']*)\'')
+
+
+def plain(text: str) -> str:
+    """Without escape codes and control characters. Line breaks stay, and tabs become spaces."""
+    return _CONTROLS.sub("", _ESCAPES.sub("", text)).replace("\t", " ")
+
+
+def one_line(text: str) -> str:
+    return " ".join(plain(text.replace("\r", " ")).split())
+
+
+def mend(prompt: str) -> str:
+    """One line, without wrapping quotes, and with `<class>`, `{}` and the like read as <CLASS>."""
+    prompt = one_line(prompt)
+    if quoted := _QUOTED.fullmatch(prompt):
+        prompt = quoted[quoted.lastindex or 0].strip()
+    return _NEAR_MISS.sub(CLASS, prompt)
+
+
+def mend_set(prompt_set: PromptSet) -> PromptSet:
+    return PromptSet(
+        tuple(mend(template) for template in prompt_set.templates),
+        tuple(Sentence(each.label, mend(each.text), each.weight) for each in prompt_set.sentences),
+    )
+
+
+def word_pattern(words: tuple[str, ...]) -> re.Pattern[str]:
+    """Matches any of the words or phrases whole, in any case, but not inside <CLASS>."""
+    choices = "|".join(re.escape(word) for word in words)
+    return re.compile(rf"(?<![\w<])(?:{choices})(?![\w>])", re.IGNORECASE)

@@ -1,0 +1,92 @@
+"""List the runs, and add one from records: new, forked or imported."""
+
+import itertools
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from ipo_tui.errors import UserError
+from ipo_tui.history.commands import Command
+from ipo_tui.history.events import Forked, Record, RunStatus, StatusChanged
+from ipo_tui.history.fold import fold
+from ipo_tui.history.state import RunState
+from ipo_tui.paths import runs_folder
+from ipo_tui.runs.folder import NAME, RunFolder
+from ipo_tui.store.history_file import read_history
+
+
+@dataclass(frozen=True)
+class Listed:
+    name: str
+    status: RunStatus
+    state: RunState | None  # None where the run cannot be opened
+    reason: str | None
+
+
+def list_runs() -> list[Listed]:
+    """The most recently changed first."""
+    listed = []
+    for database in runs_folder().glob("[!.]*/run.db"):
+        folder = RunFolder(database.parent)
+        try:
+            state = folder.state()
+            listed.append(Listed(folder.name, folder.status(state), state, state.run.reason))
+        except UserError as error:
+            listed.append(Listed(folder.name, RunStatus.FAILED, None, str(error)))
+    return sorted(listed, key=lambda run: -run.state.last.time if run.state else 0)
+
+
+def check_name(name: str) -> None:
+    if not NAME.fullmatch(name):
+        raise UserError(f"{name!r} cannot name a run; use up to 80 letters, digits, spaces, dots and dashes.")
+    if (runs_folder() / name).exists():
+        raise UserError(f"A run named {name!r} exists; continue it with `ipo-tui resume`, or pick another name.")
+
+
+def free_name(stem: str) -> str:
+    stem = re.sub(r"[^\w.-]+", "-", stem).strip(".-")[:60] or "run"
+    names = (f"{stem}-{number}" for number in itertools.count(1))
+    return next(name for name in names if not (runs_folder() / name).exists())
+
+
+def add_run(name: str, records: Sequence[Record], commands: Sequence[Command] = ()) -> RunFolder:
+    """Built under a hidden name and then moved, so a run is there whole or not at all."""
+    check_name(name)
+    draft = RunFolder(Path(tempfile.mkdtemp(prefix=".", dir=runs_folder())))
+    try:
+        with closing(draft.open()) as database:
+            database.append(records)
+            for command in commands:
+                database.send(command)
+        return RunFolder(draft.path.rename(runs_folder() / name))
+    finally:
+        shutil.rmtree(draft.path, ignore_errors=True)
+
+
+def fork_run(source: str, records: Sequence[Record], name: str | None = None) -> RunFolder:
+    """A paused run that begins with `records`, a prefix of the history of `source`."""
+    last = records[-1]
+    events = Forked(source), StatusChanged(RunStatus.PAUSED)
+    added = [Record(last.seq + offset, time.time(), last.step, event) for offset, event in enumerate(events, 1)]
+    return add_run(name or free_name(f"{source}-fork"), [*records, *added])
+
+
+def through_step(records: Sequence[Record], step: int) -> list[Record]:
+    """The history until the next step begins, with what the person did in between."""
+    steps = fold(records).steps_done
+    if not 0 <= step <= steps:
+        raise UserError(f"The run has done {steps} steps; give a step from 0 to {steps}.")
+    return [record for record in records if record.step <= step]
+
+
+def import_run(path: Path, name: str | None = None) -> RunFolder:
+    own, records = read_history(path)
+    if name is None:
+        usable = NAME.fullmatch(own) and not (runs_folder() / own).exists()
+        name = own if usable else free_name(own)
+    return add_run(name, records)

@@ -1,0 +1,76 @@
+"""The LLM and the captioner as a search uses them: every reply is recorded before it is read."""
+
+import hashlib
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ipo_tui.datasets.selection import Sample, Selection
+from ipo_tui.errors import UserError
+from ipo_tui.history.events import Captioned, Consulted
+from ipo_tui.history.state import Journal
+from ipo_tui.prompts.protocols import LLM, Ask, Captioner, Reply
+from ipo_tui.search.parsing import parse_reply
+from ipo_tui.search.stopping import why_over_budget
+
+
+@dataclass(frozen=True)
+class Sources:
+    journal: Journal
+    llm: Callable[[str], LLM]
+    cached_llm: Callable[[str], LLM]  # answers a question that any run has asked before from the cache
+    captioner: Callable[[str], Captioner]
+    usd: Callable[[str, Reply], float | None]
+
+    def consult(self, ask: Ask) -> list[str]:
+        state = self.journal.state()
+        spec = state.settings.llm
+        key = hashlib.sha256(repr((spec, ask.text, ask.count, ask.seed, ask.prefill)).encode()).hexdigest()[:16]
+        replies = list(state.consulted.get(key, ()))
+        if not replies:
+            self.keep_to_budget()
+        for reply in self.cached_llm(spec).ask(replace(ask, answered=frozenset(r.index for r in replies))):
+            self.journal.append([Consulted(key, spec, ask.text, reply, self.usd(spec, reply))])
+            replies.append(reply)
+        replies.sort(key=lambda reply: reply.index)
+        return [each.text for reply in replies for each in parse_reply(reply) if each.text and not each.problem]
+
+    def caption(self, samples: Sequence[Sample]) -> None:
+        state = self.journal.state()
+        spec = state.settings.chosen_captioner
+        missing = [sample for sample in samples if sample.path not in state.written_captions]
+        if spec == "none" or not missing:
+            return
+        self.keep_to_budget()
+        paths = [Path(state.selection.root) / sample.path for sample in missing]
+        for reply in self.captioner(spec).describe(paths, state.settings.task):
+            self.journal.append([Captioned(missing[reply.index].path, spec, reply, self.usd(spec, reply))])
+
+    def class_captions(self, labels: tuple[str, ...], each: int) -> Mapping[str, tuple[str, ...]]:
+        selection = self.journal.state().selection
+        groups = _by_class(selection)
+        wanted = {label: groups.get(label, [])[:each] for label in labels}
+        self.caption([sample for samples in wanted.values() for sample in samples])
+        captions = self.journal.state().captions
+        return {
+            label: tuple(captions[s.path] for s in samples if captions.get(s.path))
+            for label, samples in wanted.items()
+        }
+
+    def keep_to_budget(self) -> None:
+        if reason := why_over_budget(self.journal.state()):
+            raise UserError(reason)
+
+
+def spread(selection: Selection, count: int) -> list[Sample]:
+    """Training images, one class after another, so that a few captions cover many classes."""
+    rounds = itertools.zip_longest(*_by_class(selection).values())
+    return [sample for row in rounds for sample in row if sample][:count]
+
+
+def _by_class(selection: Selection) -> dict[str, list[Sample]]:
+    groups: dict[str, list[Sample]] = {}
+    for sample in selection.train:
+        groups.setdefault(selection.classes[sample.label].label, []).append(sample)
+    return groups

@@ -1,0 +1,1 @@
+"""The stages of the `full` strategy. Each is a function of a `Workspace`."""

@@ -1,0 +1,98 @@
+"""What a running run does next: a step of the loop, a stage, or finish."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ipo_tui.errors import UserError
+from ipo_tui.history.events import (
+    HUMAN_ORIGIN,
+    Event,
+    PromptStatus,
+    RunStatus,
+    StageEnded,
+    StatusChanged,
+    StepEnded,
+)
+from ipo_tui.history.state import Journal, RunState
+from ipo_tui.history.steering import Judged
+from ipo_tui.prompts.protocols import Progress
+from ipo_tui.search.intake import Bench
+from ipo_tui.search.sources import Sources
+from ipo_tui.search.stages.feedback import feedback
+from ipo_tui.search.staging import run_stage
+from ipo_tui.search.step import take_step
+from ipo_tui.search.stopping import why_barren, why_finished, why_over_budget
+from ipo_tui.settings import STAGES
+
+LOOP, FEEDBACK = "loop", "feedback"
+
+
+def next_move(state: RunState) -> str | None:
+    """The loop, a stage's name, or None when the strategy is done."""
+    full = state.settings.strategy == "full"
+    looping = FEEDBACK if full else LOOP
+    if state.open_step and (state.open_step.replies or state.settings.llm != "none"):
+        return FEEDBACK if state.queue[:1] == [FEEDBACK] else looping
+    if state.queue:
+        return state.queue[0]
+    if full and "seeds" not in state.stages:
+        return "seeds"
+    if not why_finished(state):
+        return looping
+    # After more steps, the stages that follow the loop are due again.
+    later = STAGES[STAGES.index(FEEDBACK) + 1 :] if full else ()
+    return next((stage for stage in later if state.stages.get(stage) != state.steps_done), None)
+
+
+def accept_the_rest(state: RunState) -> list[Event]:
+    pending = tuple(each.id for each in state.having(PromptStatus.PENDING) if each.origin != HUMAN_ORIGIN)
+    return [Judged(accept=pending)] if pending else []
+
+
+@dataclass(frozen=True)
+class Search:
+    journal: Journal
+    sources: Sources
+    bench: Callable[[], Bench]
+    progress: Progress
+
+    def move(self) -> None:
+        """Make one move of a running run, and pause or finish the run if that is due."""
+        state = self.journal.state()
+        move = next_move(state)
+        if move is None and state.run.auto:
+            self.journal.append(_settled)
+            return
+        if move in (None, LOOP, FEEDBACK):  # a person may step past the end
+            self._step(state, move == FEEDBACK)
+        else:
+            run_stage(str(move), self.journal, self.sources, self.bench(), self.progress)
+        self.journal.append(_settled)
+
+    def _step(self, state: RunState, with_feedback: bool) -> None:
+        ending: list[Event] = [StageEnded(FEEDBACK)] if state.queue[:1] == [FEEDBACK] else []
+        if state.settings.llm != "none" or (state.open_step and state.open_step.replies):
+            take_step(self.journal, self.sources, self.bench, self._feedback if with_feedback else str)
+            ending.insert(0, StepEnded())
+        elif not ending:
+            raise UserError("No LLM is set; add prompts yourself, or choose an LLM in the run's settings.")
+        self.journal.append(ending)
+
+    def _feedback(self) -> str:
+        bench, state = self.bench(), self.journal.state()
+        singles = [each for each in state.memory if each.prompt_set.is_single]
+        return feedback(bench.train, [(each.prompt_set, state.current_scores[each.id]) for each in singles])
+
+
+def _settled(state: RunState) -> list[Event]:
+    if state.run.status is not RunStatus.RUNNING or state.queue:
+        return []
+    if not state.run.auto:
+        return [StatusChanged(RunStatus.PAUSED, why_over_budget(state))]
+    move = next_move(state)
+    if move is None:
+        result = state.best.id if state.best else None
+        ending = StatusChanged(RunStatus.FINISHED, why_finished(state), result=result)
+        return [*accept_the_rest(state), ending]
+    reason = (why_barren(state) or why_over_budget(state)) if move in (LOOP, FEEDBACK) else None
+    return [StatusChanged(RunStatus.PAUSED, reason)] if reason else []

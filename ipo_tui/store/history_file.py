@@ -1,0 +1,104 @@
+"""A whole history as one `.jsonl` file: a header, the records, and a line that seals them."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from ipo_tui.errors import UserError
+from ipo_tui.history.codec import EVENTS, VERSION
+from ipo_tui.history.events import Record
+from ipo_tui.history.integrity import check_history
+
+FORMAT, FORMAT_VERSION = "ipo-tui-history", 1
+MAX_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class _Header:
+    format: str
+    version: int
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class _Line:
+    seq: int
+    time: float
+    step: int
+    kind: str
+    version: int
+    payload: msgspec.Raw
+
+
+@dataclass(frozen=True)
+class _Seal:
+    records: int
+    sha256: str  # of the record lines, joined by line feeds
+
+
+def history_text(name: str, records: Sequence[Record]) -> str:
+    lines = []
+    for record in records:
+        kind, payload = EVENTS.encode(record.event)
+        line = _Line(record.seq, record.time, record.step, kind, VERSION, msgspec.Raw(payload))
+        lines.append(msgspec.json.encode(line))
+    header, seal = _Header(FORMAT, FORMAT_VERSION, name), _Seal(len(lines), _digest(lines))
+    return b"\n".join([msgspec.json.encode(header), *lines, msgspec.json.encode(seal), b""]).decode()
+
+
+def read_history(path: Path) -> tuple[str, list[Record]]:
+    """The run's name and its records, or a `UserError` that names what is wrong with the file."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UserError(f"{path} is over 1 GiB, the limit for a history file.")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is damaged or no history file: byte {error.start} is not UTF-8.") from error
+    lines = [line.strip().encode() for line in text.split("\n") if line.strip()]
+    header = _header(path, lines)
+    try:
+        seal = msgspec.json.decode(lines[-1], type=_Seal)
+    except msgspec.DecodeError as error:
+        raise UserError(f"{path} is truncated: its closing line is missing. Copy it again.") from error
+    body = lines[1:-1]
+    records = [_record(path, number, line) for number, line in enumerate(body, 2)]
+    if len(records) != seal.records:
+        raise UserError(f"{path} is damaged: it holds {len(records)} records, and should hold {seal.records}.")
+    if _digest(body) != seal.sha256:
+        raise UserError(f"{path} is damaged: its records do not match their checksum.")
+    try:
+        check_history(records)
+    except ValueError as error:
+        raise UserError(f"{path} is damaged: {error}.") from error
+    return header.name, records
+
+
+def _header(path: Path, lines: list[bytes]) -> _Header:
+    if not lines:
+        raise UserError(f"{path} is empty.")
+    try:
+        header = msgspec.json.decode(lines[0], type=_Header)
+    except msgspec.DecodeError:
+        header = None
+    if header is None or header.format != FORMAT:
+        raise UserError(f"{path} is no ipo-tui history, or its first line is damaged.")
+    if header.version > FORMAT_VERSION:
+        raise UserError(f"A newer ipo-tui wrote {path} (format version {header.version}); upgrade to open it.")
+    return header
+
+
+def _record(path: Path, number: int, text: bytes) -> Record:
+    try:
+        line = msgspec.json.decode(text, type=_Line)
+        return Record(line.seq, line.time, line.step, EVENTS.decode(line.kind, bytes(line.payload), line.version))
+    except msgspec.DecodeError as error:
+        raise UserError(f"{path} is damaged at line {number}: {error}.") from error
+
+
+def _digest(lines: Sequence[bytes]) -> str:
+    return hashlib.sha256(b"\n".join(lines)).hexdigest()
