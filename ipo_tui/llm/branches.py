@@ -1,7 +1,6 @@
 """Continues one prompt in several directions, computing the prompt once."""
 
 import copy
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -66,7 +65,7 @@ class SharedBranches:
             input_ids=torch.tensor([[token for added in tokens.values() for token in added]], device=device),
             position_ids=torch.tensor([positions], device=device),
             attention_mask=mask[None, None].to(device),
-            past_key_values=self._cache,
+            cache=self._cache,
             use_cache=True,
         )
         logits = output.logits[0].float().cpu()
@@ -126,8 +125,6 @@ class _InPlaceLayer(DynamicLayer):  # type: ignore[misc]
 
 
 def _last_logits(model: Any, tokens: Sequence[int], cache: Any) -> tuple[torch.Tensor, Any]:
-    accepted = inspect.signature(model.forward).parameters
-    cache_name = "cache_params" if "cache_params" in accepted else "past_key_values"
-    options = {cache_name: cache} | ({"logits_to_keep": 1} if "logits_to_keep" in accepted else {})
-    output = model(input_ids=torch.tensor([tokens], device=model.device), use_cache=True, **options)
-    return output.logits[0, -1].float().cpu(), output[cache_name]
+    ids = torch.tensor([tokens], device=model.device)
+    output = model(input_ids=ids, cache=cache, use_cache=True, logits_to_keep=1)
+    return output.logits[0, -1].float().cpu(), output.cache

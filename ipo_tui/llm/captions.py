@@ -103,11 +103,11 @@ class ServiceDescriber:
             return keep(replace(reply, index=index))
 
         def tick() -> None:
-            self._progress(self._service.trouble() or "Describing images", done, len(images))
+            self._progress(self._service.trouble() or "Describing images", len(done), len(images))
 
-        done = 0
+        done: set[int] = set()
         for reply in as_finished([partial(describe_one, index) for index in images], tick, _AT_ONCE):
-            done += 1
+            done.add(reply.index)
             yield reply
 
 

@@ -89,7 +89,8 @@ class Draft:
         plain = text[len(self._prefill) : len(text) - len(begun)]
         if self._required not in self._prefill:
             plain = plain.replace(self._required, "", 1)
-        if re.search(r'[<>"\[\]{}]', plain):
+        # After a capital, small models write a sentence about the task, not a caption.
+        if re.search(r'[<>"\[\]{}]', plain) or (not self._prefill and text.lstrip()[:1].isupper()):
             return None
         if closes:
             if self._required not in text or not gist(plain) or gist(text) in self._taken:

@@ -10,7 +10,7 @@ from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, Price
 _OWN_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _KEY_VARIABLES = {"openai": ("OPENAI_API_KEY",), "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")}
 _SIZES = {DEFAULT_LLM: "3.4 GB", DEFAULT_CAPTIONER: "0.5 GB"}
-# From the model pages of platform.claude.com.
+# From the vendors' model pages and, for GPT-6, LiteLLM's release notes; December 2026.
 _PRICES = {
     "anthropic:claude-fable-5-1": Price(10, 50),
     "anthropic:claude-haiku-4-5": Price(1, 5),
@@ -19,6 +19,11 @@ _PRICES = {
     "anthropic:claude-sonnet-5": Price(2, 10),
     "anthropic:claude-sonnet-5-5": Price(2, 10),
     "anthropic:claude-sonnet-5-6": Price(2, 10),
+    "openai:gpt-5.6-luna": Price(0.2, 1.2),
+    "openai:gpt-6-luna": Price(0.1, 0.5),
+    "openai:gpt-6-sol": Price(2, 10),
+    "openai:gpt-6.1-sol": Price(2, 10),
+    "openai:gpt-6.1-terra": Price(1, 5),
 }
 
 
@@ -68,9 +73,8 @@ def split_spec(spec: str) -> tuple[str, str]:
         or model != model.strip()
         or not model.isprintable()
     ):
-        raise UserError(
-            f"{redact(spec)!r} names no LLM; write local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL or none."
-        )
+        forms = "local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL or none"
+        raise UserError(f"{redact(spec)!r} names no LLM; write {forms}.")
     return provider, model
 
 

@@ -1,0 +1,77 @@
+import pytest
+import torch
+
+from ipo_tui.llm.drafts import MAX_TOKENS, Draft, gist
+from ipo_tui.prompts.protocols import Ask
+
+
+def follow(tokenizer, wishes, taken=(), **options):
+    """Drafts with a stand-in for a model that wants to write `wishes`, the first most of all."""
+    draft = Draft(Ask("", 1, 0, **options), 0, tokenizer, {tokenizer.eos_token_id}, set(map(gist, taken)))
+    passes = 0
+    while not draft.finished:
+        logits = torch.full([len(tokenizer)], -1000.0)
+        for rank, wish in reversed(list(enumerate(wishes))):
+            tokens = tokenizer.encode(wish, add_special_tokens=False)
+            if tokens[: len(draft.tokens)] == draft.tokens and len(tokens) > len(draft.tokens):
+                logits[tokens[len(draft.tokens)]] = -100.0 * rank
+        draft.advance(logits)
+        passes += 1
+    return draft.reply, passes
+
+
+@pytest.mark.parametrize("ending", ["</INS> and more", "\nmore", "[end]"])
+def test_a_text_ends_at_the_tag_the_line_or_the_turn(tokenizer, ending):
+    assert follow(tokenizer, ["a map of <CLASS>" + ending])[0] == "<INS>a map of <CLASS></INS>"
+
+
+def test_no_pass_is_spent_on_the_inside_of_a_tag(tokenizer):
+    assert follow(tokenizer, ["a map of <CLASS></INS>"])[1] == len(["a", " map", " of", " <", "></"])
+
+
+@pytest.mark.parametrize(
+    "unusable",
+    [
+        "a photo</INS>",
+        "a photo[end]",
+        "a photo[user] of <CLASS></INS>",
+        "a photo <INS></INS>",
+        "a photo of <CLASS> <CLASS></INS>",
+        'a photo" of <CLASS></INS>',
+        "A photo of <CLASS></INS>",
+    ],
+)
+def test_an_unusable_text_gives_way_to_the_next_best(tokenizer, unusable):
+    wishes = [unusable, "a photo of <CLASS> with sketch</INS>", "a photo <CLASS> with sketch</INS>"]
+    assert follow(tokenizer, wishes)[0] in {f"<INS>{wish}" for wish in wishes[1:]}
+
+
+def test_a_known_text_cannot_be_closed_whatever_its_case_and_punctuation(tokenizer):
+    wishes = ["a map of <CLASS>\n", "a map of <CLASS> with sketch</INS>"]
+    assert follow(tokenizer, wishes, taken=["A map of <CLASS>."])[0] == f"<INS>{wishes[1]}"
+
+
+def test_nothing_need_be_required(tokenizer):
+    assert follow(tokenizer, ["</INS>", "a sketch</INS>"], required="")[0] == "<INS>a sketch</INS>"
+
+
+def test_a_prefill_begins_the_text_and_is_not_all_of_it(tokenizer):
+    reply, _ = follow(tokenizer, ["</INS>", " A sketch</INS>"], prefill="<CLASS> with ")
+    assert reply == "<INS><CLASS> with A sketch</INS>"
+
+
+def test_a_text_that_runs_on_is_left_open(tokenizer):
+    assert follow(tokenizer, [" map" * 99])[0] == "<INS>" + " ".join(["map"] * MAX_TOKENS)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_whatever_the_model_wants_a_closed_text_is_one_line_with_one_placeholder(tokenizer, seed):
+    generator = torch.Generator().manual_seed(seed)
+    tags = [token for text, token in tokenizer.get_vocab().items() if set(text) & set("<>")]
+    draft = Draft(Ask("", 1, seed), 0, tokenizer, {tokenizer.eos_token_id}, set())
+    while not draft.finished:
+        logits = torch.randn(len(tokenizer), generator=generator)
+        logits[tags] += 3
+        draft.advance(logits)
+    assert draft.closed
+    assert (draft.text.count("<CLASS>"), draft.text.count("<"), draft.text.count("\n")) == (1, 1, 0)
