@@ -24,6 +24,15 @@ class UnreadableImage(UserError):
 
 def load_image(source: Path | BinaryIO) -> "Image":
     """Upright RGB, with white behind what is transparent. Of several frames, the first."""
+    return _decode(source, small=False)
+
+
+def check_image(path: Path) -> None:
+    """Raises where `load_image` would. Quicker, since a JPEG is decoded at an eighth of its size."""
+    _decode(path, small=True)
+
+
+def _decode(source: Path | BinaryIO, small: bool) -> "Image":
     from PIL import Image, ImageOps
 
     _prepare_pillow()
@@ -34,6 +43,8 @@ def load_image(source: Path | BinaryIO) -> "Image":
         with Image.open(source, formats=_FORMATS) as image:
             if image.width * image.height > limits.MAX_PIXELS:
                 raise Image.DecompressionBombError
+            if small and image.format in ("JPEG", "MPO"):
+                image.draft(None, (1, 1))
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
             return _to_rgb(image)

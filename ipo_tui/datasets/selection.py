@@ -31,6 +31,10 @@ class Selection:
     test: tuple[Sample, ...]
     skipped: tuple[Skipped, ...] = ()
     warnings: tuple[str, ...] = ()
+    found: tuple[int, ...] = ()  # how many images the data lists for each class
+    # With these two, a later selection puts the images that are not recorded here on the same side.
+    split_seed: int | None = None  # None where the data came with its split
+    kept_for_training: tuple[str, ...] = ()  # paths that the seed alone would make test images
 
     @property
     def base(self) -> tuple[int, ...]:

@@ -1,0 +1,42 @@
+"""Every image that a data set lists, whatever its layout, before any is opened."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ipo_tui.datasets.selection import Skipped
+from ipo_tui.datasets.spelling import loose
+
+Split = Literal["train", "val", "test"]
+
+_SPLIT = re.compile(
+    r"(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation|ate)?)?|dev)|(?P<test>test(?:ing)?))"
+    r"(?:set|data|images|split)?"
+)
+
+
+class Entry(NamedTuple):
+    path: str  # relative to the catalog's root, or absolute
+    label: str
+    split: Split | None = None
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Catalog:
+    name: str
+    root: Path
+    labels: list[str]  # in class order
+    entries: list[Entry]
+    skipped: list[Skipped] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    coop_names: list[str] | None = None  # the class names, where the layout is CoOp's
+
+
+def split_named(name: str) -> Split | None:
+    """The split that `Train`, `valid` or `test_set` stands for."""
+    match = _SPLIT.fullmatch(loose(name))
+    if not match:
+        return None
+    return "train" if match["train"] else "val" if match["val"] else "test"

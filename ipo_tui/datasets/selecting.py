@@ -1,0 +1,139 @@
+"""Chooses the classes, shots and test images of a run from the data that its settings name."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from ipo_tui.datasets import findings
+from ipo_tui.datasets.catalog import Catalog
+from ipo_tui.datasets.checking import Checker
+from ipo_tui.datasets.class_files import apply_class_file
+from ipo_tui.datasets.draws import shuffled
+from ipo_tui.datasets.layouts import read_catalog
+from ipo_tui.datasets.names import name_warnings, readable_names
+from ipo_tui.datasets.novel import novel_classes
+from ipo_tui.datasets.selection import Sample, Selection
+from ipo_tui.datasets.spelling import one_line
+from ipo_tui.datasets.splits import Sides, needs_drawing, reserve_for_validation, split
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.protocols import Progress, silent
+from ipo_tui.prompts.sets import ClassName
+from ipo_tui.settings import Settings
+
+
+def select(
+    settings: Settings,
+    progress: Progress = silent,
+    previous: Selection | None = None,
+    *,
+    test_only: bool = False,
+) -> Selection:
+    """Every image in the result has been decoded once, and no other image has.
+
+    Where the data has no split of its own, images keep the side that they had in `previous`.
+    `test_only` takes no shots, and so accepts data without training images.
+    """
+    catalog = read_catalog(settings.dataset, progress)
+    classes, class_warnings = _classes(catalog, settings.classes)
+    novel = novel_classes(settings.novel, classes, coop=catalog.coop_names is not None)
+    checker = Checker(catalog.root, progress)
+
+    seed, earlier, drawn = settings.seed, {}, needs_drawing(catalog)
+    if previous and drawn:
+        seed = seed if previous.split_seed is None else previous.split_seed
+        earlier = _earlier_sides(catalog, previous, checker)
+    sides = split(catalog, seed, earlier, progress)
+    train, val = ((), ()) if test_only else _shots(sides, set(novel), settings, checker)
+    if not train and not test_only:
+        raise _nothing_left(settings, "training", checker)
+    by_name = [sorted(items, key=lambda item: (item.key, item.entry.path)) for items in sides.test]
+    test = checker.take("Checking test images", by_name, None)
+    if not test:
+        raise _nothing_left(settings, "test", checker)
+
+    found = Counter(entry.label for entry in catalog.entries)
+    selection = Selection(
+        catalog.name,
+        str(catalog.root),
+        tuple(classes),
+        novel,
+        train,
+        val,
+        test,
+        found=tuple(found[label] for label in catalog.labels),
+        split_seed=seed if drawn else None,
+        kept_for_training=tuple(sides.kept_for_training),
+    )
+    pool = [] if test_only else [item.entry.path for items in (*sides.train, *sides.val) for item in items]
+    warnings = (
+        *catalog.warnings,
+        *class_warnings,
+        *sides.warnings,
+        *findings.count_warnings(selection, settings),
+        *findings.copy_warnings(selection, pool, checker),
+        *(findings.carry_over_warnings(selection, previous) if previous else ()),
+    )
+    skipped = sorted({*catalog.skipped, *checker.skipped}, key=lambda item: (item.path, item.reason))
+    return replace(selection, skipped=tuple(skipped), warnings=warnings)
+
+
+def _classes(catalog: Catalog, file: str | None) -> tuple[list[ClassName], list[str]]:
+    names = catalog.coop_names or readable_names(catalog.labels)
+    classes = [ClassName(label, name) for label, name in zip(catalog.labels, names, strict=True)]
+    classes, warnings = apply_class_file(file, classes) if file else (classes, [])
+    return classes, warnings + name_warnings(classes)
+
+
+def _earlier_sides(catalog: Catalog, previous: Selection, checker: Checker) -> dict[str, bool]:
+    """Whether each image that `previous` knows was a test image. Content finds it, or else its path."""
+    by_path = dict.fromkeys(previous.kept_for_training, False)
+    by_digest: dict[str, bool] = {}
+    exact: dict[tuple[str, str], bool] = {}
+    for samples, is_test in ((previous.test, True), (previous.val, False), (previous.train, False)):
+        for sample in samples:
+            by_path[sample.path] = by_digest[sample.digest] = exact[sample.path, sample.digest] = is_test
+    by_place = {Path(previous.root, path): is_test for path, is_test in by_path.items()}
+    digests = checker.digests("Matching the earlier run's images", [entry.path for entry in catalog.entries])
+    sides = {}
+    for path, digest in digests.items():
+        clues = exact.get((path, digest)), by_digest.get(digest), by_path.get(path)
+        for clue in (*clues, by_place.get(catalog.root / path)):
+            if clue is not None:
+                sides[path] = clue
+                break
+    return sides
+
+
+def _shots(
+    sides: Sides, novel: set[int], settings: Settings, checker: Checker
+) -> tuple[tuple[Sample, ...], tuple[Sample, ...]]:
+    count = None if settings.shots == "all" else settings.shots
+    train, val = sides.train, sides.val
+    has_groups = any(item.entry.group for items in train for item in items)
+    if settings.val_shots and not any(val) and (count is None or has_groups):
+        # The shots would leave no image, or no group, untouched, so validation chooses first.
+        reserved = reserve_for_validation(train, settings.val_shots, settings.seed)
+        val = [[item for item in items if item.unit in reserved] for items in train]
+        train = [[item for item in items if item.unit not in reserved] for items in train]
+    queues = [[] if label in novel else shuffled(items, settings.seed) for label, items in enumerate(train)]
+    shots = checker.take("Checking training images", queues, count)
+    if not settings.val_shots:
+        return shots, ()
+    if any(val) or has_groups:
+        queues = [[] if label in novel else shuffled(items, settings.seed) for label, items in enumerate(val)]
+    else:
+        # From the far end, so that the validation images stay the same as the shots grow.
+        taken = {sample.path for sample in shots}
+        queues = [[item for item in reversed(queue) if item.entry.path not in taken] for queue in queues]
+    return shots, checker.take("Checking validation images", queues, settings.val_shots)
+
+
+def _nothing_left(settings: Settings, side: str, checker: Checker) -> UserError:
+    if faults := sorted(checker.skipped, key=lambda item: item.path):
+        example = f"{one_line(faults[0].path)}: {faults[0].reason}"
+        return UserError(f"No {side} image in {settings.dataset} can be read ({example}); replace them.")
+    advice = {
+        "training": "add a train split for the base classes",
+        "test": "give each class two images or more, from two groups or more",
+    }
+    return UserError(f"{settings.dataset} has no {side} images; {advice[side]}.")

@@ -1,0 +1,40 @@
+"""Compares, orders and quotes the names that people give to files, classes and columns."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from itertools import islice
+
+_SEPARATORS = re.compile(r"[\W_]+")
+_NUMBERS = re.compile(r"([0-9]{1,30})")
+
+
+def composed(text: str) -> str:
+    """macOS spells an accent as a second character, and other systems as part of the letter."""
+    return unicodedata.normalize("NFC", text)
+
+
+def loose(text: str) -> str:
+    """What is left of a name without case, accents, spaces and punctuation."""
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKD", text).casefold()) or text
+
+
+def natural(text: str) -> tuple[list[str | int], str]:
+    """A sort key that puts 2 before 10, whatever the case and the separators."""
+    plain = _SEPARATORS.sub(" ", unicodedata.normalize("NFKD", text).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(_NUMBERS.split(plain))], text
+
+
+def one_line(text: str, most: int = 80) -> str:
+    """Outside text made safe to print: no control characters, and cut in the middle if long."""
+    text = "".join(character if character.isprintable() else "?" for character in " ".join(text.split()))
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def some(items: Collection[str], most: int = 5, width: int = 80) -> str:
+    shown = ", ".join(one_line(item, width) for item in islice(items, most))
+    return f"{shown} and {len(items) - most:,} more" if len(items) > most else shown
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

@@ -1,0 +1,59 @@
+"""Describes a selection in plain lines, for the form and the command line."""
+
+from collections import Counter
+
+from ipo_tui.datasets.selection import Selection
+from ipo_tui.datasets.spelling import counted, one_line, some
+
+_CLASSES = 60
+
+
+def summarize(selection: Selection) -> list[str]:
+    """Lines without markup or control characters: under 100 of them, however large the data."""
+    return [
+        *_totals(selection),
+        *_classes(selection),
+        *_skipped(selection),
+        *(f"Warning: {one_line(warning, 1000)}" for warning in selection.warnings),
+    ]
+
+
+def _totals(selection: Selection) -> list[str]:
+    held_out = f"{len(selection.base):,} base, {len(selection.novel):,} novel"
+    classes = f"{counted(len(selection.classes), 'class')} ({held_out if selection.novel else 'none novel'})"
+    found = f", {counted(sum(selection.found), 'image')}" if selection.found else ""
+    seed = selection.split_seed
+    return [
+        f"{one_line(selection.name)}: {classes}{found}",
+        f"Using {len(selection.train):,} train, {len(selection.val):,} val and {len(selection.test):,} test "
+        f"images ({'split as given' if seed is None else f'split by seed {seed}'})",
+    ]
+
+
+def _classes(selection: Selection) -> list[str]:
+    sides = {"train": selection.train, "val": selection.val, "test": selection.test}
+    counts = {side: Counter(sample.label for sample in samples) for side, samples in sides.items() if samples}
+    if selection.found:
+        counts = {"found": Counter(dict(enumerate(selection.found)))} | counts
+    novel = set(selection.novel)
+    lines = [" ".join(f"{side:>6}" for side in counts) + "  class"]
+    for index, item in enumerate(selection.classes[:_CLASSES]):
+        text = one_line(item.label) + ("" if item.name == item.label else f" -> {one_line(item.name)}")
+        notes = ["novel"] if index in novel else []
+        if item.descriptions:
+            notes.append(counted(len(item.descriptions), "description"))
+        numbers = " ".join(f"{count[index]:>6,}" for count in counts.values())
+        lines.append(f"{numbers}  {text}" + (f" ({', '.join(notes)})" if notes else ""))
+    if len(selection.classes) > _CLASSES:
+        lines.append(f"… and {len(selection.classes) - _CLASSES:,} more")
+    return lines
+
+
+def _skipped(selection: Selection) -> list[str]:
+    paths: dict[str, list[str]] = {}
+    for item in selection.skipped:
+        paths.setdefault(item.reason, []).append(item.path)
+    return [
+        f"Skipped {len(paths[reason]):,} ({one_line(reason)}): {some(paths[reason], 10)}"
+        for reason in sorted(paths)
+    ]

@@ -1,0 +1,135 @@
+"""Reads a CSV or TSV file into rows, with its columns found by their names."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from ipo_tui.datasets import limits
+from ipo_tui.datasets.spelling import loose, one_line, some
+from ipo_tui.errors import UserError
+
+_DELIMITERS = ",\t;|"
+_TITLE_ROWS = 50  # how far down the header may stand
+
+Row = tuple[int, list[str]]  # the line on which a row starts, and its cells
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    others: str  # a pattern for its other spellings, in lower case and without separators
+    repeats: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    places: dict[str, list[int]]
+    rows: Iterator[Row]  # never blank, and each as wide as the header
+
+    def cell(self, cells: list[str], column: str) -> str:
+        places = self.places[column]
+        return cells[places[0]] if places else ""
+
+
+def read_text(path: Path) -> str:
+    try:
+        if not path.is_file():
+            raise UserError(f"{path} is not a file; give the path of a text file.")
+        if path.stat().st_size > limits.MAX_TEXT_BYTES:
+            raise UserError(f"{path.name} is over the limit of {limits.MAX_TEXT_BYTES:,} bytes; shorten it.")
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    except OSError as error:
+        raise UserError(f"Cannot read {path} ({error.strerror}); check its permissions.") from None
+    if "\0" in text:
+        raise UserError(f'{path.name} is not UTF-8 text; save it as UTF-8 (in a spreadsheet, "CSV UTF-8").')
+    return text
+
+
+def read_table(
+    path: Path,
+    columns: Sequence[Column],
+    needed: Sequence[Sequence[str]],
+    unnamed: Callable[[list[str]], list[str] | None],
+) -> Table:
+    """The header is the first row that has all the columns of one set in `needed`.
+
+    Without a header, `unnamed` names the columns of a first row that it takes for data.
+    """
+    text = read_text(path)
+    heads = {delimiter: _head(path, text, delimiter) for delimiter in _DELIMITERS}
+    for delimiter, head in heads.items():
+        for line, cells in head:
+            matches = _matches(cells, columns)
+            if any(all(matches[name] for name in names) for names in needed):
+                return _table(path, text, delimiter, cells, columns, after=line)
+    for delimiter, head in heads.items():
+        if head and (header := unnamed(head[0][1])):
+            return _table(path, text, delimiter, header, columns, after=0)
+    wanted = f"a header row that names the columns {' and '.join(needed[0])}"
+    if not text.strip():
+        raise UserError(f"{path.name} is empty; give it {wanted}, and rows below that.")
+    first = one_line(text.lstrip()[:1000].partition("\n")[0])
+    raise UserError(f'{path.name} starts with "{first}"; it needs {wanted}.')
+
+
+def _head(path: Path, text: str, delimiter: str) -> list[Row]:
+    rows: list[Row] = []
+    try:
+        for row in islice(_rows(path, text[: 2**20], delimiter), _TITLE_ROWS):
+            rows.append(row)
+    except UserError:  # either the wrong delimiter, or a fault that reading the rows will report
+        pass
+    return rows
+
+
+def _matches(cells: list[str], columns: Sequence[Column]) -> dict[str, list[int]]:
+    """The places that each column may have. Its own name goes before its other spellings."""
+    keys = [loose(cell) for cell in cells]
+    matches = {}
+    for column in columns:
+        own = [place for place, key in enumerate(keys) if key == column.name]
+        others = [place for place, key in enumerate(keys) if re.fullmatch(column.others, key)]
+        matches[column.name] = sorted({*own, *others}) if column.repeats else own or others
+    return matches
+
+
+def _table(
+    path: Path, text: str, delimiter: str, header: list[str], columns: Sequence[Column], after: int
+) -> Table:
+    matches = _matches(header, columns)
+    for column in columns:
+        if len(matches[column.name]) > 1 and not column.repeats:
+            found = some([header[place] for place in matches[column.name]])
+            raise UserError(f"{path.name} has the columns {found}; name exactly one of them {column.name}.")
+
+    def body() -> Iterator[Row]:
+        for line, cells in _rows(path, text, delimiter):
+            if line <= after or cells == header:  # files that were joined repeat their header
+                continue
+            if any(cells[len(header) :]):
+                raise UserError(
+                    f"{path.name}, line {line} has {len(cells)} cells for {len(header)} columns; "
+                    f"put double quotes around text that holds {delimiter!r}."
+                )
+            yield line, cells + [""] * (len(header) - len(cells))
+
+    return Table(matches, body())
+
+
+def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"{path.name}, line {line} is not valid CSV ({error}); check its quotes.") from None
