@@ -1,0 +1,121 @@
+"""The labelled images as arrays, and the test that a challenger must pass to replace a result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ipo_tui.prompts.protocols import Scorer
+from ipo_tui.prompts.sets import PromptSet, fill
+
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
+
+_STANDARD_ERRORS = 2.0
+_LEAST_GAIN = 0.01  # in loss; anything smaller is a tie
+
+
+@dataclass(frozen=True)
+class Shots:
+    images: Floats  # unit vectors [images, dim]
+    labels: Indices  # [images]
+    classes: int
+    scale: float
+    balanced: bool  # whether each class counts the same, or each image
+
+    @classmethod
+    def of(cls, scorer: Scorer) -> "Shots":
+        return cls(*scorer.examples(), len(scorer.classes), scorer.logit_scale, scorer.metric == "balanced")
+
+    @property
+    def counts(self) -> Indices:
+        return np.bincount(self.labels, minlength=self.classes)
+
+    @property
+    def shares(self) -> Floats:
+        """Each image's share of the mean loss [images]."""
+        shares = 1 / self.counts[self.labels] if self.balanced else np.ones(len(self.labels))
+        return np.asarray(shares / shares.sum(), np.float32)
+
+    def take(self, rows: NDArray[np.bool_]) -> "Shots":
+        return replace(self, images=self.images[rows], labels=self.labels[rows])
+
+    def joined(self, other: "Shots") -> "Shots":
+        images, labels = np.vstack([self.images, other.images]), np.hstack([self.labels, other.labels])
+        return replace(self, images=images, labels=labels)
+
+    def places(self, seed: int) -> Indices:
+        """Each image's place in a shuffle of its class [images]."""
+        shuffled = np.random.default_rng(seed).permutation(len(self.labels))
+        order = shuffled[np.argsort(self.labels[shuffled], kind="stable")]
+        places = np.empty(len(order), np.int64)
+        places[order] = np.arange(len(order)) - (self.counts.cumsum() - self.counts)[self.labels[order]]
+        return places
+
+    def class_means(self, values: Floats) -> Floats:
+        """From [images, n] to [classes, n]; zeros for a class without images."""
+        sums = np.zeros((self.classes, values.shape[1]), np.float32)
+        np.add.at(sums, self.labels, values)
+        return np.asarray(sums / np.maximum(self.counts, 1)[:, None], np.float32)
+
+    def log_chances(self, vectors: Floats) -> Floats:
+        """[images, classes], under class vectors [classes, dim] of any length."""
+        return log_softmax(self.scale * (self.images @ unit(vectors).T))
+
+    def losses(self, vectors: Floats) -> Floats:
+        return -self.log_chances(vectors)[np.arange(len(self.labels)), self.labels]
+
+    def loss(self, vectors: Floats) -> float:
+        return float(self.shares @ self.losses(vectors))
+
+    def confusion(self, vectors: Floats) -> Floats:
+        """[classes, classes]: the mean chance that a row's images give to each other class."""
+        chances = self.class_means(np.exp(self.log_chances(vectors)))
+        np.fill_diagonal(chances, 0)
+        return chances
+
+    def convinced(self, challenger: Floats, holder: Floats) -> bool:
+        """Whether the loss falls clearly, with each class as one observation.
+
+        A template must serve classes that the search never sees, and more images of the same few
+        classes say nothing about those.
+        """
+        gains = self.class_means((self.losses(holder) - self.losses(challenger))[:, None])[self.counts > 0, 0]
+        if len(gains) < 2:
+            return False
+        error = gains.std(ddof=1) / np.sqrt(len(gains))
+        return bool(gains.mean() > max(_STANDARD_ERRORS * error, _LEAST_GAIN))
+
+
+def labelled(scorer: Scorer, val: Scorer | None) -> Shots:
+    """Every image that the user allowed the search."""
+    return Shots.of(scorer).joined(Shots.of(val)) if val else Shots.of(scorer)
+
+
+def template_vectors(scorer: Scorer, templates: Sequence[str]) -> Floats:
+    """[templates, classes, dim]."""
+    texts = [fill(template, each.name) for template in templates for each in scorer.classes]
+    return scorer.embed(texts).reshape(len(templates), len(scorer.classes), -1)
+
+
+def class_vectors(scorer: Scorer, prompt_set: PromptSet) -> Floats:
+    """[classes, dim], not yet normalized, so that more sentences can be added."""
+    vectors: Floats = template_vectors(scorer, prompt_set.templates).mean(0)
+    rows = {each.label: row for row, each in enumerate(scorer.classes)}
+    own = [each for each in prompt_set.sentences if each.label in rows]
+    texts = [fill(each.text, scorer.classes[rows[each.label]].name) for each in own]
+    for sentence, vector in zip(own, scorer.embed(texts) if own else (), strict=True):
+        vectors[rows[sentence.label]] += sentence.weight * vector
+    return vectors
+
+
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(
+        vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12), np.float32
+    )
+
+
+def log_softmax(logits: Floats) -> Floats:
+    shifted = logits - logits.max(-1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)), np.float32)
