@@ -8,7 +8,7 @@ from ipo_tui.datasets.names import LabelIndex
 from ipo_tui.datasets.spelling import composed, one_line, some
 from ipo_tui.datasets.tables import Column, read_table
 from ipo_tui.errors import UserError
-from ipo_tui.prompts.sets import ClassName
+from ipo_tui.prompts.sets import MAX_SENTENCES, ClassName
 
 _COLUMNS = (
     Column("label", "class|folder|id|classid|code"),
@@ -24,7 +24,7 @@ def apply_class_file(file: str, classes: Sequence[ClassName]) -> tuple[list[Clas
 
     def unnamed(cells: list[str]) -> list[str] | None:
         is_data = len(cells) > 1 and index.find(cells[0])
-        return ["label", "name"] + ["description"] * max(1, len(cells) - 2) if is_data else None
+        return ["label", "name"] + ["description"] * MAX_SENTENCES if is_data else None
 
     table = read_table(path, _COLUMNS, [("label", "name"), ("label", "description")], unnamed)
     names: dict[int, str] = {}

@@ -2,6 +2,9 @@
 
 import hashlib
 import os
+import struct
+import warnings
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -33,7 +36,7 @@ def check_image(path: Path) -> None:
 
 
 def _decode(source: Path | BinaryIO, small: bool) -> "Image":
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
     _prepare_pillow()
     name = source if isinstance(source, Path) else "the image"
@@ -46,13 +49,14 @@ def _decode(source: Path | BinaryIO, small: bool) -> "Image":
             if small and image.format in ("JPEG", "MPO"):
                 image.draft(None, (1, 1))
             image.load()
-            ImageOps.exif_transpose(image, in_place=True)
+            with suppress(SyntaxError, ValueError, TypeError, struct.error):  # damaged EXIF, sound pixels
+                ImageOps.exif_transpose(image, in_place=True)
             return _to_rgb(image)
     except UnreadableImage:
         raise
-    except Image.DecompressionBombError:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise UnreadableImage(name, f"over the limit of {limits.MAX_PIXELS:,} pixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise UnreadableImage(name, "not an image of a known format") from None
     except Exception as error:  # decoders raise nearly every built-in error on a damaged file
         raise UnreadableImage(name, _reason(error)) from error
@@ -75,6 +79,7 @@ def _prepare_pillow() -> None:
 
     pillow_heif.register_heif_opener()
     Image.MAX_IMAGE_PIXELS = limits.MAX_PIXELS
+    warnings.simplefilter("error", Image.DecompressionBombWarning)
 
 
 def _check_file(path: Path) -> None:
@@ -112,7 +117,7 @@ def _to_eight_bits(image: "Image") -> "Image":
     top = float(values.max())
     if image.mode == "F" and top <= 1:
         white = 1.0
-    elif image.mode in ("I", "F") and top <= 255:
+    elif top <= 255:  # 8-bit values in a wider file
         white = 255.0
     else:
         white = max(top, 65535.0)

@@ -7,7 +7,7 @@ from ipo_tui.datasets.catalog import Catalog, Entry, Split, split_named
 from ipo_tui.datasets.files import is_image_name, is_junk, too_many_files
 from ipo_tui.datasets.locator import Locator, none_found
 from ipo_tui.datasets.selection import Skipped
-from ipo_tui.datasets.spelling import composed, natural, one_line, some
+from ipo_tui.datasets.spelling import composed, natural, one_line, plain_number, some
 from ipo_tui.datasets.tables import Column, read_table
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
@@ -62,13 +62,13 @@ def _read_rows(source: Path, progress: Progress) -> tuple[list[Entry], list[str]
             progress(f"Reading {source.name}", done)
         if done >= limits.MAX_IMAGES:
             raise too_many_files(source)
-        path, label, word, group = (table.cell(cells, column.name) for column in _COLUMNS)
+        path, label, word, typed = (table.cell(cells, column.name) for column in _COLUMNS)
         if not path:
             pathless.append(str(line))
             continue
         if _is_leftover(path):
             continue
-        split, group = split_named(word), _tidy(group)
+        split, group = split_named(word), plain_number(typed) or _tidy(typed).casefold()
         if word and not split:
             raise UserError(
                 f'{source.name}, line {line} has the split "{one_line(word)}"; '
@@ -76,7 +76,7 @@ def _read_rows(source: Path, progress: Progress) -> tuple[list[Entry], list[str]
             )
         if group and split and groups.setdefault(group, (split, line))[0] != split:
             raise UserError(
-                f'{source.name} has the group "{one_line(group)}" in {groups[group][0]} (line '
+                f'{source.name} has the group "{one_line(typed)}" in {groups[group][0]} (line '
                 f"{groups[group][1]}) and in {split} (line {line}); give it one split, or drop that column."
             )
         rows.append(Entry(path, _tidy(label), split, group))

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from ipo_tui.datasets.spelling import loose, some
+from ipo_tui.datasets.spelling import loose, plain_number, some
 from ipo_tui.prompts.sets import ClassName
 
 _NUMBERED = re.compile(r"(n[0-9]{8}|[0-9]+)([._\-) ]+)(?=[^\W\d_])")
@@ -60,7 +60,7 @@ class LabelIndex:
 
 
 def _relaxed(text: str) -> str:
-    return loose(text).lstrip("0")  # a spreadsheet saves 007 as 7
+    return plain_number(text) or loose(text)
 
 
 def _is_index(match: re.Match[str]) -> bool:

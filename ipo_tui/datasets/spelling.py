@@ -19,6 +19,14 @@ def loose(text: str) -> str:
     return _SEPARATORS.sub("", unicodedata.normalize("NFKD", text).casefold()) or text
 
 
+def plain_number(text: str) -> str | None:
+    """One spelling for 7, 007 and 7.0, which spreadsheets and data frames turn into each other."""
+    match = re.fullmatch(r"(-?)([0-9]+)(?:\.([0-9]*))?", unicodedata.normalize("NFKC", text))
+    if not match:
+        return None
+    return f"{match[1]}{match[2].lstrip('0') or '0'}.{(match[3] or '').rstrip('0')}".rstrip(".")
+
+
 def natural(text: str) -> tuple[list[str | int], str]:
     """A sort key that puts 2 before 10, whatever the case and the separators."""
     plain = _SEPARATORS.sub(" ", unicodedata.normalize("NFKD", text).casefold())

@@ -67,10 +67,10 @@ def read_table(
         for line, cells in head:
             matches = _matches(cells, columns)
             if any(all(matches[name] for name in names) for names in needed):
-                return _table(path, text, delimiter, cells, columns, after=line)
+                return _table(path, text, delimiter, cells, columns, line)
     for delimiter, head in heads.items():
         if head and (header := unnamed(head[0][1])):
-            return _table(path, text, delimiter, header, columns, after=0)
+            return _table(path, text, delimiter, header, columns, 1)
     wanted = f"a header row that names the columns {' and '.join(needed[0])}"
     if not text.strip():
         raise UserError(f"{path.name} is empty; give it {wanted}, and rows below that.")
@@ -81,7 +81,8 @@ def read_table(
 def _head(path: Path, text: str, delimiter: str) -> list[Row]:
     rows: list[Row] = []
     try:
-        for row in islice(_rows(path, text[: 2**20], delimiter), _TITLE_ROWS):
+        # Not strict, since a title need not be valid CSV.
+        for row in islice(_rows(path, text[: 2**20], delimiter, strict=False), _TITLE_ROWS):
             rows.append(row)
     except UserError:  # either the wrong delimiter, or a fault that reading the rows will report
         pass
@@ -100,7 +101,7 @@ def _matches(cells: list[str], columns: Sequence[Column]) -> dict[str, list[int]
 
 
 def _table(
-    path: Path, text: str, delimiter: str, header: list[str], columns: Sequence[Column], after: int
+    path: Path, text: str, delimiter: str, header: list[str], columns: Sequence[Column], start: int
 ) -> Table:
     matches = _matches(header, columns)
     for column in columns:
@@ -109,8 +110,8 @@ def _table(
             raise UserError(f"{path.name} has the columns {found}; name exactly one of them {column.name}.")
 
     def body() -> Iterator[Row]:
-        for line, cells in _rows(path, text, delimiter):
-            if line <= after or cells == header:  # files that were joined repeat their header
+        for line, cells in _rows(path, text, delimiter, after=start - 1):
+            if cells == header:  # files that were joined have it more than once
                 continue
             if any(cells[len(header) :]):
                 raise UserError(
@@ -122,14 +123,15 @@ def _table(
     return Table(matches, body())
 
 
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = 1
+def _rows(path: Path, text: str, delimiter: str, after: int = 0, strict: bool = True) -> Iterator[Row]:
+    lines = islice(io.StringIO(text), after, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = after + 1
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
             if any(cells):
                 yield line, cells
-            line = reader.line_num + 1
+            line = after + reader.line_num + 1
     except csv.Error as error:
         raise UserError(f"{path.name}, line {line} is not valid CSV ({error}); check its quotes.") from None

@@ -1,0 +1,34 @@
+"""Builds small trees of images, and reads a selection back as plain values."""
+
+from ipo_tui.datasets.selecting import select
+from ipo_tui.settings import Settings
+from tests.datasets.colours import swatch
+
+
+def tree(folder, *paths):
+    """Writes a different image at each path. A path that ends in a slash gets four."""
+    for path in paths:
+        for name in [f"{path}{index}.png" for index in range(4)] if path.endswith("/") else [path]:
+            swatch(folder / name, seed=name)
+    return folder
+
+
+def selected(dataset, previous=None, **options):
+    return select(Settings(str(dataset), **options), previous=previous)
+
+
+def paths(samples):
+    return {sample.path for sample in samples}
+
+
+def labels(selection):
+    return [item.label for item in selection.classes]
+
+
+def reasons(selection):
+    return {item.path: item.reason for item in selection.skipped}
+
+
+def warning(selection, words):
+    (found,) = (text for text in selection.warnings if words in text)
+    return found
