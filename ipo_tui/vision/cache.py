@@ -13,7 +13,14 @@ from ipo_tui.paths import cache_folder
 _FORMAT = 1
 _KEYS_A_QUERY = 500
 _WAIT_SECONDS = 30
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+# Errors that say nothing against the file. Damage shows as nearly any other, even as "read-only".
+_PASSING = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_READONLY_DBMOVED,
+)
 _log = logging.getLogger(__name__)
 
 
@@ -64,7 +71,7 @@ class DiskCache:
         except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
             _log.info("The cache %s could not be used: %s", self.path, error)
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
-            if not isinstance(error, OSError) and code & 0xFF in _DAMAGE:
+            if not isinstance(error, OSError) and code not in _PASSING and code & 0xFF not in _PASSING:
                 with suppress(OSError):
                     self.path.unlink()
 

@@ -117,13 +117,9 @@ def _tagged(name: str, progress: Progress) -> tuple[str, dict[str, Any], list[Pa
         )
         advice = f"its tags are {', '.join(tags)}" if tags else "open_clip.list_pretrained() lists them"
         raise UserError(f"open_clip has no weights {tag} for {architecture}; {advice}.")
-    if card.get("hf_hub"):
-        repo, _, file = card["hf_hub"].rpartition("/")
-        names = (file,) if file else _HUB_WEIGHTS
-        files = weight_files(fetch(repo, names, _LOCAL_FORM, progress), names)
-    else:
-        progress(f"downloading {name}")
-        files = [Path(open_clip.download_pretrained(card))]
+    repo, _, file = card["hf_hub"].rpartition("/")
+    names = (file,) if file else _HUB_WEIGHTS
+    files = weight_files(fetch(repo, names, _LOCAL_FORM, progress), names)
     # With the wrong activation, OpenAI's weights load and lose accuracy.
     options = {"force_quick_gelu": card.get("quick_gelu", False), "force_preprocess_cfg": card}
     return architecture, {"pretrained": str(files[0]), **options}, files

@@ -1,0 +1,63 @@
+import random
+import resource
+import shutil
+import subprocess
+import sys
+
+from ipo_tui.paths import cache_folder
+from ipo_tui.vision.cache import DiskCache
+
+ENTRIES = {f"key {number}": random.Random(number).randbytes(3072) for number in range(40)}
+
+
+def test_damage_anywhere_gives_misses_and_never_a_wrong_value():
+    cache, chance = DiskCache("images"), random.Random(0)
+    cache.put(ENTRIES)
+    whole = cache.path.read_bytes()
+    harmed = [b"not a database" * 100, whole[: len(whole) // 2], whole[:50]]
+    for start in [*range(0, 104, 2), *range(3950, 4120, 8), *chance.sample(range(len(whole) - 8), 40)]:
+        harmed.append(whole[:start] + chance.randbytes(4) + whole[start + 4 :])
+    misses = 0
+    for content in harmed:
+        cache.path.write_bytes(content)
+        found = cache.get(list(ENTRIES))
+        assert found.items() <= ENTRIES.items()
+        misses += len(found) < len(ENTRIES)
+        for _ in range(2):  # some damage shows only when the file is written to
+            cache.put(ENTRIES)
+            found = cache.get(list(ENTRIES))
+        assert found == ENTRIES
+    assert misses > 30
+
+
+def test_the_cache_may_be_cleared_while_in_use():
+    cache = DiskCache("images")
+    cache.put(ENTRIES)
+    shutil.rmtree(cache_folder())
+    assert cache.get(list(ENTRIES)) == {}
+    cache.put(ENTRIES)
+    assert cache.get(list(ENTRIES)) == ENTRIES
+    assert cache.path.stat().st_mode & 0o077 == 0
+
+
+def test_a_full_disk_loses_only_the_new_entries():
+    cache = DiskCache("images")
+    cache.put({"old": b"value"})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (32_768, limits[1]))
+    try:
+        cache.put(ENTRIES)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert cache.get(["old", *ENTRIES]) == {"old": b"value"}
+
+
+def test_eight_processes_fill_one_cache():
+    script = (
+        "import sys; from ipo_tui.vision.cache import DiskCache; cache = DiskCache('images')\n"
+        "for n in range(20): cache.put({f'{sys.argv[1]} {n}': bytes([n]) * 999, 'shared': b'same'})"
+    )
+    writers = [subprocess.Popen([sys.executable, "-c", script, str(number)]) for number in range(8)]
+    assert [writer.wait() for writer in writers] == [0] * 8
+    expected = {f"{writer} {n}": bytes([n]) * 999 for writer in range(8) for n in range(20)}
+    assert DiskCache("images").get(list(expected)) == expected

@@ -1,0 +1,107 @@
+"""The real hub client against a loopback server."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from huggingface_hub import constants
+
+from ipo_tui.errors import Cancelled, UserError
+from ipo_tui.prompts.protocols import silent
+from ipo_tui.vision.hub import fetch
+
+COMMIT = "a" * 40
+FILES = {"config.json": b"{}", "model.bin": bytes(3_000_000), "flax.msgpack": b"unwanted", "own.py": b"code"}
+WEIGHTS = ("model.safetensors", "model.bin")
+
+
+def oid(content):
+    return hashlib.sha1(content).hexdigest()
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests += 1
+        path = self.path.split("?")[0]
+        status, headers = 200, {"X-Repo-Commit": COMMIT}
+        if "owner/model" not in path:
+            status, headers, body = 404, {"X-Error-Code": "RepoNotFound"}, b""
+        elif "/tree/" in path:
+            tree = [{"type": "file", "path": k, "size": len(v), "oid": oid(v)} for k, v in FILES.items()]
+            body = json.dumps(tree).encode()
+        elif path.startswith("/api/"):
+            body = json.dumps({"id": "owner/model", "sha": COMMIT}).encode()
+        else:
+            body = FILES[path.rsplit("/", 1)[1]]
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": len(body), "ETag": oid(body)}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            if path.endswith(".bin"):
+                self.server.go_on.wait(20)
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
+    server.requests, server.go_on = 0, threading.Event()
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    endpoint = f"http://127.0.0.1:{server.server_port}"
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    yield server
+    server.go_on.set()
+    for thread in threading.enumerate():
+        if thread.name == "download":
+            thread.join()
+    server.shutdown()
+    server.server_close()
+
+
+def test_a_download_reports_its_size_takes_only_what_is_needed_and_happens_once(hub, capfd):
+    calls = []
+
+    def progress(*call):
+        calls.append(call)
+        if call[2]:
+            hub.go_on.set()
+
+    folder = fetch("owner/model", WEIGHTS, "hf:FOLDER", progress)
+    assert sorted(file.name for file in folder.iterdir()) == ["config.json", "model.bin"]
+    assert ("downloading owner/model (MB)", 0, 3) in calls
+    assert capfd.readouterr() == ("", "")
+    requests = hub.requests
+    assert fetch("owner/model", WEIGHTS, "hf:FOLDER", silent) == folder
+    assert hub.requests == requests
+
+
+def test_a_stalled_download_can_be_cancelled(hub):
+    def cancel(doing, done, total):
+        if total:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        fetch("owner/model", WEIGHTS, "hf:FOLDER", cancel)
+
+
+def test_weights_that_cannot_be_had_are_named_with_the_way_to_a_local_copy(hub, monkeypatch):
+    with pytest.raises(UserError, match=r"owner/other is unknown.*hf:FOLDER"):
+        fetch("owner/other", WEIGHTS, "hf:FOLDER", silent)
+    with pytest.raises(UserError, match=r"has no model\.safetensors"):
+        fetch("owner/model", WEIGHTS[:1], "hf:FOLDER", silent)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(UserError, match=r"Cannot download owner/model .*hf:FOLDER"):
+        fetch("owner/model", WEIGHTS, "hf:FOLDER", silent)
