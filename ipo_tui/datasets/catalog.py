@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -34,6 +35,7 @@ class Catalog:
     coop_names: list[str] | None = None  # the class names, where the layout is CoOp's
 
 
+@lru_cache(maxsize=64)
 def split_named(name: str) -> Split | None:
     """The split that `Train`, `valid` or `test_set` stands for."""
     match = _SPLIT.fullmatch(loose(name))

@@ -11,11 +11,7 @@ from ipo_tui.datasets.spelling import loose, natural
 class Item(NamedTuple):
     entry: Entry
     key: str  # the same in a copy with other case, separators, formats or folders
-
-    @property
-    def unit(self) -> str:
-        """What stays on one side of a split: the image's group, or the image alone."""
-        return f"group:{self.entry.group}" if self.entry.group else f"image:{self.entry.path}"
+    unit: str  # what stays on one side of a split: the image's group, or the image alone
 
     def unit_draw(self, purpose: str, seed: int) -> float:
         return draw(purpose, seed, loose(self.entry.group) if self.entry.group else self.key)
@@ -40,7 +36,7 @@ def keyed(entries: Sequence[Entry]) -> list[Item]:
             key = loose(name.rpartition(".")[0] or name)
             if owners.setdefault((entry.split, key), folder) != folder:
                 key = "/".join([*map(loose, folder.split("/")[-2:]), key])
-            items.append(Item(entry, key))
+            items.append(Item(entry, key, f"\0{entry.group}" if entry.group else entry.path))
     return items
 
 

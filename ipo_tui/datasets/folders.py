@@ -1,6 +1,7 @@
 """Reads class folders, with or without train, val and test folders above or below them."""
 
 from collections import Counter
+from itertools import groupby
 from pathlib import Path
 
 from ipo_tui.datasets.catalog import Catalog, Entry, Split, split_named
@@ -38,6 +39,11 @@ class _Folder:
     def all_images(self) -> list[str]:
         return self.images + [image for child in self.children.values() for image in child.all_images()]
 
+    def outside(self, classes: "set[_Folder]") -> list[str]:
+        if self in classes:
+            return []
+        return self.images + [image for child in self.children.values() for image in child.outside(classes)]
+
 
 def read_folders(root: Path, progress: Progress) -> Catalog:
     listing = walk(root, progress)
@@ -45,12 +51,9 @@ def read_folders(root: Path, progress: Progress) -> Catalog:
         others = sorted(f"{item.path} ({item.reason})" for item in listing.skipped)
         only = f", only {some(others, 3)}" if others else ""
         raise NoClassFolders(f"{root} holds no images{only}; {_ADVICE}.")
-    by_folder: dict[str, list[str]] = {}
-    for image in listing.images:
-        by_folder.setdefault(image.rpartition("/")[0], []).append(image)
-    top = _Folder("")
-    for path, images in by_folder.items():
-        top.at(path).images = images
+    top = whole = _Folder("")
+    for path, images in groupby(listing.images, key=lambda image: image.rpartition("/")[0]):
+        top.at(path).images += images
     while len(top.children) == 1 and _is_wrapped(top):
         (top,) = top.children.values()
 
@@ -59,8 +62,7 @@ def read_folders(root: Path, progress: Progress) -> Catalog:
     entries = [
         Entry(image, spelled[name], split) for folder, name, split in classes for image in folder.all_images()
     ]
-    placed = {entry.path for entry in entries}
-    strays = [Skipped(image, "not in a class folder") for image in listing.images if image not in placed]
+    strays = [Skipped(image, "not in a class folder") for image in whole.outside({f for f, _, _ in classes})]
     labels = sorted(set(spelled.values()), key=natural)
     warnings = _warnings(classes, listing.folders)
     return Catalog(root.resolve().name, root, labels, entries, listing.skipped + strays, warnings)

@@ -1,5 +1,6 @@
 """Reads a CSV or TSV manifest: path, label, and optionally split and group."""
 
+import sys
 from pathlib import Path
 
 from ipo_tui.datasets import limits
@@ -34,7 +35,7 @@ def read_manifest(source: Path, progress: Progress) -> Catalog:
         elif not row.label:
             skipped.append(Skipped(path, "no label"))
         else:
-            entries[row._replace(path=path)] = None
+            entries[row if path == row.path else row._replace(path=path)] = None
     if not entries and any(item.reason == "no label" for item in skipped):
         raise UserError(f"No image in {source.name} has a label; fill in its label column.")
     if not entries:
@@ -68,7 +69,7 @@ def _read_rows(source: Path, progress: Progress) -> tuple[list[Entry], list[str]
             continue
         if _is_leftover(path):
             continue
-        split, group = split_named(word), plain_number(typed) or _tidy(typed).casefold()
+        split, group = split_named(word), typed and (plain_number(typed) or _tidy(typed).casefold())
         if word and not split:
             raise UserError(
                 f'{source.name}, line {line} has the split "{one_line(word)}"; '
@@ -95,9 +96,9 @@ def _unnamed_columns(cells: list[str]) -> list[str] | None:
 
 def _is_leftover(path: str) -> bool:
     """A manifest written by `find` lists `.DS_Store` too, but may well point into `~/.cache`."""
-    *folders, name = path.replace("\\", "/").split("/")
-    return is_junk(name) or "__MACOSX" in folders or ".ipynb_checkpoints" in folders
+    name = path.replace("\\", "/").rpartition("/")[2]
+    return is_junk(name) or "__MACOSX" in path or ".ipynb_checkpoints" in path
 
 
 def _tidy(cell: str) -> str:
-    return composed(" ".join(cell.split()))
+    return sys.intern(composed(" ".join(cell.split())))  # a label repeats on thousands of rows

@@ -40,7 +40,7 @@ def split(catalog: Catalog, seed: int, earlier: Mapping[str, bool], progress: Pr
         entries[entry.label].append(entry)
     classes = []
     for done, members in enumerate(entries.values()):
-        progress("Splitting", done, len(entries))
+        progress("Sorting images", done, len(entries))
         classes.append(keyed(members))
 
     warnings = []
@@ -61,7 +61,10 @@ def split(catalog: Catalog, seed: int, earlier: Mapping[str, bool], progress: Pr
         items = [item for members in classes for item in members]
         sides = {item.unit: side for item in items if (side := meaning[item.entry.split])}
         fixed = _earlier_units(items, earlier) | {unit: side == "test" for unit, side in sides.items()}
-        numbers = {item.unit: item.unit_draw("split", seed) for item in items}
+        numbers: dict[str, float] = {}
+        for done, class_items in enumerate(classes):
+            progress("Splitting", done, len(classes))
+            numbers.update((item.unit, item.unit_draw("split", seed)) for item in class_items)
         drawn = {unit for unit, number in numbers.items() if fixed.get(unit, number < TEST_SHARE)}
 
         def bounds(_: int, units: int) -> tuple[int, int]:
@@ -112,15 +115,16 @@ def _balance(
     A group may span classes, so no move takes the last unit from any class's side.
     """
     units = [{item.unit for item in items} for items in classes]
-    owners: dict[str, list[int]] = {}
+    out = [len(own & held) for own in units]
+    ranges = [bounds(len(items), len(own)) for items, own in zip(classes, units, strict=True)]
+    off = [index for index, (least, most) in enumerate(ranges) if not least <= out[index] <= most]
+    owners: dict[str, list[int]] = {unit: [] for index in off for unit in units[index]}
     for index, own in enumerate(units):
         for unit in own:
-            owners.setdefault(unit, []).append(index)
-    out = [len(own & held) for own in units]
-    for index, own in enumerate(units):
-        least, most = bounds(len(classes[index]), len(own))
-        if least <= out[index] <= most:
-            continue
+            if unit in owners:
+                owners[unit].append(index)
+    for index in off:
+        own, (least, most) = units[index], ranges[index]
         order = sorted((unit for unit in own if unit not in fixed), key=lambda unit: (numbers[unit], unit))
         for unit in order:
             spare = all(len(units[owner]) - out[owner] > 1 for owner in owners[unit])
