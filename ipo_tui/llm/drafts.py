@@ -3,7 +3,7 @@
 import math
 import random
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Set
 from typing import Any, NamedTuple
 
 import torch
@@ -14,8 +14,10 @@ MAX_TOKENS = 32
 TEMPERATURE = 1.0
 MIN_P = 0.05  # of the likeliest allowed token's probability
 _CHOICES = 40
-# From these lengths on, each token adds `_URGE` to the logit of writing the required text, or of closing.
-_REQUIRED_AFTER, _CLOSE_AFTER, _URGE = 5, 10, 1.0
+_HURRY_AFTER = 9  # each further token adds 1 to the logits of the required text and of closing
+_REQUIRED_BONUS = 3.5  # after "a photo of", where a small model would rather make up a class
+_BEFORE_NOUN = re.compile(r"\b(a|an|the|of|with|in|on|at|by|from|for)\s*$")
+_UNFINISHED = re.compile(rf"{_BEFORE_NOUN.pattern}|(\b(and|or|to|as|is|are|its)|[,:;-])\s*$")
 
 
 def gist(text: str) -> str:
@@ -54,7 +56,7 @@ class Draft:
 
     def advance(self, logits: torch.Tensor) -> list[int]:
         """Samples from logits [vocabulary], and gives the tokens that it added."""
-        moves = list(self._moves(logits))
+        moves = self._moves(logits)
         best = max(move.logit for move in moves)
         moves = [move for move in moves if move.logit >= best + math.log(MIN_P)]
         weights = [math.exp((move.logit - best) / TEMPERATURE) for move in moves]
@@ -65,40 +67,50 @@ class Draft:
         self._hurry_through_required()
         return self.tokens[before:]
 
-    def _moves(self, logits: torch.Tensor) -> Iterator[_Move]:
+    def _moves(self, logits: torch.Tensor) -> list[_Move]:
         """The allowed tokens among the likeliest, or else the likeliest one that is allowed."""
         values, tokens = logits.topk(min(_CHOICES, len(logits)))
-        moves = [move for move in map(self._move, tokens.tolist(), values.tolist()) if move]
-        yield from moves
-        if not moves:
-            ranked = logits.argsort(descending=True).tolist()
-            yield next(move for token in ranked if (move := self._move(token, 0.0)))
+        if moves := [move for move in map(self._move, tokens.tolist(), values.tolist()) if move]:
+            return moves
+        ranked = logits.argsort(descending=True).tolist()
+        return [next(move for token in ranked if (move := self._move(token, 0.0)))]
 
     def _move(self, token: int, logit: float) -> _Move | None:
         if token in self._special:
             return None
-        if token in self._stops:
-            text, closes = self.text, True
-        else:
-            written = self._decode([*self.tokens, token])[self._opening_length :]
-            # Once nothing is owed, a "<" against the last word can only begin the closing tag.
-            ending = r"</|[\r\n]|(?<=\S)<$" if self._required in self.text else r"</|[\r\n]"
-            line, *rest = re.split(ending, written, maxsplit=1)
-            text, closes = self._prefill + line, bool(rest)
-        begun = self._begun(text)
-        plain = text[len(self._prefill) : len(text) - len(begun)]
-        if self._required not in self._prefill:
-            plain = plain.replace(self._required, "", 1)
-        # After a capital, small models write a sentence about the task, not a caption.
-        if re.search(r'[<>"\[\]{}]', plain) or (not self._prefill and text.lstrip()[:1].isupper()):
+        text, closes = (self.text, True) if token in self._stops else self._read(token)
+        if not self._is_sound(text) or (closes and not self._is_complete(text)):
             return None
-        if closes:
-            if self._required not in text or not gist(plain) or gist(text) in self._taken:
-                return None
-            logit += _URGE * max(0, len(self.tokens) - _CLOSE_AFTER)
-        elif begun:
-            logit += _URGE * max(0, len(self.tokens) - _REQUIRED_AFTER)
+        begun = self._begun(text)
+        if closes or begun:
+            logit += max(0, len(self.tokens) - _HURRY_AFTER)
+        if begun and len(self.tokens) > 1 and _BEFORE_NOUN.search(self.text):
+            logit += _REQUIRED_BONUS
         return _Move(token, text, closes, logit)
+
+    def _read(self, token: int) -> tuple[str, bool]:
+        """The text with one more token, and whether that token ends it.
+
+        A "<" against a word can only begin the closing tag, and waiting for the rest costs passes.
+        """
+        written = self._decode([*self.tokens, token])[self._opening_length :]
+        line, *rest = re.split(r"</|(?<=\S)<|[.\r\n]", written, maxsplit=1)
+        return self._prefill + line, bool(rest)
+
+    def _is_sound(self, text: str) -> bool:
+        # After a capital or a digit, small models write about the task or make up scores.
+        first = "" if self._prefill else text.lstrip()[:1]
+        begins_well = first in ("", "<") or (first.isalpha() and not first.isupper())
+        return begins_well and not re.search(r'[<>"\[\]{}]', self._own_words(text))
+
+    def _is_complete(self, text: str) -> bool:
+        has_words = self._required in text and bool(gist(self._own_words(text)))
+        return has_words and not _UNFINISHED.search(text) and gist(text) not in self._taken
+
+    def _own_words(self, text: str) -> str:
+        """The text without what was asked of it."""
+        words = text[len(self._prefill) : len(text) - len(self._begun(text))]
+        return words if self._required in self._prefill else words.replace(self._required, "", 1)
 
     def _begun(self, text: str) -> str:
         """The beginning of a required tag, such as "<CL", that the text ends in."""

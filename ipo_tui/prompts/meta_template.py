@@ -3,20 +3,22 @@
 # A `string.Template`. What changes from step to step stands last, so that a local model can reuse
 # its work on the beginning.
 DEFAULT_TEMPLATE = """\
-We are looking for the caption that helps an image-text model classify images best. $task
-In a caption, <CLASS> stands for the name of the class.
+Help me find the caption template with which an image-text model classifies my images best. $task
+In a template, <CLASS> stands for the name of the class.
 
 $captions
 
 $note
 
-Captions tried so far, worst first, each after its accuracy and loss:
+Templates tried so far, worst first, each after its accuracy and loss:
 $memory
 
 $feedback
 
-Write $count new captions, unlike those above, that reach higher accuracy and lower loss. \
-Each is one short phrase about how the images look, with <CLASS> in it once, between <INS> and </INS>.
+Write $count new, different templates that will reach higher accuracy and lower loss. \
+Each is a short noun phrase that suits these images, \
+in the style of "a blurry close-up of <CLASS>" or "a bright <CLASS> scene". \
+Put each between <INS> and </INS>.
 """
 
 
