@@ -101,7 +101,7 @@ class ClassificationScorer:
         losses = vectors.new_zeros(sets)
         hits = vectors.new_zeros(len(self.classes), sets)  # whole numbers, so exact in any order
         step = max(1, _MOST_LOGITS // len(vectors))
-        for images, labels, shares in zip(*(x.split(step) for x in self._images()), strict=True):
+        for images, labels, shares in zip(*(torch.split(x, step) for x in self._images()), strict=True):
             logits = (images @ vectors.T).unflatten(1, (sets, -1))
             truth = logits.log_softmax(2).gather(2, labels[:, None, None].expand(-1, sets, 1))[:, :, 0]
             losses -= (shares[:, None] * truth).sum(0)
@@ -124,7 +124,7 @@ def top_classes(images: Tensor, vectors: Tensor, scale: float, count: int) -> li
     """For each of images [images, dim], its likeliest of vectors [classes, dim] with their probabilities."""
     vectors = vectors * scale
     best = []
-    for chunk in images.split(max(1, _MOST_LOGITS // len(vectors))):
+    for chunk in torch.split(images, max(1, _MOST_LOGITS // len(vectors))):
         logits = chunk @ vectors.T
         # Both take the first of equal classes, as the scores do; `topk` takes any.
         order = (

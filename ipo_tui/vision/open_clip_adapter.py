@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import open_clip
-from open_clip.transformer import ResidualAttentionBlock
+from open_clip.transformer import QuickGELU, ResidualAttentionBlock
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import linear
@@ -57,7 +57,9 @@ class OpenClipEncoder:
     def text_tower(self) -> TextTower | None:
         text = getattr(self._model, "text", self._model)
         blocks = getattr(getattr(text, "transformer", None), "resblocks", [])
-        plain = {type(block) for block in blocks} == {ResidualAttentionBlock}
+        plain = {(type(block), type(block.ls_1)) for block in blocks} == {
+            (ResidualAttentionBlock, nn.Identity)
+        }
         if not plain or getattr(text, "cls_emb", None) is not None or getattr(text, "use_pad_mask", False):
             return None
         own = text is self._model  # CLIP holds its text tower's parts itself, under other names
@@ -147,8 +149,8 @@ def _layer(block: Any) -> Layer:
     def before(states: Tensor) -> Sequence[Tensor]:
         return linear(block.ln_1(states), attention.in_proj_weight, attention.in_proj_bias).chunk(3, dim=-1)
 
-    def after(states: Tensor, attended: Tensor) -> Tensor:
-        states = block.ls_1(attention.out_proj(attended)).add_(states)
-        return states.add_(block.ls_2(block.mlp(block.ln_2(states))))
-
-    return Layer(attention.num_heads, before, after)
+    up, activation, down = block.mlp
+    quick = isinstance(activation, QuickGELU)
+    return Layer(
+        attention.num_heads, before, attention.out_proj, block.ln_2, up, None if quick else activation, down
+    )

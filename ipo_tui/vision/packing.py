@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 
 Ids = tuple[int, ...]
 
@@ -27,7 +27,9 @@ class FullRows:
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """Each of the three, and the result, is [tokens, heads, head width]."""
-        query, key, value = (x.unflatten(0, (self._count, -1)).transpose(1, 2) for x in (query, key, value))
+        query, key, value = (
+            torch.unflatten(x, 0, (self._count, -1)).transpose(1, 2) for x in (query, key, value)
+        )
         return scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(0, 1)
 
 
@@ -60,25 +62,27 @@ class PrefixTree:
                 ends[node] = len(tokens)
             last[index], previous = path[-1], text
 
-        count, depth = len(tokens), max(map(len, ancestors))
-        # The last window is filled up with copies of the last node, and short ancestries with -1.
-        queries = torch.arange(len(ancestors) * _WINDOW).view(-1, _WINDOW)
+        for node in range(len(tokens), len(ancestors) * _WINDOW):  # lone roots fill the last window
+            tokens.append(tokens[0])
+            positions.append(0)
+            ends.append(node + 1)
+        depth = max(map(len, ancestors))
+        queries = torch.arange(len(tokens)).view(-1, _WINDOW)
         outside = torch.tensor([row + [-1] * (depth - len(row)) for row in ancestors], dtype=torch.long)
-        keys = torch.cat([outside, queries], dim=1)
-        real = (keys >= 0) & (keys < count)
-        keys, queries = keys.clamp(0, count - 1), queries.clamp(max=count - 1)[:, :, None]
-        sees = real[:, None] & (keys[:, None] <= queries) & (queries < torch.tensor(ends)[keys][:, None])
+        keys = torch.cat([outside, queries], dim=1)[:, None]
+        sees = (keys >= 0) & (keys <= queries[:, :, None]) & (queries[:, :, None] < torch.tensor(ends)[keys])
 
         self.tokens = torch.tensor(tokens, device=device)
         self.positions = torch.tensor(positions, device=device)
         self.last = torch.tensor(last, device=device)
-        self._keys, self._mask = keys.flatten().to(device), sees[:, None].to(device)
+        self._keys, self._mask = keys.clamp(min=0).flatten().to(device), sees[:, None].to(device)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """Each of the three, and the result, is [nodes, heads, head width]."""
-        count, windows = len(query), len(self._mask)
-        query = pad(query, (0, 0, 0, 0, 0, -count % _WINDOW))
+        windows = len(self._mask)
         key, value = key.index_select(0, self._keys), value.index_select(0, self._keys)
-        query, key, value = (x.unflatten(0, (windows, -1)).transpose(1, 2) for x in (query, key, value))
+        query, key, value = (
+            torch.unflatten(x, 0, (windows, -1)).transpose(1, 2) for x in (query, key, value)
+        )
         attended = scaled_dot_product_attention(query, key, value, self._mask)
-        return attended.transpose(1, 2).flatten(0, 1)[:count]
+        return attended.transpose(1, 2).flatten(0, 1)

@@ -118,8 +118,8 @@ def _layer(block: Any) -> Layer:
         normed = block.layer_norm1(states)
         return attention.q_proj(normed), attention.k_proj(normed), attention.v_proj(normed)
 
-    def after(states: Tensor, attended: Tensor) -> Tensor:
-        states = attention.out_proj(attended).add_(states)
-        return states.add_(block.mlp(block.layer_norm2(states)))
-
-    return Layer(attention.num_heads, before, after)
+    mlp = block.mlp
+    activation = None if mlp.config.hidden_act == "quick_gelu" else mlp.activation_fn
+    return Layer(
+        attention.num_heads, before, attention.out_proj, block.layer_norm2, mlp.fc1, activation, mlp.fc2
+    )

@@ -50,10 +50,10 @@ def test_embeddings_equal_the_librarys_own(models, kind, tmp_path, capfd):
 @pytest.mark.parametrize(
     ("text", "options", "fast"),
     [
-        ({"ls_init_value": 0.5}, {"quick_gelu": True}, True),
+        ({}, {"quick_gelu": True}, True),
+        ({"ls_init_value": 0.5}, {}, False),
         ({"no_causal_mask": True, "pool_type": "last", "proj_bias": True}, {"custom_text": True}, True),
         ({"no_causal_mask": True}, {}, False),
-        ({"qk_norm": True}, {}, False),
     ],
 )
 def test_the_path_is_chosen_from_the_text_tower_itself(tmp_path, text, options, fast):
@@ -72,9 +72,9 @@ def test_a_fast_path_that_differs_is_dropped_with_a_notice(models, monkeypatch):
 
 
 def test_the_tree_holds_each_distinct_prefix_once():
-    texts = [(1, 2, 3), (1, 4), (1, 2, 5, 6), (1, 2), (1, 4)]
+    texts = [(1, 2, 3), (1, 4), (1, 2, 5, 6), (1, 2), (1, 4), tuple(range(1, 30))]
     prefixes = {text[:end] for text in texts for end in range(1, len(text) + 1)}
-    assert len(PrefixTree(texts, torch.device("cpu")).tokens) == len(prefixes)
+    assert len(PrefixTree(texts, torch.device("cpu")).tokens) == len(prefixes) == 32  # one full window
 
 
 @pytest.mark.parametrize(("fit", "mode"), [("pad", "longest"), ("squash", "squash")])

@@ -27,6 +27,7 @@ def tiny_open_clip(folder, *, seed=0, text=None, preprocess=None, **options) -> 
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         model = (open_clip.CustomTextCLIP if options.get("custom_text") else open_clip.CLIP)(**config)
+        _roughen(model)
     save_file(model.state_dict(), folder / "open_clip_model.safetensors")
     saved = {"model_cfg": config | options, "preprocess_cfg": preprocess or {}}
     (folder / "open_clip_config.json").write_text(json.dumps(saved))
@@ -57,9 +58,17 @@ def tiny_transformers(folder, kind) -> str:
                 transformers.SiglipConfig(text_config=text, vision_config=vision)
             )
             processor = transformers.SiglipImageProcessorPil(size=square)
+        _roughen(model)
     for part in (model, tokenizer, processor):
         part.save_pretrained(folder)
     return f"hf:{folder}"
+
+
+def _roughen(model):
+    """Fresh biases are 0 and fresh norms 1, which would hide a term that the fast path left out."""
+    for parameter in model.parameters():
+        if parameter.dim() == 1:
+            parameter.data += parameter.data.clone().normal_(std=0.02)
 
 
 def blotches(folder, labels, seed=0) -> list[Sample]:
