@@ -5,6 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
+RECORDING = "recorded-run.jsonl"  # in `data/`
+
 
 def home() -> Path:
     """The folder of all state: `IPO_TUI_HOME`, or the platform's user data folder."""

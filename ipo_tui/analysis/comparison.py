@@ -20,4 +20,6 @@ def compare(scorer: Scorer, first: PromptSet, second: PromptSet, split: Split = 
     broken = tuple(b for a, b in pairs if a.correct and not b.correct)
     one, other = scorer.score([first, second])
     names = tuple(each.name for each in scorer.classes)
-    return Compared(first, second, split, names, (one, other), fixed, broken, mcnemar(len(fixed), len(broken)))
+    return Compared(
+        first, second, split, names, (one, other), fixed, broken, mcnemar(len(fixed), len(broken))
+    )

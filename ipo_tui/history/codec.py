@@ -27,7 +27,9 @@ class Codec(Generic[T]):
     def decode(self, kind: str, payload: str | bytes, version: int = VERSION) -> T:
         """Raises `msgspec.DecodeError` for a payload that does not fit its kind."""
         if version > VERSION or kind not in self._classes:
-            raise UserError(f"A newer ipo-tui wrote this run ({kind!r}, version {version}); upgrade to open it.")
+            raise UserError(
+                f"A newer ipo-tui wrote this run ({kind!r}, version {version}); upgrade to open it."
+            )
         return msgspec.json.decode(payload, type=self._classes[kind])
 
 

@@ -56,7 +56,7 @@ def advance(state: RunState, record: e.Record) -> None:
         case e.StatusChanged():
             state.run, state.resumed_at = event, state.steps_done
         case e.ContextChanged():
-            state.context = event
+            state.context, state.context_at = event, record.seq
         case e.Forked(run):
             state.forked_from = run
         case e.Undone(seq):

@@ -76,6 +76,7 @@ class RunState:
     last: Record
     run: StatusChanged = field(default_factory=lambda: StatusChanged(RunStatus.PAUSED))
     context: ContextChanged | None = None
+    context_at: int = 0  # the seq of the record that set it
     candidates: dict[int, Candidate] = field(default_factory=dict)
     scores: dict[str, dict[int, Score]] = field(default_factory=dict)  # by context, then by candidate
     fingerprints: dict[str, int] = field(default_factory=dict)

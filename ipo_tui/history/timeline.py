@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from itertools import pairwise
 
 from ipo_tui.history import events as e
 from ipo_tui.history.findings import Finding
@@ -19,7 +20,7 @@ class Timeline:
         self.improvements: list[int] = []
         self.step_ends = sorted(
             {1, len(records)}
-            | {now.seq for now, then in zip(records, records[1:], strict=False) if then.step > now.step}
+            | {now.seq for now, then in pairwise(records) if then.step > now.step}
         )
         state = fold(records[:1])
         self._snapshots = [state.copy()]
@@ -53,7 +54,9 @@ def preceding(marks: Sequence[int], position: int) -> int | None:
 def _best_after(state: RunState, record: e.Record, best: int | None) -> int | None:
     """Ranks the whole memory only after the few kinds of record that can reorder it."""
     event = record.event
-    if isinstance(event, e.Asked | e.Replied | e.StepEnded | e.Captioned | e.Consulted | e.StatusChanged | Finding):
+    if isinstance(
+        event, e.Asked | e.Replied | e.StepEnded | e.Captioned | e.Consulted | e.StatusChanged | Finding
+    ):
         return best
     if isinstance(event, e.Proposed) and best is not None:
         accepted = event.status is e.PromptStatus.ACCEPTED

@@ -35,7 +35,9 @@ class Validator:
                 return f"no class has the label {label!r}"
             if count > MAX_SENTENCES:
                 return f"{label!r} has {count} sentences, and the limit is {MAX_SENTENCES}"
-        if not all(math.isfinite(each.weight) and 0 < abs(each.weight) <= 10 for each in prompt_set.sentences):
+        if not all(
+            math.isfinite(each.weight) and 0 < abs(each.weight) <= 10 for each in prompt_set.sentences
+        ):
             return "a sentence's weight is 0, or outside -10 to 10"
         if any(len(part) > _MAX_CHARACTERS for part in prompt_set.parts):
             return f"too long: over {_MAX_CHARACTERS:,} characters"

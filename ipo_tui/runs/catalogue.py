@@ -45,7 +45,9 @@ def check_name(name: str) -> None:
     if not NAME.fullmatch(name):
         raise UserError(f"{name!r} cannot name a run; use up to 80 letters, digits, spaces, dots and dashes.")
     if (runs_folder() / name).exists():
-        raise UserError(f"A run named {name!r} exists; continue it with `ipo-tui resume`, or pick another name.")
+        raise UserError(
+            f"A run named {name!r} exists; continue it with `ipo-tui resume`, or pick another name."
+        )
 
 
 def free_name(stem: str) -> str:
@@ -72,7 +74,9 @@ def fork_run(source: str, records: Sequence[Record], name: str | None = None) ->
     """A paused run that begins with `records`, a prefix of the history of `source`."""
     last = records[-1]
     events = Forked(source), StatusChanged(RunStatus.PAUSED)
-    added = [Record(last.seq + offset, time.time(), last.step, event) for offset, event in enumerate(events, 1)]
+    added = [
+        Record(last.seq + offset, time.time(), last.step, event) for offset, event in enumerate(events, 1)
+    ]
     return add_run(name or free_name(f"{source}-fork"), [*records, *added])
 
 

@@ -11,6 +11,8 @@ from ipo_tui.history.events import SEED_ORIGIN, Created, Record
 from ipo_tui.history.state import RunState
 from ipo_tui.history.steering import Noted, NovelDescribed, Templated, WordsBanned
 from ipo_tui.llm import specs as llms
+from ipo_tui.paths import bundled
+from ipo_tui.prompts.protocols import Progress
 from ipo_tui.runs.catalogue import add_run, free_name
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.settings import Settings
@@ -36,7 +38,9 @@ def checked(settings: Settings) -> Settings:
 def check_budget(settings: Settings) -> None:
     in_money = settings.budget and settings.budget.unit == "usd"
     if in_money and not (settings.price or llms.known_price(settings.llm)):
-        raise UserError(f"No price is known for {settings.llm}; give one with --price IN,OUT or budget in tokens.")
+        raise UserError(
+            f"No price is known for {settings.llm}; give one with --price IN,OUT or budget in tokens."
+        )
 
 
 def absolute(spec: str) -> str:
@@ -51,7 +55,11 @@ def absolute(spec: str) -> str:
 def disclosures(settings: Settings) -> list[str]:
     """What starting this run downloads, and what it sends elsewhere."""
     captioner = settings.chosen_captioner
-    notes = models.download_note(settings.model), llms.download_note(settings.llm), llms.download_note(captioner)
+    notes = (
+        models.download_note(settings.model),
+        llms.download_note(settings.llm),
+        llms.download_note(captioner),
+    )
     lines = []
     if any(notes):
         lines.append(f"Downloads once, from huggingface.co: {', '.join(filter(None, notes))}.")
@@ -91,3 +99,23 @@ def _carried_over(name: str, old: RunState, selection: Selection) -> list[Comman
     commands += [Templated(steering.template)] if steering.template else []
     commands += [NovelDescribed(held_out)] if held_out else []
     return [*commands, Carry(name, tuple(prompts))]
+
+
+def demo_settings() -> Settings:
+    task = "small greyscale product photos of clothes, shoes and bags"
+    return Settings(str(bundled("fashion-mnist")), task, novel="half")
+
+
+def select_for(settings: Settings, source: RunFolder | None, progress: Progress) -> Selection:
+    """With `source`, its images keep their side of the split, and its classes their reworded names."""
+    from ipo_tui.datasets.selecting import select
+
+    if source is None:
+        return select(settings, progress)
+    old = source.state()
+    selection = select(settings, progress, old.selection)
+    if settings.classes != old.settings.classes:
+        return selection
+    names = {each.label: each.name for each in old.classes}
+    classes = tuple(replace(each, name=names.get(each.label, each.name)) for each in selection.classes)
+    return replace(selection, classes=classes)

@@ -46,7 +46,9 @@ class RunFolder:
     def open(self) -> RunDatabase:
         # SQLite's write-ahead log is shared memory, which does not cross hosts on NFS.
         if self.locked and (host := (self.path / "lock").read_text()) not in ("", socket.gethostname()):
-            raise UserError(f"The run {self.name!r} is open on {host}; use it there, or wait until it is idle.")
+            raise UserError(
+                f"The run {self.name!r} is open on {host}; use it there, or wait until it is idle."
+            )
         return RunDatabase(self.database)
 
     def records(self) -> list[Record]:

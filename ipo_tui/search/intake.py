@@ -29,7 +29,9 @@ class Bench:
         scores = self.train.score(prompt_sets)
         if self.val is None:
             return scores
-        return [replace(score, val=val) for score, val in zip(scores, self.val.score(prompt_sets), strict=True)]
+        return [
+            replace(score, val=val) for score, val in zip(scores, self.val.score(prompt_sets), strict=True)
+        ]
 
 
 def vet(state: RunState, bench: Bench, offers: Sequence[Proposed]) -> list[Proposed]:
@@ -66,6 +68,8 @@ def _vet(state: RunState, validator: Validator, offer: Proposed, fresh: set[str]
         reason = f"reads the same as “{state.candidates[twin].prompt_set.text}”"
         return replace(offer, status=PromptStatus.DUPLICATE, reason=reason, parents=(twin,))
     if fingerprint in fresh:
-        return replace(offer, status=PromptStatus.DUPLICATE, reason="reads the same as one before it", parents=())
+        return replace(
+            offer, status=PromptStatus.DUPLICATE, reason="reads the same as one before it", parents=()
+        )
     fresh.add(fingerprint)
     return offer

@@ -17,7 +17,9 @@ _MAX_DESCRIPTIONS = 128
 def check_template(text: str) -> None:
     names = Template(text).get_identifiers()
     if unknown := [name for name in names if name not in PLACEHOLDERS]:
-        raise UserError(f"${unknown[0]} is no placeholder; use ${', $'.join(PLACEHOLDERS)}, or $$ for a dollar.")
+        raise UserError(
+            f"${unknown[0]} is no placeholder; use ${', $'.join(PLACEHOLDERS)}, or $$ for a dollar."
+        )
 
 
 def render(state: RunState, feedback: str = "", shrink: int = 0) -> Asked:
@@ -65,7 +67,9 @@ def _task(task: str) -> str:
 
 def _descriptions(state: RunState, shrink: int) -> str:
     captions = [text for text in state.captions.values() if text][: state.settings.captions >> shrink]
-    classes = [f"{each.name}: {' '.join(each.descriptions)}" for each in state.base_classes if each.descriptions]
+    classes = [
+        f"{each.name}: {' '.join(each.descriptions)}" for each in state.base_classes if each.descriptions
+    ]
     return "\n\n".join(
         (
             _block("Some of the images, described:", captions),

@@ -26,7 +26,9 @@ class Sources:
     def consult(self, ask: Ask) -> list[str]:
         state = self.journal.state()
         spec = state.settings.llm
-        key = hashlib.sha256(repr((spec, ask.text, ask.count, ask.seed, ask.prefill)).encode()).hexdigest()[:16]
+        key = hashlib.sha256(repr((spec, ask.text, ask.count, ask.seed, ask.prefill)).encode()).hexdigest()[
+            :16
+        ]
         replies = list(state.consulted.get(key, ()))
         if not replies:
             self.keep_to_budget()
@@ -34,7 +36,9 @@ class Sources:
             self.journal.append([Consulted(key, spec, ask.text, reply, self.usd(spec, reply))])
             replies.append(reply)
         replies.sort(key=lambda reply: reply.index)
-        return [each.text for reply in replies for each in parse_reply(reply) if each.text and not each.problem]
+        return [
+            each.text for reply in replies for each in parse_reply(reply) if each.text and not each.problem
+        ]
 
     def caption(self, samples: Sequence[Sample]) -> None:
         state = self.journal.state()

@@ -36,7 +36,9 @@ def run_stage(stage: str, journal: Journal, sources: Sources, bench: Bench, prog
 
 def _workspace(state: RunState, sources: Sources, bench: Bench, progress: Progress) -> Workspace:
     settings, scores, validator = state.settings, state.current_scores, bench.validator
-    standing = [each for each in state.candidates.values() if each.id in scores and state.status_of(each) in SCORED]
+    standing = [
+        each for each in state.candidates.values() if each.id in scores and state.status_of(each) in SCORED
+    ]
     standing.sort(key=lambda each: scores[each.id].rank(settings.metric))
     # Stages build on one another while their results wait for a verdict.
     chosen = [state.candidates[each.candidate] for each in state.steering.choices[-1:]]

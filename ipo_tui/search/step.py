@@ -37,7 +37,9 @@ def take_step(
         except ContextOverflow:
             continue
         return
-    raise UserError(f"The meta-prompt does not fit {asked.llm} even when shrunk; shorten the note or the template.")
+    raise UserError(
+        f"The meta-prompt does not fit {asked.llm} even when shrunk; shorten the note or the template."
+    )
 
 
 def _collect(journal: Journal, sources: Sources, bench: Callable[[], Bench]) -> None:

@@ -68,7 +68,9 @@ def read_history(path: Path) -> tuple[str, list[Record]]:
     body = lines[1:-1]
     records = [_record(path, number, line) for number, line in enumerate(body, 2)]
     if len(records) != seal.records:
-        raise UserError(f"{path} is damaged: it holds {len(records)} records, and should hold {seal.records}.")
+        raise UserError(
+            f"{path} is damaged: it holds {len(records)} records, and should hold {seal.records}."
+        )
     if _digest(body) != seal.sha256:
         raise UserError(f"{path} is damaged: its records do not match their checksum.")
     try:
@@ -88,14 +90,18 @@ def _header(path: Path, lines: list[bytes]) -> _Header:
     if header is None or header.format != FORMAT:
         raise UserError(f"{path} is no ipo-tui history, or its first line is damaged.")
     if header.version > FORMAT_VERSION:
-        raise UserError(f"A newer ipo-tui wrote {path} (format version {header.version}); upgrade to open it.")
+        raise UserError(
+            f"A newer ipo-tui wrote {path} (format version {header.version}); upgrade to open it."
+        )
     return header
 
 
 def _record(path: Path, number: int, text: bytes) -> Record:
     try:
         line = msgspec.json.decode(text, type=_Line)
-        return Record(line.seq, line.time, line.step, EVENTS.decode(line.kind, bytes(line.payload), line.version))
+        return Record(
+            line.seq, line.time, line.step, EVENTS.decode(line.kind, bytes(line.payload), line.version)
+        )
     except msgspec.DecodeError as error:
         raise UserError(f"{path} is damaged at line {number}: {error}.") from error
 

@@ -1,0 +1,153 @@
+"""Every command and flag. Imports nothing heavy, so that `--help` is quick."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from ipo_tui import __version__
+from ipo_tui.settings import CHOICES, Settings
+
+FORMATS = ("history", "json", "csv", "markdown", "classifier")
+_LLMS = "local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL or none"
+
+# The flags that set a field of `Settings`, with their placeholder and help.
+_SETTINGS = {
+    "model": (
+        "MODEL",
+        "siglip, clip, hf:REPO_OR_FOLDER, or open_clip:ARCH/TAG, :local-dir:PATH or :hf-hub:REPO",
+    ),
+    "device": ("DEVICE", "such as cuda:1 or cpu; auto takes the GPU with most free memory"),
+    "precision": (None, "auto takes bf16 where the hardware has it"),
+    "fit": (None, "how an image is made square; auto is the model's own way"),
+    "novel": (
+        "half|none|NAMES",
+        "classes to hold out; auto is half for CoOp's layout and the demo, else none",
+    ),
+    "classes": ("FILE", "a name, and descriptions if you like, for each class"),
+    "shots": ("N|all", "training images for each class"),
+    "val_shots": ("N", "validation images for each class"),
+    "seed": ("N", "draws the shots, the split and the LLM's samples"),
+    "metric": (None, "what the search maximizes"),
+    "task": ("TEXT", "a sentence on what the images are"),
+    "llm": ("LLM", _LLMS),
+    "captioner": ("LLM", f"describes training images: {_LLMS}; auto is on at 1 shot and for `full`"),
+    "captions": ("N", "the most image descriptions in a meta-prompt"),
+    "strategy": (None, "ipo is the paper's loop; full adds word edits, ensembles and class sentences"),
+    "steps": ("N", "stop after this many steps in all"),
+    "patience": ("N", "stop after this many steps without improvement; 0 never does"),
+    "candidates": ("N", "prompts asked for in a step"),
+    "history": ("N", "best prompts shown to the LLM"),
+    "budget": ("AMOUNT", "pause after this many tokens (200k) or dollars (2usd)"),
+    "price": ("IN,OUT", "the LLM's price in dollars for a million tokens"),
+}
+SCORING_FLAGS = tuple(_SETTINGS)[:10]
+TUNING_FLAGS = ("llm", "candidates", "steps", "patience", "budget", "price")
+SETTING_FLAGS = tuple(_SETTINGS)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ipo-tui",
+        description="Find readable text prompts for vision-language classifiers. "
+        "With no command, open the home screen.",
+        epilog="State lives under IPO_TUI_HOME. Exit status: 0 done, 2 bad input, 1 failure.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"ipo-tui {__version__}")
+    parser.set_defaults(module="home")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+    def command(
+        name: str, purpose: str, module: str | None = None, run: bool = False
+    ) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        sub.set_defaults(module=module or name)
+        if run:
+            sub.add_argument("run", metavar="RUN", help="a run's name")
+        if name != "replay":
+            sub.add_argument("--json", action="store_true", help="print one JSON document")
+        return sub
+
+    _add_searching(command("demo", "a real run on the bundled Fashion-MNIST sample"), SETTING_FLAGS, new=True)
+    sub = command("run", "start a run on your images")
+    sub.add_argument(
+        "dataset", metavar="DATASET", help="a folder of class folders, CoOp's layout, or a manifest"
+    )
+    sub.add_argument(
+        "--from", dest="source", metavar="RUN", help="carry over that run's prompts, pins and bans"
+    )
+    _add_searching(sub, SETTING_FLAGS, new=True)
+    _add_searching(command("resume", "attach to a run, or continue it", run=True), TUNING_FLAGS, new=False)
+    command("pause", "pause a run", run=True)
+    command("runs", "list the runs")
+    command("show", "print one run", run=True)
+
+    sub = command("inject", "score prompts and add them to a run's memory", run=True)
+    sub.add_argument("prompts", nargs="*", metavar="PROMPT")
+    sub.add_argument("--file", type=Path, help="a UTF-8 file with a prompt on each line")
+
+    sub = command("eval", "base, novel and H on the test images", "evaluate")
+    sub.add_argument("--prompt", action="append", default=[], dest="prompts", help="may be given many times")
+    _add_subject(sub)
+    sub = command("occlude", "what each word of a prompt is worth")
+    sub.add_argument("--prompt", help="default: the run's result, or else the seed prompt")
+    sub.add_argument("--split", choices=("train", "test"), default="train", help="default: train")
+    sub.add_argument(
+        "--span", type=_positive, default=1, metavar="N", help="also remove runs of up to N words"
+    )
+    _add_subject(sub)
+
+    sub = command("predict", "label new images with a run's result", run=True)
+    sub.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="images, or folders of them")
+    sub.add_argument("--top-k", type=_positive, default=1, metavar="K", help="labels for each image")
+    sub.add_argument("--csv", action="store_true", help="print CSV")
+    _add_settings(sub, ("device",))
+
+    sub = command("export", "write a run's history or result to a file", run=True)
+    sub.add_argument(
+        "file", type=Path, metavar="FILE", help="- for standard output; a folder for a classifier"
+    )
+    sub.add_argument(
+        "--format", choices=FORMATS, help="default: by FILE's ending (.json, .csv, .md), else history"
+    )
+    sub.add_argument("--force", action="store_true", help="overwrite FILE")
+    _add_settings(sub, ("device",))
+    sub = command("import", "add the run in a history file", "import_")
+    sub.add_argument("file", type=Path, metavar="FILE")
+    sub.add_argument("--name", help="default: the name in the file")
+    sub = command("replay", "watch a run again, with no model")
+    sub.add_argument("source", nargs="?", metavar="RUN|FILE", help="default: the bundled recording")
+    sub = command("fork", "start a new run from a step of another", run=True)
+    sub.add_argument("--step", type=int, metavar="N", help="default: the last")
+    sub.add_argument("--name")
+    return parser
+
+
+def _add_searching(parser: argparse.ArgumentParser, flags: tuple[str, ...], new: bool) -> None:
+    parser.add_argument("--headless", action="store_true", help="run in the foreground, without the screen")
+    if new:
+        parser.add_argument("--name", help="default: the data's name and a number")
+    _add_settings(parser, flags, defaults=new)
+
+
+def _add_subject(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", nargs="?", metavar="DATASET", help="default: the run's data")
+    parser.add_argument("--run", metavar="RUN", help="use this run's data, model, split and result")
+    _add_settings(parser, SCORING_FLAGS)
+
+
+def _add_settings(parser: argparse.ArgumentParser, names: tuple[str, ...], defaults: bool = True) -> None:
+    """A flag that is not given stays None, so that a run's own setting can stand."""
+    for name in names:
+        metavar, purpose = _SETTINGS[name]
+        default = getattr(Settings, name)
+        options: dict[str, Any] = {"choices": CHOICES[name]} if name in CHOICES else {"metavar": metavar}
+        if defaults and default not in (None, ""):
+            purpose += f" (default: {default})"
+        parser.add_argument(f"--{name.replace('_', '-')}", help=purpose, **options)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)

@@ -1,0 +1,11 @@
+"""`ipo-tui demo`: a real run on the bundled sample, which starts stepping by itself."""
+
+from argparse import Namespace
+
+from ipo_tui.cli.flags import flagged
+from ipo_tui.cli.run import start
+from ipo_tui.runs.creation import demo_settings
+
+
+def main(args: Namespace) -> int:
+    return start(flagged(demo_settings(), args), args, go=True)

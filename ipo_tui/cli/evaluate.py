@@ -1,0 +1,57 @@
+"""`ipo-tui eval`: base, novel and H on the test images."""
+
+from argparse import Namespace
+
+from ipo_tui.cli.output import Reporter, print_json, print_table, say
+from ipo_tui.cli.subject import open_subject, typed_prompt
+from ipo_tui.exports.summary import Json
+from ipo_tui.history.findings import Figures
+from ipo_tui.prompts.figures import percent
+from ipo_tui.prompts.sets import SEED
+
+
+def main(args: Namespace) -> None:
+    prompts = [typed_prompt(text) for text in args.prompts] or [SEED]
+    with Reporter() as reporter:
+        subject = open_subject(args, reporter)
+        prompts += [subject.result] if subject.result else []
+        evaluated = subject.scoring.on_test(prompts, with_linear_head=subject.result is not None)
+        tried = subject.count(evaluated)
+    classes, images = subject.selection.classes, evaluated.base_images + evaluated.novel_images
+    recall = [100 * right / total if total else None for right, total in evaluated.recall]
+    if args.json:
+        print_json(
+            {
+                "classes": len(classes),
+                "images": images,
+                "base_images": evaluated.base_images,
+                "novel_images": evaluated.novel_images,
+                "results": [figures_row(row) for row in evaluated.rows],
+                "recall": {each.label: value for each, value in zip(classes, recall, strict=True)},
+                "linear_head": evaluated.linear_head,
+                "tried_on_test": tried,
+            }
+        )
+        return
+    say(f"{len(classes)} classes; test images: {evaluated.base_images} base, {evaluated.novel_images} novel")
+    rows = [
+        [*map(percent, (row.base, row.novel, row.h, row.overall, row.balanced)), row.prompt]
+        for row in evaluated.rows
+    ]
+    if evaluated.linear_head is not None:
+        rows.append([percent(evaluated.linear_head), *"––––", "(a linear head on the same shots)"])
+    print_table(("base", "novel", "H", "all", "balanced", "prompt"), rows, numeric=5)
+    lowest = sorted(
+        (value, each.name) for each, value in zip(classes, recall, strict=True) if value is not None
+    )
+    say(
+        "\nLowest recall, of the last prompt: "
+        + ", ".join(f"{name} {value:.0f}" for value, name in lowest[:5])
+    )
+    if tried is not None:
+        say(f"Prompts that this run has tried on the test images: {tried}")
+
+
+def figures_row(row: Figures) -> Json:
+    figures = {"base": row.base, "novel": row.novel, "h": row.h, "all": row.overall, "balanced": row.balanced}
+    return {"prompt": row.prompt, **figures}

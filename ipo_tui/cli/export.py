@@ -1,0 +1,73 @@
+"""`ipo-tui export`: a run's history, or its result in a form that other programs read."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from ipo_tui.cli.output import Reporter, print_json
+from ipo_tui.errors import UserError
+from ipo_tui.exports.report import markdown_report
+from ipo_tui.exports.summary import json_text, run_summary
+from ipo_tui.exports.tables import memory_csv
+from ipo_tui.history.fold import fold
+from ipo_tui.history.state import RunState
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.store.history_file import history_text
+
+_BY_ENDING = {".json": "json", ".csv": "csv", ".md": "markdown"}
+
+
+def main(args: Namespace) -> None:
+    folder, path = RunFolder.named(args.run), args.file
+    form = args.format or _BY_ENDING.get(path.suffix.lower(), "history")
+    records = folder.records()
+    state = fold(records)
+    piped = path == Path("-")
+    if piped and form == "classifier":
+        raise UserError("A classifier is two files; give a folder for them.")
+    taken = any(path.iterdir()) if path.is_dir() else path.exists()
+    if taken and not piped and not args.force:
+        raise UserError(f"{path} exists; give another name, or --force to overwrite it.")
+    summary = run_summary(folder.name, folder.status(state), state)
+    texts = {
+        "history": lambda: history_text(folder.name, records),
+        "json": lambda: json_text({key: value for key, value in summary.items() if key != "prompts"}),
+        "csv": lambda: memory_csv(state),
+        "markdown": lambda: markdown_report(folder.name, state),
+    }
+    if piped:
+        sys.stdout.write(texts[form]())
+        return
+    try:
+        if form == "classifier":
+            _write_classifier(state, args)
+        else:
+            path.write_text(texts[form](), encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+    if args.json:
+        print_json({"name": folder.name, "format": form, "path": str(path)})
+    else:
+        Reporter().note(f"Wrote {path} ({form}).")
+
+
+def _write_classifier(state: RunState, args: Namespace) -> None:
+    from ipo_tui.cli.predict import load_classifier
+    from ipo_tui.exports.classifier import write_classifier
+
+    args.file.mkdir(exist_ok=True)
+    with Reporter() as reporter:
+        embedder, result = load_classifier(state, args, reporter)
+        from ipo_tui.vision.classification import class_embeddings
+
+        embeddings = class_embeddings(embedder, state.classes, result).float().cpu().numpy()
+    write_classifier(
+        args.file,
+        model=state.settings.model,
+        facts=embedder.facts,
+        fit=state.settings.fit,
+        logit_scale=embedder.logit_scale,
+        classes=state.classes,
+        prompt_set=result,
+        embeddings=embeddings,
+    )

@@ -1,0 +1,15 @@
+"""`ipo-tui fork`: start a new run from a step of another."""
+
+from argparse import Namespace
+
+from ipo_tui.cli.show import print_run
+from ipo_tui.runs.catalogue import fork_run, through_step
+from ipo_tui.runs.folder import RunFolder
+
+
+def main(args: Namespace) -> None:
+    folder = RunFolder.named(args.run)
+    records = folder.records()
+    if args.step is not None:
+        records = through_step(records, args.step)
+    print_run(fork_run(folder.name, records, args.name), args.json)

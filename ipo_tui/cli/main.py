@@ -1,0 +1,30 @@
+"""The `ipo-tui` command: parse the arguments, and hand over to one command's module."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from ipo_tui.cli.arguments import build_parser
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.text import plain
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        status: int | None = importlib.import_module(f"ipo_tui.cli.{args.module}").main(args)
+        sys.stdout.flush()
+    except UserError as error:
+        print(f"ipo-tui: {plain(str(error))}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        print(f"ipo-tui: {plain(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nipo-tui: interrupted.", file=sys.stderr)
+        return 130
+    return status or 0

@@ -1,0 +1,58 @@
+"""What commands print: results to standard output, progress to standard error."""
+
+import sys
+import time
+from collections.abc import Iterable, Sequence
+
+from ipo_tui.exports.summary import json_text
+from ipo_tui.prompts.text import one_line, plain
+
+
+def print_json(value: object) -> None:
+    sys.stdout.write(json_text(value))
+
+
+def say(text: str = "") -> None:
+    print(plain(text))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: int = 0) -> None:
+    """The first `numeric` columns stand to the right. The last one is never cut or wrapped."""
+    lines = [list(header), *([one_line(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (
+            cell.rjust(widths[i]) if i < numeric else cell.ljust(widths[i]) for i, cell in enumerate(line)
+        )
+        print("  ".join(cells).rstrip())
+
+
+class Reporter:
+    """A `Progress` that rewrites one line on a terminal, and writes seldom to a log."""
+
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self._shown: dict[str, float] = {}
+
+    def __call__(self, doing: str, done: int = 0, total: int = 0, /) -> None:
+        now = time.monotonic()
+        if doing in self._shown and now - self._shown[doing] < (0.1 if self._live else 15):
+            return
+        self._shown[doing] = now
+        line = one_line(doing) + (f" {done:,}/{total:,}" if total else f" {done:,}" if done else "")
+        print(f"\r{line[:79]}\x1b[K\r" if self._live else f"{line}\n", end="", file=sys.stderr, flush=True)
+
+    def note(self, *lines: str) -> None:
+        self.clear()
+        for line in lines:
+            print(plain(line), file=sys.stderr, flush=True)
+
+    def clear(self) -> None:
+        if self._live:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+    def __enter__(self) -> "Reporter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()

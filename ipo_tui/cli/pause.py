@@ -1,0 +1,14 @@
+"""`ipo-tui pause`: pause a run, wherever it is running."""
+
+from argparse import Namespace
+
+from ipo_tui.cli.show import print_run
+from ipo_tui.history.commands import Pause
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.worker.foreground import drive
+
+
+def main(args: Namespace) -> None:
+    folder = RunFolder.named(args.run)
+    drive(folder, [Pause()])
+    print_run(folder, args.json)

@@ -1,0 +1,62 @@
+"""`ipo-tui resume`: attach to a run, or continue it."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+
+from ipo_tui.cli.flags import flagged
+from ipo_tui.cli.home import require_terminal
+from ipo_tui.cli.output import Reporter
+from ipo_tui.cli.show import print_run
+from ipo_tui.errors import UserError
+from ipo_tui.history.commands import Command, Go
+from ipo_tui.history.events import RunStatus
+from ipo_tui.history.state import RunState
+from ipo_tui.history.steering import Tuned
+from ipo_tui.llm.specs import check_spec
+from ipo_tui.prompts.figures import percent
+from ipo_tui.runs.creation import absolute, check_budget
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.options import with_options
+from ipo_tui.search.stopping import why_over_budget
+
+
+def main(args: Namespace) -> int:
+    folder = RunFolder.named(args.run)
+    before = folder.state().settings
+    after = flagged(before, args)
+    if after.llm != before.llm:
+        check_spec(after.llm)
+        after = with_options(after, {"llm": absolute(after.llm)})
+    check_budget(after)
+    commands = [Tuned.of(after)] if after != before else []
+    if args.headless or args.json:
+        return run_headless(folder, args.json, commands)
+    require_terminal("add --headless")
+    from ipo_tui.ui.app import IpoApp
+    from ipo_tui.ui.screens.live import LiveScreen
+
+    return IpoApp(lambda: LiveScreen(folder, commands)).launch()
+
+
+def run_headless(folder: RunFolder, as_json: bool, first: Sequence[Command] = ()) -> int:
+    from ipo_tui.worker.foreground import drive
+
+    with Reporter() as reporter:
+        reported = [folder.state().steps_done]
+
+        def report(state: RunState) -> None:
+            if state.steps_done > reported[-1] and state.best:
+                reported.append(state.steps_done)
+                best = (
+                    f"{percent(state.current_scores[state.best.id].accuracy)}  {state.best.prompt_set.text}"
+                )
+                reporter.note(f"step {state.steps_done}/{state.settings.steps}  best {best}")
+
+        if first:
+            drive(folder, first).raise_refusal()
+        driven = drive(folder, [Go(auto=True)], True, reporter, report)
+    state = driven.state
+    if isinstance(driven.error, UserError) and not why_over_budget(state):
+        raise UserError(state.run.reason)
+    print_run(folder, as_json)
+    return int(state.run.status is RunStatus.FAILED)

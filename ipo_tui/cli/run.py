@@ -1,0 +1,49 @@
+"""`ipo-tui run`: start a run."""
+
+import shutil
+from argparse import Namespace
+from dataclasses import replace
+
+from ipo_tui.cli.flags import flagged
+from ipo_tui.cli.home import require_terminal
+from ipo_tui.cli.output import Reporter
+from ipo_tui.errors import UserError
+from ipo_tui.runs.catalogue import check_name
+from ipo_tui.runs.creation import checked, create_run, disclosures, select_for
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.settings import Settings
+
+
+def main(args: Namespace) -> int:
+    source = RunFolder.named(args.source) if args.source else None
+    inherited = Settings("")
+    if source:
+        inherited = replace(source.state().created.settings, budget=None)
+    return start(flagged(inherited, args), args, source)
+
+
+def start(settings: Settings, args: Namespace, source: RunFolder | None = None, go: bool = False) -> int:
+    headless = args.headless or args.json
+    settings = checked(settings)
+    if args.name is not None:
+        check_name(args.name)
+    if not headless:
+        require_terminal("add --headless")
+        from ipo_tui.ui.app import IpoApp
+        from ipo_tui.ui.screens.review import ReviewScreen
+
+        return IpoApp(lambda: ReviewScreen(settings, args.name, source, go)).launch()
+
+    from ipo_tui.cli.resume import run_headless
+    from ipo_tui.datasets.summary import summarize
+
+    with Reporter() as reporter:
+        selection = select_for(settings, source, reporter)
+        reporter.note(*summarize(selection), *disclosures(settings))
+    folder = create_run(settings, selection, args.name, source)
+    try:
+        return run_headless(folder, args.json)
+    except UserError:
+        if folder.state().context is None:  # it holds nothing yet, and its name is wanted for the next try
+            shutil.rmtree(folder.path)
+        raise

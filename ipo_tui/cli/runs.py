@@ -1,0 +1,36 @@
+"""`ipo-tui runs`: list the runs."""
+
+from argparse import Namespace
+
+from ipo_tui.cli.output import print_json, print_table, say
+from ipo_tui.exports.summary import Json, best_row
+from ipo_tui.prompts.figures import percent
+from ipo_tui.runs.catalogue import Listed, list_runs
+
+
+def main(args: Namespace) -> None:
+    rows = [_row(run) for run in list_runs()]
+    if args.json:
+        print_json(rows)
+    elif rows:
+        print_table(("name", "status", "steps", "train", "best prompt"), map(_cells, rows))
+    else:
+        say("No runs yet. Try `ipo-tui demo`, or `ipo-tui run FOLDER`.")
+
+
+def _row(run: Listed) -> Json:
+    state = run.state
+    return {
+        "name": run.name,
+        "status": str(run.status),
+        "steps_done": state and state.steps_done,
+        "stop_reason": run.reason,
+        "dataset": state and state.settings.dataset,
+        "model": state and state.settings.model,
+        "best": state and best_row(state),
+    }
+
+
+def _cells(row: Json) -> tuple[str, ...]:
+    best = row["best"] or {"accuracy": None, "prompt": row["stop_reason"] or ""}
+    return row["name"], row["status"], str(row["steps_done"] or 0), percent(best["accuracy"]), best["prompt"]

@@ -1,0 +1,52 @@
+"""`ipo-tui show`: print one run."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+
+from ipo_tui.cli.output import print_json, print_table, say
+from ipo_tui.exports.summary import run_summary
+from ipo_tui.history.state import Candidate, RunState
+from ipo_tui.prompts.figures import money, percent
+from ipo_tui.runs.folder import RunFolder
+
+
+def main(args: Namespace) -> None:
+    print_run(RunFolder.named(args.run), args.json)
+
+
+def print_run(folder: RunFolder, as_json: bool) -> None:
+    state = folder.state()
+    status, settings, usage = folder.status(state), state.settings, state.usage
+    if as_json:
+        print_json(run_summary(folder.name, status, state))
+        return
+    say(f"{folder.name}: {status} at step {state.steps_done} of {settings.steps}")
+    if state.run.reason:
+        say(f"  {state.run.reason}")
+    cost = "" if usage.usd is None else f", {money(usage.usd)}"
+    say(f"{settings.model} in {settings.precision}; {settings.llm}: {usage.tokens:,} tokens{cost}")
+    if result := state.result:
+        say("\nResult")
+        names = {each.label: each.name for each in state.classes}
+        for template in result.templates:
+            say(f"  {template}")
+        for each in result.sentences:
+            say(f"  {names.get(each.label, each.label)}: {each} ({each.weight:+.2f})")
+        classes = f"{len(state.selection.base)} {'base ' * bool(state.selection.novel)}classes"
+        say(
+            f"\nBest of {len(state.memory)} prompts, on {len(state.selection.train)} training images of {classes}"
+        )
+        print_prompts(state, state.memory[:20])
+
+
+def print_prompts(state: RunState, candidates: Sequence[Candidate]) -> None:
+    rows = []
+    for each in candidates:
+        score, reason = state.current_scores.get(each.id), each.proposal.reason
+        figures = [percent(value) for value in ((score.accuracy, score.balanced) if score else (None, None))]
+        val = [percent(score.val.accuracy if score and score.val else None)] * bool(state.selection.val)
+        text = each.prompt_set.text + (f"  ({reason})" if reason and not score else "")
+        loss = f"{score.loss:.2f}" if score else "–"
+        rows.append([*figures, *val, loss, str(each.step), each.origin, state.status_of(each), text])
+    numeric = ["acc", "balanced", *["val"] * bool(state.selection.val), "loss", "step"]
+    print_table([*numeric, "origin", "status", "prompt"], rows, len(numeric))

@@ -1,0 +1,70 @@
+"""What `eval` and `occlude` work on: a data set, a run, or a run's result on other data."""
+
+from argparse import Namespace
+from dataclasses import dataclass, replace
+
+from ipo_tui.cli.flags import flagged, given
+from ipo_tui.cli.output import Reporter
+from ipo_tui.datasets.selection import Selection
+from ipo_tui.errors import UserError
+from ipo_tui.history.findings import Evaluated
+from ipo_tui.prompts.sets import CLASS, PromptSet
+from ipo_tui.prompts.text import mend
+from ipo_tui.runs.creation import select_for
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.settings import Settings
+from ipo_tui.vision.specs import check_model
+from ipo_tui.worker.foreground import drive
+from ipo_tui.worker.scoring import Scoring, load_model
+
+_DATA_FLAGS = {"dataset", "novel", "classes", "shots", "val_shots", "seed"}
+
+
+@dataclass(frozen=True)
+class Subject:
+    selection: Selection
+    scoring: Scoring
+    result: PromptSet | None
+    counting: RunFolder | None  # the run whose test images these are
+
+    def count(self, evaluated: Evaluated) -> int | None:
+        """Record test figures in the run, and give the number of prompts that it has tried on them."""
+        return len(drive(self.counting, [evaluated]).state.tested) if self.counting else None
+
+
+def typed_prompt(text: str) -> PromptSet:
+    if CLASS not in mend(text):
+        raise UserError(f"“{text}” has no {CLASS}; put it where the class's name goes.")
+    return PromptSet.of(mend(text))
+
+
+def open_subject(args: Namespace, reporter: Reporter) -> Subject:
+    if args.run is None and args.dataset is None:
+        raise UserError("Give a data set, or a run with --run.")
+    folder = None if args.run is None else RunFolder.named(args.run)
+    state = folder.state() if folder else None
+    own = state.settings if state else Settings("")
+    settings = flagged(own, args)
+    same_data = settings.dataset == own.dataset
+    if not same_data:
+        settings = flagged(replace(own, novel="auto", classes=None), args)
+    if state and state.result is None:
+        raise UserError(f"The run {args.run!r} has scored nothing yet; resume it first.")
+    check_model(settings.model)
+    if state and all(
+        getattr(settings, name) == getattr(own, name) for name in _DATA_FLAGS & given(args).keys()
+    ):
+        selection = replace(state.selection, classes=state.classes)
+    else:
+        selection = select_for(settings, folder if same_data else None, reporter)
+        reporter.note(
+            *selection.warnings, *(f"Skipped {each.path}: {each.reason}" for each in selection.skipped)
+        )
+    embedder = load_model(settings, reporter)
+    reporter.note(*embedder.notices)
+    result = state.result if state else None
+    if result:
+        labels = {each.label for each in selection.classes}
+        result = result.with_sentences([each for each in result.sentences if each.label in labels])
+    scoring = Scoring(embedder, selection, selection.classes, settings.metric)
+    return Subject(selection, scoring, result, folder if same_data else None)

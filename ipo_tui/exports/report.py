@@ -1,0 +1,57 @@
+"""A run as a Markdown report."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from ipo_tui.history.findings import Evaluated
+from ipo_tui.history.state import RunState
+from ipo_tui.prompts.figures import percent
+from ipo_tui.prompts.text import one_line
+
+
+def markdown_report(name: str, state: RunState) -> str:
+    settings, selection, scores = state.settings, state.selection, state.current_scores
+    facts = [
+        ("Data", f"{selection.name}: {len(selection.base)} base and {len(selection.novel)} novel classes"),
+        ("Model", f"{settings.model} in {settings.precision}"),
+        ("Search", f"{settings.strategy}, {state.steps_done} steps with {settings.llm}"),
+        ("Shots", f"{settings.shots}, seed {settings.seed}"),
+        ("Tokens", f"{state.usage.tokens:,}"),
+    ]
+    sections = [f"# {_literal(name)}", _table(("Setting", "Value"), facts)]
+    if result := state.result:
+        sections += ["## Result", "\n".join(f"- {_literal(each)}" for each in result.templates)]
+        names = {each.label: each.name for each in state.classes}
+        rows = [
+            (names.get(each.label, each.label), f"{each.weight:+.2f}", str(each)) for each in result.sentences
+        ]
+        sections += [_table(("Class", "Weight", "Sentence"), rows)] if rows else []
+    memory = (
+        (percent(scores[each.id].accuracy), f"{scores[each.id].loss:.2f}", each.origin, each.prompt_set.text)
+        for each in state.memory[:20]
+    )
+    sections += [
+        f"## Best prompts, on {len(selection.train)} training images",
+        _table(("Accuracy", "Loss", "Origin", "Prompt"), memory),
+    ]
+    tests = [record.event for record in state.findings if isinstance(record.event, Evaluated)]
+    if tests:
+        latest = {row.key: row for test in tests for row in test.rows}.values()
+        figures = ((*map(percent, (row.base, row.novel, row.h, row.overall)), row.prompt) for row in latest)
+        sections += [
+            f"## On {len(selection.test)} test images",
+            _table(("Base", "Novel", "H", "All classes", "Prompt"), figures),
+            f"Prompts tried on the test images: {len(state.tested)}.",
+        ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *([_literal(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _literal(text: str) -> str:
+    """Escapes inline markup anywhere, and whatever would begin a heading or a list."""
+    text = re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", one_line(text))
+    return re.sub(r"^(\d*)([-+.)])(?=\s)", r"\1\\\2", text)

@@ -1,0 +1,41 @@
+"""CSV in which every text stays text when a spreadsheet opens it."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+from ipo_tui.exports.summary import prompt_row
+from ipo_tui.history.state import RunState
+from ipo_tui.prompts.text import plain
+
+_COLUMNS = (
+    "prompt",
+    "accuracy",
+    "loss",
+    "balanced_accuracy",
+    "val_accuracy",
+    "origin",
+    "status",
+    "step",
+    "id",
+)
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(
+        [header, *([_cell(each) for each in row] for row in rows)]
+    )
+    return buffer.getvalue()
+
+
+def memory_csv(state: RunState) -> str:
+    rows = (prompt_row(state, each) for each in state.memory)
+    return csv_text(_COLUMNS, ([row[column] for column in _COLUMNS] for row in rows))
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    text = plain(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,41 @@
+"""An LLM whose answers are kept on disk, for questions that many runs ask alike."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from ipo_tui.paths import cache_folder
+from ipo_tui.prompts.protocols import LLM, Ask, Reply
+
+
+@dataclass(frozen=True)
+class Remembered:
+    spec: str
+    llm: LLM
+
+    def check(self) -> None:
+        self.llm.check()
+
+    def ask(self, ask: Ask) -> Iterator[Reply]:
+        """A remembered reply costs 0 tokens."""
+        server = os.environ.get(f"{self.spec.partition(':')[0].upper()}_BASE_URL")
+        facts = self.spec, server, ask.text, ask.count, ask.seed, sorted(ask.known), ask.required, ask.prefill
+        path = cache_folder() / "answers" / f"{hashlib.sha256(repr(facts).encode()).hexdigest()}.json"
+        try:
+            stored = msgspec.json.decode(path.read_bytes(), type=list[Reply])
+        except (OSError, msgspec.DecodeError):
+            stored = []
+        if stored:
+            yield from (reply for reply in stored if reply.index not in ask.answered)
+            return
+        for reply in self.llm.ask(ask):
+            stored.append(replace(reply, input_tokens=0, output_tokens=0))
+            yield reply
+        if not ask.answered and not any(reply.refused for reply in stored):
+            with suppress(OSError):  # the run has the replies; only other runs lose by it
+                path.parent.mkdir(mode=0o700, exist_ok=True)
+                path.write_bytes(msgspec.json.encode(stored))

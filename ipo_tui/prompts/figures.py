@@ -1,0 +1,38 @@
+"""Figures and amounts as people read and type them."""
+
+import re
+
+from ipo_tui.errors import UserError
+from ipo_tui.settings import Budget, Price
+
+
+def percent(value: float | None) -> str:
+    return "–" if value is None else f"{value:.1f}"
+
+
+def money(usd: float) -> str:
+    return f"${usd:.2f}" if usd >= 0.01 or not usd else f"${usd:.4f}"
+
+
+def parse_budget(text: str) -> Budget:
+    """`$2`, `2usd`, `50000`, `50k` or `1.5M tokens`."""
+    spaced = text.strip().lower()
+    number = r"(\d{1,3}(?:,\d{3})+|\d*\.?\d+)"
+    if found := re.fullmatch(rf"\$\s*{number}|{number}\s*(?:usd|\$|dollars?)", spaced):
+        budget = Budget(float((found[1] or found[2]).replace(",", "")), "usd")
+    elif found := re.fullmatch(rf"{number}\s*([km]?)\s*(?:tokens?)?", spaced):
+        budget = Budget(float(found[1].replace(",", "")) * {"": 1, "k": 1e3, "m": 1e6}[found[2]], "tokens")
+    else:
+        budget = None
+    if not budget or not budget.amount or (budget.unit == "tokens" and round(budget.amount, 6) % 1):
+        raise UserError(f"{text!r} is no budget; give tokens, as in 200k, or money, as in 2usd.")
+    return budget
+
+
+def parse_price(text: str) -> Price:
+    found = re.fullmatch(r"\s*\$?(\d*\.?\d+)\s*[,/]\s*\$?(\d*\.?\d+)\s*", text)
+    if not found:
+        raise UserError(
+            f"{text!r} is no price; give dollars for a million input and output tokens, as in 1,5."
+        )
+    return Price(float(found[1]), float(found[2]))

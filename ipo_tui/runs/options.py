@@ -1,0 +1,37 @@
+"""Settings from the text of flags and form fields."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.figures import parse_budget, parse_price
+from ipo_tui.prompts.text import one_line
+from ipo_tui.settings import Settings
+
+
+def with_options(settings: Settings, options: Mapping[str, str]) -> Settings:
+    changes = {name: _value(name, text.strip()) for name, text in options.items()}
+    if changes.get("llm", settings.llm) != settings.llm:
+        changes.setdefault("price", None)  # a price belongs to the LLM it was given for
+    return replace(settings, **changes)
+
+
+def _value(name: str, text: str) -> Any:
+    if name in ("budget", "price", "classes") and text in ("", "none"):
+        return None
+    if name == "budget":
+        return parse_budget(text)
+    if name == "price":
+        return parse_price(text)
+    if name in ("dataset", "classes"):
+        if not text:
+            raise UserError("Give the folder or the manifest of your images.")
+        return str(Path(text).expanduser().absolute())
+    if not isinstance(getattr(Settings, name), int) or (name, text) == ("shots", "all"):
+        return one_line(text)
+    try:
+        return int(text)
+    except ValueError:
+        raise UserError(f"--{name.replace('_', '-')} is {text!r}; give a whole number.") from None

@@ -1,0 +1,45 @@
+"""Keep a run's scores in step with its model and class names."""
+
+from collections.abc import Iterable
+
+from ipo_tui.history.events import SEED_ORIGIN, ContextChanged, Event, PromptStatus, Proposed, Rescored
+from ipo_tui.history.state import RunState
+from ipo_tui.prompts.sets import SEED
+from ipo_tui.search.intake import Bench, scored, vet
+from ipo_tui.worker.journal import StoredJournal
+from ipo_tui.worker.models import Models
+
+RESCORED = 20
+
+
+def reconcile(journal: StoredJournal, models: Models) -> Bench:
+    """Record the context if it is new, with the seed and the best prompts scored in it."""
+    scoring = models.scoring()
+    bench, embedder, state = scoring.bench, models.embedder(), journal.state()
+    events: list[Event] = []
+    wanted = _always_scored(state)
+    if state.context is None or state.context.context != bench.context:
+        names = tuple(each.name for each in state.base_classes)
+        events.append(ContextChanged(bench.context, embedder.facts, names, embedder.device))
+        wanted |= {each.id for each in state.memory[:RESCORED]}
+    else:  # these may have been scored while the context changed
+        wanted |= {id_ for id_ in state.candidates if id_ > state.context_at}
+    events += rescored(state, bench, wanted)
+    if state.seed is None:
+        scoring.require(SEED)
+        events += scored(bench, vet(state, bench, [Proposed(SEED, SEED_ORIGIN, PromptStatus.ACCEPTED)]))
+    journal.append(events)
+    return bench
+
+
+def rescored(state: RunState, bench: Bench, ids: Iterable[int]) -> list[Event]:
+    known = state.scores.get(bench.context, {})
+    due = [state.candidates[id_] for id_ in sorted(ids) if id_ not in known]
+    due = [each for each in due if each.proposal.score and not bench.validator.problem(each.prompt_set)]
+    scores = bench.score([each.prompt_set for each in due])
+    return [Rescored(each.id, bench.context, score) for each, score in zip(due, scores, strict=True)]
+
+
+def _always_scored(state: RunState) -> set[int]:
+    ids = {each.id for each in (state.seed, state.best, *state.having(PromptStatus.PENDING)) if each}
+    return ids | state.steering.pins | {choice.candidate for choice in state.steering.choices[-1:]}

@@ -1,0 +1,155 @@
+"""Hands each command and query to its handler, in the lane that suits it."""
+
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
+
+from ipo_tui.errors import UserError
+from ipo_tui.history import commands as c
+from ipo_tui.history.events import Event, RunStatus, StagesQueued, StatusChanged
+from ipo_tui.history.findings import Evaluated
+from ipo_tui.history.state import RunState
+from ipo_tui.llm.specs import redact
+from ipo_tui.runs.link import ANSWER
+from ipo_tui.search.intake import Bench
+from ipo_tui.search.strategy import Search, accept_the_rest
+from ipo_tui.store.database import RunDatabase
+from ipo_tui.worker.context import reconcile
+from ipo_tui.worker.curation import Curation
+from ipo_tui.worker.inquiries import Inquiries
+from ipo_tui.worker.journal import StoredJournal
+from ipo_tui.worker.lanes import Job, Lane, Lanes
+from ipo_tui.worker.models import Models
+
+
+class Desk:
+    def __init__(self, database: RunDatabase) -> None:
+        self.journal = StoredJournal(database)
+        self.lanes = Lanes()
+        self.models = Models(self.journal, self.lanes.progress)
+        self.error: Exception | None = None  # the last that stopped the search
+        self._quitting = False
+        self._database = database
+        self._curation = Curation(self.journal, self.models)
+        self._inquiries = Inquiries(self.journal, self.models)
+        self._search = Search(self.journal, self.models.sources, self._bench, self.lanes.progress)
+        self._tickets: dict[str, int] = {}
+
+    @property
+    def cleared(self) -> bool:
+        """Asked to quit, and done with what a person had submitted."""
+        return self._quitting and not any(lane.busy for lane in self.lanes.all if lane is not self.lanes.search)
+
+    def prepare(self) -> None:
+        """Load the model and score the seed. A run that has embedded nothing checks its LLM first."""
+
+        def work() -> None:
+            if self.journal.state().context is None:
+                self.models.check_language_models()
+            reconcile(self.journal, self.models)
+
+        self._add(self.lanes.desk, work, partial(self._halt, RunStatus.FAILED), lambda: not self._quitting)
+
+    def move(self) -> None:
+        self.prepare()
+        failed = partial(self._halt, RunStatus.PAUSED)
+        self._add(self.lanes.search, self._search.move, failed, lambda: self.journal.running)
+
+    def command(self, id_: int, command: c.Command) -> None:
+        """Going and pausing take effect at once; the rest keep their order."""
+        self._quitting = isinstance(command, c.Quit)
+        if isinstance(command, c.Go):
+            self.error = None
+            self.journal.settle(id_, partial(_go, command))
+        elif isinstance(command, c.Pause | c.Quit):
+            self.journal.settle(id_, lambda _: [StatusChanged(RunStatus.PAUSED)] * self.journal.running)
+        else:
+            self._add(self.lanes.desk, partial(self._serve, id_, command), partial(self._refuse, id_))
+
+    def query(self, client: str, ticket: int, query: c.Query) -> None:
+        self._tickets[client] = ticket
+        reply = partial(self._database.put, ANSWER + client)
+        self._add(
+            self.lanes.desk,
+            partial(self._inquiries.answer, ticket, query, reply),
+            lambda error: reply(c.Answer(ticket, problem=explain(error))),
+            lambda: self._tickets[client] == ticket,
+        )
+
+    def _serve(self, id_: int, command: c.Command) -> None:
+        match command:
+            case c.Submit():
+                self._curation.submit(id_, command)
+            case c.Carry():
+                self._curation.carry(id_, command)
+            case c.Undo() | c.Redo():
+                self._curation.undo(id_, isinstance(command, c.Redo))
+            case Evaluated():
+                self.journal.settle(id_, [command])
+            case c.Occlude() | c.Diagnose() | c.Compare() | c.Evaluate() | c.Shorten():
+                reconcile(self.journal, self.models)
+                lane = self.lanes.test if isinstance(command, c.Evaluate) else self.lanes.analysis
+                work, refuse = partial(self._analyse, id_, command), partial(self._refuse, id_)
+                self._add(lane, work, refuse, partial(self._still_wanted, id_))
+            case c.Go() | c.Pause() | c.Quit():
+                raise AssertionError("served at once, by `command`")
+            case _:
+                self._curation.act(id_, command)
+
+    def _analyse(self, id_: int, request: c.Analysis | c.Shorten) -> None:
+        if not isinstance(request, c.Shorten):
+            self.journal.settle(id_, [self._inquiries.analyse(request)])
+        elif (shorter := self._inquiries.shortened(request.prompt_set)) == request.prompt_set:
+            self.journal.settle(id_, [], c.Ack(message="Every word helps, so nothing was removed."))
+        else:
+            submit = partial(self._curation.submit, id_, c.Submit((shorter,), request.parent, "shortened"))
+            self._add(self.lanes.desk, submit, partial(self._refuse, id_))
+
+    def _still_wanted(self, id_: int) -> bool:
+        if quitting := self._quitting:
+            self.journal.settle(id_, [], c.Ack(error="The run was stopped before this was done."))
+        return not quitting
+
+    def _bench(self) -> Bench:
+        self.lanes.progress("Scoring")
+        return self.models.scoring().bench
+
+    def _refuse(self, id_: int, error: Exception) -> None:
+        self.journal.settle(id_, [], c.Ack(error=explain(error)))
+
+    def _halt(self, status: RunStatus, error: Exception) -> None:
+        self.error = error
+        self.journal.halt(status if isinstance(error, UserError) else RunStatus.FAILED, explain(error))
+
+    @staticmethod
+    def _add(
+        lane: Lane,
+        work: Callable[[], None],
+        failed: Callable[[Exception], None],
+        wanted: Callable[[], bool] = lambda: True,
+    ) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                failed(error)
+
+        lane.add(Job(guarded, wanted))
+
+
+def explain(error: Exception) -> str:
+    """One line for the person. What they cannot mend also goes to the log, with its traceback."""
+    if isinstance(error, UserError):
+        return redact(str(error))
+    print(redact("".join(traceback.format_exception(error))), file=sys.stderr, flush=True)
+    return redact(f"{type(error).__name__}: {error}").splitlines()[0]
+
+
+def _go(go: c.Go, state: RunState) -> list[Event]:
+    if state.run.status is RunStatus.RUNNING and not go.stages and go.auto <= state.run.auto:
+        return []
+    events = [] if go.stages else accept_the_rest(state)
+    if list(go.stages) != state.queue:
+        events.append(StagesQueued(go.stages))
+    return [*events, StatusChanged(RunStatus.RUNNING, auto=go.auto)]

@@ -1,0 +1,70 @@
+"""Drive a run from a command line: through its worker if it has one, or else in this process."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+from ipo_tui.errors import UserError
+from ipo_tui.history.commands import Ack, Command, Pause
+from ipo_tui.history.events import RunStatus
+from ipo_tui.history.state import RunState
+from ipo_tui.prompts.protocols import Progress, silent
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.link import Link
+from ipo_tui.worker.server import Worker
+
+
+@dataclass(frozen=True)
+class Driven:
+    state: RunState
+    acks: tuple[Ack, ...]
+    error: Exception | None  # what stopped the search, if that ran in this process
+
+    def raise_refusal(self) -> None:
+        for ack in self.acks:
+            if ack.error:
+                raise UserError(ack.error)
+
+
+def drive(
+    folder: RunFolder,
+    commands: Sequence[Command],
+    searching: bool = False,
+    progress: Progress = silent,
+    changed: Callable[[RunState], None] = lambda state: None,
+) -> Driven:
+    """Return when the commands are served and, with `searching`, when the run has stopped."""
+    with closing(Link(folder)) as link, ExitStack() as stack:
+        sent = [link.database.send(command) for command in commands]
+        worker: Worker | None = None
+        told: set[str] = set()
+        try:
+            while True:
+                if worker is None and not folder.locked and (lock := folder.lock()):
+                    stack.enter_context(lock)
+                    worker = stack.enter_context(Worker(folder, searching))
+                if worker:
+                    worker.turn()
+                else:
+                    time.sleep(0.05)
+                acks = [link.database.ack(id_) for id_ in sent]
+                if link.follow():
+                    changed(link.state)
+                if beat := link.heartbeat():
+                    for notice in set(beat.notices) - told:
+                        told.add(notice)
+                        progress(notice)
+                    if beat.doing:
+                        progress(beat.doing, beat.done, beat.total)
+                running = searching and link.state.run.status is RunStatus.RUNNING
+                if all(acks) and not running and not (worker and worker.desk.lanes.desk.busy):
+                    break
+        except KeyboardInterrupt:
+            if worker and searching:
+                link.database.send(Pause())
+                worker.turn()
+            raise
+        stack.close()
+        link.follow()
+        return Driven(link.state, tuple(filter(None, acks)), worker.desk.error if worker else None)

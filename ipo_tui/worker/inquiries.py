@@ -1,0 +1,67 @@
+"""A person's questions: recorded analyses, and drafts and thumbnails, which are not."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ipo_tui.analysis.comparison import compare
+from ipo_tui.analysis.mistakes import diagnose
+from ipo_tui.analysis.occlusion import occlude, shorten
+from ipo_tui.errors import UserError
+from ipo_tui.history import commands as c
+from ipo_tui.history.findings import Finding
+from ipo_tui.prompts.sets import SEED, PromptSet
+from ipo_tui.prompts.text import mend_set
+from ipo_tui.worker.context import reconcile
+from ipo_tui.worker.journal import StoredJournal
+from ipo_tui.worker.models import Models
+
+
+@dataclass(frozen=True)
+class Inquiries:
+    journal: StoredJournal
+    models: Models
+
+    def analyse(self, request: c.Analysis) -> Finding:
+        scoring, state = self.models.scoring(), self.journal.state()
+        if isinstance(request, c.Evaluate):
+            rows = dict.fromkeys([SEED, state.completed(request.prompt_set)])
+            return scoring.on_test(list(rows), with_linear_head=True)
+        scorer = scoring.bench.val if request.split == "val" else scoring.bench.train
+        if scorer is None:
+            raise UserError("This run has no validation images; start one with --val-shots.")
+        if isinstance(request, c.Compare):
+            scoring.require(request.first)
+            scoring.require(request.second)
+            return compare(scorer, request.first, request.second, request.split)
+        scoring.require(request.prompt_set)
+        if isinstance(request, c.Occlude):
+            return occlude(scorer, request.prompt_set, request.span, request.split)
+        return diagnose(scorer, request.prompt_set, request.split)
+
+    def shortened(self, prompt_set: PromptSet) -> PromptSet:
+        scoring = self.models.scoring()
+        scoring.require(prompt_set)
+        return shorten(scoring.bench.train, prompt_set)
+
+    def answer(self, ticket: int, query: c.Query, reply: Callable[[c.Answer], None]) -> None:
+        if isinstance(query, c.Thumbnails):
+            reply(c.Answer(ticket, pixels=tuple(self._thumbnail(path, query.size) for path in query.paths)))
+            return
+        bench, state = reconcile(self.journal, self.models), self.journal.state()
+        draft = mend_set(query.prompt_set)
+        tokens, problem = bench.validator.longest(draft), bench.validator.problem(draft)
+        if word := state.steering.banned_word_in(draft):
+            problem = problem or f"“{word}” is banned"
+        answer = c.Answer(ticket, bool(problem), problem, (len(tokens.ids), tokens.limit), tokens.seen)
+        reply(answer)
+        if not problem:
+            twin = state.fingerprints.get(bench.validator.fingerprint(draft))
+            reply(replace(answer, complete=True, score=bench.score([draft])[0], twin=twin))
+
+    def _thumbnail(self, path: str, size: int) -> bytes:
+        embedder = self.models.embedder()
+        try:
+            return embedder.view(Path(self.journal.state().selection.root) / path, size).tobytes()
+        except UserError:
+            return b""

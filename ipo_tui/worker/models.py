@@ -1,0 +1,74 @@
+"""The models that a worker holds, each loaded when it is first needed."""
+
+from typing import TYPE_CHECKING
+
+from ipo_tui.llm.remembered import Remembered
+from ipo_tui.llm.specs import is_service, known_price
+from ipo_tui.prompts.protocols import LLM, Captioner, Progress, Reply
+from ipo_tui.search.sources import Sources
+from ipo_tui.worker.journal import StoredJournal
+from ipo_tui.worker.scoring import Scoring, load_model
+
+if TYPE_CHECKING:
+    from ipo_tui.vision.embedder import Embedder
+
+
+class Models:
+    def __init__(self, journal: StoredJournal, progress: Progress) -> None:
+        self._journal, self._progress = journal, progress
+        self.loaded: Embedder | None = None
+        self._scoring: Scoring | None = None
+        self._llm: tuple[str, LLM] | None = None
+        self.sources = Sources(
+            journal, self.llm, lambda spec: Remembered(spec, self.llm(spec)), self.captioner, self._usd
+        )
+
+    def embedder(self) -> "Embedder":
+        if self.loaded is None:
+            self.loaded = load_model(self._journal.state().settings, self._progress)
+        return self.loaded
+
+    def scoring(self) -> Scoring:
+        embedder, state = self.embedder(), self._journal.state()
+        if self._scoring is None or self._scoring.classes != state.classes:
+            self._scoring = Scoring(embedder, state.selection, state.classes, state.settings.metric)
+        return self._scoring
+
+    def llm(self, spec: str) -> LLM:
+        """Only the latest is kept, so that changing a local LLM frees the old one's memory."""
+        from ipo_tui.llm.providers import open_llm
+
+        if self._llm is None or self._llm[0] != spec:
+            self._llm = spec, open_llm(spec, self._device, self._progress)
+        return self._llm[1]
+
+    def captioner(self, spec: str) -> Captioner:
+        from ipo_tui.llm.providers import open_captioner
+
+        return open_captioner(spec, self._device, self._progress)
+
+    def check_language_models(self) -> None:
+        settings = self._journal.state().settings
+        if settings.llm != "none":
+            self._progress(f"Checking {settings.llm}")
+            self.llm(settings.llm).check()
+        if settings.chosen_captioner != "none":
+            self.captioner(settings.chosen_captioner).check()
+
+    def memory_held(self) -> int | None:
+        if self.loaded is None:
+            return None
+        from ipo_tui.vision.devices import memory_held
+
+        return memory_held(self.loaded.device)
+
+    def _device(self) -> str:
+        return self.embedder().device
+
+    def _usd(self, spec: str, reply: Reply) -> float | None:
+        settings = self._journal.state().settings
+        price = settings.price if spec == settings.llm else None
+        price = price or (known_price(spec) if is_service(spec) else None)
+        if price is None:
+            return None
+        return ((reply.input_tokens or 0) * price.input + (reply.output_tokens or 0) * price.output) / 1e6

@@ -1,0 +1,80 @@
+"""A frozen model wired to a selection of images. Nothing heavy is imported until it is used."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ipo_tui.analysis.evaluation import Panel, evaluate
+from ipo_tui.datasets.selection import Sample, Selection
+from ipo_tui.errors import UserError
+from ipo_tui.history.findings import Evaluated
+from ipo_tui.prompts.protocols import Progress, Scorer
+from ipo_tui.prompts.sets import ClassName, PromptSet
+from ipo_tui.prompts.validation import Validator
+from ipo_tui.search.intake import Bench
+from ipo_tui.settings import Settings
+
+if TYPE_CHECKING:
+    from ipo_tui.vision.embedder import Embedder
+
+
+def load_model(settings: Settings, progress: Progress) -> "Embedder":
+    progress(f"Loading {settings.model}")
+    from ipo_tui.vision.embedder import load_embedder
+
+    return load_embedder(settings.model, settings.device, settings.precision, settings.fit, progress)
+
+
+class Scoring:
+    """The scorers of one context. Each embeds its images when it first needs them."""
+
+    def __init__(
+        self, embedder: "Embedder", selection: Selection, classes: Sequence[ClassName], metric: str
+    ) -> None:
+        self.classes = tuple(classes)
+        self._embedder, self._selection, self._metric = embedder, selection, metric
+        images = [(sample.digest, sample.label) for sample in selection.train + selection.val]
+        names = [self.classes[index].name for index in selection.base]
+        self.bench = Bench(
+            hashlib.sha256(repr((embedder.facts, names, images, metric)).encode()).hexdigest()[:16],
+            self._scorer(selection.train, selection.base),
+            self._scorer(selection.val, selection.base) if selection.val else None,
+            # Novel names count toward the length alone, so that the result fits every class.
+            Validator(embedder.tokens, self.classes),
+        )
+
+    def on_test(self, prompt_sets: Sequence[PromptSet], with_linear_head: bool = False) -> Evaluated:
+        selection = self._selection
+        for prompt_set in prompt_sets:
+            self.require(prompt_set)
+        base = self._scorer(selection.test, selection.base)
+        panel = Panel(base, None, base)
+        if selection.novel:
+            everything = self._scorer(selection.test, range(len(self.classes)))
+            panel = Panel(base, self._scorer(selection.test, selection.novel), everything)
+        evaluated = evaluate(panel, prompt_sets)
+        if not with_linear_head:
+            return evaluated
+        from ipo_tui.analysis.linear_head import linear_head
+
+        return replace(evaluated, linear_head=linear_head(self.bench.train, self.bench.val, base))
+
+    def require(self, prompt_set: PromptSet) -> None:
+        if problem := self.bench.validator.problem(prompt_set):
+            raise UserError(f"“{prompt_set.text[:80]}” cannot be scored: {problem}.")
+
+    def _scorer(self, samples: Sequence[Sample], labels: Sequence[int]) -> Scorer:
+        from ipo_tui.vision.classification import ClassificationScorer
+
+        position = {label: index for index, label in enumerate(labels)}
+        own = [
+            replace(sample, label=position[sample.label]) for sample in samples if sample.label in position
+        ]
+        classes = [self.classes[label] for label in labels]
+        if not own:
+            raise UserError(
+                f"The classes from {classes[0].name!r} on have no images in this split; add some."
+            )
+        return ClassificationScorer(self._embedder, Path(self._selection.root), classes, own, self._metric)

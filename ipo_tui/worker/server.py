@@ -1,0 +1,91 @@
+"""The worker's main loop: take commands, keep the search moving, and report progress."""
+
+import os
+import time
+from contextlib import closing
+from dataclasses import replace
+from types import TracebackType
+
+from ipo_tui.history.codec import QUERIES
+from ipo_tui.history.commands import Heartbeat
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.link import HEARTBEAT, QUERY
+from ipo_tui.worker.desk import Desk
+
+IDLE_SECONDS = 300.0
+_POLL, _BEAT = 0.02, 0.2
+
+
+class Worker:
+    """Its caller holds the run's lock. Without `searching`, it serves commands and takes no step."""
+
+    def __init__(self, folder: RunFolder, searching: bool) -> None:
+        self._database = folder.open()
+        self.desk = Desk(self._database)
+        self.beat = Heartbeat(os.getpid())
+        self._searching = searching
+        self._served = 0
+        self._beat_at = 0.0
+
+    def __enter__(self) -> "Worker":
+        self._database.put(HEARTBEAT, self.beat)
+        for lane in self.desk.lanes.all:
+            lane.start()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, _: object, __: TracebackType | None) -> None:
+        for lane in self.desk.lanes.all:
+            lane.close()
+        deadline = time.monotonic() + 5  # a paid reply on its way is worth a short wait
+        for lane in self.desk.lanes.all:
+            lane.join(max(0, deadline - time.monotonic()))
+        with closing(self._database):
+            if kind in (None, KeyboardInterrupt):
+                self._database.put(HEARTBEAT, replace(self.beat, left=True))
+
+    @property
+    def busy(self) -> bool:
+        moving = self._searching and self.desk.journal.running
+        return moving or any(lane.busy for lane in self.desk.lanes.all)
+
+    def turn(self) -> None:
+        desk = self.desk
+        for lane in desk.lanes.all:
+            if lane.crash:
+                raise lane.crash
+        for id_, command in self._database.waiting(self._served):
+            desk.command(id_, command)
+            self._served = id_
+        for client, (ticket, kind, payload) in self._database.take(QUERY, tuple[int, str, str]).items():
+            desk.query(client, ticket, QUERIES.decode(kind, payload))
+        if self._searching and not desk.lanes.search.busy and desk.journal.running:
+            desk.move()
+        self._report()
+        time.sleep(_POLL)
+
+    def _report(self) -> None:
+        if time.monotonic() - self._beat_at < _BEAT:
+            return
+        models = self.desk.models
+        notices = models.loaded.notices if models.loaded else ()
+        beat = Heartbeat(self.beat.pid, *self.desk.lanes.doing, models.memory_held(), notices)
+        self._beat_at = time.monotonic()
+        if beat != self.beat:
+            self.beat = beat
+            self._database.put(HEARTBEAT, beat)
+
+
+def serve_until_idle(folder: RunFolder, idle: float = IDLE_SECONDS) -> None:
+    while lock := folder.lock():
+        with lock, Worker(folder, searching=True) as worker:
+            worker.turn()
+            if worker.desk.journal.state().context is None and not worker.desk.journal.running:
+                worker.desk.prepare()
+            active = time.monotonic()
+            while not worker.desk.cleared and time.monotonic() - active < idle:
+                worker.turn()
+                active = time.monotonic() if worker.busy else active
+        # A command may have come just before the lock was free, from a client that has since left.
+        with closing(folder.open()) as database:
+            if not database.waiting():
+                return
