@@ -16,6 +16,29 @@ CHOICES = {
     "metric": ("accuracy", "balanced"),
     "fit": ("auto", "crop", "pad", "squash"),
 }
+HELP = {
+    "model": "siglip, clip, hf:REPO_OR_FOLDER, or open_clip:ARCH/TAG, :local-dir:PATH or :hf-hub:REPO",
+    "device": "such as cuda:1 or cpu; auto takes the GPU with most free memory",
+    "precision": "auto takes bf16 where the hardware has it",
+    "fit": "how an image is made square; auto is the model's own way",
+    "novel": "classes to hold out; auto is half for CoOp's layout and the demo, else none",
+    "classes": "a name, and descriptions if you like, for each class",
+    "shots": "training images for each class",
+    "val_shots": "validation images for each class",
+    "seed": "draws the shots, the split and the LLM's samples",
+    "metric": "what the search maximizes",
+    "task": "a sentence on what the images are",
+    "llm": "local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL or none",
+    "captioner": "describes training images, named like an LLM; auto is on at 1 shot and for `full`",
+    "captions": "the most image descriptions in a meta-prompt",
+    "strategy": "ipo is the paper's loop; full adds word edits, ensembles and class sentences",
+    "steps": "stop after this many steps in all",
+    "patience": "stop after this many steps without improvement; 0 never does",
+    "candidates": "prompts asked for in a step",
+    "history": "best prompts shown to the LLM",
+    "budget": "pause after this many tokens (200k) or dollars (2usd)",
+    "price": "the LLM's price in dollars for a million tokens",
+}
 _RANGES = {
     "shots": (1, 10**9),
     "val_shots": (0, 10**9),
@@ -43,6 +66,9 @@ class Price:
 
     input: float
     output: float
+
+    def __str__(self) -> str:
+        return f"{self.input:g},{self.output:g}"
 
 
 @dataclass(frozen=True)

@@ -5,44 +5,36 @@ from pathlib import Path
 from typing import Any
 
 from ipo_tui import __version__
-from ipo_tui.settings import CHOICES, Settings
+from ipo_tui.settings import CHOICES, HELP, Settings
 
 FORMATS = ("history", "json", "csv", "markdown", "classifier")
-_LLMS = "local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL or none"
-
-# The flags that set a field of `Settings`, with their placeholder and help.
-_SETTINGS = {
-    "model": (
-        "MODEL",
-        "siglip, clip, hf:REPO_OR_FOLDER, or open_clip:ARCH/TAG, :local-dir:PATH or :hf-hub:REPO",
-    ),
-    "device": ("DEVICE", "such as cuda:1 or cpu; auto takes the GPU with most free memory"),
-    "precision": (None, "auto takes bf16 where the hardware has it"),
-    "fit": (None, "how an image is made square; auto is the model's own way"),
-    "novel": (
-        "half|none|NAMES",
-        "classes to hold out; auto is half for CoOp's layout and the demo, else none",
-    ),
-    "classes": ("FILE", "a name, and descriptions if you like, for each class"),
-    "shots": ("N|all", "training images for each class"),
-    "val_shots": ("N", "validation images for each class"),
-    "seed": ("N", "draws the shots, the split and the LLM's samples"),
-    "metric": (None, "what the search maximizes"),
-    "task": ("TEXT", "a sentence on what the images are"),
-    "llm": ("LLM", _LLMS),
-    "captioner": ("LLM", f"describes training images: {_LLMS}; auto is on at 1 shot and for `full`"),
-    "captions": ("N", "the most image descriptions in a meta-prompt"),
-    "strategy": (None, "ipo is the paper's loop; full adds word edits, ensembles and class sentences"),
-    "steps": ("N", "stop after this many steps in all"),
-    "patience": ("N", "stop after this many steps without improvement; 0 never does"),
-    "candidates": ("N", "prompts asked for in a step"),
-    "history": ("N", "best prompts shown to the LLM"),
-    "budget": ("AMOUNT", "pause after this many tokens (200k) or dollars (2usd)"),
-    "price": ("IN,OUT", "the LLM's price in dollars for a million tokens"),
+# The flags that set a field of `Settings` and have no list of choices, with their placeholder.
+_METAVARS = {
+    "model": "MODEL",
+    "device": "DEVICE",
+    "novel": "half|none|NAMES",
+    "classes": "FILE",
+    "shots": "N|all",
+    "task": "TEXT",
+    "llm": "LLM",
+    "captioner": "LLM",
+    "budget": "AMOUNT",
+    "price": "IN,OUT",
 }
-SCORING_FLAGS = tuple(_SETTINGS)[:10]
+SCORING_FLAGS = (
+    "model",
+    "device",
+    "precision",
+    "fit",
+    "novel",
+    "classes",
+    "shots",
+    "val_shots",
+    "seed",
+    "metric",
+)
 TUNING_FLAGS = ("llm", "candidates", "steps", "patience", "budget", "price")
-SETTING_FLAGS = tuple(_SETTINGS)
+SETTING_FLAGS = tuple(HELP)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -139,7 +131,7 @@ def _add_subject(parser: argparse.ArgumentParser) -> None:
 def _add_settings(parser: argparse.ArgumentParser, names: tuple[str, ...], defaults: bool = True) -> None:
     """A flag that is not given stays None, so that a run's own setting can stand."""
     for name in names:
-        metavar, purpose = _SETTINGS[name]
+        metavar, purpose = _METAVARS.get(name, "N"), HELP[name]
         default = getattr(Settings, name)
         options: dict[str, Any] = {"choices": CHOICES[name]} if name in CHOICES else {"metavar": metavar}
         if defaults and default not in (None, ""):

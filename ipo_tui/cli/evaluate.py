@@ -13,9 +13,9 @@ from ipo_tui.prompts.sets import SEED
 def main(args: Namespace) -> None:
     prompts = [typed_prompt(text) for text in args.prompts] or [SEED]
     with Reporter() as reporter:
-        subject = open_subject(args, reporter)
+        subject = open_subject(args, reporter, needs_shots=False)
         prompts += [subject.result] if subject.result else []
-        evaluated = subject.scoring.on_test(prompts, with_linear_head=subject.result is not None)
+        evaluated = subject.scoring.on_test(prompts, with_linear_head=bool(subject.selection.train))
         tried = subject.count(evaluated)
     classes, images = subject.selection.classes, evaluated.base_images + evaluated.novel_images
     recall = [100 * right / total if total else None for right, total in evaluated.recall]

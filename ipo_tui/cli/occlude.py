@@ -13,7 +13,7 @@ from ipo_tui.prompts.sets import SEED
 def main(args: Namespace) -> None:
     typed = None if args.prompt is None else typed_prompt(args.prompt)
     with Reporter() as reporter:
-        subject = open_subject(args, reporter)
+        subject = open_subject(args, reporter, needs_shots=args.split == "train")
         whole = typed or subject.result or SEED
         subject.scoring.require(whole)
         selection, tried = subject.selection, None

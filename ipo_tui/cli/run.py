@@ -30,9 +30,9 @@ def start(settings: Settings, args: Namespace, source: RunFolder | None = None, 
     if not headless:
         require_terminal("add --headless")
         from ipo_tui.ui.app import IpoApp
-        from ipo_tui.ui.screens.review import ReviewScreen
+        from ipo_tui.ui.screens.setup import SetupScreen
 
-        return IpoApp(lambda: ReviewScreen(settings, args.name, source, go)).launch()
+        return IpoApp(lambda: SetupScreen(settings, args.name, source, go)).launch()
 
     from ipo_tui.cli.resume import run_headless
     from ipo_tui.datasets.summary import summarize

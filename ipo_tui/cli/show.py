@@ -33,9 +33,8 @@ def print_run(folder: RunFolder, as_json: bool) -> None:
         for each in result.sentences:
             say(f"  {names.get(each.label, each.label)}: {each} ({each.weight:+.2f})")
         classes = f"{len(state.selection.base)} {'base ' * bool(state.selection.novel)}classes"
-        say(
-            f"\nBest of {len(state.memory)} prompts, on {len(state.selection.train)} training images of {classes}"
-        )
+        images = f"{len(state.selection.train)} training images of {classes}"
+        say(f"\nBest of {len(state.memory)} prompts, on {images}")
         print_prompts(state, state.memory[:20])
 
 

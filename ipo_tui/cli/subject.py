@@ -38,7 +38,7 @@ def typed_prompt(text: str) -> PromptSet:
     return PromptSet.of(mend(text))
 
 
-def open_subject(args: Namespace, reporter: Reporter) -> Subject:
+def open_subject(args: Namespace, reporter: Reporter, needs_shots: bool) -> Subject:
     if args.run is None and args.dataset is None:
         raise UserError("Give a data set, or a run with --run.")
     folder = None if args.run is None else RunFolder.named(args.run)
@@ -56,7 +56,7 @@ def open_subject(args: Namespace, reporter: Reporter) -> Subject:
     ):
         selection = replace(state.selection, classes=state.classes)
     else:
-        selection = select_for(settings, folder if same_data else None, reporter)
+        selection = select_for(settings, folder if same_data else None, reporter, not needs_shots)
         reporter.note(
             *selection.warnings, *(f"Skipped {each.path}: {each.reason}" for each in selection.skipped)
         )

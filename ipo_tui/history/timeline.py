@@ -19,8 +19,7 @@ class Timeline:
         self.records = records
         self.improvements: list[int] = []
         self.step_ends = sorted(
-            {1, len(records)}
-            | {now.seq for now, then in pairwise(records) if then.step > now.step}
+            {1, len(records)} | {now.seq for now, then in pairwise(records) if then.step > now.step}
         )
         state = fold(records[:1])
         self._snapshots = [state.copy()]

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ipo_tui.errors import UserError
+
 CLASS = "<CLASS>"
 MAX_SENTENCES = 8
 
@@ -67,6 +69,13 @@ class PromptSet:
         shared = [(template, 1 / len(self.templates)) for template in self.templates]
         own = [(sentence.text, sentence.weight) for sentence in self.sentences_of(class_name.label)]
         return [(fill(text, class_name.name), weight) for text, weight in shared + own]
+
+
+def check_class_name(classes: Sequence[ClassName], label: str, name: str) -> None:
+    if not name:
+        raise UserError("A class needs a name.")
+    if any(each.name.casefold() == name.casefold() and each.label != label for each in classes):
+        raise UserError(f"Another class is already called “{name}”.")
 
 
 def fill(template: str, name: str) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ipo_tui.errors import UserError
 from ipo_tui.history.commands import Command
-from ipo_tui.history.events import Forked, Record, RunStatus, StatusChanged
+from ipo_tui.history.events import Event, Forked, Record, RunStatus, StatusChanged
 from ipo_tui.history.fold import fold
 from ipo_tui.history.state import RunState
 from ipo_tui.paths import runs_folder
@@ -73,7 +73,7 @@ def add_run(name: str, records: Sequence[Record], commands: Sequence[Command] = 
 def fork_run(source: str, records: Sequence[Record], name: str | None = None) -> RunFolder:
     """A paused run that begins with `records`, a prefix of the history of `source`."""
     last = records[-1]
-    events = Forked(source), StatusChanged(RunStatus.PAUSED)
+    events: list[Event] = [Forked(source), StatusChanged(RunStatus.PAUSED)]
     added = [
         Record(last.seq + offset, time.time(), last.step, event) for offset, event in enumerate(events, 1)
     ]

@@ -106,12 +106,14 @@ def demo_settings() -> Settings:
     return Settings(str(bundled("fashion-mnist")), task, novel="half")
 
 
-def select_for(settings: Settings, source: RunFolder | None, progress: Progress) -> Selection:
+def select_for(
+    settings: Settings, source: RunFolder | None, progress: Progress, test_only: bool = False
+) -> Selection:
     """With `source`, its images keep their side of the split, and its classes their reworded names."""
     from ipo_tui.datasets.selecting import select
 
     if source is None:
-        return select(settings, progress)
+        return select(settings, progress, test_only=test_only)
     old = source.state()
     selection = select(settings, progress, old.selection)
     if settings.classes != old.settings.classes:

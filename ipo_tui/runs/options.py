@@ -18,6 +18,11 @@ def with_options(settings: Settings, options: Mapping[str, str]) -> Settings:
     return replace(settings, **changes)
 
 
+def as_text(value: object) -> str:
+    """A setting's value as `with_options` reads it."""
+    return "" if value is None else str(value)
+
+
 def _value(name: str, text: str) -> Any:
     if name in ("budget", "price", "classes") and text in ("", "none"):
         return None

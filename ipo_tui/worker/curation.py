@@ -12,7 +12,7 @@ from ipo_tui.history.integrity import named_candidates
 from ipo_tui.history.narration import narrate
 from ipo_tui.history.state import RunState
 from ipo_tui.llm.specs import check_spec
-from ipo_tui.prompts.sets import SEED, PromptSet
+from ipo_tui.prompts.sets import SEED, PromptSet, check_class_name
 from ipo_tui.prompts.text import mend_set, one_line, plain
 from ipo_tui.prompts.validation import Validator
 from ipo_tui.runs.creation import absolute, check_budget
@@ -119,10 +119,7 @@ class Curation:
         return action
 
     def _check_name(self, state: RunState, label: str, name: str) -> None:
-        if not name:
-            raise UserError("A class needs a name.")
-        if any(each.name.casefold() == name.casefold() and each.label != label for each in state.classes):
-            raise UserError(f"Another class is already called “{name}”.")
+        check_class_name(state.classes, label, name)
         classes = [replace(each, name=name) if each.label == label else each for each in state.classes]
         validator = Validator(self.models.embedder().tokens, classes)
         for prompt_set in (SEED, state.result or SEED):

@@ -39,7 +39,9 @@ class Desk:
     @property
     def cleared(self) -> bool:
         """Asked to quit, and done with what a person had submitted."""
-        return self._quitting and not any(lane.busy for lane in self.lanes.all if lane is not self.lanes.search)
+        return self._quitting and not any(
+            lane.busy for lane in self.lanes.all if lane is not self.lanes.search
+        )
 
     def prepare(self) -> None:
         """Load the model and score the seed. A run that has embedded nothing checks its LLM first."""

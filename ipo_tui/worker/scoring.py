@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,14 +36,21 @@ class Scoring:
     ) -> None:
         self.classes = tuple(classes)
         self._embedder, self._selection, self._metric = embedder, selection, metric
+        # Novel names count toward the length alone, so that the result fits every class.
+        self._validator = Validator(embedder.tokens, self.classes)
+
+    @cached_property
+    def bench(self) -> Bench:
+        selection = self._selection
         images = [(sample.digest, sample.label) for sample in selection.train + selection.val]
         names = [self.classes[index].name for index in selection.base]
-        self.bench = Bench(
-            hashlib.sha256(repr((embedder.facts, names, images, metric)).encode()).hexdigest()[:16],
+        return Bench(
+            hashlib.sha256(repr((self._embedder.facts, names, images, self._metric)).encode()).hexdigest()[
+                :16
+            ],
             self._scorer(selection.train, selection.base),
             self._scorer(selection.val, selection.base) if selection.val else None,
-            # Novel names count toward the length alone, so that the result fits every class.
-            Validator(embedder.tokens, self.classes),
+            self._validator,
         )
 
     def on_test(self, prompt_sets: Sequence[PromptSet], with_linear_head: bool = False) -> Evaluated:
@@ -62,7 +70,7 @@ class Scoring:
         return replace(evaluated, linear_head=linear_head(self.bench.train, self.bench.val, base))
 
     def require(self, prompt_set: PromptSet) -> None:
-        if problem := self.bench.validator.problem(prompt_set):
+        if problem := self._validator.problem(prompt_set):
             raise UserError(f"“{prompt_set.text[:80]}” cannot be scored: {problem}.")
 
     def _scorer(self, samples: Sequence[Sample], labels: Sequence[int]) -> Scorer:

@@ -1,0 +1,1 @@
+"""What opens over a screen: editors, findings and questions."""

@@ -1,0 +1,64 @@
+"""Two prompts side by side: the words that differ, the images fixed and broken, and the verdict."""
+
+from difflib import SequenceMatcher
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.widgets import Static
+
+from ipo_tui.history.findings import Compared
+from ipo_tui.ui import look
+from ipo_tui.ui.dialogs.finding import FindingDialog
+from ipo_tui.ui.dialogs.mistakes import mistaken
+from ipo_tui.ui.widgets.gallery import Gallery
+
+
+def word_diff(first: str, second: str) -> Text:
+    """In the marks of `git diff --word-diff`, which need no colour."""
+    old, new = first.split(), second.split()
+    parts = []
+    for kind, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if kind == "equal":
+            parts.append(look.prompt(" ".join(old[i:j])))
+            continue
+        parts += [look.line(f"[-{' '.join(old[i:j])}-]", look.BAD)] * (j > i)
+        parts += [look.line(f"{{+{' '.join(new[k:m])}+}}", look.GOOD)] * (m > k)
+    return Text(" ").join(parts)
+
+
+class ComparisonDialog(FindingDialog[Compared]):
+    HEADING = "Compare"
+    HINTS = (("↑↓", "image"),)
+
+    def parts(self) -> ComposeResult:
+        self._summary = Static(id="words")
+        self._gallery = Gallery(self.session, "")
+        yield self._summary
+        yield self._gallery
+
+    def present(self, finding: Compared) -> None:
+        metric, texts = self.state.settings.metric, (finding.first.text, finding.second.text)
+        sides = (
+            Text.assemble((name, f"bold {look.WARN}"), f"{look.figures(score, metric)}  ", look.prompt(text))
+            for name, score, text in zip("AB", finding.scores, texts, strict=True)
+        )
+        verdict = Text(finding.verdict, f"bold {look.GOOD if finding.p_value < 0.05 else look.WARN}")
+        caveat = "Exact McNemar test." + " A prompt picked on these images flatters itself." * (
+            finding.split == "train"
+        )
+        self._summary.update(
+            look.lines(
+                *sides, Text("A → B".ljust(14), look.DIM) + word_diff(*texts), verdict, Text(caveat, look.DIM)
+            )
+        )
+        self.box.border_subtitle = look.images(finding.scores[0].images, finding.split)
+        self._gallery.border_title = "What B changes: truth → the wrong prediction"
+        self._gallery.rows.empty = "Both get the same images right."
+        groups = (("+ fixed  ", look.GOOD), finding.fixed), (("- broken ", look.BAD), finding.broken)
+        self._gallery.fill(
+            [
+                (Text.assemble(label, mistaken(finding.classes, each.truth, each.predicted)), each)
+                for label, outcomes in groups
+                for each in outcomes
+            ]
+        )

@@ -1,0 +1,133 @@
+"""The prompt editor, which scores as you type."""
+
+import time
+from collections.abc import Callable
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.widgets import Input, Static
+
+from ipo_tui.errors import UserError
+from ipo_tui.history.commands import Answer, Draft
+from ipo_tui.prompts.figures import percent
+from ipo_tui.prompts.scores import Score
+from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.prompts.text import one_line
+from ipo_tui.ui import look
+from ipo_tui.ui.actions import bindings
+from ipo_tui.ui.dialogs.base import Dialog
+from ipo_tui.ui.dialogs.external import edited
+from ipo_tui.ui.session import Session
+
+_SETTLE = 0.12  # seconds without a key press before a draft is sent
+
+
+class Editor(Dialog):
+    """`build` turns the typed line into the prompt set to score, and `apply` takes the finished one."""
+
+    BINDINGS: ClassVar[list[BindingType]] = bindings("Typing")
+    HINTS = (("enter", "add"),)
+
+    def __init__(
+        self,
+        session: Session,
+        title: str,
+        text: str,
+        apply: Callable[[PromptSet], None],
+        build: Callable[[str], PromptSet] = PromptSet.of,
+        hint: str = "Write <CLASS>, or just {}, where the class's name goes.",
+    ) -> None:
+        super().__init__(title)
+        self._session, self._apply, self._build, self._hint = session, apply, build, hint
+        self._input = Input(one_line(text), compact=True, select_on_focus=False)
+        self._readout = Static(id="readout")
+        self._typed_at = 0.0
+        self._sent: tuple[str, int] | None = None  # the text, and the context that it was sent in
+        self._submitting = False
+
+    def body(self) -> ComposeResult:
+        yield self._input
+        yield self._readout
+
+    def on_mount(self) -> None:
+        self._session.link.start_worker()
+        self.set_interval(0.03, self._follow)
+
+    def on_input_changed(self) -> None:
+        self._typed_at, self._submitting = time.monotonic(), False
+        self._follow()
+
+    def on_input_submitted(self) -> None:
+        self.action_submit()
+
+    def action_external(self) -> None:
+        self._input.value = one_line(edited(self, self._input.value))
+
+    def action_submit(self) -> None:
+        self._submitting = True
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "submit"  # one line needs no second key beside enter
+
+    def _follow(self) -> None:
+        text, link = self._input.value, self._session.link
+        try:
+            prompt_set = self._build(text) if text.strip() else None
+        except UserError as error:
+            self._show(look.line(str(error), look.BAD))
+            return
+        if prompt_set is None:
+            self._show(look.prose(self._hint, look.DIM))
+            return
+        draft = text, self._session.state.context_at
+        if draft != self._sent and time.monotonic() - self._typed_at >= _SETTLE:
+            self._sent = draft
+            link.query(Draft(prompt_set))
+        answer = link.answer() if draft == self._sent else None
+        self._show(self._describe(answer))
+        if self._submitting and answer and not answer.problem:  # an invalid text stays, to be mended
+            self._submitting = False
+            self.action_close()
+            self._apply(prompt_set)
+
+    def _show(self, text: Text) -> None:
+        if text != self._readout.content:
+            self._readout.update(text, layout=False)
+
+    def _describe(self, answer: Answer | None) -> Text:
+        waiting = look.line(self._session.doing or "Scoring…", look.DIM)
+        if answer is None:
+            return waiting
+        state, parts = self._session.state, [waiting]
+        if answer.problem:
+            parts = [look.line(f"Cannot be added: {answer.problem}", look.BAD)]
+        elif score := answer.score:
+            best = state.current_scores.get(state.best.id) if state.best else None
+            parts = [self._figures(score, best, "train")]
+            parts += [self._figures(score.val, best and best.val, "val")] if score.val else []
+        if answer.tokens:
+            used, limit = answer.tokens
+            count = (f"{used}/{limit} tokens", look.BAD if used > limit else "")
+            parts.append(
+                Text.assemble(count, (" · the model sees: ", look.DIM), look.line(answer.seen or ""))
+            )
+        if twin := state.candidates.get(answer.twin or 0):
+            parts.append(look.line(f"Reads the same as a prompt that is {state.status_of(twin)}.", look.WARN))
+        return look.lines(*parts)
+
+    def _figures(self, score: Score, best: Score | None, split: str) -> Text:
+        metric, best = self._session.state.settings.metric, best or score
+        return Text.assemble(
+            f"{metric} ",
+            (percent(score.objective(metric)), "bold"),
+            " (",
+            look.change(score.objective(metric) - best.objective(metric)),
+            " from the best)  loss ",
+            (f"{score.loss:.2f}", "bold"),
+            " (",
+            look.change(score.loss - best.loss, 2, lower_is_better=True),
+            ")",
+            (f"  {score.images} {split} images", look.DIM),
+        )

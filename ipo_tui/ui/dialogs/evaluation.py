@@ -1,0 +1,48 @@
+"""Base, novel and H on the test images, beside the seed prompt's."""
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.widgets import Static
+
+from ipo_tui.history.findings import Evaluated
+from ipo_tui.prompts.figures import percent
+from ipo_tui.ui import look
+from ipo_tui.ui.dialogs.finding import FindingDialog
+from ipo_tui.ui.dialogs.mistakes import recall_lines
+from ipo_tui.ui.widgets.rows import Rows
+
+
+class EvaluationDialog(FindingDialog[Evaluated]):
+    HEADING = "On the test images"
+
+    def parts(self) -> ComposeResult:
+        self._figures = Static(id="words")
+        self._recall: Rows[Text] = Rows(Text.copy, id="recall")
+        yield self._figures
+        yield self._recall
+
+    def present(self, finding: Evaluated) -> None:
+        table = Table(box=None, header_style=look.DIM, pad_edge=False)
+        for name in ("base", "novel", "H", "all", "balanced"):
+            table.add_column(name, justify="right", no_wrap=True)
+        table.add_column("prompt")
+        for row in finding.rows:
+            table.add_row(
+                *map(percent, (row.base, row.novel, row.h, row.overall, row.balanced)),
+                look.prompt(row.prompt),
+            )
+        if finding.linear_head is not None:
+            table.add_row(
+                percent(finding.linear_head), *"––––", "a linear head on the same shots", style=look.DIM
+            )
+        tried = f"Prompts tried on the test images in this run: {len(self.state.tested)}."
+        self._figures.update(
+            Group(table, Text(f"{tried} Choosing by these figures inflates them.", look.WARN))
+        )
+        self.box.border_subtitle = (
+            f"{finding.base_images:,} base and {finding.novel_images:,} novel test images"
+        )
+        self._recall.border_title = "Recall of the last prompt, over all classes"
+        self._recall.fill(recall_lines([each.name for each in self.state.classes], finding.recall))

@@ -1,0 +1,101 @@
+"""What the dialogs of analyses share: ask the worker, wait visibly, then show the finding."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar, Generic, TypeVar, cast
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.widgets import Static
+
+from ipo_tui.history.commands import Ack, Analysis, Command, Evaluate
+from ipo_tui.history.findings import Finding
+from ipo_tui.history.narration import narrate
+from ipo_tui.history.state import RunState
+from ipo_tui.ui import look
+from ipo_tui.ui.actions import bindings
+from ipo_tui.ui.dialogs.base import Dialog
+from ipo_tui.ui.session import Session
+
+F = TypeVar("F", bound=Finding)
+
+
+class FindingDialog(Dialog, Generic[F]):
+    """Opens on a request to a live run, or on a recorded finding, which needs no session."""
+
+    BINDINGS: ClassVar[list[BindingType]] = bindings("Split")
+    HEADING: ClassVar[str]
+
+    def __init__(self, state: RunState, session: Session | None, subject: F | Analysis) -> None:
+        super().__init__(self.HEADING)
+        self.box.add_class("large")
+        self.state, self.session = state, session
+        self.finding: F | None = None
+        self.request: Analysis | None = None
+        self.waiting = False
+        self._subject = subject
+        self._message = Static(classes="status")
+
+    def parts(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def present(self, finding: F) -> None:
+        raise NotImplementedError
+
+    def body(self) -> ComposeResult:
+        yield from self.parts()
+        yield self._message
+
+    def on_mount(self) -> None:
+        if isinstance(self._subject, Analysis):
+            self.ask(self._subject)
+        else:
+            self._arrived(self._subject)
+        self.set_interval(0.1, self._tick)
+
+    def ask(self, request: Analysis) -> None:
+        self.request = request
+        self.send(request, lambda _: None)
+
+    def send(self, command: Command, then: Callable[[Ack], None]) -> None:
+        session = self.session
+        assert session
+
+        def served(ack: Ack) -> None:
+            self.waiting = False
+            found = [record.event for record in session.state.findings if record.seq in ack.records]
+            if not self.is_attached:
+                done = (
+                    f"Done: {narrate(found[0], session.state)}. It is among the analyses." if found else None
+                )
+                session.report(replace(ack, message=done or ack.message))
+                return
+            self._message.update(
+                look.line(ack.error or ack.message or "", look.BAD if ack.error else look.DIM)
+            )
+            if found:
+                self._arrived(cast(F, found[0]))
+            if not ack.error:
+                then(ack)
+
+        self.waiting = True
+        session.send(command, served)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "split":
+            return bool(self.state.selection.val and self.request and not isinstance(self.request, Evaluate))
+        return action in ("close", "focus_next", "focus_previous") or self.session is not None
+
+    def action_split(self) -> None:
+        if self.request and not isinstance(self.request, Evaluate) and not self.waiting:
+            self.ask(replace(self.request, split="val" if self.request.split == "train" else "train"))
+
+    def _arrived(self, finding: F) -> None:
+        self.finding = finding
+        self.present(finding)
+        self.refresh_bindings()
+
+    def _tick(self) -> None:
+        if self.waiting and self.session:
+            doing = self.session.doing or "Working…"
+            self._message.update(look.line(f"{doing} You can close this; it goes on.", look.WARN))

@@ -1,0 +1,1 @@
+"""What the keys of a live run do, by subject."""

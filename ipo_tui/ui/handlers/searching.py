@@ -1,0 +1,59 @@
+"""Step, run, pause, and the stages."""
+
+from collections.abc import Callable
+from functools import partial
+
+from ipo_tui.errors import UserError
+from ipo_tui.history.commands import Go, Pause
+from ipo_tui.history.events import RunStatus
+from ipo_tui.search.stopping import why_finished, why_over_budget
+from ipo_tui.settings import STAGES
+from ipo_tui.ui.handlers.steering import settings
+from ipo_tui.ui.session import Session
+
+
+def step(session: Session) -> None:
+    if _running(session):
+        raise UserError("The run is already stepping.")
+    if session.state.settings.llm == "none" and session.state.settings.strategy == "ipo":
+        raise UserError("No LLM is set; inject a prompt of your own, or choose an LLM in the settings.")
+    session.send(Go(auto=False))
+
+
+def run(session: Session) -> None:
+    state = session.state
+    if _running(session):
+        session.send(Pause())
+    elif reason := why_over_budget(state):
+        settings(session, reason, "budget", Go(auto=True))
+    elif (reason := why_finished(state)) and (
+        state.run.status is RunStatus.FINISHED or state.settings.strategy == "ipo"
+    ):
+        first = "llm" if state.settings.llm == "none" else "steps"
+        settings(session, f"Finished: {reason}", first, Go(auto=True))
+    else:
+        session.send(Go(auto=True))
+
+
+def stages(names: tuple[str, ...], session: Session) -> None:
+    if _running(session):
+        raise UserError("Pause the run first.")
+    if names == ("feedback",) and session.state.settings.llm == "none":
+        raise UserError("This stage needs an LLM; choose one in the settings.")
+    session.send(Go(auto=False, stages=names))
+
+
+def _running(session: Session) -> bool:
+    return session.state.run.status is RunStatus.RUNNING and not session.link.death
+
+
+HANDLERS: dict[str, Callable[[Session], None]] = {
+    "step": step,
+    "run": run,
+    "seeds": partial(stages, ("seeds",)),
+    "feedback": partial(stages, ("feedback",)),
+    "edits": partial(stages, ("edits",)),
+    "ensemble": partial(stages, ("ensemble",)),
+    "class_sentences": partial(stages, ("sentences",)),
+    "all_stages": partial(stages, STAGES),
+}

@@ -1,0 +1,137 @@
+"""Steer the LLM: the note, banned words, the template, captions, class names and settings."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from rich.text import Text
+
+from ipo_tui.history.commands import Ack, Command, Redo, Undo
+from ipo_tui.history.steering import Noted, Recaptioned, Renamed, Templated, Tuned, WordsBanned
+from ipo_tui.llm.specs import check_spec, is_service
+from ipo_tui.prompts.meta_template import DEFAULT_TEMPLATE
+from ipo_tui.prompts.sets import ClassName
+from ipo_tui.runs.creation import check_budget
+from ipo_tui.runs.options import as_text, with_options
+from ipo_tui.search.meta_prompt import PLACEHOLDERS, check_template
+from ipo_tui.settings import HELP, Settings
+from ipo_tui.ui import look
+from ipo_tui.ui.dialogs.fields import FieldsDialog
+from ipo_tui.ui.dialogs.long_text import LongTextDialog
+from ipo_tui.ui.dialogs.reading import Picker
+from ipo_tui.ui.session import Session
+
+
+def note(session: Session) -> None:
+    hint = "It stands in every meta-prompt from now on. Empty removes it."
+    dialog = LongTextDialog(
+        "A note to the LLM", session.state.steering.note, lambda t: session.send(Noted(t)), hint
+    )
+    session.screen.app.push_screen(dialog)
+
+
+def template(session: Session) -> None:
+    def apply(text: str) -> None:
+        check_template(text)
+        session.send(Templated(text))
+
+    hint = f"These are filled in: ${' $'.join(PLACEHOLDERS)}. Empty brings back the default."
+    text = session.state.steering.template or DEFAULT_TEMPLATE
+    session.screen.app.push_screen(LongTextDialog("The meta-prompt's template", text, apply, hint))
+
+
+def ban_words(session: Session) -> None:
+    hint = "Separate them with commas. Prompts that hold one leave the memory, and the LLM is told."
+    words = ", ".join(session.state.steering.banned_words)
+    _ask(
+        session,
+        "Banned words and phrases",
+        "words",
+        words,
+        lambda text: WordsBanned(tuple(text.split(","))),
+        hint,
+    )
+
+
+def captions(session: Session) -> None:
+    def items() -> list[tuple[str, str]]:
+        described = session.state.captions
+        rest = (sample.path for sample in session.state.selection.train if sample.path not in described)
+        return [*described.items(), *((path, "") for path in rest)]
+
+    def draw(item: tuple[str, str]) -> Text:
+        return Text.assemble(look.line(item[0], look.DIM), "  ", look.line(item[1]))
+
+    def pick(item: tuple[str, str]) -> None:
+        hint = "Describe the image without naming its class. Empty leaves it out of the meta-prompt."
+        _ask(session, item[0], "caption", item[1], lambda text: Recaptioned(item[0], text), hint)
+
+    session.screen.app.push_screen(Picker("Captions of the training images", items, draw, pick))
+
+
+def names(session: Session) -> None:
+    def pick(item: ClassName) -> None:
+        hint = "The best prompts are scored again with the new name. Predictions keep the label."
+        _ask(
+            session,
+            f"The class {item.label}",
+            "name",
+            item.name,
+            lambda text: Renamed(item.label, text),
+            hint,
+        )
+
+    session.screen.app.push_screen(Picker("Class names", lambda: session.state.classes, class_line, pick))
+
+
+def class_line(item: ClassName) -> Text:
+    label = look.line(f"from {item.label}" if item.label != item.name else "", look.DIM)
+    return Text.assemble(look.line(item.name), "  ", label)
+
+
+def settings(
+    session: Session, title: str = "Settings", first: str = "llm", then: Command | None = None
+) -> None:
+    current = session.state.settings
+    shown = {name: as_text(getattr(current, name)) for name in (first, *vars(Tuned.of(current)))}
+
+    def read(values: dict[str, str]) -> Settings:
+        changed = with_options(current, {name: text for name, text in values.items() if text != shown[name]})
+        if changed.llm != current.llm:
+            check_spec(changed.llm)
+        check_budget(changed)
+        return changed
+
+    def apply(values: dict[str, str]) -> None:
+        changed = read(values)
+
+        def served(ack: Ack) -> None:
+            sent = is_service(changed.llm) and changed.llm != current.llm
+            session.report(
+                replace(ack, message=f"Prompts and scores now go to {changed.llm}.") if sent else ack
+            )
+            if then and not ack.error:
+                session.send(then)
+
+        session.send(Tuned.of(changed), served)
+
+    hints = {name: HELP[name] for name in shown}
+    session.screen.app.push_screen(FieldsDialog(title, shown, apply, hints, read))
+
+
+def _ask(
+    session: Session, title: str, field: str, value: str, command: Callable[[str], Command], hint: str
+) -> None:
+    dialog = FieldsDialog(title, {field: value}, lambda values: session.send(command(values[field])), hint)
+    session.screen.app.push_screen(dialog)
+
+
+HANDLERS: dict[str, Callable[[Session], None]] = {
+    "undo": lambda session: session.send(Undo()),
+    "redo": lambda session: session.send(Redo()),
+    "note": note,
+    "template": template,
+    "ban_words": ban_words,
+    "captions": captions,
+    "names": names,
+    "settings": settings,
+}

@@ -1,0 +1,1 @@
+"""The parts of the run screen. Each draws itself from a run's state."""

@@ -1,0 +1,83 @@
+"""The two lines at the top of the run screen."""
+
+from rich.table import Table
+from rich.text import Text
+from textual.widgets import Static
+
+from ipo_tui.history.events import PromptStatus, RunStatus
+from ipo_tui.history.state import RunState
+from ipo_tui.prompts.figures import money, percent
+from ipo_tui.ui import look
+
+_STATUS = {
+    RunStatus.PAUSED: ("‖ paused", look.WARN),
+    RunStatus.FINISHED: ("■ finished", look.ACCENT),
+    RunStatus.FAILED: ("✗ failed", look.BAD),
+    RunStatus.INTERRUPTED: ("✗ interrupted", look.BAD),
+}
+
+
+class Header(Static):
+    """The run and its standing; then its model, data and cost."""
+
+    def show(self, name: str, state: RunState, status: RunStatus, memory: int | None = None) -> None:
+        settings, selection, usage = state.settings, state.selection, state.usage
+        mode = _STATUS.get(status, ("▶ auto" if state.run.auto else "▶ stepping", look.GOOD))
+        standing = Text.assemble(f"step {len(state.steps)}/{settings.steps}  ", mode, _best(state))
+        device = state.context.device if state.context else ""
+        device += f" {memory / 2**30:.1f} GB" if memory else ""
+        classes = f"{len(selection.classes)} classes, none novel"
+        if selection.novel:
+            classes = f"{len(selection.base)} base + {len(selection.novel)} novel"
+        shots = f"{settings.shots} shot{'s' * (settings.shots != 1)}"
+        facts = " · ".join(filter(None, (classes, shots, device, settings.model.rsplit("/", 1)[-1])))
+        cost = f"{usage.tokens:,} tokens" + ("" if usage.usd is None else f" {money(usage.usd)}")
+        cost += f" of {settings.budget}".removesuffix(" tokens") if settings.budget else ""
+        self.update(
+            _spread((look.line(name, "bold"), standing), (look.line(facts, look.DIM), Text(cost, look.DIM)))
+        )
+
+
+class StatusLine(Static):
+    """What is going on, or why nothing is."""
+
+    def show(self, text: Text) -> None:
+        if text != self.content:
+            self.update(text)
+
+
+def standing_by(state: RunState, keys: dict[str, str]) -> Text:
+    if reason := state.run.reason:
+        finished = state.run.status is RunStatus.FINISHED
+        return look.line(
+            f"Finished: {reason}." if finished else reason, look.ACCENT if finished else look.BAD
+        )
+    if pending := len(state.having(PromptStatus.PENDING)):
+        hint = "{accept} accepts, {reject} rejects, {edit} edits; {step} accepts the rest and steps"
+        return look.line(f"{pending} to review: {hint.format_map(keys)}", look.WARN)
+    if state.run.status is RunStatus.RUNNING:
+        return Text("")
+    hint = "{step} takes a step, {run} keeps stepping, " * (state.settings.llm != "none")
+    return look.line(f"Ready: {hint}{{inject}} adds a prompt of your own".format_map(keys), look.DIM)
+
+
+def _best(state: RunState) -> Text:
+    scores, metric = state.current_scores, state.created.settings.metric
+    if not (state.best and state.seed and state.seed.id in scores):
+        return Text("")
+    best, seed = (scores[each.id].objective(metric) for each in (state.best, state.seed))
+    count = len(state.selection.train)
+    return Text.assemble(
+        "  best ", (percent(best), "bold"), " (", look.change(best - seed), f") on {count} train"
+    )
+
+
+def _spread(*rows: tuple[Text, Text]) -> Table:
+    outer = Table.grid(expand=True)
+    for left, right in rows:
+        grid = Table.grid(expand=True, padding=(0, 1))
+        grid.add_column(ratio=1, no_wrap=True, overflow="ellipsis")
+        grid.add_column(justify="right", no_wrap=True)
+        grid.add_row(left, right)
+        outer.add_row(grid)
+    return outer

@@ -1,0 +1,1 @@
+"""Whole screens. A screen only composes its panes."""

@@ -1,0 +1,118 @@
+"""The home screen: the runs, the bundled recording, and a form for a new run."""
+
+import time
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.widgets import Static
+
+from ipo_tui.errors import UserError
+from ipo_tui.history.events import RunStatus
+from ipo_tui.paths import RECORDING, bundled
+from ipo_tui.prompts.figures import percent
+from ipo_tui.runs.catalogue import Listed, check_name, list_runs
+from ipo_tui.runs.creation import checked, demo_settings
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.options import as_text, with_options
+from ipo_tui.settings import HELP, Settings
+from ipo_tui.store.history_file import read_history
+from ipo_tui.ui import look
+from ipo_tui.ui.actions import bindings
+from ipo_tui.ui.dialogs.fields import FieldsDialog
+from ipo_tui.ui.screens.base import BaseScreen
+from ipo_tui.ui.screens.live import LiveScreen
+from ipo_tui.ui.screens.replay import ReplayScreen
+from ipo_tui.ui.screens.setup import SetupScreen
+from ipo_tui.ui.widgets.key_bar import KeyBar
+from ipo_tui.ui.widgets.rows import Rows
+
+_FIRST_FIELDS = ("task", "model", "llm", "shots", "novel", "strategy", "steps")
+_HINTS = HELP | {
+    "dataset": "a folder of class folders, CoOp's layout, or a CSV manifest",
+    "name": "the run's name; empty takes the data's name and a number",
+}
+_WELCOME = "An LLM proposes prompts, a frozen model scores them on your images, and you steer."
+
+
+class HomeScreen(BaseScreen):
+    BINDINGS: ClassVar[list[BindingType]] = bindings("Runs")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.runs: Rows[Listed | None] = Rows(self._row)  # None is the bundled recording
+        self._form = {"dataset": "", "name": ""}
+        self._form |= {name: as_text(getattr(Settings, name)) for name in (*_FIRST_FIELDS, *HELP)}
+
+    def compose(self) -> ComposeResult:
+        yield Static(Text.assemble(("ipo-tui", "bold"), "\n", (_WELCOME, look.DIM)), id="welcome")
+        self.runs.add_class("pane")
+        self.runs.border_title, self.runs.border_subtitle = "Runs", "step, best training accuracy"
+        yield self.runs
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self.set_interval(3, self.on_screen_resume)
+
+    def on_screen_resume(self) -> None:
+        if self.is_active:
+            self.run_worker(self._list, thread=True, exclusive=True)
+
+    def action_open(self) -> None:
+        self._open(replay=False)
+
+    def action_replay(self) -> None:
+        self._open(replay=True)
+
+    def action_demo(self) -> None:
+        self.app.push_screen(SetupScreen(demo_settings(), go=True, confirm=True))
+
+    def action_new(self) -> None:
+        def read(values: dict[str, str]) -> tuple[Settings, str | None]:
+            self._form = values  # kept for the next try, should the data turn out to be unusable
+            if name := values["name"].strip():
+                check_name(name)
+            options = {key: text for key, text in values.items() if key != "name"}
+            return checked(with_options(Settings(""), options)), name or None
+
+        def apply(values: dict[str, str]) -> None:
+            self.app.push_screen(SetupScreen(*read(values), confirm=True))
+
+        self.app.push_screen(FieldsDialog("A new run", self._form, apply, _HINTS, read))
+
+    def action_quit(self) -> None:
+        self.app.exit()
+
+    def _open(self, replay: bool) -> None:
+        run = self.runs.current
+        try:
+            if run is None:
+                self.app.push_screen(ReplayScreen(*read_history(bundled(RECORDING))))
+            elif replay:
+                self.app.push_screen(ReplayScreen(run.name, RunFolder.named(run.name).records()))
+            else:
+                self.app.push_screen(LiveScreen(RunFolder.named(run.name)))
+        except UserError as error:
+            look.tell(self, str(error), error=True)
+
+    def _list(self) -> None:
+        self.app.call_from_thread(self._fill, list_runs())
+
+    def _fill(self, runs: list[Listed]) -> None:
+        held = self.runs.current
+        rows = (row for row, run in enumerate(runs) if held and run.name == held.name)
+        self.runs.fill([*runs, None], next(rows, None))
+
+    def _row(self, run: Listed | None) -> Text:
+        if run is None:
+            return Text("▶ Watch a recorded run. It needs no download.", look.ACCENT)
+        width = min(24, max(len(each.name) for each in self.runs.items if each))
+        trouble = run.status in (RunStatus.FAILED, RunStatus.INTERRUPTED)
+        style = look.BAD if trouble else look.GOOD if run.status is RunStatus.RUNNING else ""
+        text = Text.assemble((f"{run.name:<{width}.{width}}  ", "bold"), (f"{run.status:<11} ", style))
+        if not (state := run.state) or not state.best:
+            return text + look.line(run.reason or "", look.DIM)
+        when = time.strftime("%b %d %H:%M", time.localtime(state.last.time))
+        figures = f"{state.steps_done:>3} {percent(state.current_scores[state.best.id].accuracy):>5}  "
+        return Text.assemble(text, (when, look.DIM), figures, look.prompt(state.best.prompt_set.text))

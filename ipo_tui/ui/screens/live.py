@@ -1,0 +1,119 @@
+"""The run screen, following a run as it goes."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from ipo_tui.errors import UserError
+from ipo_tui.history.commands import Command, Quit
+from ipo_tui.history.events import RunStatus
+from ipo_tui.runs.creation import disclosures
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.link import Link
+from ipo_tui.ui import look
+from ipo_tui.ui.actions import bindings
+from ipo_tui.ui.dialogs.reading import Question
+from ipo_tui.ui.handlers import analysing, curating, searching, steering
+from ipo_tui.ui.panes.header import standing_by
+from ipo_tui.ui.screens.run import RunScreen
+from ipo_tui.ui.session import Session
+from ipo_tui.ui.widgets.key_bar import bound_actions
+
+HANDLERS = analysing.HANDLERS | curating.HANDLERS | searching.HANDLERS | steering.HANDLERS
+
+
+class LiveScreen(RunScreen):
+    BINDINGS: ClassVar[list[BindingType]] = bindings(
+        "Search", "The selected prompt", "Steer", "Stages of the full strategy", through="do"
+    )
+    session: Session
+
+    def __init__(self, folder: RunFolder, first: Sequence[Command] = ()) -> None:
+        self.link = Link(folder)
+        super().__init__(self.link.state, disclosures(self.link.state.settings))
+        self.session = Session(self, self.link)
+        self.session.selected = self.selected
+        self._first = first
+        self._drawn: object = None
+        self._said: object = None
+        self._told: set[str] = set()
+
+    def on_mount(self) -> None:
+        for command in self._first:
+            self.session.send(command)
+        if self.state.context is None:
+            self.link.start_worker()
+        self._timer = self.set_interval(0.05, self._follow)
+        self._follow()
+
+    def on_unmount(self) -> None:
+        self._timer.stop()
+        self.link.close()
+
+    def action_do(self, id_: str) -> None:
+        try:
+            HANDLERS[id_](self.session)
+        except UserError as error:
+            look.tell(self, str(error), error=True)
+
+    def action_leave(self) -> None:
+        name = self.link.folder.name
+        again = f"`ipo-tui resume {shlex.quote(name)}` opens it again."
+        if not (self.link.folder.locked or self.link.starting):
+            self.go_back(f"{name} is saved. {again}")
+            return
+
+        def stop() -> None:
+            self.link.database.send(Quit())
+            self.go_back(f"{name} is saved and stopped. {again}")
+
+        running = self.state.run.status is RunStatus.RUNNING
+        keep = (
+            "keep it going without this screen" if running else "keep its models loaded for five more minutes"
+        )
+        answers = {
+            "k": (keep, lambda: self.go_back(f"{name} {'goes on' if running else 'is saved'}. {again}")),
+            "s": ("stop it, and free the device", stop),
+        }
+        self.app.push_screen(Question("Leave", "Everything is saved. Keep the run going?", answers))
+
+    def _follow(self) -> None:
+        was_alive = not self.link.death
+        try:
+            self.session.poll()
+        except UserError as error:
+            self.status_line.show(look.line(str(error), look.BAD))
+            self._said = None
+            return
+        if was_alive and self.link.death:
+            self._offer_restart()
+        marked = self.session.marked.id if self.session.marked else None
+        if self._drawn != (self.state.last.seq, marked):
+            self._drawn = self.state.last.seq, marked
+            self.candidates.marked = self.memory.marked = marked
+            self.show_panes()
+        beat = self.session.heartbeat
+        if (said := (self._drawn, beat, self.session.doing, self.is_active)) != self._said:
+            self._said = said
+            self._show_status()
+        for notice in set(beat.notices if beat else ()) - self._told:
+            self._told.add(notice)
+            look.tell(self, notice, error=True)
+
+    def _show_status(self) -> None:
+        beat, death, status = self.session.heartbeat, self.link.death, self.state.run.status
+        if death and status is RunStatus.RUNNING:
+            status = RunStatus.INTERRUPTED
+        self.header.show(self.link.folder.name, self.state, status, beat.memory if beat else None)
+        keys = defaultdict(lambda: "?", {each.action.id: each.key for each in bound_actions(self)})
+        if doing := self.session.doing:
+            self.status_line.show(look.line(doing, look.BAD if death else ""))
+        else:
+            self.status_line.show(standing_by(self.state, keys))
+
+    def _offer_restart(self) -> None:
+        text = f"Cause: {self.link.death}.\nNothing that it stored is lost. Its log is {self.link.folder.log}"
+        self.app.push_screen(Question("The worker died", text, {"r": ("restart it", self.link.start_worker)}))

@@ -1,0 +1,122 @@
+"""Before a run exists: read the data, show what was found, and let the person mend class names."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+from textual.worker import get_current_worker
+
+from ipo_tui.datasets.selection import Selection
+from ipo_tui.datasets.summary import summarize
+from ipo_tui.errors import Cancelled, UserError
+from ipo_tui.history.commands import Go
+from ipo_tui.prompts.sets import ClassName, check_class_name
+from ipo_tui.prompts.text import one_line
+from ipo_tui.runs.creation import create_run, disclosures, select_for
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.settings import Settings
+from ipo_tui.ui import look
+from ipo_tui.ui.actions import bindings
+from ipo_tui.ui.dialogs.fields import FieldsDialog
+from ipo_tui.ui.dialogs.reading import Picker
+from ipo_tui.ui.handlers.steering import class_line
+from ipo_tui.ui.screens.base import BaseScreen
+from ipo_tui.ui.screens.live import LiveScreen
+from ipo_tui.ui.widgets.key_bar import KeyBar
+
+
+class SetupScreen(BaseScreen):
+    """Without `confirm` it goes straight on: the run screen shows the same summary until the first step."""
+
+    BINDINGS: ClassVar[list[BindingType]] = bindings("A new run", "Dialogs")
+
+    def __init__(
+        self,
+        settings: Settings,
+        name: str | None = None,
+        source: RunFolder | None = None,
+        go: bool = False,
+        confirm: bool = False,
+    ) -> None:
+        super().__init__()
+        self._settings, self._run_name, self._source = settings, name, source
+        self._go, self._confirm = go, confirm
+        self._selection: Selection | None = None
+        self._text = Static(Text("Reading the images…"))
+        self._doing = "Reading the images"
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="pane") as pane:
+            pane.border_title = "A new run"
+            yield self._text
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self._timer = self.set_interval(0.1, lambda: self._text.update(look.line(f"{self._doing}…")))
+        self._read()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self._selection is not None or action not in ("start", "reword")
+
+    def action_close(self) -> None:
+        self.go_back()
+
+    def action_start(self) -> None:
+        assert self._selection
+        try:
+            folder = create_run(self._settings, self._selection, self._run_name, self._source)
+        except UserError as error:
+            self.go_back(error)
+            return
+        self.app.switch_screen(LiveScreen(folder, [Go(auto=True)] * self._go))
+
+    def action_reword(self) -> None:
+        def classes() -> tuple[ClassName, ...]:
+            return self._selection.classes if self._selection else ()
+
+        def pick(item: ClassName) -> None:
+            def check(values: dict[str, str]) -> None:
+                check_class_name(classes(), item.label, one_line(values["name"]))
+
+            def apply(values: dict[str, str]) -> None:
+                assert self._selection
+                renamed = replace(item, name=one_line(values["name"]))
+                self._show(
+                    replace(self._selection, classes=tuple(renamed if c == item else c for c in classes()))
+                )
+
+            self.app.push_screen(
+                FieldsDialog(f"The class {item.label}", {"name": item.name}, apply, check=check)
+            )
+
+        self.app.push_screen(Picker("Class names", classes, class_line, pick))
+
+    @work(thread=True)
+    def _read(self) -> None:
+        worker = get_current_worker()
+
+        def progress(doing: str, done: int = 0, total: int = 0, /) -> None:
+            if worker.is_cancelled:
+                raise Cancelled
+            self._doing = doing + (f" {done:,}/{total:,}" if total else f" {done:,}" if done else "")
+
+        try:
+            self.app.call_from_thread(self._show, select_for(self._settings, self._source, progress))
+        except UserError as error:
+            self.app.call_from_thread(self.go_back, error)
+        except Cancelled:
+            return
+
+    def _show(self, selection: Selection) -> None:
+        self._timer.stop()
+        self._selection = selection
+        notes = (look.prose(each, look.WARN) for each in disclosures(self._settings))
+        self._text.update(look.lines(*notes, *summarize(selection)))
+        self.refresh_bindings()
+        if not self._confirm and self.is_active:
+            self.action_start()

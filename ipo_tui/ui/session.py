@@ -1,0 +1,64 @@
+"""What handlers and dialogs share of a live run: its state, and a way to ask its worker."""
+
+from collections.abc import Callable
+
+from textual.screen import Screen
+
+from ipo_tui.errors import UserError
+from ipo_tui.history.commands import Ack, Command, Heartbeat
+from ipo_tui.history.state import Candidate, RunState
+from ipo_tui.runs.link import Link
+from ipo_tui.ui.look import tell
+
+Then = Callable[[Ack], None]
+
+
+class Session:
+    def __init__(self, screen: Screen[None], link: Link) -> None:
+        self.screen, self.link = screen, link
+        self.selected: Callable[[], Candidate | None] = lambda: None
+        self.marked: Candidate | None = None
+        self.heartbeat: Heartbeat | None = None
+        self._waiting: dict[int, Then] = {}
+
+    @property
+    def state(self) -> RunState:
+        return self.link.state
+
+    @property
+    def candidate(self) -> Candidate:
+        if (candidate := self.selected()) is None:
+            raise UserError("No prompt is selected.")
+        return candidate
+
+    @property
+    def scored_candidate(self) -> Candidate:
+        proposal = self.candidate.proposal
+        if proposal.score is None:
+            raise UserError(f"That prompt is {proposal.status}: {proposal.reason}. You can edit it.")
+        return self.candidate
+
+    @property
+    def doing(self) -> str:
+        if self.link.death:
+            return f"The worker died: {self.link.death}."
+        if beat := self.heartbeat:
+            count = f" {beat.done:,}/{beat.total:,}" if beat.total else f" {beat.done:,}" if beat.done else ""
+            return f"{beat.doing[:1].upper()}{beat.doing[1:]}{count}…" if beat.doing else ""
+        return "Starting the worker…" if self.link.starting else ""
+
+    def send(self, command: Command, then: Then | None = None) -> None:
+        self._waiting[self.link.database.send(command)] = then or self.report
+        self.link.death = None  # asking for something is asking for a worker
+
+    def report(self, ack: Ack) -> None:
+        if text := ack.error or ack.message:
+            tell(self.screen, text[0].upper() + text[1:], error=bool(ack.error))
+
+    def poll(self) -> None:
+        self.link.tend()
+        acks = {id_: ack for id_ in self._waiting if (ack := self.link.database.ack(id_))}
+        self.link.follow()  # after the acknowledgements, so that their records are in the state
+        self.heartbeat = self.link.heartbeat()
+        for id_, ack in acks.items():
+            self._waiting.pop(id_)(ack)
