@@ -49,7 +49,8 @@ class SharedBranches:
     @torch.inference_mode()
     def extend(self, tokens: Mapping[int, Sequence[int]]) -> dict[int, torch.Tensor]:
         """Adds tokens to the branches named, and gives the logits [vocabulary] after each."""
-        positions, last = [], {}
+        positions: list[int] = []
+        last = {}
         for branch, added in tokens.items():
             first = len(self._prompt) + self._owners.count(branch)
             positions += range(first, first + len(added))

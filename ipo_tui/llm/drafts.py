@@ -16,6 +16,8 @@ MIN_P = 0.05  # of the likeliest allowed token's probability
 _CHOICES = 40
 _HURRY_AFTER = 9  # each further token adds 1 to the logits of the required text and of closing
 _REQUIRED_BONUS = 3.5  # after "a photo of", where a small model would rather make up a class
+# A "<" against a word can only begin the closing tag, and waiting for the rest of it costs passes.
+_ENDING = re.compile(r"</|(?<=\S)<|[.\r\n]")
 _BEFORE_NOUN = re.compile(r"\b(a|an|the|of|with|in|on|at|by|from|for)\s*$")
 _UNFINISHED = re.compile(rf"{_BEFORE_NOUN.pattern}|(\b(and|or|to|as|is|are|its)|[,:;-])\s*$")
 
@@ -89,13 +91,10 @@ class Draft:
         return _Move(token, text, closes, logit)
 
     def _read(self, token: int) -> tuple[str, bool]:
-        """The text with one more token, and whether that token ends it.
-
-        A "<" against a word can only begin the closing tag, and waiting for the rest costs passes.
-        """
-        written = self._decode([*self.tokens, token])[self._opening_length :]
-        line, *rest = re.split(r"</|(?<=\S)<|[.\r\n]", written, maxsplit=1)
-        return self._prefill + line, bool(rest)
+        """The text with one more token, and whether that token ends it."""
+        text = self._prefill + self._decode([*self.tokens, token])[self._opening_length :]
+        ending = _ENDING.search(text, len(self._prefill))
+        return (text[: ending.start()], True) if ending else (text, False)
 
     def _is_sound(self, text: str) -> bool:
         # After a capital or a digit, small models write about the task or make up scores.

@@ -42,21 +42,23 @@ def fetch(name: str, progress: Progress) -> Path:
     if folder := present_folder(name):
         return folder
     sizes = _list_files(name, progress)
-    total = sum(sizes.values())
-    received: dict[str, int] = {}
+    received = dict.fromkeys(sizes, 0)
 
     def download(unwanted: threading.Event) -> Path:
         from huggingface_hub import hf_hub_download
 
-        # The largest last, so that a cache with the weights in it is whole.
-        for file in sorted(sizes, key=sizes.__getitem__):
+        # The weights last, so that a cache that has them is whole.
+        for file in sorted(sizes, key=lambda file: file.endswith(".safetensors")):
+            counter = _byte_counter(file, sizes, received, unwanted)
             with _hub_errors(name):
-                path = hf_hub_download(name, file, tqdm_class=_byte_counter(file, received, unwanted))
+                path = hf_hub_download(name, file, tqdm_class=counter)
             received[file] = sizes[file]
         return Path(path).parent
 
-    doing = f"Downloading {name} (MB)"
-    return wait_for(download, lambda: progress(doing, sum(list(received.values())) // 10**6, total // 10**6))
+    def tick() -> None:
+        progress(f"Downloading {name} (MB)", sum(received.values()) // 10**6, sum(sizes.values()) // 10**6)
+
+    return wait_for(download, tick)
 
 
 def _checked_folder(name: str) -> Path:
@@ -113,12 +115,14 @@ def _hub_errors(name: str) -> Iterator[None]:
         raise UserError(f"Cannot download {name} ({cause}); try again, or {_LOCAL_COPY}.") from None
 
 
-def _byte_counter(file: str, received: dict[str, int], unwanted: threading.Event) -> Any:
+def _byte_counter(
+    file: str, sizes: dict[str, int], received: dict[str, int], unwanted: threading.Event
+) -> Any:
     """Stands in for the hub's progress bar, and ends the download when it is not wanted."""
 
     class ByteCounter:
         def __init__(self, *, total: int | None = None, initial: int = 0, **style: object) -> None:
-            self.total = total
+            self.total = sizes[file] = total or sizes[file]  # a mirror's listing may lack sizes
             self.n = received[file] = initial
 
         def __enter__(self) -> "ByteCounter":
@@ -131,6 +135,9 @@ def _byte_counter(file: str, received: dict[str, int], unwanted: threading.Event
             if unwanted.is_set():
                 raise Cancelled
             self.n = received[file] = self.n + int(count or 0)
+
+        def update_transfer(self, count: int = 1) -> None:
+            """Without this method a Xet transfer makes a second bar, and bytes count twice."""
 
         def __getattr__(self, name: str) -> object:
             return lambda *args, **kwargs: None  # the calls that only decorate a bar

@@ -20,7 +20,7 @@ def follow(tokenizer, wishes, taken=(), **options):
     return draft.reply, passes
 
 
-@pytest.mark.parametrize("ending", ["</INS> and more", "\nmore", "[end]"])
+@pytest.mark.parametrize("ending", ["</INS> and more", "\nmore", ". More", "[end]"])
 def test_a_text_ends_at_the_tag_the_line_or_the_turn(tokenizer, ending):
     assert follow(tokenizer, ["a map of <CLASS>" + ending])[0] == "<INS>a map of <CLASS></INS>"
 
@@ -39,6 +39,9 @@ def test_no_pass_is_spent_on_the_inside_of_a_tag(tokenizer):
         "a photo of <CLASS> <CLASS></INS>",
         'a photo" of <CLASS></INS>',
         "A photo of <CLASS></INS>",
+        "60 photo of <CLASS></INS>",
+        "a photo<CLASS></INS>",
+        "a photo of <CLASS> with</INS>",
     ],
 )
 def test_an_unusable_text_gives_way_to_the_next_best(tokenizer, unusable):

@@ -49,7 +49,7 @@ class Hub(BaseHTTPRequestHandler):
             path
         )
         if files:
-            siblings = [{"rfilename": name, "size": len(FILES[name])} for name in files]
+            siblings = [{"rfilename": name} for name in files]  # without sizes, as from a mirror
             self.send(200, json.dumps({"id": "owner/model", "sha": COMMIT, "siblings": siblings}).encode())
         elif path.startswith("/owner/model/resolve/"):
             self.send(200, FILES[path.rpartition("/")[2]])
