@@ -1,5 +1,6 @@
 """Two prompts side by side: the words that differ, the images fixed and broken, and the verdict."""
 
+import re
 from difflib import SequenceMatcher
 
 from rich.text import Text
@@ -7,6 +8,7 @@ from textual.app import ComposeResult
 from textual.widgets import Static
 
 from ipo_tui.history.findings import Compared
+from ipo_tui.prompts.sets import CLASS
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.finding import FindingDialog
 from ipo_tui.ui.dialogs.mistakes import mistaken
@@ -15,7 +17,7 @@ from ipo_tui.ui.widgets.gallery import Gallery
 
 def word_diff(first: str, second: str) -> Text:
     """In the marks of `git diff --word-diff`, which need no colour."""
-    old, new = first.split(), second.split()
+    old, new = (re.findall(rf"{CLASS}|[\w'-]+|\S", text) for text in (first, second))
     parts = []
     for kind, i, j, k, m in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         if kind == "equal":

@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from ipo_tui.history.findings import Diagnosed
+from ipo_tui.history.findings import Confusion, Diagnosed
 from ipo_tui.prompts.scores import Outcome
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.finding import FindingDialog
@@ -14,10 +14,13 @@ from ipo_tui.ui.widgets.gallery import Gallery
 from ipo_tui.ui.widgets.rows import Rows
 
 
-def mistaken(classes: Sequence[str], truth: int, predicted: int) -> Text:
-    return Text.assemble(
-        look.line(classes[truth]), (" → ", look.DIM), look.line(classes[predicted], look.BAD)
-    )
+def mistaken(classes: Sequence[str], truth: int, predicted: int, width: int = 1000) -> Text:
+    """Both names are cut alike to fit `width`, so that neither is lost."""
+    left, right = look.line(classes[truth]), look.line(classes[predicted], look.BAD)
+    room = max(width - 3, 8)
+    left.truncate(max(room // 2, room - len(right)), overflow="ellipsis")
+    right.truncate(room - len(left), overflow="ellipsis")
+    return Text.assemble(left, (" → ", look.DIM), right)
 
 
 def mistake_line(classes: Sequence[str], outcome: Outcome) -> Text:
@@ -51,7 +54,7 @@ class MistakesDialog(FindingDialog[Diagnosed]):
 
     def parts(self) -> ComposeResult:
         self._recall: Rows[Text] = Rows(Text.copy)
-        self._confusions: Rows[Text] = Rows(Text.copy)
+        self._confusions: Rows[Confusion] = Rows(self._confusion)
         self._gallery = Gallery(self.session, "")
         self._recall.border_title, self._confusions.border_title = "Accuracy by class", "Most confused"
         with Horizontal(id="tallies"):
@@ -65,12 +68,12 @@ class MistakesDialog(FindingDialog[Diagnosed]):
         self.box.border_title = look.line(f"Why: {finding.prompt_set.text}")
         self.box.border_subtitle = look.images(total, finding.split)
         self._recall.fill(recall_lines(classes, finding.recall))
-        self._confusions.fill(
-            [
-                Text(f"{each.images:>3} ") + mistaken(classes, each.truth, each.predicted)
-                for each in finding.confusions
-            ]
-        )
+        self._confusions.fill(finding.confusions)
         self._gallery.border_title = f"{total - right} wrong: confidence, truth → prediction"
         self._gallery.rows.empty = "Every image is right."
         self._gallery.fill([(mistake_line(classes, each), each) for each in finding.mistakes])
+
+    def _confusion(self, pair: Confusion) -> Text:
+        assert self.finding
+        width = self._confusions.size.width - 6
+        return Text(f"{pair.images:>3} ") + mistaken(self.finding.classes, pair.truth, pair.predicted, width)

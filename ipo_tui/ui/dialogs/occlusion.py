@@ -74,6 +74,8 @@ class OcclusionDialog(FindingDialog[Occluded]):
 
     def _go_on(self, ack: Ack) -> None:
         if ack.records and self.finding:
+            if score := self.state.current_scores.get(ack.records[0]):
+                look.tell(self, f"Added to the memory: accuracy {score.accuracy:.1f}, loss {score.loss:.2f}.")
             self.ask(
                 Occlude(self.state.candidates[ack.records[0]].prompt_set, self.finding.split, self._span)
             )

@@ -58,6 +58,7 @@ def chart(series: Series, width: int, height: int, digits: int, colour: str) -> 
     text = Text(no_wrap=True)
     for row in range(height):
         label = f"{high:.{digits}f}" if row == 0 else f"{low:.{digits}f}" if row == height - 1 else ""
+        label = label if high > low else f"{high:.{digits}f}" * (row == rows // 2 // 4)
         text.append(f"{label[: _AXIS - 1]:>{_AXIS - 1}}{'┤' if label else '│'}", look.DIM)
         for column in range(columns // 2):
             cell = bits.get((column, row))

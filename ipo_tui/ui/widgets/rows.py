@@ -78,7 +78,7 @@ class Rows(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         text.truncate(width, overflow="ellipsis", pad=True)
         strip = Strip(text.render(self.app.console), width)
         if row == self.cursor and self.items and self.has_focus:
-            strip = strip.apply_style(Style(bold=True, bgcolor="#30405c"))
+            strip = strip.apply_style(Style(bold=True, bgcolor="#444444"))
         return strip.apply_style(self.rich_style)
 
     def _reveal(self) -> None:
