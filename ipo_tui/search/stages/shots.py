@@ -119,3 +119,8 @@ def unit(vectors: Floats) -> Floats:
 def log_softmax(logits: Floats) -> Floats:
     shifted = logits - logits.max(-1, keepdims=True)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)), np.float32)
+
+
+def standardized(values: Floats, axis: int) -> Floats:
+    spread = np.maximum(values.std(axis, keepdims=True), 1e-9)
+    return np.asarray((values - values.mean(axis, keepdims=True)) / spread, np.float32)
