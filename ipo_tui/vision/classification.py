@@ -47,7 +47,7 @@ class ClassificationScorer:
         scores: list[Score] = []
         for group in self._groups(prompt_sets):
             if scores:
-                self._embedder.progress("scoring", len(scores), len(prompt_sets))
+                self._embedder.progress("Scoring", len(scores), len(prompt_sets))
             terms = [one for prompt_set in group for one in _terms(self.classes, prompt_set)]
             scores += self._score(_combine(self._embedder, terms), len(group))
         return scores

@@ -36,6 +36,9 @@ class Embedder:
 
     def __init__(self, encoder: Encoder, device: str, precision: str, fit: str, progress: Progress) -> None:
         encoder.model.eval().requires_grad_(False)
+        # Given frozen weights and a transposed input, as in `nn.MultiheadAttention`, torch copies the
+        # weights once for each patch: half a gigabyte a batch. No gradient is taken either way.
+        encoder.visual.requires_grad_(True)
         # Checked before the move, in fp32, where rounding cannot hide a real difference.
         stock = normalize(encoder.encode_texts(_PROBES), dim=-1)
         tower, self.notices = _checked_tower(encoder, stock)
@@ -86,7 +89,7 @@ def load_embedder(model: str, device: str, precision: str, fit: str, progress: P
 def load_encoder(model: str, progress: Progress = silent) -> Encoder:
     """The model on the CPU in fp32. Only the library that it needs is imported, as each takes seconds."""
     spec = parse_model(model)
-    progress("loading the model")
+    progress("Loading the model")
     try:
         if spec.library == "transformers":
             from ipo_tui.vision.transformers_adapter import TransformersEncoder

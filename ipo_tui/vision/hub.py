@@ -80,7 +80,7 @@ def _download(repo: str, pattern: str, progress: Progress) -> Path:
     try:
         while not result.done():
             done, total = max(((bar.n, bar.total or 0) for bar in bars), default=(0, 0))
-            progress(f"downloading {repo} (MB)", int(done // _MEGABYTE), int(total // _MEGABYTE))
+            progress(f"Downloading {repo} (MB)", int(done // _MEGABYTE), int(total // _MEGABYTE))
             wait([result], _POLL_SECONDS)
     finally:
         abandoned.set()

@@ -70,7 +70,7 @@ class ImageEmbeddings:
         pool = ThreadPoolExecutor(min(_MOST_DECODERS, torch.get_num_threads()), "decode")
         try:
             while waiting or decoding:
-                progress("embedding images", total - len(waiting) - len(decoding), total)
+                progress("Embedding images", total - len(waiting) - len(decoding), total)
                 size = self._batches.size
                 while waiting and len(decoding) < 2 * size:  # the next batch decodes during this one
                     sample = waiting.popleft()
@@ -83,7 +83,7 @@ class ImageEmbeddings:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         if total:
-            progress("embedding images", total, total)
+            progress("Embedding images", total, total)
         return torch.from_numpy(result).to(self._weight.device)
 
     def _embed_batch(

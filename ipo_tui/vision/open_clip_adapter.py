@@ -33,7 +33,7 @@ class OpenClipEncoder:
         name, options, files = (
             _tagged(spec.name, progress) if spec.source == "tag" else _saved(spec, progress)
         )
-        progress("loading the model")
+        progress("Loading the model")
         model = open_clip.create_model(name, require_pretrained=True, weights_only=True, **options)
         if not hasattr(model, "encode_text") or not hasattr(model, "encode_image"):
             raise UserError(f"{spec.name} does not embed both images and texts; choose another --model.")

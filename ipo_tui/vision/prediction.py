@@ -32,7 +32,7 @@ def predict(
     samples = []
     for done, path in enumerate(paths):
         if done % _FILES_A_REPORT == 0:
-            embedder.progress("reading images", done, len(paths))
+            embedder.progress("Reading images", done, len(paths))
         try:
             samples.append(Sample(str(path), 0, file_digest(path)))
         except UserError as error:

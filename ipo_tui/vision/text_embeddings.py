@@ -54,14 +54,14 @@ class TextEmbeddings:
         missing = sorted(ids for ids in spelled if ids not in found)
         done = 0
         for batch, tokens in self._split(missing):
-            progress("embedding texts", done, len(missing))
+            progress("Embedding texts", done, len(missing))
             with self._lock:
                 found |= self._recall(batch)  # another thread or run may be at the same texts
                 if new := [(ids, spelled[ids]) for ids in batch if ids not in found]:
                     found |= self._keep([ids for ids, _ in new], self._batches.run(self._encode, new, tokens))
             done += len(batch)
         if missing:
-            progress("embedding texts", done, done)
+            progress("Embedding texts", done, done)
         return torch.stack([found[ids] for ids in wanted])
 
     def _tokenize(self, text: str) -> Ids:

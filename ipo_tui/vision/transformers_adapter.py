@@ -28,7 +28,7 @@ class TransformersEncoder:
         folder = (
             Path(spec.name) if spec.source == "folder" else fetch(spec.name, _WEIGHTS, "hf:FOLDER", progress)
         )
-        progress("loading the model")
+        progress("Loading the model")
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         config = json.loads((folder / "config.json").read_bytes())

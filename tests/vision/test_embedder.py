@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from ipo_tui.errors import Cancelled, UserError
 from ipo_tui.paths import cache_folder
@@ -148,3 +149,19 @@ def test_only_the_latest_texts_stay_in_memory(spec, monkeypatch):
 def test_no_input_gives_no_rows(spec, tmp_path):
     embedder = load_embedder(spec, "cpu", "fp32", "auto")
     assert embedder.texts([]).shape == embedder.images(tmp_path, []).shape == (0, 32)
+
+
+@pytest.mark.parametrize("kind", ["siglip", "clip", "open_clip"])
+def test_no_weights_are_copied_for_each_patch(models, kind, tmp_path):
+    broadcast = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, call, types, args=(), kwargs=None):
+            if call is torch.ops.aten.bmm.default and args[1].stride(0) == 0:
+                broadcast.append(args[1].shape)
+            return call(*args, **(kwargs or {}))
+
+    embedder = load_embedder(models[kind], "cpu", "fp32", "auto")
+    with Watch():
+        embedded = embedder.images(tmp_path, blotches(tmp_path, [0] * 3))
+    assert (len(embedded), embedded.requires_grad, broadcast) == (3, False, [])
