@@ -5,6 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
+from ipo_tui.errors import UserError
+
 RECORDING = "recorded-run.jsonl"  # in `data/`
 
 
@@ -31,5 +33,10 @@ def bundled(name: str) -> Path:
 
 def _private(folder: Path) -> Path:
     folder = folder.expanduser().absolute()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"Cannot make the folder {folder} ({error.strerror}); IPO_TUI_HOME and IPO_TUI_CACHE move it."
+        ) from error
     return folder

@@ -23,7 +23,7 @@ def harmonic_mean(base: float, novel: float) -> float:
     return 2 * base * novel / (base + novel) if base + novel else 0.0
 
 
-def evaluate(panel: Panel, prompt_sets: Sequence[PromptSet], linear_head: float | None = None) -> Evaluated:
+def evaluate(panel: Panel, prompt_sets: Sequence[PromptSet]) -> Evaluated:
     overall = panel.overall.score(prompt_sets)
     base = panel.base.score(prompt_sets)
     novel = panel.novel.score(prompt_sets) if panel.novel else []
@@ -40,4 +40,4 @@ def evaluate(panel: Panel, prompt_sets: Sequence[PromptSet], linear_head: float 
         for index, prompt_set in enumerate(prompt_sets)
     )
     by_class = recall(panel.overall.outcomes(prompt_sets[-1]), len(panel.overall.classes))
-    return Evaluated(base[0].images, novel[0].images if novel else 0, rows, by_class, linear_head)
+    return Evaluated(base[0].images, novel[0].images if novel else 0, rows, by_class)

@@ -13,7 +13,7 @@ from ipo_tui.prompts.sets import SEED
 def main(args: Namespace) -> None:
     prompts = [typed_prompt(text) for text in args.prompts] or [SEED]
     with Reporter() as reporter:
-        subject = open_subject(args, reporter, needs_shots=False)
+        subject = open_subject(args, reporter, needs_shots=args.shots is not None)
         prompts += [subject.result] if subject.result else []
         evaluated = subject.scoring.on_test(prompts, with_linear_head=bool(subject.selection.train))
         tried = subject.count(evaluated)
@@ -33,7 +33,16 @@ def main(args: Namespace) -> None:
             }
         )
         return
-    say(f"{len(classes)} classes; test images: {evaluated.base_images} base, {evaluated.novel_images} novel")
+    say("Recall for each class, of the last prompt, among all classes")
+    novel = set(subject.selection.novel)
+    lines = (
+        (percent(recall[index]), str(evaluated.recall[index][1]), each.name + " (novel)" * (index in novel))
+        for index, each in enumerate(classes)
+    )
+    print_table(("recall", "images", "class"), lines, numeric=2)
+    say(
+        f"\n{len(classes)} classes; test images: {evaluated.base_images} base, {evaluated.novel_images} novel"
+    )
     rows = [
         [*map(percent, (row.base, row.novel, row.h, row.overall, row.balanced)), row.prompt]
         for row in evaluated.rows
@@ -41,13 +50,6 @@ def main(args: Namespace) -> None:
     if evaluated.linear_head is not None:
         rows.append([percent(evaluated.linear_head), *"––––", "(a linear head on the same shots)"])
     print_table(("base", "novel", "H", "all", "balanced", "prompt"), rows, numeric=5)
-    lowest = sorted(
-        (value, each.name) for each, value in zip(classes, recall, strict=True) if value is not None
-    )
-    say(
-        "\nLowest recall, of the last prompt: "
-        + ", ".join(f"{name} {value:.0f}" for value, name in lowest[:5])
-    )
     if tried is not None:
         say(f"Prompts that this run has tried on the test images: {tried}")
 

@@ -25,7 +25,7 @@ def main(args: Namespace) -> None:
     piped = path == Path("-")
     if piped and form == "classifier":
         raise UserError("A classifier is two files; give a folder for them.")
-    taken = any(path.iterdir()) if path.is_dir() else path.exists()
+    taken = any(path.iterdir()) if path.is_dir() else path.is_file() and path.stat().st_size
     if taken and not piped and not args.force:
         raise UserError(f"{path} exists; give another name, or --force to overwrite it.")
     summary = run_summary(folder.name, folder.status(state), state)

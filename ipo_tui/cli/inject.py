@@ -31,7 +31,7 @@ def main(args: Namespace) -> None:
         print_json([prompt_row(state, each) for each in added])
     else:
         print_prompts(state, added)
-    if all(each.proposal.status is PromptStatus.INVALID for each in added):
+    if all(each.proposal.status in (PromptStatus.INVALID, PromptStatus.BANNED) for each in added):
         raise UserError(f"Nothing was added to the memory: {added[0].proposal.reason}.")
 
 

@@ -24,15 +24,13 @@ def main(args: Namespace) -> None:
         variants = [whole, *(cut.apply(whole) for cut in cuts)]
         if args.split == "test":
             evaluated = subject.scoring.on_test(variants)
-            rows, images, tried = (
-                list(map(figures_row, evaluated.rows)),
-                len(selection.test),
-                subject.count(evaluated),
-            )
+            rows = [figures_row(row) for row in evaluated.rows]
+            images, tried = len(selection.test), subject.count(evaluated)
         else:
             scores, images = subject.scoring.bench.train.score(variants), len(selection.train)
             rows = [
-                {"prompt": each.text, "base": score.accuracy, "novel": None, "h": None, "loss": score.loss}
+                {"prompt": each.text, "base": score.accuracy, "novel": None, "h": None}
+                | {"balanced": score.balanced, "loss": score.loss}
                 for each, score in zip(variants, scores, strict=True)
             ]
     removed = [None, *(cut.removed(whole) for cut in cuts)]
@@ -42,6 +40,7 @@ def main(args: Namespace) -> None:
         return
     say(f"{whole.text}\non {images} {'test' if args.split == 'test' else 'training'} images\n")
     shown = [name for name in ("base", "novel", "h") if rows[0][name] is not None]
+    shown += ["balanced"] * (subject.scoring.metric == "balanced")
     cells = (
         [
             *(percent(row[name]) for name in shown),

@@ -1,5 +1,6 @@
 """What commands print: results to standard output, progress to standard error."""
 
+import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -35,10 +36,10 @@ class Reporter:
         self._shown: dict[str, float] = {}
 
     def __call__(self, doing: str, done: int = 0, total: int = 0, /) -> None:
-        now = time.monotonic()
-        if doing in self._shown and now - self._shown[doing] < (0.1 if self._live else 15):
+        now, task = time.monotonic(), re.sub(r"\d+", "", doing)  # a countdown is one task
+        if task in self._shown and now - self._shown[task] < (0.1 if self._live else 15):
             return
-        self._shown[doing] = now
+        self._shown[task] = now
         line = one_line(doing) + (f" {done:,}/{total:,}" if total else f" {done:,}" if done else "")
         print(f"\r{line[:79]}\x1b[K\r" if self._live else f"{line}\n", end="", file=sys.stderr, flush=True)
 

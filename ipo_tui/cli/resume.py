@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ipo_tui.cli.flags import flagged
 from ipo_tui.cli.home import require_terminal
@@ -16,8 +17,6 @@ from ipo_tui.llm.specs import check_spec
 from ipo_tui.prompts.figures import percent
 from ipo_tui.runs.creation import absolute, check_budget
 from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.options import with_options
-from ipo_tui.search.stopping import why_over_budget
 
 
 def main(args: Namespace) -> int:
@@ -26,7 +25,7 @@ def main(args: Namespace) -> int:
     after = flagged(before, args)
     if after.llm != before.llm:
         check_spec(after.llm)
-        after = with_options(after, {"llm": absolute(after.llm)})
+        after = replace(after, llm=absolute(after.llm))
     check_budget(after)
     commands = [Tuned.of(after)] if after != before else []
     if args.headless or args.json:
@@ -47,16 +46,16 @@ def run_headless(folder: RunFolder, as_json: bool, first: Sequence[Command] = ()
         def report(state: RunState) -> None:
             if state.steps_done > reported[-1] and state.best:
                 reported.append(state.steps_done)
-                best = (
-                    f"{percent(state.current_scores[state.best.id].accuracy)}  {state.best.prompt_set.text}"
-                )
+                figure = percent(state.current_scores[state.best.id].objective(state.settings.metric))
+                best = f"{figure}  {state.best.prompt_set.text}"
                 reporter.note(f"step {state.steps_done}/{state.settings.steps}  best {best}")
 
         if first:
             drive(folder, first).raise_refusal()
         driven = drive(folder, [Go(auto=True)], True, reporter, report)
     state = driven.state
-    if isinstance(driven.error, UserError) and not why_over_budget(state):
+    if state.context or not state.run.mendable:
+        print_run(folder, as_json)
+    if state.run.mendable:
         raise UserError(state.run.reason)
-    print_run(folder, as_json)
     return int(state.run.status is RunStatus.FAILED)

@@ -8,6 +8,7 @@ from ipo_tui.cli.flags import flagged
 from ipo_tui.cli.home import require_terminal
 from ipo_tui.cli.output import Reporter
 from ipo_tui.errors import UserError
+from ipo_tui.history.state import RunState
 from ipo_tui.runs.catalogue import check_name
 from ipo_tui.runs.creation import checked, create_run, disclosures, select_for
 from ipo_tui.runs.folder import RunFolder
@@ -16,10 +17,12 @@ from ipo_tui.settings import Settings
 
 def main(args: Namespace) -> int:
     source = RunFolder.named(args.source) if args.source else None
-    inherited = Settings("")
-    if source:
-        inherited = replace(source.state().created.settings, budget=None)
-    return start(flagged(inherited, args), args, source)
+    return start(flagged(_inherited(source.state()) if source else Settings(""), args), args, source)
+
+
+def _inherited(state: RunState) -> Settings:
+    """The precision is the one asked for, since `auto` may mean another on this device."""
+    return replace(state.settings, precision=state.created.settings.precision)
 
 
 def start(settings: Settings, args: Namespace, source: RunFolder | None = None, go: bool = False) -> int:

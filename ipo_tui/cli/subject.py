@@ -2,8 +2,10 @@
 
 from argparse import Namespace
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from ipo_tui.cli.flags import flagged, given
+from ipo_tui.cli.arguments import SCORING_FLAGS
+from ipo_tui.cli.flags import flagged
 from ipo_tui.cli.output import Reporter
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
@@ -17,7 +19,7 @@ from ipo_tui.vision.specs import check_model
 from ipo_tui.worker.foreground import drive
 from ipo_tui.worker.scoring import Scoring, load_model
 
-_DATA_FLAGS = {"dataset", "novel", "classes", "shots", "val_shots", "seed"}
+_DATA_FLAGS = {"novel", "classes", "shots", "val_shots", "seed"}
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,13 @@ class Subject:
     scoring: Scoring
     result: PromptSet | None
     counting: RunFolder | None  # the run whose test images these are
+    overrides: tuple[str, ...]  # the settings that flags have made differ from the run's
 
     def count(self, evaluated: Evaluated) -> int | None:
         """Record test figures in the run, and give the number of prompts that it has tried on them."""
-        return len(drive(self.counting, [evaluated]).state.tested) if self.counting else None
+        if self.counting is None:
+            return None
+        return len(drive(self.counting, [replace(evaluated, overrides=self.overrides)]).state.tested)
 
 
 def typed_prompt(text: str) -> PromptSet:
@@ -45,15 +50,14 @@ def open_subject(args: Namespace, reporter: Reporter, needs_shots: bool) -> Subj
     state = folder.state() if folder else None
     own = state.settings if state else Settings("")
     settings = flagged(own, args)
-    same_data = settings.dataset == own.dataset
+    same_data = state is not None and Path(settings.dataset).resolve() == Path(own.dataset).resolve()
     if not same_data:
         settings = flagged(replace(own, novel="auto", classes=None), args)
     if state and state.result is None:
         raise UserError(f"The run {args.run!r} has scored nothing yet; resume it first.")
     check_model(settings.model)
-    if state and all(
-        getattr(settings, name) == getattr(own, name) for name in _DATA_FLAGS & given(args).keys()
-    ):
+    changed = [name for name in SCORING_FLAGS if getattr(settings, name) != getattr(own, name)]
+    if state and same_data and _DATA_FLAGS.isdisjoint(changed):
         selection = replace(state.selection, classes=state.classes)
     else:
         selection = select_for(settings, folder if same_data else None, reporter, not needs_shots)
@@ -67,4 +71,5 @@ def open_subject(args: Namespace, reporter: Reporter, needs_shots: bool) -> Subj
         labels = {each.label for each in selection.classes}
         result = result.with_sentences([each for each in result.sentences if each.label in labels])
     scoring = Scoring(embedder, selection, selection.classes, settings.metric)
-    return Subject(selection, scoring, result, folder if same_data else None)
+    overrides = tuple(name for name in changed if name != "device")
+    return Subject(selection, scoring, result, folder if same_data else None, overrides)

@@ -34,7 +34,9 @@ def markdown_report(name: str, state: RunState) -> str:
         f"## Best prompts, on {len(selection.train)} training images",
         _table(("Accuracy", "Loss", "Origin", "Prompt"), memory),
     ]
-    tests = [record.event for record in state.findings if isinstance(record.event, Evaluated)]
+    # Figures from before a class was reworded are those of other sentences.
+    current = (record.event for record in state.findings if record.seq > state.context_at)
+    tests = [event for event in current if isinstance(event, Evaluated)]
     if tests:
         latest = {row.key: row for test in tests for row in test.rows}.values()
         figures = ((*map(percent, (row.base, row.novel, row.h, row.overall)), row.prompt) for row in latest)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 
 from ipo_tui.exports.summary import prompt_row
@@ -38,4 +39,5 @@ def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     text = plain(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    number = re.fullmatch(r"[-+]\d+(\.\d+)?", text)  # a label such as -1 is no formula, and stays as it is
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not number else text

@@ -32,22 +32,6 @@ class Submit:
 
 
 @dataclass(frozen=True)
-class Carried:
-    prompt_set: PromptSet
-    origin: str
-    pinned: bool = False
-    banned: bool = False
-
-
-@dataclass(frozen=True)
-class Carry:
-    """Score another run's prompts here."""
-
-    run: str
-    prompts: tuple[Carried, ...]
-
-
-@dataclass(frozen=True)
 class Undo:
     pass
 
@@ -90,7 +74,7 @@ class Evaluate:
 
 Analysis = Occlude | Diagnose | Compare | Evaluate
 # An action, or test figures computed elsewhere, is a command to record it.
-Command = Go | Pause | Quit | Submit | Carry | Undo | Redo | Shorten | Analysis | Action | Evaluated
+Command = Go | Pause | Quit | Submit | Undo | Redo | Shorten | Analysis | Action | Evaluated
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from ipo_tui.history.findings import Finding
 from ipo_tui.history.steering import Action
 from ipo_tui.prompts.protocols import Reply
 from ipo_tui.prompts.scores import ModelFacts, Score
-from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.settings import Settings
 
 SEED_ORIGIN, LLM_ORIGIN, HUMAN_ORIGIN = "seed", "llm", "human"
@@ -43,11 +43,31 @@ class Forked:
 
 
 @dataclass(frozen=True)
+class Carried:
+    prompt_set: PromptSet  # without the sentences of classes that are novel or absent here
+    origin: str
+    pinned: bool = False
+    banned: bool = False
+    result: bool = False
+    passed_over: bool = False  # it outscored the result, which was chosen all the same
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """Another run's prompts, its seed first. They are scored when this run first has a model."""
+
+    run: str
+    prompts: tuple[Carried, ...]
+    novel: tuple[Sentence, ...] = ()  # the result's sentences for the classes that are novel here
+
+
+@dataclass(frozen=True)
 class StatusChanged:
     status: RunStatus
     reason: str | None = None
     auto: bool = False  # keep stepping, and accept valid candidates
     result: int | None = None  # the winning candidate, when a run finishes
+    mendable: bool = False  # stopped by an error that the user can mend
 
 
 @dataclass(frozen=True)
@@ -147,6 +167,7 @@ class Redone:
 Event = (
     Created
     | Forked
+    | Inherited
     | StatusChanged
     | ContextChanged
     | Captioned

@@ -75,6 +75,7 @@ class Evaluated:
     rows: tuple[Figures, ...]
     recall: tuple[tuple[int, int], ...] = ()  # of the last row, for each class: right, in all
     linear_head: float | None = None  # base accuracy of a linear head tuned on the same shots
+    overrides: tuple[str, ...] = ()  # settings that were not the run's: such figures count, and are not shown
 
 
 Finding = Occluded | Diagnosed | Compared | Evaluated

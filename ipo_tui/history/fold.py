@@ -59,6 +59,8 @@ def advance(state: RunState, record: e.Record) -> None:
             state.context, state.context_at = event, record.seq
         case e.Forked(run):
             state.forked_from = run
+        case e.Inherited():
+            state.inherited = event
         case e.Undone(seq):
             state.undoable.remove(seq)
             state.redoable.append(seq)
@@ -69,10 +71,12 @@ def advance(state: RunState, record: e.Record) -> None:
             state.undoable.append(seq)
             state.undone.remove(seq)
             _steer_again(state)
+        case Evaluated():
+            state.tested.update(row.key for row in event.rows)
+            if not event.overrides:
+                state.findings.append(record)
         case _ if isinstance(event, Finding):
             state.findings.append(record)
-            if isinstance(event, Evaluated):
-                state.tested.update(row.key for row in event.rows)
         case _ if isinstance(event, Action):
             _act(state, record.seq, event)
             if isinstance(event, Tuned):

@@ -25,6 +25,10 @@ def named_candidates(event: e.Event) -> tuple[int, ...]:
 def check_history(records: Sequence[e.Record]) -> None:
     """Raises `ValueError`, naming the first record at fault."""
     state = fold(records[:1])
+    selection = state.selection
+    labels = {sample.label for sample in selection.train + selection.val + selection.test}
+    if not selection.base or not labels.union(selection.novel) <= set(range(len(selection.classes))):
+        raise ValueError("record 1 names a class that is not there")
     for seq, record in enumerate(records, 1):
         if record.seq != seq:
             raise ValueError(f"record {record.seq} stands where record {seq} should")

@@ -15,6 +15,8 @@ def narrate(event: e.Event, state: RunState) -> str:
             return f"created on {event.selection.name}"
         case e.Forked(run):
             return f"forked from {run}"
+        case e.Inherited(run, prompts):
+            return f"carried {len(prompts)} prompts over from {run}"
         case e.StatusChanged(status, reason):
             return f"{status}: {reason}" if reason else str(status)
         case e.ContextChanged():

@@ -12,6 +12,7 @@ from ipo_tui.history.events import (
     ContextChanged,
     Created,
     Event,
+    Inherited,
     PromptStatus,
     Proposed,
     Record,
@@ -19,7 +20,7 @@ from ipo_tui.history.events import (
     RunStatus,
     StatusChanged,
 )
-from ipo_tui.history.steering import Action, Steering
+from ipo_tui.history.steering import Action, Chosen, Steering
 from ipo_tui.prompts.protocols import Reply
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import ClassName, PromptSet
@@ -96,6 +97,7 @@ class RunState:
     stages: dict[str, int] = field(default_factory=dict)  # the step at which each stage last ended
     consulted: dict[str, tuple[Reply, ...]] = field(default_factory=dict)
     forked_from: str | None = None
+    inherited: Inherited | None = None
     ranked: list[Candidate] | None = field(default=None, compare=False)  # `memory`, until the next record
 
     def copy(self) -> "RunState":
@@ -177,13 +179,18 @@ class RunState:
         return self.ranked
 
     @property
-    def best(self) -> Candidate | None:
-        """The head of the memory, unless another candidate was chosen over it."""
+    def choice(self) -> Chosen | None:
+        """The latest choice of a result whose candidate is accepted."""
         for choice in reversed(self.steering.choices):
             if self.status_of(self.candidates[choice.candidate]) is PromptStatus.ACCEPTED:
-                passed_over = set(choice.passed_over)
-                return next((each for each in self.memory if each.id not in passed_over), None)
-        return next(iter(self.memory), None)
+                return choice
+        return None
+
+    @property
+    def best(self) -> Candidate | None:
+        """The head of the memory, unless another candidate was chosen over it."""
+        passed_over = set(choice.passed_over) if (choice := self.choice) else set()
+        return next((each for each in self.memory if each.id not in passed_over), None)
 
     def completed(self, prompt_set: PromptSet) -> PromptSet:
         """With the novel classes' sentences, where they belong with this set."""

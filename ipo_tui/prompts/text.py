@@ -8,9 +8,9 @@ _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NAME = r"\s*(?:class(?:[ _-]?(?:name|label))?|label|category)\s*"
 _NEAR_MISS = re.compile(
-    rf"<+/?{_NAME}/?>+|&lt;{_NAME}&gt;|\{{+{_NAME}\}}+|\[+{_NAME}\]+|\{{+0?\}}+|(?-i:\bCLASS\b>?|<CLASS\b)",
-    re.IGNORECASE,
+    rf"<+/?{_NAME}/?>+|&lt;{_NAME}&gt;|\$?\{{+{_NAME}\}}+|\[+{_NAME}\]+|\{{+0?\}}+", re.IGNORECASE
 )
+_BARE = re.compile(r"[<$]?\bCLASS(?:_NAME)?\b>?")  # a word like any other, beside a real placeholder
 _QUOTED = re.compile(r'"([^"]*)"|“([^“”]*)”|`([^`]*)`|\'([^\']*)\'')
 
 
@@ -26,9 +26,13 @@ def one_line(text: str) -> str:
 def mend(prompt: str) -> str:
     """One line, without wrapping quotes, and with `<class>`, `{}` and the like read as <CLASS>."""
     prompt = one_line(prompt)
-    if quoted := _QUOTED.fullmatch(prompt):
+    while quoted := _QUOTED.fullmatch(prompt):
         prompt = quoted[quoted.lastindex or 0].strip()
-    return _NEAR_MISS.sub(CLASS, prompt)
+    prompt = _NEAR_MISS.sub(CLASS, prompt)
+    prompt = prompt if CLASS in prompt else _BARE.sub(CLASS, prompt)
+    while (mended := _NEAR_MISS.sub(CLASS, prompt)) != prompt:  # `<{}>` has become `<<CLASS>>`
+        prompt = mended
+    return prompt
 
 
 def mend_set(prompt_set: PromptSet) -> PromptSet:

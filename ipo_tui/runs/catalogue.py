@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Command
 from ipo_tui.history.events import Event, Forked, Record, RunStatus, StatusChanged
 from ipo_tui.history.fold import fold
 from ipo_tui.history.state import RunState
@@ -56,15 +55,13 @@ def free_name(stem: str) -> str:
     return next(name for name in names if not (runs_folder() / name).exists())
 
 
-def add_run(name: str, records: Sequence[Record], commands: Sequence[Command] = ()) -> RunFolder:
+def add_run(name: str, records: Sequence[Record]) -> RunFolder:
     """Built under a hidden name and then moved, so a run is there whole or not at all."""
     check_name(name)
     draft = RunFolder(Path(tempfile.mkdtemp(prefix=".", dir=runs_folder())))
     try:
         with closing(draft.open()) as database:
             database.append(records)
-            for command in commands:
-                database.send(command)
         return RunFolder(draft.path.rename(runs_folder() / name))
     finally:
         shutil.rmtree(draft.path, ignore_errors=True)
@@ -77,7 +74,7 @@ def fork_run(source: str, records: Sequence[Record], name: str | None = None) ->
     added = [
         Record(last.seq + offset, time.time(), last.step, event) for offset, event in enumerate(events, 1)
     ]
-    return add_run(name or free_name(f"{source}-fork"), [*records, *added])
+    return add_run(free_name(f"{source}-fork") if name is None else name, [*records, *added])
 
 
 def through_step(records: Sequence[Record], step: int) -> list[Record]:

@@ -1,15 +1,15 @@
 """Check a new run's settings, and create it."""
 
+import os
 import time
 from dataclasses import replace
 from pathlib import Path
 
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Carried, Carry, Command
-from ipo_tui.history.events import SEED_ORIGIN, Created, Record
+from ipo_tui.history.events import Carried, Created, Event, Inherited, Record
 from ipo_tui.history.state import RunState
-from ipo_tui.history.steering import Noted, NovelDescribed, Templated, WordsBanned
+from ipo_tui.history.steering import Noted, Templated, WordsBanned
 from ipo_tui.llm import specs as llms
 from ipo_tui.paths import bundled
 from ipo_tui.prompts.protocols import Progress
@@ -23,13 +23,12 @@ CARRIED = 20  # the best of the memory that `--from` scores again, beside pins a
 
 def checked(settings: Settings) -> Settings:
     """Fails on what can be known without loading anything, and makes local paths absolute."""
-    models.check_model(settings.model)
     llms.check_spec(settings.llm)
     llms.check_spec(settings.chosen_captioner)
     check_budget(settings)
     return replace(
         settings,
-        model=absolute(settings.model),
+        model=models.absolute_model(settings.model),
         llm=absolute(settings.llm),
         captioner=absolute(settings.captioner),
     )
@@ -43,13 +42,11 @@ def check_budget(settings: Settings) -> None:
         )
 
 
-def absolute(spec: str) -> str:
+def absolute(llm: str) -> str:
     """A run may be resumed from any folder."""
-    for prefix in ("local:", "hf:", "open_clip:local-dir:"):
-        path = Path(spec.removeprefix(prefix)).expanduser()
-        if spec.startswith(prefix) and path.is_dir():
-            return f"{prefix}{path.resolve()}"
-    return spec
+    provider, _, name = llm.partition(":")
+    folder = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises on an unknown user)
+    return f"local:{folder.resolve()}" if provider == "local" and folder.is_dir() else llm
 
 
 def disclosures(settings: Settings) -> list[str]:
@@ -74,31 +71,32 @@ def create_run(
     settings: Settings, selection: Selection, name: str | None = None, source: RunFolder | None = None
 ) -> RunFolder:
     """With `source`, the new run scores that run's prompts again when its worker starts."""
-    record = Record(1, time.time(), 0, Created(settings, selection))
-    commands = _carried_over(source.name, source.state(), selection) if source else []
-    return add_run(free_name(selection.name) if name is None else name, [record], commands)
+    events: list[Event] = [Created(settings, selection)]
+    if source:
+        events += _carried_over(source.name, source.state(), selection)
+    records = [Record(seq, time.time(), 0, event) for seq, event in enumerate(events, 1)]
+    return add_run(free_name(selection.name) if name is None else name, records)
 
 
-def _carried_over(name: str, old: RunState, selection: Selection) -> list[Command]:
+def _carried_over(name: str, old: RunState, selection: Selection) -> list[Event]:
+    if not (old.seed and old.best and old.result):
+        raise UserError(f"The run {name!r} has scored nothing yet, so there is nothing to carry over.")
     steering = old.steering
     base = {selection.classes[index].label for index in selection.base}
     novel = {selection.classes[index].label for index in selection.novel}
-    ids = {each.id for each in old.memory[:CARRIED]} | steering.pins | steering.bans
-    ids |= {old.best.id} if old.best else set()
+    passed_over = old.choice.passed_over if old.choice else ()
+    ids = {each.id for each in (old.seed, old.best, *old.memory[:CARRIED])} | steering.pins | steering.bans
     prompts = []
-    for candidate in (old.candidates[each] for each in sorted(ids)):
-        whole = old.completed(candidate.prompt_set)
+    for id_ in sorted(ids):
+        whole = old.completed(old.candidates[id_].prompt_set)
         kept = whole.with_sentences([each for each in whole.sentences if each.label in base])
-        if candidate.origin != SEED_ORIGIN:
-            prompts.append(
-                Carried(kept, candidate.origin, candidate.id in steering.pins, candidate.id in steering.bans)
-            )
-    held_out = tuple(each for each in (old.result.sentences if old.result else ()) if each.label in novel)
-    commands: list[Command] = [WordsBanned(steering.banned_words)] if steering.banned_words else []
-    commands += [Noted(steering.note)] if steering.note else []
-    commands += [Templated(steering.template)] if steering.template else []
-    commands += [NovelDescribed(held_out)] if held_out else []
-    return [*commands, Carry(name, tuple(prompts))]
+        marks = id_ in steering.pins, id_ in steering.bans, id_ == old.best.id, id_ in passed_over
+        prompts.append(Carried(kept, old.candidates[id_].origin, *marks))
+    held_out = tuple(each for each in old.result.sentences if each.label in novel)
+    events: list[Event] = [WordsBanned(steering.banned_words)] if steering.banned_words else []
+    events += [Noted(steering.note)] if steering.note else []
+    events += [Templated(steering.template)] if steering.template else []
+    return [*events, Inherited(name, tuple(prompts), held_out)]
 
 
 def demo_settings() -> Settings:

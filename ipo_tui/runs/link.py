@@ -94,8 +94,10 @@ class Link:
             return f"it was killed by {signal.Signals(-code).name}{hint}"
         log = self.folder.log.read_bytes()[self._log_start :] if self.folder.log.exists() else b""
         lines = log.decode(errors="replace").strip().splitlines()
+        pid = process.pid if process and code else beat.pid if beat else 0
+        own = f"worker {pid} stopped: "
+        if last_words := [line.removeprefix(own) for line in lines if line.startswith(own)]:
+            return last_words[-1]
         if code:
             return lines[-1] if lines else f"it exited with status {code}"
-        own = f"worker {beat.pid if beat else 0} stopped: "
-        last_words = [line.removeprefix(own) for line in lines if line.startswith(own)]
-        return last_words[-1] if last_words else "it was killed, by a signal or for lack of memory"
+        return "it was killed, by a signal or for lack of memory"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ipo_tui.history.events import PromptStatus, Proposed
+from ipo_tui.history.events import SEED_ORIGIN, PromptStatus, Proposed
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Score
@@ -57,7 +57,7 @@ def scored(bench: Bench, vetted: Sequence[Proposed]) -> list[Proposed]:
 def _vet(state: RunState, validator: Validator, offer: Proposed, fresh: set[str]) -> Proposed:
     if problem := validator.problem(offer.prompt_set):
         return replace(offer, status=PromptStatus.INVALID, reason=problem)
-    if word := state.steering.banned_word_in(offer.prompt_set):
+    if offer.origin != SEED_ORIGIN and (word := state.steering.banned_word_in(offer.prompt_set)):
         return replace(offer, status=PromptStatus.BANNED, reason=f"“{word}” is banned")
     fingerprint = validator.fingerprint(offer.prompt_set)
     offer = replace(offer, fingerprint=fingerprint)

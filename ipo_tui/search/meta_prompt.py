@@ -8,10 +8,12 @@ from ipo_tui.history.events import HUMAN_ORIGIN, Asked, PromptStatus
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.meta_template import DEFAULT_TEMPLATE, memory_line
 from ipo_tui.prompts.text import one_line
+from ipo_tui.search.sources import spread
 
 PLACEHOLDERS = ("task", "captions", "memory", "feedback", "note", "count")
 MAX_SHRINK = 6
 _MAX_DESCRIPTIONS = 128
+_MAX_ADDED = 20  # of a person's new prompts, so that a long file of them does not flood the meta-prompt
 
 
 def check_template(text: str) -> None:
@@ -25,7 +27,7 @@ def check_template(text: str) -> None:
 def render(state: RunState, feedback: str = "", shrink: int = 0) -> Asked:
     """Each level of `shrink` halves the captions and the memory, for an LLM with a small window."""
     settings, scores = state.settings, state.current_scores
-    shown = _shown(state, settings.history >> shrink)
+    shown = _shown(state, shrink)
     lines = (
         memory_line(each.prompt_set.text, scores[each.id].objective(settings.metric), scores[each.id].loss)
         for each in reversed(shown)
@@ -42,20 +44,32 @@ def render(state: RunState, feedback: str = "", shrink: int = 0) -> Asked:
     return Asked(text, settings.llm, settings.candidates, tuple(each.id for each in shown))
 
 
-def _shown(state: RunState, length: int) -> list[Candidate]:
+def _shown(state: RunState, shrink: int) -> list[Candidate]:
     """Best first: the head of the memory, the seed, the pins, and what a person added since the last step."""
-    scores = state.current_scores
+    scores, length = state.current_scores, state.settings.history >> shrink
     singles = [each for each in state.memory if each.prompt_set.is_single]
-    seen = state.steps[state.steps_done - 1].seq if state.steps_done else 0
-    added = [each.id for each in singles if each.id > seen and each.origin == HUMAN_ORIGIN]
+    typed = _typed_since_last_step(state)
+    added = [each.id for each in singles if each.id in typed]
     best = [each.id for each in singles[:length]]
     if state.seed and state.seed.id not in best:
         best = [*best[: max(length - 1, 1)], state.seed.id] if length else [state.seed.id]
-    kept = set(best) | set(added[: max(length, 1)])
+    kept = set(best) | set(added[: max(length, _MAX_ADDED >> shrink, 1)])
     kept |= state.steering.pins & scores.keys()
     chosen = [state.candidates[id_] for id_ in kept]
     chosen = [each for each in chosen if state.status_of(each) is not PromptStatus.BANNED]
     return sorted(chosen, key=lambda each: (scores[each.id].rank(state.settings.metric), each.id))
+
+
+def _typed_since_last_step(state: RunState) -> set[int]:
+    """A prompt that was typed again stands for its twin."""
+    seen = state.steps[state.steps_done - 1].seq if state.steps_done else 0
+    typed: set[int] = set()
+    for each in state.candidates.values():
+        if each.id > seen and each.origin == HUMAN_ORIGIN:
+            typed.update(
+                each.proposal.parents if each.proposal.status is PromptStatus.DUPLICATE else [each.id]
+            )
+    return typed
 
 
 def _task(task: str) -> str:
@@ -66,13 +80,16 @@ def _task(task: str) -> str:
 
 
 def _descriptions(state: RunState, shrink: int) -> str:
-    captions = [text for text in state.captions.values() if text][: state.settings.captions >> shrink]
+    # In the images' order, since a service answers in any.
+    written, selection = state.captions, state.selection
+    images = spread(selection, len(selection.train)) if written else []
+    captions = [text for each in images if (text := written.get(each.path))]
     classes = [
         f"{each.name}: {' '.join(each.descriptions)}" for each in state.base_classes if each.descriptions
     ]
     return "\n\n".join(
         (
-            _block("Some of the images, described:", captions),
+            _block("Some of the images, described:", captions[: state.settings.captions >> shrink]),
             _block("Some of the classes, described:", classes[: _MAX_DESCRIPTIONS >> shrink]),
         )
     )

@@ -26,9 +26,8 @@ class Sources:
     def consult(self, ask: Ask) -> list[str]:
         state = self.journal.state()
         spec = state.settings.llm
-        key = hashlib.sha256(repr((spec, ask.text, ask.count, ask.seed, ask.prefill)).encode()).hexdigest()[
-            :16
-        ]
+        question = spec, ask.text, ask.count, ask.seed, ask.prefill
+        key = hashlib.sha256(repr(question).encode()).hexdigest()[:16]
         replies = list(state.consulted.get(key, ()))
         if not replies:
             self.keep_to_budget()

@@ -1,6 +1,7 @@
 """One step of the loop: ask, store the reply, parse, score. It can be taken up again at any point."""
 
 import hashlib
+import re
 from collections.abc import Callable
 
 from ipo_tui.errors import UserError
@@ -80,5 +81,6 @@ def _admit(journal: Journal, bench: Bench, reply: Reply) -> None:
 
 
 def _is_echo(text: str, state: RunState) -> bool:
-    instructions = " ".join((state.steering.template or DEFAULT_TEMPLATE).split())
+    """An example that the template quotes is a prompt like any other."""
+    instructions = " ".join(re.sub('"[^"]*"', "", state.steering.template or DEFAULT_TEMPLATE).split())
     return CLASS in text and len(text.split()) > 4 and text in instructions

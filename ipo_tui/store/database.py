@@ -42,6 +42,8 @@ class RunDatabase:
         rows = self._query(
             "SELECT seq, time, step, kind, version, payload FROM records WHERE seq > ? ORDER BY seq", after
         )
+        if not rows and not after:
+            raise UserError(f"Cannot use {self._path}: it holds no records.")
         with self._explained():
             return [
                 Record(seq, at, step, EVENTS.decode(kind, payload, version))

@@ -1,7 +1,8 @@
 """A whole history as one `.jsonl` file: a header, the records, and a line that seals them."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,7 +37,7 @@ class _Line:
 @dataclass(frozen=True)
 class _Seal:
     records: int
-    sha256: str  # of the record lines, joined by line feeds
+    sha256: str  # of the record lines as compact JSON, joined by line feeds
 
 
 def history_text(name: str, records: Sequence[Record]) -> str:
@@ -66,13 +67,13 @@ def read_history(path: Path) -> tuple[str, list[Record]]:
     except msgspec.DecodeError as error:
         raise UserError(f"{path} is truncated: its closing line is missing. Copy it again.") from error
     body = lines[1:-1]
-    records = [_record(path, number, line) for number, line in enumerate(body, 2)]
-    if len(records) != seal.records:
-        raise UserError(
-            f"{path} is damaged: it holds {len(records)} records, and should hold {seal.records}."
-        )
-    if _digest(body) != seal.sha256:
+    parsed = [_parsed(path, number, line) for number, line in enumerate(body, 2)]
+    if len(body) != seal.records:
+        raise UserError(f"{path} is damaged: it holds {len(body)} records, and should hold {seal.records}.")
+    if _digest([msgspec.json.encode(line) for line in parsed]) != seal.sha256:
         raise UserError(f"{path} is damaged: its records do not match their checksum.")
+    # Only now is a kind that is unknown here a newer one, and no damaged one.
+    records = [_record(path, number, line) for number, line in enumerate(parsed, 2)]
     try:
         check_history(records)
     except ValueError as error:
@@ -90,20 +91,36 @@ def _header(path: Path, lines: list[bytes]) -> _Header:
     if header is None or header.format != FORMAT:
         raise UserError(f"{path} is no ipo-tui history, or its first line is damaged.")
     if header.version > FORMAT_VERSION:
-        raise UserError(
-            f"A newer ipo-tui wrote {path} (format version {header.version}); upgrade to open it."
-        )
+        raise _newer(path, f"format version {header.version}")
     return header
 
 
-def _record(path: Path, number: int, text: bytes) -> Record:
+def _parsed(path: Path, number: int, text: bytes) -> _Line:
+    with _at_line(path, number):
+        compact = msgspec.json.encode(
+            msgspec.json.decode(text)
+        )  # as it was, should a tool have spaced it out
+        line = msgspec.json.decode(compact, type=_Line)
+    if line.version > VERSION:
+        raise _newer(path, f"line {number} has version {line.version}")
+    return line
+
+
+def _record(path: Path, number: int, line: _Line) -> Record:
+    with _at_line(path, number):
+        return Record(line.seq, line.time, line.step, EVENTS.decode(line.kind, bytes(line.payload)))
+
+
+@contextmanager
+def _at_line(path: Path, number: int) -> Iterator[None]:
     try:
-        line = msgspec.json.decode(text, type=_Line)
-        return Record(
-            line.seq, line.time, line.step, EVENTS.decode(line.kind, bytes(line.payload), line.version)
-        )
-    except msgspec.DecodeError as error:
+        yield
+    except (msgspec.DecodeError, RecursionError) as error:
         raise UserError(f"{path} is damaged at line {number}: {error}.") from error
+
+
+def _newer(path: Path, sign: str) -> UserError:
+    return UserError(f"A newer ipo-tui wrote {path} ({sign}); upgrade to open it.")
 
 
 def _digest(lines: Sequence[bytes]) -> str:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
-from ipo_tui.history.events import SEED_ORIGIN, ContextChanged, Event, PromptStatus, Proposed, Rescored
+from ipo_tui.history.events import ContextChanged, Event, PromptStatus, Rescored
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.sets import SEED
-from ipo_tui.search.intake import Bench, scored, vet
+from ipo_tui.search.intake import Bench
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.models import Models
+from ipo_tui.worker.seeding import Seeding
 
 RESCORED = 20
 
@@ -27,8 +28,13 @@ def reconcile(journal: StoredJournal, models: Models) -> Bench:
     events += rescored(state, bench, wanted)
     if state.seed is None:
         scoring.require(SEED)
-        events += scored(bench, vet(state, bench, [Proposed(SEED, SEED_ORIGIN, PromptStatus.ACCEPTED)]))
-    journal.append(events)
+        seeding = Seeding(state, bench)
+        journal.append(lambda now: [*events, *seeding.events(now.last.seq + len(events) + 1)])
+    elif events:
+        journal.append(events)
+        # The search may have added candidates, in the old context, while the others were scored.
+        now = journal.state()
+        journal.append(rescored(now, bench, (id_ for id_ in now.candidates if id_ > state.last.seq)))
     return bench
 
 

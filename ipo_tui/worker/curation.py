@@ -1,12 +1,10 @@
 """A person's changes to a run: add prompts, steer, undo."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from ipo_tui.errors import UserError
 from ipo_tui.history import steering as s
-from ipo_tui.history.commands import Ack, Carry, Submit
+from ipo_tui.history.commands import Ack, Submit
 from ipo_tui.history.events import HUMAN_ORIGIN, Event, PromptStatus, Proposed, Redone, Undone
 from ipo_tui.history.integrity import named_candidates
 from ipo_tui.history.narration import narrate
@@ -48,14 +46,6 @@ class Curation:
         ]
         events += [s.Judged(accept=tuple(sorted(outside)))] if outside else []
         self.journal.settle(command, events)
-
-    def carry(self, command: int, carry: Carry) -> None:
-        bench, state = reconcile(self.journal, self.models), self.journal.state()
-        how = f"carried over from {carry.run}"
-        offers = [
-            Proposed(each.prompt_set, each.origin, PromptStatus.ACCEPTED, how) for each in carry.prompts
-        ]
-        self.journal.settle(command, partial(_carried, carry, scored(bench, vet(state, bench, offers))))
 
     def act(self, command: int, action: s.Action) -> None:
         state = self.journal.state()
@@ -113,12 +103,18 @@ class Curation:
                 check_budget(action.onto(state.settings))
                 return replace(action, llm=absolute(action.llm))
             case s.NovelDescribed(sentences):
+                if any(each.label not in _novel_labels(state) for each in sentences):
+                    raise UserError(
+                        "Sentences of base classes belong in a prompt set, where they are scored."
+                    )
                 described = mend_set(SEED.with_sentences(sentences))
                 self.models.scoring().require(described)
                 return replace(action, sentences=described.sentences)
         return action
 
     def _check_name(self, state: RunState, label: str, name: str) -> None:
+        if all(each.label != label for each in state.classes):
+            raise UserError(f"No class has the label {label!r}.")
         check_class_name(state.classes, label, name)
         classes = [replace(each, name=name) if each.label == label else each for each in state.classes]
         validator = Validator(self.models.embedder().tokens, classes)
@@ -128,16 +124,12 @@ class Curation:
 
     @staticmethod
     def _refuse_novel(state: RunState, prompt_set: PromptSet) -> None:
-        novel = {state.selection.classes[index].label for index in state.selection.novel}
+        novel = _novel_labels(state)
         if any(sentence.label in novel for sentence in prompt_set.sentences):
             raise UserError(
                 "Sentences of novel classes stay out of the memory; edit them under class sentences."
             )
 
 
-def _carried(carry: Carry, proposals: Sequence[Proposed], state: RunState) -> list[Event]:
-    events: list[Event] = list(proposals)
-    for id_, (carried, proposal) in enumerate(zip(carry.prompts, proposals, strict=True), state.last.seq + 1):
-        if proposal.score:
-            events += [s.Pinned(id_)] * carried.pinned + [s.Banned(id_)] * carried.banned
-    return events
+def _novel_labels(state: RunState) -> set[str]:
+    return {state.selection.classes[index].label for index in state.selection.novel}

@@ -10,9 +10,10 @@ from ipo_tui.history import commands as c
 from ipo_tui.history.events import Event, RunStatus, StagesQueued, StatusChanged
 from ipo_tui.history.findings import Evaluated
 from ipo_tui.history.state import RunState
-from ipo_tui.llm.specs import redact
+from ipo_tui.llm.specs import is_service, redact
 from ipo_tui.runs.link import ANSWER
 from ipo_tui.search.intake import Bench
+from ipo_tui.search.stopping import why_over_budget
 from ipo_tui.search.strategy import Search, accept_the_rest
 from ipo_tui.store.database import RunDatabase
 from ipo_tui.worker.context import reconcile
@@ -28,8 +29,7 @@ class Desk:
         self.journal = StoredJournal(database)
         self.lanes = Lanes()
         self.models = Models(self.journal, self.lanes.progress)
-        self.error: Exception | None = None  # the last that stopped the search
-        self._quitting = False
+        self._quitting = self._stale = False
         self._database = database
         self._curation = Curation(self.journal, self.models)
         self._inquiries = Inquiries(self.journal, self.models)
@@ -38,10 +38,9 @@ class Desk:
 
     @property
     def cleared(self) -> bool:
-        """Asked to quit, and done with what a person had submitted."""
-        return self._quitting and not any(
-            lane.busy for lane in self.lanes.all if lane is not self.lanes.search
-        )
+        """Due to leave, and done with what a person had submitted."""
+        busy = any(lane.busy for lane in self.lanes.all if lane is not self.lanes.search)
+        return (self._quitting or self._stale) and not busy
 
     def prepare(self) -> None:
         """Load the model and score the seed. A run that has embedded nothing checks its LLM first."""
@@ -50,6 +49,7 @@ class Desk:
             if self.journal.state().context is None:
                 self.models.check_language_models()
             reconcile(self.journal, self.models)
+            self.journal.append(_recovered)
 
         self._add(self.lanes.desk, work, partial(self._halt, RunStatus.FAILED), lambda: not self._quitting)
 
@@ -62,7 +62,7 @@ class Desk:
         """Going and pausing take effect at once; the rest keep their order."""
         self._quitting = isinstance(command, c.Quit)
         if isinstance(command, c.Go):
-            self.error = None
+            self._stale = False
             self.journal.settle(id_, partial(_go, command))
         elif isinstance(command, c.Pause | c.Quit):
             self.journal.settle(id_, lambda _: [StatusChanged(RunStatus.PAUSED)] * self.journal.running)
@@ -83,8 +83,6 @@ class Desk:
         match command:
             case c.Submit():
                 self._curation.submit(id_, command)
-            case c.Carry():
-                self._curation.carry(id_, command)
             case c.Undo() | c.Redo():
                 self._curation.undo(id_, isinstance(command, c.Redo))
             case Evaluated():
@@ -121,8 +119,13 @@ class Desk:
         self.journal.settle(id_, [], c.Ack(error=explain(error)))
 
     def _halt(self, status: RunStatus, error: Exception) -> None:
-        self.error = error
-        self.journal.halt(status if isinstance(error, UserError) else RunStatus.FAILED, explain(error))
+        state, mendable = self.journal.state(), isinstance(error, UserError)
+        spent = mendable and str(error) == why_over_budget(state)
+        status = status if mendable else RunStatus.FAILED
+        self.journal.append([StatusChanged(status, explain(error), mendable=mendable and not spent)])
+        # A key or an address is mended in the person's shell, whose environment only a new worker gets.
+        if not spent and any(map(is_service, (state.settings.llm, state.settings.chosen_captioner))):
+            self._stale = True
 
     @staticmethod
     def _add(
@@ -146,6 +149,10 @@ def explain(error: Exception) -> str:
         return redact(str(error))
     print(redact("".join(traceback.format_exception(error))), file=sys.stderr, flush=True)
     return redact(f"{type(error).__name__}: {error}").splitlines()[0]
+
+
+def _recovered(state: RunState) -> list[Event]:
+    return [StatusChanged(RunStatus.PAUSED)] if state.run.status is RunStatus.FAILED else []
 
 
 def _go(go: c.Go, state: RunState) -> list[Event]:

@@ -19,7 +19,6 @@ from ipo_tui.worker.server import Worker
 class Driven:
     state: RunState
     acks: tuple[Ack, ...]
-    error: Exception | None  # what stopped the search, if that ran in this process
 
     def raise_refusal(self) -> None:
         for ack in self.acks:
@@ -67,4 +66,4 @@ def drive(
             raise
         stack.close()
         link.follow()
-        return Driven(link.state, tuple(filter(None, acks)), worker.desk.error if worker else None)
+        return Driven(link.state, tuple(filter(None, acks)))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ipo_tui.history.commands import Ack
-from ipo_tui.history.events import Asked, Event, Record, RunStatus, StatusChanged
+from ipo_tui.history.events import Asked, Event, Record, RunStatus
 from ipo_tui.history.fold import advance, fold
 from ipo_tui.history.state import RunState
 from ipo_tui.store.database import RunDatabase
@@ -46,6 +46,3 @@ class StoredJournal:
                 self._database.append(records)
             self._state = state
             return made
-
-    def halt(self, status: RunStatus, reason: str | None) -> None:
-        self.append([StatusChanged(status, reason)])

@@ -34,8 +34,8 @@ class Scoring:
     def __init__(
         self, embedder: "Embedder", selection: Selection, classes: Sequence[ClassName], metric: str
     ) -> None:
-        self.classes = tuple(classes)
-        self._embedder, self._selection, self._metric = embedder, selection, metric
+        self.classes, self.metric = tuple(classes), metric
+        self._embedder, self._selection = embedder, selection
         # Novel names count toward the length alone, so that the result fits every class.
         self._validator = Validator(embedder.tokens, self.classes)
 
@@ -44,10 +44,9 @@ class Scoring:
         selection = self._selection
         images = [(sample.digest, sample.label) for sample in selection.train + selection.val]
         names = [self.classes[index].name for index in selection.base]
+        facts = self._embedder.facts, names, images, self.metric
         return Bench(
-            hashlib.sha256(repr((self._embedder.facts, names, images, self._metric)).encode()).hexdigest()[
-                :16
-            ],
+            hashlib.sha256(repr(facts).encode()).hexdigest()[:16],
             self._scorer(selection.train, selection.base),
             self._scorer(selection.val, selection.base) if selection.val else None,
             self._validator,
@@ -85,4 +84,4 @@ class Scoring:
             raise UserError(
                 f"The classes from {classes[0].name!r} on have no images in this split; add some."
             )
-        return ClassificationScorer(self._embedder, Path(self._selection.root), classes, own, self._metric)
+        return ClassificationScorer(self._embedder, Path(self._selection.root), classes, own, self.metric)

@@ -36,7 +36,7 @@ class Worker:
     def __exit__(self, kind: type[BaseException] | None, _: object, __: TracebackType | None) -> None:
         for lane in self.desk.lanes.all:
             lane.close()
-        deadline = time.monotonic() + 5  # a paid reply on its way is worth a short wait
+        deadline = time.monotonic() + 5  # for a lane to finish the batch or the commit that it is in
         for lane in self.desk.lanes.all:
             lane.join(max(0, deadline - time.monotonic()))
         with closing(self._database):
