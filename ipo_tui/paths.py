@@ -31,8 +31,13 @@ def bundled(name: str) -> Path:
     return inside if inside.exists() else package.parent / "data" / name
 
 
+def typed_path(text: str) -> Path:
+    """Absolute. A `~` that names no user stays, where `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111
+
+
 def _private(folder: Path) -> Path:
-    folder = folder.expanduser().absolute()
+    folder = typed_path(str(folder))
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

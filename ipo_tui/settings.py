@@ -51,13 +51,18 @@ _RANGES = {
 }
 
 
+def _decimal(value: float) -> str:
+    """Never with an exponent, so that a form can read it back."""
+    return f"{value:.9f}".rstrip("0").rstrip(".")
+
+
 @dataclass(frozen=True)
 class Budget:
     amount: float
     unit: Literal["tokens", "usd"]
 
     def __str__(self) -> str:
-        return f"${self.amount:g}" if self.unit == "usd" else f"{self.amount:,.0f} tokens"
+        return f"${_decimal(self.amount)}" if self.unit == "usd" else f"{self.amount:,.0f} tokens"
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,7 @@ class Price:
     output: float
 
     def __str__(self) -> str:
-        return f"{self.input:g},{self.output:g}"
+        return f"{_decimal(self.input)},{_decimal(self.output)}"
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,21 @@
-"""What every test shares: a private home, no keys, and the optional real samples."""
+"""What tests share: a private home, no keys, a tiny model, a loopback service and the real samples."""
 
 import os
 import zipfile
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+
+from tests.datasets.colours import colour_folders
+from tests.llm.loopback import Service
+from tests.vision.tiny import tiny_transformers
 
 SAMPLES = Path(os.environ.get("IPO_TUI_SAMPLES") or Path(__file__).parents[2] / "shared" / "data")
+_CACHE = os.environ.get("IPO_TUI_CACHE")
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
@@ -15,6 +24,34 @@ def private_home(tmp_path, monkeypatch):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "IPO_TUI_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("IPO_TUI_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def warm_cache(private_home, monkeypatch):
+    """The `IPO_TUI_CACHE` that pytest was started with, if any, to spare embedding a real sample again."""
+    if _CACHE:
+        monkeypatch.setenv("IPO_TUI_CACHE", _CACHE)
+
+
+@pytest.fixture
+def service(private_home, monkeypatch):
+    monkeypatch.setattr("ipo_tui.llm.service.PAUSES", (0.01, 0.01, 0.01))
+    with Service() as running:
+        for name, value in running.environment.items():
+            monkeypatch.setenv(name, value)
+        yield running
+
+
+@pytest.fixture(scope="session")
+def tiny_clip(tmp_path_factory):
+    """The `--model` of a random CLIP that reads a character a token, and 77 at most."""
+    return tiny_transformers(tmp_path_factory.mktemp("tiny-clip"), "clip")
+
+
+@pytest.fixture(scope="session")
+def colours(tmp_path_factory):
+    """Twelve swatches each of blue, green, red and yellow. Shared, so never changed."""
+    return colour_folders(tmp_path_factory.mktemp("data") / "colours")
 
 
 @pytest.fixture(scope="session")

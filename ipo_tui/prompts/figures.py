@@ -17,7 +17,7 @@ def money(usd: float) -> str:
 def parse_budget(text: str) -> Budget:
     """`$2`, `2usd`, `50000`, `50k` or `1.5M tokens`."""
     spaced = text.strip().lower()
-    number = r"(\d{1,3}(?:,\d{3})+|\d*\.?\d+)"
+    number = r"(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+)"
     if found := re.fullmatch(rf"\$\s*{number}|{number}\s*(?:usd|\$|dollars?)", spaced):
         budget = Budget(float((found[1] or found[2]).replace(",", "")), "usd")
     elif found := re.fullmatch(rf"{number}\s*([km]?)\s*(?:tokens?)?", spaced):

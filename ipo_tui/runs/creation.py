@@ -1,9 +1,7 @@
 """Check a new run's settings, and create it."""
 
-import os
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
@@ -11,7 +9,7 @@ from ipo_tui.history.events import Carried, Created, Event, Inherited, Record
 from ipo_tui.history.state import RunState
 from ipo_tui.history.steering import Noted, Templated, WordsBanned
 from ipo_tui.llm import specs as llms
-from ipo_tui.paths import bundled
+from ipo_tui.paths import bundled, typed_path
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.runs.catalogue import add_run, free_name
 from ipo_tui.runs.folder import RunFolder
@@ -45,8 +43,8 @@ def check_budget(settings: Settings) -> None:
 def absolute(llm: str) -> str:
     """A run may be resumed from any folder."""
     provider, _, name = llm.partition(":")
-    folder = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises on an unknown user)
-    return f"local:{folder.resolve()}" if provider == "local" and folder.is_dir() else llm
+    folder = typed_path(name)
+    return f"local:{folder.resolve()}" if provider == "local" and name and folder.is_dir() else llm
 
 
 def disclosures(settings: Settings) -> list[str]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ipo_tui.errors import UserError
+from ipo_tui.paths import typed_path
 from ipo_tui.prompts.figures import parse_budget, parse_price
 from ipo_tui.prompts.text import one_line
 from ipo_tui.settings import Settings
@@ -33,7 +33,7 @@ def _value(name: str, text: str) -> Any:
     if name in ("dataset", "classes"):
         if not text:
             raise UserError("Give the folder or the manifest of your images.")
-        return str(Path(text).expanduser().absolute())
+        return str(typed_path(text))
     if not isinstance(getattr(Settings, name), int) or (name, text) == ("shots", "all"):
         return one_line(text)
     try:
