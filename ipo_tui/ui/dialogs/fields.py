@@ -19,8 +19,9 @@ class FieldsDialog(Dialog):
 
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down", "app.focus_next", show=False),
-        Binding("up", "app.focus_previous", show=False),
+        # Ahead of the scrolling that a short screen gives these keys.
+        Binding("down", "app.focus_next", show=False, priority=True),
+        Binding("up", "app.focus_previous", show=False, priority=True),
     ]
     HINTS = (("enter", "done"),)
 
@@ -34,7 +35,8 @@ class FieldsDialog(Dialog):
     ) -> None:
         super().__init__(title)
         self._fields = {
-            name: Input(one_line(value), name=name, compact=True) for name, value in values.items()
+            name: Input(one_line(value), name=name, compact=True, select_on_focus=len(values) > 1)
+            for name, value in values.items()
         }
         self._apply, self._check, self._hint = apply, check, hint
         self._message = Static(classes="message")

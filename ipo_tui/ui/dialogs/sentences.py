@@ -104,7 +104,7 @@ class SentencesDialog(FindingDialog[Occluded]):
             novel = line.owner and line.owner.label in self._novel
             name = line.owner.name if line.owner else "All classes"
             return Text.assemble(
-                look.line(name, "bold"), (" novel, so never scored in training" if novel else "", look.DIM)
+                look.line(name, "bold"), (" · novel, so never scored in training" if novel else "", look.DIM)
             )
         shared = len(self._whole.templates)
         sentence = self._whole.sentences[line.part - shared] if line.owner else None

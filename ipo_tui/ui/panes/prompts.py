@@ -70,7 +70,8 @@ class CandidatesPane(PromptList):
         reviewing = self.current in latest and self.current and state.status_of(self.current) == "pending"
         if new and not reviewing:
             waiting = [row for row in new if state.status_of(latest[row]) is PromptStatus.PENDING]
-            self.fill(latest, waiting[0] if waiting else new[-1])
+            self.fill(latest, new[-1])  # scrolls the new ones into view
+            self.go(waiting[0] if waiting else new[-1])
         else:
             self._keep(latest)
         self.border_title = Text(f"2 Candidates · step {step.number if step else 0}")

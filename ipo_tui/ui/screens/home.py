@@ -10,14 +10,13 @@ from textual.widgets import Static
 
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import RunStatus
-from ipo_tui.paths import RECORDING, bundled
 from ipo_tui.prompts.figures import percent
 from ipo_tui.runs.catalogue import Listed, check_name, list_runs
 from ipo_tui.runs.creation import checked, demo_settings
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.runs.options import as_text, with_options
+from ipo_tui.runs.recording import read_recording
 from ipo_tui.settings import HELP, Settings
-from ipo_tui.store.history_file import read_history
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.fields import FieldsDialog
@@ -88,7 +87,7 @@ class HomeScreen(BaseScreen):
         run = self.runs.current
         try:
             if run is None:
-                self.app.push_screen(ReplayScreen(*read_history(bundled(RECORDING))))
+                self.app.push_screen(ReplayScreen(*read_recording()))
             elif replay:
                 self.app.push_screen(ReplayScreen(run.name, RunFolder.named(run.name).records()))
             else:

@@ -48,8 +48,8 @@ class Rows(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
 
     def go(self, row: int) -> None:
         self.cursor = max(0, min(row, len(self.items) - 1))
-        self._reveal()
-        self.call_after_refresh(self._reveal)  # once more, when the scroll range is that of the new rows
+        self._reveal(self.cursor)
+        self.call_after_refresh(self._reveal, self.cursor)  # again, when the scroll range fits new rows
         self.refresh()
         self.post_message(self.Moved())
 
@@ -81,5 +81,5 @@ class Rows(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
             strip = strip.apply_style(Style(bold=True, bgcolor="#444444"))
         return strip.apply_style(self.rich_style)
 
-    def _reveal(self) -> None:
-        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True, x_axis=False)
+    def _reveal(self, row: int) -> None:
+        self.scroll_to_region(Region(0, row, 1, 1), animate=False, immediate=True, x_axis=False)

@@ -1,0 +1,39 @@
+from ipo_tui.runs.catalogue import list_runs
+from tests.ui.person import opened
+
+
+async def fill_in(person, **fields):
+    for name, value in fields.items():
+        order = [field.name for field in person.app.screen.query("Input")]
+        await person.press(*["down"] * (order.index(name) - order.index(person.app.focused.name)))
+        assert person.app.focused.name == name
+        await person.write(value)
+    await person.press("enter")
+
+
+async def test_the_form_shows_the_data_lets_names_be_mended_and_opens_the_run_paused(
+    settings, threaded_workers
+):
+    async with opened(size=(80, 24)) as person:
+        await person.press("n")
+        await fill_in(person, dataset=settings.dataset, name="mine", model=settings.model, llm="none")
+        await person.sees("4 classes", "yellow", "enter start")
+        assert list_runs() == []
+        await person.press("N", "enter", *" sky", "enter", "escape", "enter")
+        await person.sees("mine", "paused", "none novel", "★ a photo of <CLASS>")
+        assert (person.state.classes[0].label, person.state.classes[0].name) == ("blue", "blue sky")
+        await person.press("q", "s")
+        await person.sees("Runs", "mine", "Watch a recorded run")
+
+
+async def test_a_mistake_in_the_form_is_named_and_nothing_typed_is_lost(settings, tmp_path):
+    (empty := tmp_path / "empty").mkdir()
+    async with opened() as person:
+        await person.press("n")
+        await fill_in(person, dataset=str(empty), model=settings.model, llm="openai:any")
+        await person.sees("OPENAI_API_KEY")
+        await fill_in(person, llm="none")
+        await person.sees("Runs", "no image")
+        await person.press("n")
+        assert person.app.focused.value == str(empty)
+    assert list_runs() == []
