@@ -1,6 +1,5 @@
 """Base, novel and H, by the paper's protocol."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,7 +29,7 @@ def evaluate(panel: Panel, prompt_sets: Sequence[PromptSet]) -> Evaluated:
     rows = tuple(
         Figures(
             prompt_set.text,
-            hashlib.sha256(repr(prompt_set).encode()).hexdigest()[:16],
+            prompt_set.key,
             base[index].accuracy,
             novel[index].accuracy if novel else None,
             harmonic_mean(base[index].accuracy, novel[index].accuracy) if novel else None,

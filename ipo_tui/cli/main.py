@@ -1,6 +1,7 @@
 """The `ipo-tui` command: parse the arguments, and hand over to one command's module."""
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ from ipo_tui.prompts.text import plain
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # JSON, CSV and history files are UTF-8 in any locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     args = build_parser().parse_args(argv)
     try:
         status: int | None = importlib.import_module(f"ipo_tui.cli.{args.module}").main(args)

@@ -41,14 +41,17 @@ def main(args: Namespace) -> None:
     say(f"{whole.text}\non {images} {'test' if args.split == 'test' else 'training'} images\n")
     shown = [name for name in ("base", "novel", "h") if rows[0][name] is not None]
     shown += ["balanced"] * (subject.scoring.metric == "balanced")
+    loss = ["loss"] * (args.split == "train")
     cells = (
         [
             *(percent(row[name]) for name in shown),
             f"{row[shown[-1]] - rows[0][shown[-1]]:+.1f}",
+            *(f"{row[name]:.3f}" for name in loss),
             row["removed"] or "(nothing)",
         ]
         for row in rows
     )
-    print_table([*(name.replace("h", "H") for name in shown), "change", "removed"], cells, len(shown) + 1)
+    figures = [*(name.replace("h", "H") for name in shown), "change", *loss]
+    print_table([*figures, "removed"], cells, len(figures))
     if tried is not None:
         say(f"\nPrompts that this run has tried on the test images: {tried}")

@@ -1,5 +1,6 @@
 """`ipo-tui predict`: label new images with a run's result, over all classes."""
 
+import os
 import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
@@ -36,7 +37,10 @@ def main(args: Namespace) -> None:
     if args.json:
         tops = [[{"label": label, "confidence": p} for label, p in each.top] for each in labelled]
         print_json(
-            [{"path": each.path, **top[0], "top": top} for each, top in zip(labelled, tops, strict=True)]
+            [
+                {"path": _printable(each.path), **top[0], "top": top}
+                for each, top in zip(labelled, tops, strict=True)
+            ]
         )
     elif args.csv:
         sys.stdout.write(
@@ -44,6 +48,11 @@ def main(args: Namespace) -> None:
         )
     else:
         print_table(("confidence", "label", "path"), ((f"{q:.3f}", c, p) for p, _, c, q in rows), numeric=1)
+
+
+def _printable(path: str) -> str:
+    """JSON has no way to write a byte of a file's name that is not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")
 
 
 def load_classifier(state: RunState, args: Namespace, reporter: Reporter) -> "tuple[Embedder, PromptSet]":

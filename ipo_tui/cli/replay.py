@@ -4,14 +4,16 @@ from argparse import Namespace
 from pathlib import Path
 
 from ipo_tui.cli.home import require_terminal
-from ipo_tui.paths import RECORDING, bundled
 from ipo_tui.runs.folder import NAME, RunFolder
+from ipo_tui.runs.recording import read_recording
 from ipo_tui.store.history_file import read_history
 
 
 def main(args: Namespace) -> int:
-    source = args.source or str(bundled(RECORDING))
-    if Path(source).is_file() or source.endswith(".jsonl") or not NAME.fullmatch(source):
+    source = args.source
+    if source is None:
+        name, records = read_recording()
+    elif Path(source).is_file() or source.endswith(".jsonl") or not NAME.fullmatch(source):
         name, records = read_history(Path(source))
     else:
         name, records = source, RunFolder.named(source).records()

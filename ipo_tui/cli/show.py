@@ -34,7 +34,7 @@ def print_run(folder: RunFolder, as_json: bool) -> None:
             say(f"  {names.get(each.label, each.label)}: {each} ({each.weight:+.2f})")
         classes = f"{len(state.selection.base)} {'base ' * bool(state.selection.novel)}classes"
         images = f"{len(state.selection.train)} training images of {classes}"
-        say(f"\nBest of {len(state.memory)} prompts, on {images}")
+        say(f"\nBest of the {len(state.memory)} in memory, on {images}")
         print_prompts(state, state.memory[:20])
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from ipo_tui.history.findings import Evaluated
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.figures import percent
+from ipo_tui.prompts.sets import SEED
 from ipo_tui.prompts.text import one_line
 
 
@@ -34,18 +35,22 @@ def markdown_report(name: str, state: RunState) -> str:
         f"## Best prompts, on {len(selection.train)} training images",
         _table(("Accuracy", "Loss", "Origin", "Prompt"), memory),
     ]
-    # Figures from before a class was reworded are those of other sentences.
+    return "\n\n".join([*sections, *_on_test(state)]) + "\n"
+
+
+def _on_test(state: RunState) -> list[str]:
+    """The seed's and the result's figures, unless a class has been reworded since they were taken."""
     current = (record.event for record in state.findings if record.seq > state.context_at)
-    tests = [event for event in current if isinstance(event, Evaluated)]
-    if tests:
-        latest = {row.key: row for test in tests for row in test.rows}.values()
-        figures = ((*map(percent, (row.base, row.novel, row.h, row.overall)), row.prompt) for row in latest)
-        sections += [
-            f"## On {len(selection.test)} test images",
-            _table(("Base", "Novel", "H", "All classes", "Prompt"), figures),
-            f"Prompts tried on the test images: {len(state.tested)}.",
-        ]
-    return "\n\n".join(sections) + "\n"
+    latest = {row.key: row for test in current if isinstance(test, Evaluated) for row in test.rows}
+    result = (state.result or SEED).key
+    rows = [latest[key] for key in dict.fromkeys([SEED.key, result]) if key in latest]
+    figures = ((*map(percent, (row.base, row.novel, row.h, row.overall)), row.prompt) for row in rows)
+    return [
+        f"## On {len(state.selection.test)} test images",
+        *[_table(("Base", "Novel", "H", "All classes", "Prompt"), figures)] * bool(rows),
+        *["The result has no test figures; `ipo-tui eval --run` takes them."] * (result not in latest),
+        f"Prompts tried on the test images: {len(state.tested)}.",
+    ]
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

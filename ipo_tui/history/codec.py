@@ -22,7 +22,10 @@ class Codec(Generic[T]):
         self._classes: dict[str, type[T]] = {kind: cls for cls, kind in self._kinds.items()}
 
     def encode(self, value: T) -> tuple[str, str]:
-        return self._kinds[type(value)], msgspec.json.encode(value).decode()
+        try:
+            return self._kinds[type(value)], msgspec.json.encode(value).decode()
+        except UnicodeEncodeError as error:  # a path from a system with another encoding
+            raise UserError(f"{error.object!a} is not UTF-8; rename it.") from error
 
     def decode(self, kind: str, payload: str | bytes, version: int = VERSION) -> T:
         """Raises `msgspec.DecodeError` for a payload that does not fit its kind."""

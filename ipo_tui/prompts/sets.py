@@ -1,5 +1,6 @@
 """A prompt set: templates shared by all classes, plus weighted sentences for each class."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -49,6 +50,11 @@ class PromptSet:
         shared = " | ".join(self.templates)
         count = len(self.sentences)
         return f"{shared} (+{count} class sentence{'s' * (count > 1)})" if count else shared
+
+    @property
+    def key(self) -> str:
+        """Tells sets apart. Stored with test figures, so it never changes."""
+        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
 
     @property
     def parts(self) -> tuple[str, ...]:

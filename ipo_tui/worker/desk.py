@@ -56,7 +56,7 @@ class Desk:
     def move(self) -> None:
         self.prepare()
         failed = partial(self._halt, RunStatus.PAUSED)
-        self._add(self.lanes.search, self._search.move, failed, lambda: self.journal.running)
+        self._add(self.lanes.search, self._search.move, failed, self._move_wanted)
 
     def command(self, id_: int, command: c.Command) -> None:
         """Going and pausing take effect at once; the rest keep their order."""
@@ -105,6 +105,10 @@ class Desk:
         else:
             submit = partial(self._curation.submit, id_, c.Submit((shorter,), request.parent, "shortened"))
             self._add(self.lanes.desk, submit, partial(self._refuse, id_))
+
+    def _move_wanted(self) -> bool:
+        """A pause takes effect at once, but a reply that is paid for is still stored when it comes."""
+        return self.journal.running or self.models.paid_reply_due
 
     def _still_wanted(self, id_: int) -> bool:
         if quitting := self._quitting:

@@ -1,10 +1,13 @@
 """The models that a worker holds, each loaded when it is first needed."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ipo_tui.llm.remembered import Remembered
+from ipo_tui.llm.service import ServiceLLM
 from ipo_tui.llm.specs import is_service, known_price
-from ipo_tui.prompts.protocols import LLM, Captioner, Progress, Reply
+from ipo_tui.prompts.protocols import LLM, Ask, Captioner, Progress, Reply
 from ipo_tui.search.sources import Sources
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.scoring import Scoring, load_model
@@ -13,12 +16,33 @@ if TYPE_CHECKING:
     from ipo_tui.vision.embedder import Embedder
 
 
+@dataclass
+class _Watched:
+    """An LLM that tells whether its caller is waiting for it."""
+
+    spec: str
+    llm: LLM
+    awaited: bool = False
+
+    def check(self) -> None:
+        self.llm.check()
+
+    def ask(self, ask: Ask) -> Iterator[Reply]:
+        try:
+            self.awaited = True
+            for reply in self.llm.ask(ask):
+                self.awaited = False
+                yield reply
+        finally:
+            self.awaited = False
+
+
 class Models:
     def __init__(self, journal: StoredJournal, progress: Progress) -> None:
         self._journal, self._progress = journal, progress
         self.loaded: Embedder | None = None
         self._scoring: Scoring | None = None
-        self._llm: tuple[str, LLM] | None = None
+        self._llm: _Watched | None = None
         self.sources = Sources(
             journal, self.llm, lambda spec: Remembered(spec, self.llm(spec)), self.captioner, self._usd
         )
@@ -38,9 +62,17 @@ class Models:
         """Only the latest is kept, so that changing a local LLM frees the old one's memory."""
         from ipo_tui.llm.providers import open_llm
 
-        if self._llm is None or self._llm[0] != spec:
-            self._llm = spec, open_llm(spec, self._device, self._progress)
-        return self._llm[1]
+        if self._llm is None or self._llm.spec != spec:
+            self._llm = _Watched(spec, open_llm(spec, self._device, self._progress))
+        return self._llm
+
+    @property
+    def paid_reply_due(self) -> bool:
+        """A request is out to the run's service, and is not failing."""
+        own = self._llm
+        if own is None or not own.awaited or own.spec != self._journal.state().settings.llm:
+            return False
+        return isinstance(own.llm, ServiceLLM) and not own.llm.trouble()
 
     def captioner(self, spec: str) -> Captioner:
         from ipo_tui.llm.providers import open_captioner

@@ -1,0 +1,27 @@
+import shutil
+
+from ipo_tui.history.steering import Renamed
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.worker.foreground import drive
+from tests.datasets.colours import swatch
+
+
+def test_on_grown_data_images_keep_their_side_and_the_run_its_names_settings_and_prompts(
+    cli, images_of, tmp_path
+):
+    data = shutil.copytree(cli.data, tmp_path / "parts")
+    cli.start("--shots", "all", "--task", "swatches", "--fit", "pad", "--budget", "9k", name="old", data=data)
+    cli.json("inject", "old", "my own <CLASS>")
+    drive(RunFolder.named("old"), [Renamed("blue", "navy")]).raise_refusal()
+    for index in range(12):
+        swatch(data / "blue" / f"new_{index}.png", "blue")
+        swatch(data / "black" / f"new_{index}.png", "black")
+    old, new = cli.json("show", "old"), cli.json("run", data, "--from", "old", "--name", "new", "--seed", 9)
+    assert new["settings"] == old["settings"] | {"seed": 9}
+    assert [each["name"] for each in new["classes"]] == ["black", "navy", "green", "red", "yellow"]
+    assert [(row["prompt"], row["origin"]) for row in new["prompts"]] == [
+        ("a photo of <CLASS>", "seed"),
+        ("my own <CLASS>", "human"),
+    ]
+    for side in ("train", "test"):
+        assert set(images_of("old", side)) < set(images_of("new", side))

@@ -1,0 +1,69 @@
+"""Files that the first version wrote. They are never written again: every later version opens them."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from ipo_tui.cli.main import main
+from ipo_tui.history.narration import narrate
+from ipo_tui.history.timeline import Timeline
+from ipo_tui.paths import runs_folder
+from ipo_tui.runs.folder import RunFolder
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+HISTORY = FIXTURES / "history-v1.jsonl"
+KINDS = """asked banned captioned chosen compared consulted context_changed created diagnosed evaluated forked
+inherited judged noted novel_described occluded pinned proposed recaptioned redone renamed replied rescored
+stage_ended stages_queued status_changed step_ended templated tuned undone words_banned"""
+
+
+def holds(now, then):
+    """Whether all of `then` is in `now`, which may have gained keys."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+def records_in(text):
+    return [json.loads(line) for line in text.splitlines()[1:-1]]
+
+
+@pytest.fixture(params=["history", "database"])
+def run(request, capsys):
+    if request.param == "history":
+        assert main(["import", str(HISTORY)]) == 0
+    else:
+        (runs_folder() / "first").mkdir()
+        with closing(sqlite3.connect(runs_folder() / "first/run.db")) as connection:
+            connection.executescript((FIXTURES / "run-v1.sql").read_text(encoding="utf-8"))
+    capsys.readouterr()
+    return RunFolder.named("first")
+
+
+def test_every_field_of_every_kind_of_record_is_kept(run, capsys):
+    stored = records_in(HISTORY.read_text(encoding="utf-8"))
+    assert {each["kind"] for each in stored} == set(KINDS.split())
+    assert main(["export", "first", "-"]) == 0
+    assert holds(records_in(capsys.readouterr().out), stored)
+
+
+def test_the_run_shows_as_it_did(run, capsys):
+    assert main(["show", "first", "--json"]) == 0
+    then = json.loads((FIXTURES / "show-v1.json").read_text(encoding="utf-8"))
+    assert holds(json.loads(capsys.readouterr().out), then)
+
+
+def test_every_moment_can_be_replayed_and_told(run):
+    records = run.records()
+    timeline = Timeline(records)
+    assert all(narrate(record.event, timeline.at(record.seq)) for record in records)
+
+
+def test_a_prompt_that_was_tried_on_the_test_images_is_still_known_as_tried(run):
+    state = run.state()
+    assert state.result.key in state.tested

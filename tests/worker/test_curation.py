@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import pytest
+
+from ipo_tui.history import steering as s
+from ipo_tui.history.commands import Redo, Submit, Undo
+from ipo_tui.history.timeline import Timeline
+from ipo_tui.prompts.sets import SEED, Sentence
+from ipo_tui.settings import Budget
+from tests.llm.loopback import text_of
+
+
+def test_a_single_step_waits_for_verdicts_and_the_next_accepts_what_was_left(serve, service):
+    run = serve()
+    run.go()
+    rejected, edited, *rest = run.state.steps[0].candidates
+    assert (run.state.run.status, run.status(rejected, *rest)) == ("paused", ["pending"] * 4)
+    assert run.memory == [run.state.seed.id]
+    run.do(s.Judged(reject=(rejected,)))
+    [edit] = run.submit("my edit of <CLASS>", parent=edited)
+    assert run.state.candidates[edit].proposal.parents == (edited,)
+    run.go()
+    assert run.status(rejected, edited, edit, *rest) == ["rejected"] * 2 + ["accepted"] * 4
+    assert set(run.state.steps[1].asked.shown) == {run.state.seed.id, edit, *rest}
+    assert "my edit of <CLASS>" in text_of(service.requests[1])
+
+
+def test_undo_and_redo_walk_back_and_forth_through_every_kind_of_steering(serve, service):
+    run = serve()
+    one, two, three = run.submit("one <CLASS>", "two <CLASS>", "three <CLASS>")
+    tuned = replace(s.Tuned.of(run.state.settings), llm="anthropic:m", candidates=2)
+    commands = [
+        s.Pinned(one),
+        s.Chosen(run.memory[-1]),
+        s.Banned(two),
+        s.Judged(reject=(three,)),
+        s.WordsBanned(("dark",)),
+        s.Noted("be brief"),
+        s.Templated("$note\n$memory\nWrite $count."),
+        s.Recaptioned("blue/blue_00.png", "flat"),
+        s.Renamed("blue", "navy"),
+        tuned,
+        s.NovelDescribed((Sentence("red", "warm", 0.5),), one),
+    ]
+
+    def seen():
+        return run.state.steering, run.memory, run.state.context.names
+
+    trail = [seen()]
+    for command in commands:
+        run.do(command)
+        trail.append(seen())
+    assert all(trail.count(each) == 1 for each in trail)
+    assert [run.do(Undo()) and seen() for _ in commands] == trail[-2::-1]
+    assert [run.do(Redo()) and seen() for _ in commands] == trail[1:]
+    assert "nothing to redo" in run.send(Redo()).error
+    run.go()
+    assert "anthropic-version" in service.headers[0]
+    assert text_of(service.requests[0]).startswith("Keep in mind: be brief\n\nNever use these words: dark.")
+    assert len(run.state.steps[0].candidates) == 2
+    assert Timeline(run.link.folder.records()).at(run.state.last.seq) == run.state
+
+
+def test_rewording_a_class_scores_the_best_twenty_and_the_pins_again(serve, tmp_path):
+    run = serve()
+    run.submit(*(f"number {n} <CLASS>" for n in range(25)))
+    before, ranked = dict(run.state.current_scores), run.memory
+    run.do(s.Pinned(ranked[-1]))
+    run.do(s.Renamed("blue", "navy"))
+    assert set(run.memory) == {*ranked[:20], ranked[-1], run.state.seed.id}
+
+    (tmp_path / "classes.csv").write_text("label,name\nblue,navy\n")
+    fresh = serve("fresh", classes=str(tmp_path / "classes.csv"))
+    loss = run.state.current_scores[run.state.seed.id].loss
+    assert loss == pytest.approx(fresh.state.current_scores[fresh.state.seed.id].loss)
+    assert loss != pytest.approx(before[run.state.seed.id].loss)
+
+    run.do(Undo())
+    assert run.state.current_scores == before
+
+
+def test_typing_a_rejected_prompt_again_takes_it_back_and_a_banned_one_stays_out(serve):
+    run = serve()
+    rejected, banned = run.submit("one <CLASS>", "two <CLASS>")
+    run.do(s.Judged(reject=(rejected,)))
+    run.do(s.Banned(banned))
+    again = run.submit("ONE <CLASS>", "TWO <CLASS>")[:2]
+    assert run.status(rejected, banned, *again) == ["accepted", "banned", "duplicate", "banned"]
+
+
+def test_what_cannot_be_done_is_refused_with_the_reason_and_records_nothing(serve):
+    run = serve()
+    [invalid], seed, tuned = run.submit("no class"), run.state.seed.id, s.Tuned.of(run.state.settings)
+    last = run.state.last
+    refusals = [
+        (Undo(), "nothing to undo"),
+        (s.Judged(reject=(seed,)), "The seed prompt stays"),
+        (s.Banned(seed), "The seed prompt stays"),
+        (s.Pinned(invalid), "has no score"),
+        (s.Renamed("blue", "Green"), "already called"),
+        (s.Renamed("blue", " "), "needs a name"),
+        (s.Renamed("blue", "very " * 20), "too long"),
+        (s.Renamed("pink", "rose"), "No class has the label"),
+        (s.Templated("$memroy"), "no placeholder"),
+        (replace(tuned, llm="gpt"), "names no LLM"),
+        (replace(tuned, candidates=0), "--candidates is 0"),
+        (replace(tuned, budget=Budget(1, "usd")), "No price is known"),
+        (Submit((SEED.with_sentences([Sentence("red", "warm", 1)]),)), "novel classes stay out"),
+        (s.NovelDescribed((Sentence("blue", "cold", 1),)), "base classes belong in a prompt set"),
+    ]
+    for command, reason in refusals:
+        assert reason in run.send(command).error
+    assert run.state.last == last

@@ -1,0 +1,144 @@
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from ipo_tui.history import commands as c
+from ipo_tui.history.steering import Tuned, WordsBanned
+from ipo_tui.prompts.sets import SEED, PromptSet
+from ipo_tui.runs.link import Link
+from tests.datasets.colours import COLOURS
+from tests.llm.loopback import Status, text_of
+
+MINE = PromptSet.of("my own <CLASS> swatch")
+
+
+def answered(run, query):
+    run.link.query(query)
+    return run.until(lambda: (answer := run.link.answer()) and answer.complete and answer)
+
+
+def finding(run, command):
+    [seq] = run.do(command).records
+    return next(record.event for record in run.state.findings if record.seq == seq)
+
+
+def test_a_person_is_served_while_the_llms_reply_is_held(serve, service):
+    run, held = serve(steps=2), service.hold()
+    run.do(c.Go(auto=True))
+    run.until(held.arrived.is_set)
+    [mine] = run.submit(MINE)
+    assert answered(run, c.Draft(SEED)).score
+    assert finding(run, c.Occlude(MINE)).rows
+    assert (mine in run.memory, run.state.steps[0].replies) == (True, ())
+    held.release()
+    run.until(lambda: run.state.run.status == "finished")
+    assert MINE.text in text_of(service.requests[1])
+
+
+@pytest.fixture
+def paused_mid_request(serve, service):
+    run, held = serve(), service.hold()
+    run.do(c.Go(auto=True))
+    run.until(held.arrived.is_set)
+    run.do(c.Pause())
+    assert run.state.run.status == "paused"
+    return run, held
+
+
+def test_a_pause_does_not_wait_for_a_paid_reply_and_does_not_lose_it(paused_mid_request, service):
+    run, held = paused_mid_request
+    lanes = run.worker.desk.lanes
+    seen = lanes.search.doing
+    run.until(lambda: lanes.search.doing is not seen)  # the search has had its chance to give up
+    held.release()
+    run.until(lambda: not run.worker.busy)
+    assert (run.state.run.status, run.state.usage.tokens, run.state.steps_done) == ("paused", 120, 0)
+    run.go()
+    assert (run.state.steps_done, len(run.state.steps[0].candidates), len(service.requests)) == (1, 5, 1)
+
+
+def test_a_service_that_hangs_is_left_for_another_llm(paused_mid_request):
+    run, _ = paused_mid_request
+    run.do(replace(Tuned.of(run.state.settings), llm="openai:other"))
+    run.until(lambda: not run.worker.busy)
+    run.go()
+    assert [step.asked.llm for step in run.state.steps] == ["openai:other"]
+
+
+def test_a_paused_run_does_not_try_a_failing_service_again(paused_mid_request, service):
+    run, held = paused_mid_request
+    held.reply = Status(429, retry_after="60")
+    held.release()
+    run.until(lambda: not run.worker.busy)
+    assert (len(service.requests), run.state.usage.tokens) == (1, 0)
+
+
+def test_a_draft_gets_the_score_that_submitting_it_gives_and_leaves_no_record(serve):
+    run = serve()
+    last = run.state.last
+    answer = answered(run, c.Draft(PromptSet.of("My own {} swatch")))
+    assert (answer.tokens, answer.seen) == ((2 + len("myownyellowswatch"), 77), "my own yellow swatch")
+    assert (run.state.last, answer.twin) == (last, None)
+    [id_] = run.submit(MINE)
+    assert answer.score.loss == pytest.approx(run.state.current_scores[id_].loss)
+    assert answered(run, c.Draft(MINE)).twin == id_
+
+
+def test_an_earlier_drafts_answer_never_shows_and_two_screens_get_their_own(serve):
+    run = serve()
+    first = answered(run, c.Draft(SEED))
+    with closing(Link(run.link.folder)) as other:
+        other.query(c.Draft(PromptSet.of("no class")))
+        for length in range(5):
+            run.link.query(c.Draft(PromptSet.of("<CLASS> " + "x" * length)))
+            assert run.link.answer() is None
+            run.worker.turn()
+        answer = answered(run, c.Draft(MINE))
+        assert run.until(other.answer).problem == "no <CLASS>"
+    assert (answer.seen, answer.score != first.score) == ("my own yellow swatch", True)
+
+
+def test_a_draft_that_cannot_be_scored_says_why(serve):
+    run = serve()
+    run.do(WordsBanned(("swatch",)))
+    long = answered(run, c.Draft(PromptSet.of("x" * 80 + " <CLASS>")))
+    assert (long.tokens, long.score) == ((88, 77), None)
+    assert answered(run, c.Draft(MINE)).problem == "“swatch” is banned"
+
+
+def test_thumbnails_are_the_pixels_that_the_model_saw(serve):
+    answer = answered(serve(), c.Thumbnails(("blue/blue_00.png", "gone.png"), 2))
+    assert list(answer.pixels[0]) == pytest.approx(COLOURS["blue"] * 4, abs=5)
+    assert answer.pixels[1] == b""
+
+
+def test_analyses_use_training_or_validation_images_and_only_evaluating_counts(serve):
+    run = serve(val_shots=2)
+    selection = run.state.selection
+    diagnosed = finding(run, c.Diagnose(SEED, "val"))
+    assert [images for _, images in diagnosed.recall] == [2, 2]
+    assert {each.path for each in diagnosed.mistakes} <= {each.path for each in selection.val}
+    assert finding(run, c.Compare(SEED, MINE)).scores[0].images == len(selection.train) == 8
+    assert len(run.state.tested) == 0
+    evaluated = finding(run, c.Evaluate(MINE))
+    assert [row.prompt for row in evaluated.rows] == [SEED.text, MINE.text]
+    assert evaluated.base_images + evaluated.novel_images == len(selection.test)
+    run.do(c.Evaluate(MINE))
+    assert len(run.state.tested) == 2
+
+
+def test_an_analysis_of_validation_images_that_are_not_there_is_refused(serve):
+    assert "--val-shots" in serve().send(c.Diagnose(SEED, "val")).error
+
+
+def test_shortening_adds_a_shorter_prompt_that_is_no_worse_as_a_child(serve):
+    run = serve()
+    long = PromptSet.of("a very large and old photo of the <CLASS> over here")
+    [parent] = run.submit(long)
+    [child] = run.do(c.Shorten(long, parent)).records
+    proposal, scores = run.state.candidates[child].proposal, run.state.current_scores
+    assert (proposal.parents, proposal.reason) == ((parent,), "shortened")
+    assert set(proposal.prompt_set.text.split()) < set(long.text.split())
+    assert scores[child].accuracy >= scores[parent].accuracy
+    assert "nothing was removed" in run.do(c.Shorten(PromptSet.of("<CLASS>"))).message

@@ -1,0 +1,138 @@
+"""The worker as a real, detached process."""
+
+import os
+import pty
+import select
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import closing, contextmanager, suppress
+
+import pytest
+
+from ipo_tui.cli.main import main
+from ipo_tui.history import commands as c
+from ipo_tui.history import events as e
+from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.runs.link import Link
+from ipo_tui.worker.server import Worker, serve_until_idle
+from tests.llm.loopback import Hold, Status, text_of
+from tests.worker.served import until
+
+# Makes the pty its controlling terminal, as a login shell does, so that closing it sends SIGHUP.
+ON_A_TERMINAL = "import os, sys; os.login_tty(0); os.execv(sys.executable, [sys.executable, *sys.argv[1:]])"
+
+
+@pytest.fixture
+def link(new_run):
+    with closing(Link(new_run(steps=3))) as link:
+        yield link
+        if (beat := link.heartbeat()) and beat.pid != os.getpid():
+            os.kill(beat.pid, signal.SIGKILL)
+
+
+class Screen:
+    def __init__(self, *arguments):
+        self.terminal, side = pty.openpty()
+        command = [sys.executable, "-c", ON_A_TERMINAL, "-m", "ipo_tui", *arguments]
+        environment = os.environ | {"TERM": "xterm-256color", "COLUMNS": "160", "LINES": "48"}
+        self.process = subprocess.Popen(command, stdin=side, stdout=side, stderr=side, env=environment)
+        os.close(side)
+        self.shown = b""
+
+    def read(self):
+        assert self.process.poll() is None, self.shown.decode(errors="replace")
+        if select.select([self.terminal], [], [], 0.02)[0]:
+            with suppress(OSError):
+                self.shown += os.read(self.terminal, 1 << 16)
+
+    def wait_for(self, text):
+        until(lambda: text.encode() in self.shown, self.read)
+
+
+@contextmanager
+def screen(*arguments):
+    """At its end the terminal vanishes, as it does when an SSH connection drops."""
+    opened = Screen(*arguments)
+    try:
+        yield opened
+    finally:
+        os.close(opened.terminal)
+        try:
+            opened.process.wait(60)
+        finally:
+            opened.process.kill()
+
+
+def test_the_run_goes_on_when_the_terminal_vanishes_and_resume_attaches_to_it(link, service):
+    first, third = Hold(), Hold()
+    service.replies += [first, None, third]
+    with screen("resume", "r") as lost:
+        lost.wait_for("Candidates")
+        os.write(lost.terminal, b"r")
+        until(first.arrived.is_set, lost.read)
+    worker = link.heartbeat().pid
+    first.release()
+    until(third.arrived.is_set)
+    assert (link.follow(), link.state.steps_done, link.folder.status(link.state)) == (True, 2, "running")
+    with screen("resume", "r") as attached:
+        attached.wait_for("view 2 a of")
+        third.release()
+        attached.wait_for("view 3 a of")
+    assert (link.heartbeat().pid, len(service.requests)) == (worker, 3)
+    link.database.send(c.Quit())
+    until(lambda: not link.folder.locked)
+
+
+def test_a_killed_worker_is_reported_with_the_cause_and_no_stored_reply_is_asked_for_again(link, service):
+    service.replies.append(None)
+    held = service.hold()
+    link.database.send(c.Go(auto=True))
+    until(lambda: held.arrived.wait(0.02), link.tend)
+    typed = link.database.send(c.Submit((PromptSet.of("my own <CLASS>"),)))
+    until(lambda: link.database.ack(typed))
+    os.kill(link.heartbeat().pid, signal.SIGKILL)
+    until(lambda: link.tend() or link.death)
+    assert "killed by SIGKILL" in link.death
+    assert (link.folder.status(link.state), link.starting) == ("interrupted", False)
+
+    assert main(["resume", "r", "--headless"]) == 0
+    events = [record.event for record in link.folder.records()]
+    assert [text_of(body) for body in service.requests].count(text_of(service.requests[0])) == 1
+    assert (len(service.requests), sum(isinstance(each, e.Replied) for each in events)) == (4, 3)
+    assert [each.status for each in events if isinstance(each, e.Proposed)] == ["accepted"] * (1 + 15 + 1)
+
+
+def test_a_worker_that_cannot_start_is_reported_with_its_last_words(link):
+    link.database.put("query:other", (1, "from_the_future", "{}"))
+    until(lambda: link.tend() or link.death)
+    assert link.death.startswith("A newer ipo-tui wrote this run")
+
+
+def serve_alone(folder, idle):
+    thread = threading.Thread(target=serve_until_idle, args=(folder, idle), daemon=True)
+    thread.start()
+    until(lambda: not thread.is_alive())
+
+
+def test_an_idle_worker_leaves_and_serves_a_command_that_came_as_it_left(link, monkeypatch):
+    leave, sent = Worker.__exit__, []
+
+    def leave_as_a_command_comes(worker, *error):
+        sent.extend([] if sent else [link.database.send(c.Submit((PromptSet.of("late <CLASS>"),)))])
+        leave(worker, *error)
+
+    monkeypatch.setattr(Worker, "__exit__", leave_as_a_command_comes)
+    serve_alone(link.folder, 0.05)
+    assert len(link.database.ack(sent[0]).records) == 1
+    assert (link.folder.locked, link.heartbeat()) == (False, None)
+
+
+def test_a_worker_whose_key_is_refused_leaves_so_that_the_next_gets_the_mended_one(link, service):
+    service.models = Status(401)
+    serve_alone(link.folder, 600)
+    assert (link.follow(), link.state.run.status, link.state.context) == (True, "failed", None)
+    service.models = None
+    serve_alone(link.folder, 0.05)
+    assert (link.follow(), link.state.run.status, len(link.state.memory)) == (True, "paused", 1)
