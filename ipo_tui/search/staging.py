@@ -1,6 +1,6 @@
 """Run one stage of the `full` strategy on a run, and record what it found."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from ipo_tui.history.events import Event, PromptStatus, Proposed, StageEnded
@@ -10,7 +10,8 @@ from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
 from ipo_tui.search.intake import SCORED, Bench, scored, vet
 from ipo_tui.search.sources import Sources
-from ipo_tui.search.stages.registry import STAGE_FUNCTIONS, describe_novel
+from ipo_tui.search.stages.names import describe_novel
+from ipo_tui.search.stages.registry import STAGE_FUNCTIONS
 from ipo_tui.search.stages.workspace import Workspace
 
 
@@ -25,13 +26,9 @@ def run_stage(stage: str, journal: Journal, sources: Sources, bench: Bench, prog
     found = dict.fromkeys([*result.candidates, *filter(None, [result.choice])])
     vetted = vet(state, bench, [Proposed(each, stage, status, parents=parents) for each in found])
     proposals = scored(bench, [each for each in vetted if each.status in SCORED])
-    novel: Sequence[Sentence] = ()
-    if stage == "sentences" and state.selection.novel:
-        classes = state.classes
-        held_out = tuple(classes[index] for index in state.selection.novel)
-        novel = describe_novel(space, result.choice or space.best, held_out)
+    novel = _novel_sentences(state, space) if stage == "sentences" else ()
     choice = bench.validator.fingerprint(result.choice) if result.choice else None
-    journal.append(partial(_ending, stage, proposals, choice, tuple(novel)))
+    journal.append(partial(_ending, stage, proposals, choice, NovelDescribed(novel, parent)))
 
 
 def _workspace(state: RunState, sources: Sources, bench: Bench, progress: Progress) -> Workspace:
@@ -64,8 +61,16 @@ def _workspace(state: RunState, sources: Sources, bench: Bench, progress: Progre
     )
 
 
+def _novel_sentences(state: RunState, space: Workspace) -> tuple[Sentence, ...]:
+    """Those that a novel class already has stay as they are: a person may have edited them."""
+    kept, classes = state.steering.novel.sentences, state.classes
+    having = {each.label for each in kept}
+    bare = [classes[index] for index in state.selection.novel if classes[index].label not in having]
+    return (*kept, *describe_novel(space, bare)) if bare else kept
+
+
 def _ending(
-    stage: str, proposals: list[Proposed], choice: str | None, novel: tuple[Sentence, ...], state: RunState
+    stage: str, proposals: list[Proposed], choice: str | None, novel: NovelDescribed, state: RunState
 ) -> list[Event]:
     new = dict(enumerate(proposals, state.last.seq + 1))
     ids = state.fingerprints | {each.fingerprint: id_ for id_, each in new.items() if each.fingerprint}
@@ -74,6 +79,6 @@ def _ending(
     chosen = ids.get(choice or "")
     if chosen in scores:
         events.append(Chosen.among(chosen, scores, state.settings.metric))
-    if novel:
-        events.append(NovelDescribed(novel, chosen or (state.best.id if state.best else None)))
+    if novel.sentences:
+        events.append(replace(novel, candidate=chosen or novel.candidate))
     return [*events, StageEnded(stage, tuple(new))]

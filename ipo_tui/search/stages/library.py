@@ -5,14 +5,18 @@ import re
 from ipo_tui.prompts.sets import CLASS
 from ipo_tui.prompts.text import one_line
 
-LIBRARY = tuple(
+# These differ in how the picture was taken, and say nothing of what it shows.
+GENERAL = (
+    f"a photo of a {CLASS}",
+    f"a close-up photo of a {CLASS}",
+    f"a photo of the {CLASS}",
+    f"a low resolution photo of a {CLASS}",
+    f"a blurry photo of {CLASS}",
+)
+
+SPECIFIC = tuple(
     template.replace("*", CLASS)
     for template in (
-        "a photo of a *",
-        "a close-up photo of a *",
-        "a photo of the *",
-        "a low resolution photo of a *",
-        "a blurry photo of *",
         "a black and white photo of a *",
         "a product photo of a *",
         "a * on a white background",
@@ -60,8 +64,7 @@ _PICTURES = re.compile(
 
 def read_task(task: str) -> tuple[str, str]:
     """The kind of picture and what it shows: "a drone photo" and "roofs" of "drone photos of roofs"."""
-    first = re.split(r"[.;:!?](?:\s|$)", one_line(task.replace(CLASS, "")))[0]
-    text = " ".join(first.split()[:_MOST_TASK_WORDS])
+    text = _first_words(task)
     if not (match := _PICTURES.fullmatch(text)):
         return "a photo", text
     medium = match["medium"]
@@ -74,12 +77,17 @@ def task_templates(task: str) -> tuple[str, ...]:
     templates = [f"{medium} of {CLASS}"] if medium != "a photo" else []
     if subject:
         kind = _singular(subject)
-        templates += [
-            f"{medium} of a {CLASS}, a type of {kind}",
-            f"{medium} of {subject}: {CLASS}",
-            f"{CLASS}, a type of {kind}",
-        ]
+        templates += [f"{medium} of a {CLASS}, a type of {kind}", f"{CLASS}, a type of {kind}"]
     return tuple(templates)
+
+
+def names_the_medium(task: str) -> bool:
+    return bool(_PICTURES.fullmatch(_first_words(task)))
+
+
+def _first_words(task: str) -> str:
+    first = re.split(r"[.;:!?](?:\s|$)", one_line(task.replace(CLASS, "")))[0]
+    return " ".join(first.split()[:_MOST_TASK_WORDS])
 
 
 def _singular(subject: str) -> str:

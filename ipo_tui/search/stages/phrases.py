@@ -43,7 +43,8 @@ ANY_IMAGE = _phrases(
     "deep, soft: shadows",
 )
 
-# Keyed by what such images show, in words that are compared with the images and the task.
+# Keyed by what such images show, in words that are compared with the images and the task. They name
+# examples, since a model matches "a dog" to a beagle far better than "an animal with fur".
 KINDS = {
     "land seen from above": _phrases(
         f"{_EARTH}, small, large, rectangular, narrow, irregular, round, bare, ploughed, striped: fields",
@@ -70,7 +71,7 @@ KINDS = {
         "a calm, a deep, a dark, a pale: sea, lake",
         things=True,
     ),
-    "an animal with fur": _phrases(
+    "a dog, a cat or another mammal": _phrases(
         f"{_COATS}, long, short, curly, wiry, silky, fluffy, shaggy, spotted, striped, sleek: fur",
         "pointed, floppy, long, small, large, upright, rounded, dark: ears",
         "blue, green, yellow, dark, large, round: eyes",
@@ -78,7 +79,6 @@ KINDS = {
         "a bushy, a thin, a curled, a short: tail",
         "a slender, a stocky, a muscular, a small, a large: body",
         "long, short, white: legs",
-        "curved, branching: horns",
     ),
     "a bird": _phrases(
         f"{_HUES}, streaked, speckled, glossy: feathers, wings",
@@ -105,7 +105,7 @@ KINDS = {
         "rough, smooth, pale: bark",
         "red, green, dark: berries, buds",
     ),
-    "food": _phrases(
+    "a meal, a dessert or other food": _phrases(
         "red, white, brown, green, yellow, creamy: sauce, soup, filling, topping",
         "grilled, fried, raw, sliced, chopped, roasted: meat, fish, vegetables",
         "golden, crisp, soft, layered, flat, round: bread, pastry, cake",

@@ -5,10 +5,8 @@ from collections.abc import Callable
 from ipo_tui.search.stages.edits import edits
 from ipo_tui.search.stages.ensemble import ensemble
 from ipo_tui.search.stages.seeds import seeds
-from ipo_tui.search.stages.sentences import describe_novel, sentences
+from ipo_tui.search.stages.sentences import sentences
 from ipo_tui.search.stages.workspace import StageResult, Workspace
-
-__all__ = ["STAGE_FUNCTIONS", "describe_novel"]
 
 STAGE_FUNCTIONS: dict[str, Callable[[Workspace], StageResult]] = {
     "seeds": seeds,

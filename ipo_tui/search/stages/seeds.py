@@ -1,23 +1,37 @@
 """Stage: templates from the library that suit the images, and templates made of the task."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ipo_tui.prompts.sets import PromptSet, fill
-from ipo_tui.search.stages.library import LIBRARY, task_templates
+from ipo_tui.search.stages.library import GENERAL, SPECIFIC, names_the_medium, task_templates
+from ipo_tui.search.stages.shots import standardized
+from ipo_tui.search.stages.vocabulary import usable_text
 from ipo_tui.search.stages.workspace import StageResult, Workspace
 
-_FROM_LIBRARY = 4
+_FROM_EACH_LIST = 2
 
 
 def seeds(space: Workspace) -> StageResult:
-    return StageResult(tuple(map(PromptSet.of, seed_templates(space))))
+    templates = [*label_free_templates(space), *_suiting(space, SPECIFIC)]
+    return StageResult(tuple(map(PromptSet.of, dict.fromkeys(templates))))
 
 
-def seed_templates(space: Workspace) -> list[str]:
-    """Chosen without labels. The library is embedded once, however many classes there are."""
-    library = [each for each in LIBRARY if space.usable(PromptSet.of(each))]
+def label_free_templates(space: Workspace) -> tuple[str, ...]:
+    """The task's templates and general ones. The kind of image is guessed only if the task does not say."""
     own = [each for each in task_templates(space.task) if space.usable(PromptSet.of(each))]
-    if not library:
-        return own
-    fits = space.scorer.embed([fill(each, "thing") for each in library]) @ space.scorer.examples()[0].mean(0)
-    return list(dict.fromkeys(own + [library[i] for i in np.argsort(-fits, kind="stable")[:_FROM_LIBRARY]]))
+    guessed = [] if names_the_medium(space.task) else _suiting(space, SPECIFIC)[:1]
+    return tuple(dict.fromkeys([*own, *guessed, *_suiting(space, GENERAL)]))
+
+
+def _suiting(space: Workspace, templates: Sequence[str]) -> list[str]:
+    """The nearest to the images and the task. Each is embedded once, however many classes there are."""
+    usable = [each for each in templates if space.usable(PromptSet.of(each))]
+    if not usable:
+        return []
+    vectors = space.scorer.embed([fill(each, "thing") for each in usable])
+    fits = standardized(vectors @ space.scorer.examples()[0].mean(0), 0)
+    if space.task and usable_text(space, space.task):
+        fits = fits + standardized(vectors @ space.scorer.embed([space.task])[0], 0)
+    return [usable[index] for index in np.argsort(-fits, kind="stable")[:_FROM_EACH_LIST]]

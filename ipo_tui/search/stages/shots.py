@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ipo_tui.prompts.protocols import Scorer
-from ipo_tui.prompts.sets import PromptSet, fill
+from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence, fill
+from ipo_tui.prompts.text import one_line
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
 
-_STANDARD_ERRORS = 2.0
+_STANDARD_ERRORS, _FOR_FEW_CLASSES = 2.3, 6.0  # a + b / degrees of freedom is near Student's t at 99%
 _LEAST_GAIN = 0.01  # in loss; anything smaller is a tie
 
 
@@ -69,6 +70,14 @@ class Shots:
     def loss(self, vectors: Floats) -> float:
         return float(self.shares @ self.losses(vectors))
 
+    def accuracy(self, vectors: Floats) -> float:
+        """From 0 to 1."""
+        return float(self.shares @ (self.log_chances(vectors).argmax(1) == self.labels))
+
+    def error_rate(self, vectors: Floats) -> float:
+        """With one right and one wrong image added, so that a few shots never give 0 or 1."""
+        return ((1 - self.accuracy(vectors)) * len(self.labels) + 1) / (len(self.labels) + 2)
+
     def confusion(self, vectors: Floats) -> Floats:
         """[classes, classes]: the mean chance that a row's images give to each other class."""
         chances = self.class_means(np.exp(self.log_chances(vectors)))
@@ -76,16 +85,17 @@ class Shots:
         return chances
 
     def convinced(self, challenger: Floats, holder: Floats) -> bool:
-        """Whether the loss falls clearly, with each class as one observation.
+        """Whether more images are right and the loss falls clearly, with each class as one observation.
 
         A template must serve classes that the search never sees, and more images of the same few
         classes say nothing about those.
         """
         gains = self.class_means((self.losses(holder) - self.losses(challenger))[:, None])[self.counts > 0, 0]
-        if len(gains) < 2:
+        # A bland template lowers the loss just by making the classes more alike.
+        if len(gains) < 2 or self.accuracy(challenger) <= self.accuracy(holder) + 1e-6:
             return False
-        error = gains.std(ddof=1) / np.sqrt(len(gains))
-        return bool(gains.mean() > max(_STANDARD_ERRORS * error, _LEAST_GAIN))
+        errors = _STANDARD_ERRORS + _FOR_FEW_CLASSES / (len(gains) - 1)
+        return bool(gains.mean() > max(errors * gains.std(ddof=1) / np.sqrt(len(gains)), _LEAST_GAIN))
 
 
 def labelled(scorer: Scorer, val: Scorer | None) -> Shots:
@@ -99,13 +109,24 @@ def template_vectors(scorer: Scorer, templates: Sequence[str]) -> Floats:
     return scorer.embed(texts).reshape(len(templates), len(scorer.classes), -1)
 
 
+def name_vectors(scorer: Scorer, classes: Sequence[ClassName]) -> Floats:
+    """[classes, dim], of the bare names."""
+    return scorer.embed([one_line(each.name) for each in classes])
+
+
 def class_vectors(scorer: Scorer, prompt_set: PromptSet) -> Floats:
     """[classes, dim], not yet normalized, so that more sentences can be added."""
-    vectors: Floats = template_vectors(scorer, prompt_set.templates).mean(0)
+    shared: Floats = template_vectors(scorer, prompt_set.templates).mean(0)
+    return shared + sentence_vectors(scorer, prompt_set.sentences)
+
+
+def sentence_vectors(scorer: Scorer, sentences: Sequence[Sentence]) -> Floats:
+    """[classes, dim]: the weighted sum of each class's sentences."""
     rows = {each.label: row for row, each in enumerate(scorer.classes)}
-    own = [each for each in prompt_set.sentences if each.label in rows]
-    texts = [fill(each.text, scorer.classes[rows[each.label]].name) for each in own]
-    for sentence, vector in zip(own, scorer.embed(texts) if own else (), strict=True):
+    own = [each for each in sentences if each.label in rows]
+    embedded = scorer.embed([fill(each.text, scorer.classes[rows[each.label]].name) for each in own])
+    vectors = np.zeros((len(rows), embedded.shape[1]), np.float32)
+    for sentence, vector in zip(own, embedded, strict=True):
         vectors[rows[sentence.label]] += sentence.weight * vector
     return vectors
 

@@ -10,11 +10,12 @@ from ipo_tui.search.stages.offers import Pool, offers
 from ipo_tui.search.stages.shots import Floats, Shots
 
 _PENALTIES = (40.0, 10.0, 2.5)  # the most cautious first
-_PENALTY_PER_ODDS = 2.0
+_PENALTY_AT_EVEN_ODDS = 2.0
 _FOLDS = 4
-_FEWEST_SHOTS = 3  # to cross-validate
+_FEWEST_SHOTS = 3
 _ENOUGH_HELD_OUT = 500
-_TIE = 0.5  # standard errors
+_TIE, _LIKELY, _CERTAIN = 0.5, 1.0, 3.0  # standard errors
+_LARGE_GAIN = 0.02  # in accuracy
 
 
 def tuned_fit(
@@ -27,12 +28,17 @@ def tuned_fit(
     return fit(shots, start, pool.vectors, offers(shots, start, pool), penalty, progress)
 
 
+def scarce(shots: Shots) -> bool:
+    """Whether there are too few images to cross-validate."""
+    return bool(np.median(shots.counts) < _FEWEST_SHOTS)
+
+
 def _splits(shots: Shots, val: Shots | None, seed: int) -> Iterator[tuple[Shots, Shots]]:
     """Images to fit on, and images to judge on. Validation images are never fitted on."""
     held_out = len(val.labels) if val else 0
     if val:
         yield shots, val
-    if np.median(shots.counts) < _FEWEST_SHOTS:
+    if scarce(shots):
         return
     folds = np.where(shots.counts[shots.labels] > 1, shots.places(seed) % _FOLDS, -1)
     for fold in range(folds.max() + 1):
@@ -44,17 +50,23 @@ def _splits(shots: Shots, val: Shots | None, seed: int) -> Iterator[tuple[Shots,
 def _validated(
     splits: list[tuple[Shots, Shots]], start: Floats, pool: Pool, progress: Progress
 ) -> float | None:
-    """The most cautious penalty that ties with the best; None if adding nothing does."""
-    columns = []
+    """The most cautious penalty that ties with the best; None if the best is no clear gain."""
+    columns, right = [], np.zeros(1 + len(_PENALTIES))
     for fitted, held in splits:
         offered = offers(fitted, start, pool)
         fits = (fit(fitted, start, pool.vectors, offered, penalty, progress) for penalty in _PENALTIES)
         trials = [start, *(moved(start, pool.vectors, weights) for weights in fits)]
         columns.append([_brier(held, vectors) for vectors in trials])
+        right += [round(held.accuracy(vectors) * len(held.labels), 2) for vectors in trials]
     errors = np.hstack(columns)
-    excess = errors - errors[errors.mean(1).argmin()]
-    ties = excess.mean(1) <= _TIE * excess.std(1) / np.sqrt(excess.shape[1])
-    return (None, *_PENALTIES)[ties.argmax()]
+    best = errors.mean(1).argmin()
+    excess = errors - errors[best]
+    gaps = excess.mean(1) / np.maximum(excess.std(1) / np.sqrt(excess.shape[1]), 1e-12)
+    gain = (right[best] - right[0]) / excess.shape[1]
+    # Where the start is nearly always right, a few held-out images more are usually luck.
+    if gain <= 0 or gaps[0] <= (_LIKELY if gain >= _LARGE_GAIN else _CERTAIN):
+        return None
+    return _PENALTIES[int((gaps[1:] <= _TIE).argmax())]
 
 
 def _brier(shots: Shots, vectors: Floats) -> Floats:
@@ -66,5 +78,5 @@ def _brier(shots: Shots, vectors: Floats) -> Floats:
 
 def _trusting(shots: Shots, start: Floats) -> float:
     """With nothing to hold out: the more often the start is right, the likelier a miss is a fluke."""
-    right = int((shots.log_chances(start).argmax(1) == shots.labels).sum())
-    return _PENALTY_PER_ODDS * (right + 1) / (len(shots.labels) - right + 1)
+    error = shots.error_rate(start)
+    return _PENALTY_AT_EVEN_ODDS * ((1 - error) / error) ** 2

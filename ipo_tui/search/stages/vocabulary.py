@@ -15,10 +15,12 @@ from ipo_tui.search.stages.workspace import Workspace
 _MOST_KINDS = 3
 _LEAST_VOTES = 0.15  # the share of the classes that a further kind must suit best
 _MOST_FROM_CAPTIONS = 60
-_LEAST_AFFINITY = 0.3  # standard deviations above a name's mean affinity to all things
-_LEAST_CLAIM = 0.4  # of the strongest affinity that any class has to the thing
+_SHARE_TO_ALLOW, _SHARE_TO_IMPLY = 0.45, 0.75  # of a name's strongest affinity
+_LEAST_TO_IMPLY = 0.3
 
-_WORDS = [phrase.text.split() for kind in (ANY_IMAGE, *KINDS.values()) for phrase in kind]
+_OF_A_KIND = frozenset(phrase for kind in KINDS.values() for phrase in kind)
+_WORDS = [phrase.text.split() for phrase in (*ANY_IMAGE, *_OF_A_KIND)]
+_LOOKS = frozenset(phrase.text.split()[-1] for phrase in (*ANY_IMAGE, *_OF_A_KIND) if not phrase.thing)
 _QUALITIES = frozenset(words[-2] for words in _WORDS) - {"of", "a", "no", "flower", "car", "front", "two"}
 _NO_NOUN = re.compile(
     r"and|or|but|with|in|on|at|of|to|for|from|by|as|is|are|the|an?|that|which|it|its|has|have|while"
@@ -32,7 +34,7 @@ class Vocabulary:
     vectors: Floats  # [phrases, dim]
 
     def allowed(self, names: Floats) -> NDArray[np.bool_]:
-        """[classes, phrases], for class vectors [classes, dim]: whether it may have the phrase's thing.
+        """[classes, phrases], for class names [classes, dim]: whether it may have the phrase's thing.
 
         To the model, dark trees from above look like water and a river looks like a road. Such
         phrases would work and mislead, so a thing must also be near the class's name in meaning.
@@ -42,13 +44,31 @@ class Vocabulary:
         if len(things) < 2:
             return allowed
         members = np.array([[phrase.thing == thing for phrase in self.phrases] for thing in things])
-        centres = unit(members.astype(np.float32) @ self.vectors)
-        # Some things are near every text.
-        affinity = standardized((unit(names) - 0.5 * centres.mean(0)) @ centres.T, axis=1)
-        near = (affinity > _LEAST_AFFINITY) & (affinity >= _LEAST_CLAIM * affinity.max(0))
+        affinity = _affinity(names, unit(members.astype(np.float32) @ self.vectors))
+        near = affinity >= _SHARE_TO_ALLOW * affinity.max(1, keepdims=True)
         named = members.any(0)
         allowed[:, named] = near[:, members.argmax(0)[named]]
         return allowed
+
+    def implied(self, names: Floats) -> list[list[str]]:
+        """For each of class names [classes, dim], the phrases that it all but says: one for each noun."""
+        rows = [row for row, phrase in enumerate(self.phrases) if phrase in _OF_A_KIND]
+        if not rows:
+            return [[] for _ in names]
+        found = []
+        for affinity in _affinity(names, self.vectors[rows]):
+            least = max(_LEAST_TO_IMPLY, _SHARE_TO_IMPLY * affinity.max())
+            by_noun: dict[str, str] = {}
+            for index in np.argsort(-affinity, kind="stable")[: (affinity >= least).sum()]:
+                text = self.phrases[rows[index]].text
+                by_noun.setdefault(text.split()[-1], text)
+            found.append(list(by_noun.values()))
+        return found
+
+
+def _affinity(names: Floats, texts: Floats) -> Floats:
+    """[names, texts]: cosines, without what all names and all texts have in common."""
+    return unit(names - (names.mean(0) + texts.mean(0)) / 2) @ unit(texts - texts.mean(0)).T
 
 
 def fitted_vocabulary(
@@ -78,7 +98,7 @@ def caption_phrases(captions: Iterable[str]) -> list[Phrase]:
                 qualities.append(word)
                 continue
             if qualities and not _NO_NOUN.fullmatch(word):
-                found.append(Phrase(" ".join([*qualities[-2:], word]), word))
+                found.append(Phrase(" ".join([*qualities[-2:], word]), "" if word in _LOOKS else word))
             qualities = []
     return list(dict.fromkeys(found))
 
@@ -87,7 +107,8 @@ def _kinds(space: Workspace, shots: Shots, names: Floats) -> list[str]:
     """Each class votes for the kind nearest to its images, its name and the task."""
     kinds = list(KINDS)
     vectors = space.scorer.embed(kinds)
-    views = [shots.class_means(shots.images), names]
+    images = shots.class_means(shots.images)
+    views = [images, images, names]  # twice, since the model was trained to compare images with texts
     if space.task and usable_text(space, space.task):
         views.append(space.scorer.embed([space.task]))
     nearness = np.sum(
