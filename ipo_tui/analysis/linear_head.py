@@ -15,7 +15,7 @@ _UNTUNED = 1e-2  # where nothing can be held out
 _FOLDS = 4
 _MOST_STEPS = 100
 _REMEMBERED_STEPS = 8
-_TOLERANCE = 1e-5
+_TOLERANCE = 1e-7
 
 
 def linear_head(train: Scorer, val: Scorer | None, test: Scorer) -> float:
