@@ -11,10 +11,7 @@ import torch
 from ipo_tui.prompts.protocols import CLOSE, OPEN, Ask
 
 MAX_TOKENS = 32
-TEMPERATURE = 1.0
-MIN_P = 0.05  # of the likeliest allowed token's probability
 _CHOICES = 40
-_HURRY_AFTER = 9  # each further token adds 1 to the logits of the required text and of closing
 _REQUIRED_BONUS = 3.5  # after "a photo of", where a small model would rather make up a class
 # A "<" against a word can only begin the closing tag, and waiting for the rest of it costs passes.
 _ENDING = re.compile(r"</|(?<=\S)<|[.\r\n]")
@@ -25,6 +22,17 @@ _UNFINISHED = re.compile(rf"{_BEFORE_NOUN.pattern}|(\b(and|or|to|as|is|are|its)|
 def gist(text: str) -> str:
     """Texts that differ only in case, spacing or punctuation have one gist."""
     return " ".join(re.findall(r"\w+", text.casefold()))
+
+
+class Sampling(NamedTuple):
+    temperature: float
+    min_p: float  # of the likeliest allowed token's probability
+    hurry_after: int  # each further token adds 1 to the logits of the required text and of closing
+
+
+# Left alone, a small model copies a prompt from the memory and adds a tail, which mostly lowers the score.
+TEMPLATES = Sampling(1.3, 0.02, 5)
+DESCRIPTIONS = Sampling(1.0, 0.05, 9)
 
 
 class _Move(NamedTuple):
@@ -39,6 +47,7 @@ class Draft:
 
     def __init__(self, ask: Ask, index: int, tokenizer: Any, stops: Set[int], taken: Set[str]) -> None:
         self._required, self._tokenizer, self._stops, self._taken = ask.required, tokenizer, stops, taken
+        self._sampling = TEMPLATES if ask.required else DESCRIPTIONS
         self._prefill = ask.prefill.rstrip()
         self._opening: list[int] = tokenizer.encode(OPEN + self._prefill, add_special_tokens=False)
         self._opening_length = len(self._decode([]))
@@ -60,8 +69,8 @@ class Draft:
         """Samples from logits [vocabulary], and gives the tokens that it added."""
         moves = self._moves(logits)
         best = max(move.logit for move in moves)
-        moves = [move for move in moves if move.logit >= best + math.log(MIN_P)]
-        weights = [math.exp((move.logit - best) / TEMPERATURE) for move in moves]
+        moves = [move for move in moves if move.logit >= best + math.log(self._sampling.min_p)]
+        weights = [math.exp((move.logit - best) / self._sampling.temperature) for move in moves]
         [move] = self._random.choices(moves, weights)
         before = len(self.tokens)
         self.tokens.append(move.token)
@@ -85,7 +94,7 @@ class Draft:
             return None
         begun = self._begun(text)
         if closes or begun:
-            logit += max(0, len(self.tokens) - _HURRY_AFTER)
+            logit += max(0, len(self.tokens) - self._sampling.hurry_after)
         if begun and len(self.tokens) > 1 and _BEFORE_NOUN.search(self.text):
             logit += _REQUIRED_BONUS
         return _Move(token, text, closes, logit)

@@ -1,9 +1,9 @@
 """The wording of the meta-prompt."""
 
-# A `string.Template`. What changes from step to step stands last, so that a local model can reuse
-# its work on the beginning.
+# A `string.Template`. What stays the same from step to step stands first, so that a local model can
+# reuse its work on it. The task stands beside the request, or a small model loses sight of it.
 DEFAULT_TEMPLATE = """\
-Help me find the caption template with which an image-text model classifies my images best. $task
+Help me find the caption template with which an image-text model classifies my images best.
 In a template, <CLASS> stands for the name of the class.
 
 $captions
@@ -15,10 +15,11 @@ $memory
 
 $feedback
 
+$task
 Write $count new, different templates that will reach higher accuracy and lower loss. \
-Each is a short noun phrase that suits these images, \
-in the style of "a blurry close-up of <CLASS>" or "a bright <CLASS> scene". \
-Put each between <INS> and </INS>.
+Short ones do best. A template must suit every class, so it names no object. \
+It only says what kind of picture this is: its medium, sharpness, resolution or viewpoint. \
+Write it like "a ... image of <CLASS>" or "a ... photo of a <CLASS>", between <INS> and </INS>.
 """
 
 

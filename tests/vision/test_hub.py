@@ -81,7 +81,7 @@ def test_a_download_reports_its_size_takes_only_what_is_needed_and_happens_once(
 
     folder = fetch("owner/model", WEIGHTS, "hf:FOLDER", progress)
     assert sorted(file.name for file in folder.iterdir()) == ["config.json", "model.bin"]
-    assert ("downloading owner/model (MB)", 0, 3) in calls
+    assert ("Downloading owner/model (MB)", 0, 3) in calls
     assert capfd.readouterr() == ("", "")
     requests = hub.requests
     assert fetch("owner/model", WEIGHTS, "hf:FOLDER", silent) == folder
