@@ -89,6 +89,7 @@ class Ack:
 @dataclass(frozen=True)
 class Draft:
     prompt_set: PromptSet
+    part: int | None = None  # the one being typed, whose tokens are shown; None shows the longest
 
 
 @dataclass(frozen=True)

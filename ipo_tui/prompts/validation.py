@@ -18,10 +18,11 @@ class Validator:
         self._names = {each.label: each.name for each in classes}
         self._longest = max(self._names.values(), key=lambda name: len(tokenize(name).ids))
 
-    def longest(self, prompt_set: PromptSet) -> Tokens:
-        """The set's longest text, each template taken with the longest class name."""
+    def longest(self, prompt_set: PromptSet, part: int | None = None) -> Tokens:
+        """The set's longest text, or that of one part. A template takes the longest class name."""
         texts = [fill(template, self._longest) for template in prompt_set.templates]
         texts += [fill(each.text, self._names.get(each.label, "")) for each in prompt_set.sentences]
+        texts = texts if part is None else [texts[part]]
         return max((self._tokenize(text[:_MAX_CHARACTERS]) for text in texts), key=lambda t: len(t.ids))
 
     def problem(self, prompt_set: PromptSet) -> str | None:

@@ -50,7 +50,7 @@ class Inquiries:
             return
         bench, state = reconcile(self.journal, self.models), self.journal.state()
         draft = mend_set(query.prompt_set)
-        tokens, problem = bench.validator.longest(draft), bench.validator.problem(draft)
+        tokens, problem = bench.validator.longest(draft, query.part), bench.validator.problem(draft)
         if word := state.steering.banned_word_in(draft):
             problem = problem or f"“{word}” is banned"
         answer = c.Answer(ticket, bool(problem), problem, (len(tokens.ids), tokens.limit), tokens.seen)

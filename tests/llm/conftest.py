@@ -1,17 +1,6 @@
-"""The loopback service, and tiny random models that load in a moment."""
+"""Tiny random models that load in a moment."""
 
 import pytest
-
-from tests.llm.loopback import Service
-
-
-@pytest.fixture
-def service(monkeypatch):
-    monkeypatch.setattr("ipo_tui.llm.service.PAUSES", (0.01, 0.01, 0.01))
-    with Service() as running:
-        for name, value in running.environment.items():
-            monkeypatch.setenv(name, value)
-        yield running
 
 
 @pytest.fixture(params=["openai:some-model", "anthropic:some-model"])

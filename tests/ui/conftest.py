@@ -12,24 +12,13 @@ from ipo_tui.runs.creation import create_run, select_for
 from ipo_tui.runs.link import Link
 from ipo_tui.settings import Settings
 from ipo_tui.worker.server import serve_until_idle
-from tests.datasets.colours import colour_folders
-from tests.llm.loopback import Service
 from tests.vision.tiny import tiny_open_clip
 
 
 @pytest.fixture(scope="package")
-def settings(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ui")
-    data, model = colour_folders(folder / "colours"), tiny_open_clip(folder / "model")
-    return Settings(str(data), model=model, llm="openai:loopback", shots=4, novel="half", precision="fp32")
-
-
-@pytest.fixture
-def service(monkeypatch):
-    with Service() as service:
-        for name, value in service.environment.items():
-            monkeypatch.setenv(name, value)
-        yield service
+def settings(tmp_path_factory, colours):
+    model = tiny_open_clip(tmp_path_factory.mktemp("model"))
+    return Settings(str(colours), model=model, llm="openai:loopback", shots=4, novel="half", precision="fp32")
 
 
 @pytest.fixture

@@ -38,9 +38,11 @@ class Editor(Dialog):
         apply: Callable[[PromptSet], None],
         build: Callable[[str], PromptSet] = PromptSet.of,
         hint: str = "Write <CLASS>, or just {}, where the class's name goes.",
+        part: int | None = None,
     ) -> None:
         super().__init__(title)
         self._session, self._apply, self._build, self._hint = session, apply, build, hint
+        self._part = part
         self._input = Input(one_line(text), compact=True, select_on_focus=False)
         self._readout = Static(id="readout")
         self._typed_at = 0.0
@@ -84,7 +86,7 @@ class Editor(Dialog):
         draft = text, self._session.state.context_at
         if draft != self._sent and time.monotonic() - self._typed_at >= _SETTLE:
             self._sent = draft
-            link.query(Draft(prompt_set))
+            link.query(Draft(prompt_set, self._part))
         answer = link.answer() if draft == self._sent else None
         self._show(self._describe(answer))
         if self._submitting and answer and not answer.problem:  # an invalid text stays, to be mended

@@ -126,10 +126,11 @@ class SentencesDialog(FindingDialog[Occluded]):
                 sentence = whole.sentences[line.part - len(whole.templates)]
                 text = f"{abs(sentence.weight):.2f} {sentence}"
         title = f"A sentence for {line.owner.name}" if line.owner else "A template for all classes"
-        editor = Editor(
-            self._live, title, text, self._take, partial(_changed, whole, line), _HINT if line.owner else ""
-        )
-        self.app.push_screen(editor)
+        part = line.part
+        if part is None:
+            part = len(whole.parts if line.owner else whole.templates)
+        build, hint = partial(_changed, whole, line.owner, part), _HINT if line.owner else ""
+        self.app.push_screen(Editor(self._live, title, text, self._take, build, hint, part))
 
     def _take(self, whole: PromptSet) -> None:
         """Base classes' lines make a candidate. Novel classes' sentences are kept outside the memory."""
@@ -148,11 +149,8 @@ class SentencesDialog(FindingDialog[Occluded]):
         self.ask(Occlude(self._candidate.prompt_set, span=0))
 
 
-def _changed(whole: PromptSet, line: Line, typed: str) -> PromptSet:
-    shared = len(whole.templates)
-    if line.owner is None:
-        at = shared if line.part is None else line.part
-        return replace(whole, templates=(*whole.templates[:at], typed, *whole.templates[at + 1 :]))
-    at = len(whole.sentences) if line.part is None else line.part - shared
-    sentence = read_sentence(line.owner.label, typed)
+def _changed(whole: PromptSet, owner: ClassName | None, part: int, typed: str) -> PromptSet:
+    if owner is None:
+        return replace(whole, templates=(*whole.templates[:part], typed, *whole.templates[part + 1 :]))
+    at, sentence = part - len(whole.templates), read_sentence(owner.label, typed)
     return whole.with_sentences((*whole.sentences[:at], sentence, *whole.sentences[at + 1 :]))
