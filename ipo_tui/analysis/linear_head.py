@@ -1,4 +1,7 @@
-"""The baseline that words compete with: a logistic regression on the same shots."""
+"""The baseline that words compete with: a logistic regression on the same shots.
+
+Its weights shrink towards the plain prompt's classifier. From zero, it would be too easy to beat.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -6,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ipo_tui.prompts.protocols import Scorer
+from ipo_tui.prompts.sets import SEED, fill
 
 Floats = NDArray[np.float32]
 Examples = tuple[Floats, NDArray[np.int64]]
 
 _PENALTIES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4)  # on half the squared weights, beside the summed loss
 _UNTUNED = 1e-2  # where nothing can be held out
+_ANCHOR = 0.5  # of the plain prompt's logits
 _FOLDS = 4
 _MOST_STEPS = 100
 _REMEMBERED_STEPS = 8
@@ -20,15 +25,17 @@ _TOLERANCE = 1e-7
 
 def linear_head(train: Scorer, val: Scorer | None, test: Scorer) -> float:
     """Test accuracy in percent. The scorers share their classes, and `test` has no say in the tuning."""
-    shots, classes = train.examples(), len(train.classes)
+    shots = train.examples()
+    plain = train.embed([fill(SEED.text, each.name) for each in train.classes])
+    anchor = plain.T * np.float32(_ANCHOR * train.logit_scale)
     splits = [(shots, val.examples())] if val else list(_folds(shots))
     marks = np.zeros((len(_PENALTIES), 2))
     for fitted, (images, labels) in splits:
-        for row, head in enumerate(_heads(fitted, classes, _PENALTIES)):
+        for row, head in enumerate(_heads(fitted, anchor, _PENALTIES)):
             logits = head(images)
             marks[row] += (logits.argmax(1) != labels).sum(), _cross_entropy(logits, labels)[0]
     penalty = _PENALTIES[np.lexsort(marks.T[::-1])[0]] if splits else _UNTUNED
-    *_, head = _heads(shots, classes, tuple(each for each in _PENALTIES if each >= penalty))
+    *_, head = _heads(shots, anchor, tuple(each for each in _PENALTIES if each >= penalty))
     images, labels = test.examples()
     return 100 * float((head(images).argmax(1) == labels).mean())
 
@@ -46,29 +53,31 @@ def _folds(shots: Examples) -> Iterator[tuple[Examples, Examples]]:
 
 
 def _heads(
-    shots: Examples, classes: int, penalties: tuple[float, ...]
+    shots: Examples, anchor: Floats, penalties: tuple[float, ...]
 ) -> Iterator[Callable[[Floats], Floats]]:
-    """For each penalty, a function from images [n, dim] to logits. Each fit starts from the one before."""
+    """For each penalty, a function from images [n, dim] to logits, on top of anchor [dim, classes].
+
+    Each fit starts from the one before.
+    """
     images, labels = shots
     centre = images.mean(0)
 
     def features(rows: Floats) -> Floats:
         return np.hstack([rows - centre, np.ones((len(rows), 1), np.float32)])
 
-    inputs = features(images)
-    weights = np.zeros((inputs.shape[1], classes), np.float32)
+    inputs, offsets = features(images), images @ anchor
+    weights = np.zeros((inputs.shape[1], anchor.shape[1]), np.float32)
     for penalty in penalties:
 
         def objective(weights: Floats, penalty: float = penalty) -> tuple[float, Floats]:
-            loss, slopes = _cross_entropy(inputs @ weights, labels)
-            return loss + penalty / 2 * float(
-                np.vdot(weights, weights)
-            ), inputs.T @ slopes + penalty * weights
+            loss, slopes = _cross_entropy(offsets + inputs @ weights, labels)
+            size = float(np.vdot(weights, weights))
+            return loss + penalty / 2 * size, inputs.T @ slopes + penalty * weights
 
         weights = _minimize(objective, weights)
 
         def head(rows: Floats, weights: Floats = weights) -> Floats:
-            return features(rows) @ weights
+            return rows @ anchor + features(rows) @ weights
 
         yield head
 

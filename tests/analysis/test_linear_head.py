@@ -6,37 +6,49 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from ipo_tui.analysis.linear_head import linear_head
+from ipo_tui.prompts.sets import ClassName
 
 CLASSES, DIM = 4, 12
 PENALTIES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4)
+SCALE = 10.0
+CENTRES = np.random.default_rng(0).normal(size=(CLASSES, DIM)) * 0.04
+TEXTS = {f"a photo of c{index}": centre / np.linalg.norm(centre) for index, centre in enumerate(CENTRES)}
 
 
 def draw(each, seed):
     """Classes that differ in quiet dimensions beside loud ones of noise, so that the penalty matters."""
     labels = np.repeat(np.arange(CLASSES), each)
     spread = np.where(np.arange(DIM) < 6, 0.02, 0.3)
-    centres = np.random.default_rng(0).normal(size=(CLASSES, DIM)) * 0.04
-    images = 1 + centres[labels] + np.random.default_rng(seed).normal(size=(len(labels), DIM)) * spread
+    images = 1 + CENTRES[labels] + np.random.default_rng(seed).normal(size=(len(labels), DIM)) * spread
     return (images / np.linalg.norm(images, axis=1, keepdims=True)).astype(np.float32), labels
 
 
 def scorer(examples):
-    return SimpleNamespace(classes=range(CLASSES), examples=lambda: examples)
+    return SimpleNamespace(
+        classes=[ClassName(f"c{index}", f"c{index}") for index in range(CLASSES)],
+        logit_scale=SCALE,
+        embed=lambda texts: np.array([TEXTS[each] for each in texts], np.float32),
+        examples=lambda: examples,
+    )
 
 
 def scipy_accuracy(train, test, penalty):
     def features(images):
         return np.c_[images.astype(np.float64) - train[0].mean(0), np.ones(len(images))]
 
+    def logits_of(images, flat):
+        plain = SCALE * images @ np.array(list(TEXTS.values())).T
+        return plain / 2 + features(images) @ flat.reshape(-1, CLASSES)
+
     inputs, truth = features(train[0]), np.eye(CLASSES)[train[1]]
 
     def objective(flat):
-        logits = inputs @ flat.reshape(-1, CLASSES)
+        logits = logits_of(train[0], flat)
         slope = (inputs.T @ (softmax(logits, 1) - truth)).ravel() + penalty * flat
         return -(truth * log_softmax(logits, 1)).sum() + penalty / 2 * flat @ flat, slope
 
     weights = minimize(objective, np.zeros((DIM + 1) * CLASSES), jac=True, method="BFGS").x
-    return 100 * ((features(test[0]) @ weights.reshape(-1, CLASSES)).argmax(1) == test[1]).mean()
+    return 100 * (logits_of(test[0], weights).argmax(1) == test[1]).mean()
 
 
 def test_with_one_shot_it_is_scipys_logistic_regression_at_the_default_penalty():
