@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ipo_tui.prompts.protocols import Scorer
+from ipo_tui.prompts.protocols import Progress, Scorer, silent
 from ipo_tui.prompts.sets import SEED, fill
 
 Floats = NDArray[np.float32]
@@ -18,12 +18,13 @@ _PENALTIES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4)  # on half the squared weights, besid
 _UNTUNED = 1e-2  # where nothing can be held out
 _ANCHOR = 0.5  # of the plain prompt's logits
 _FOLDS = 4
-_MOST_STEPS = 100
+_ENOUGH_HELD_OUT = 2000  # images; further folds cost time and seldom change the penalty
+_MOST_STEPS = 1000
 _REMEMBERED_STEPS = 8
 _TOLERANCE = 1e-7
 
 
-def linear_head(train: Scorer, val: Scorer | None, test: Scorer) -> float:
+def linear_head(train: Scorer, val: Scorer | None, test: Scorer, progress: Progress = silent) -> float:
     """Test accuracy in percent. The scorers share their classes, and `test` has no say in the tuning."""
     shots = train.examples()
     plain = train.embed([fill(SEED.text, each.name) for each in train.classes])
@@ -31,11 +32,11 @@ def linear_head(train: Scorer, val: Scorer | None, test: Scorer) -> float:
     splits = [(shots, val.examples())] if val else list(_folds(shots))
     marks = np.zeros((len(_PENALTIES), 2))
     for fitted, (images, labels) in splits:
-        for row, head in enumerate(_heads(fitted, anchor, _PENALTIES)):
+        for row, head in enumerate(_heads(fitted, anchor, _PENALTIES, progress)):
             logits = head(images)
             marks[row] += (logits.argmax(1) != labels).sum(), _cross_entropy(logits, labels)[0]
     penalty = _PENALTIES[np.lexsort(marks.T[::-1])[0]] if splits else _UNTUNED
-    *_, head = _heads(shots, anchor, tuple(each for each in _PENALTIES if each >= penalty))
+    *_, head = _heads(shots, anchor, tuple(each for each in _PENALTIES if each >= penalty), progress)
     images, labels = test.examples()
     return 100 * float((head(images).argmax(1) == labels).mean())
 
@@ -48,12 +49,14 @@ def _folds(shots: Examples) -> Iterator[tuple[Examples, Examples]]:
         rows = np.flatnonzero(labels == label)
         folds[rows] = np.arange(len(rows)) % _FOLDS
     for fold in range(folds.max() + 1):
+        if np.count_nonzero((folds >= 0) & (folds < fold)) >= _ENOUGH_HELD_OUT:
+            return
         held = folds == fold
         yield (images[~held], labels[~held]), (images[held], labels[held])
 
 
 def _heads(
-    shots: Examples, anchor: Floats, penalties: tuple[float, ...]
+    shots: Examples, anchor: Floats, penalties: tuple[float, ...], progress: Progress
 ) -> Iterator[Callable[[Floats], Floats]]:
     """For each penalty, a function from images [n, dim] to logits, on top of anchor [dim, classes].
 
@@ -70,6 +73,7 @@ def _heads(
     for penalty in penalties:
 
         def objective(weights: Floats, penalty: float = penalty) -> tuple[float, Floats]:
+            progress("Fitting a linear head")
             loss, slopes = _cross_entropy(offsets + inputs @ weights, labels)
             size = float(np.vdot(weights, weights))
             return loss + penalty / 2 * size, inputs.T @ slopes + penalty * weights

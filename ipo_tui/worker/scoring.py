@@ -66,7 +66,8 @@ class Scoring:
             return evaluated
         from ipo_tui.analysis.linear_head import linear_head
 
-        return replace(evaluated, linear_head=linear_head(self.bench.train, self.bench.val, base))
+        head = linear_head(self.bench.train, self.bench.val, base, self._embedder.progress)
+        return replace(evaluated, linear_head=head)
 
     def require(self, prompt_set: PromptSet) -> None:
         if problem := self._validator.problem(prompt_set):

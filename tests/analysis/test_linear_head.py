@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from ipo_tui.analysis.linear_head import linear_head
+from ipo_tui.errors import Cancelled
 from ipo_tui.prompts.sets import ClassName
 
 CLASSES, DIM = 4, 12
@@ -68,6 +69,14 @@ def test_validation_images_choose_the_penalty():
 def test_without_validation_images_the_shots_are_cross_validated():
     train, test = draw(16, 1), draw(250, 2)
     assert linear_head(scorer(train), None, scorer(test)) > scipy_accuracy(train, test, 1e-2) + 3
+
+
+def test_the_fit_can_be_cancelled():
+    def progress(doing):
+        raise Cancelled
+
+    with pytest.raises(Cancelled):
+        linear_head(scorer(draw(4, 1)), None, scorer(draw(4, 2)), progress)
 
 
 def test_test_labels_have_no_say_in_the_head():
