@@ -9,11 +9,11 @@ from ipo_tui.runs.catalogue import Listed, list_runs
 
 
 def main(args: Namespace) -> None:
-    rows = [_row(run) for run in list_runs()]
+    runs = list_runs()
     if args.json:
-        print_json(rows)
-    elif rows:
-        print_table(("name", "status", "steps", "train", "best prompt"), map(_cells, rows))
+        print_json([_row(run) for run in runs])
+    elif runs:
+        print_table(("name", "status", "steps", "train", "best prompt"), map(_cells, runs))
     else:
         say("No runs yet. Try `ipo-tui demo`, or `ipo-tui run FOLDER`.")
 
@@ -31,6 +31,8 @@ def _row(run: Listed) -> Json:
     }
 
 
-def _cells(row: Json) -> tuple[str, ...]:
-    best = row["best"] or {"accuracy": None, "prompt": row["stop_reason"] or ""}
-    return row["name"], row["status"], str(row["steps_done"] or 0), percent(best["accuracy"]), best["prompt"]
+def _cells(run: Listed) -> tuple[str, ...]:
+    state, best, text = run.state, None, run.reason or ""
+    if state and state.best and state.result:
+        best, text = state.current_scores[state.best.id].objective(state.settings.metric), state.result.text
+    return run.name, run.status, str(state.steps_done if state else 0), percent(best), text

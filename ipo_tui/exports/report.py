@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ipo_tui.history.findings import Evaluated
 from ipo_tui.history.state import RunState
-from ipo_tui.prompts.figures import percent
+from ipo_tui.prompts.figures import METRIC_NAMES, percent
 from ipo_tui.prompts.sets import SEED
 from ipo_tui.prompts.text import one_line
 
@@ -28,12 +28,12 @@ def markdown_report(name: str, state: RunState) -> str:
         ]
         sections += [_table(("Class", "Weight", "Sentence"), rows)] if rows else []
     memory = (
-        (percent(scores[each.id].accuracy), f"{scores[each.id].loss:.2f}", each.origin, each.prompt_set.text)
-        for each in state.memory[:20]
+        (percent(score.objective(settings.metric)), f"{score.loss:.2f}", each.origin, each.prompt_set.text)
+        for each, score in ((each, scores[each.id]) for each in state.memory[:20])
     )
     sections += [
         f"## Best prompts, on {len(selection.train)} training images",
-        _table(("Accuracy", "Loss", "Origin", "Prompt"), memory),
+        _table((METRIC_NAMES[settings.metric].capitalize(), "Loss", "Origin", "Prompt"), memory),
     ]
     return "\n\n".join([*sections, *_on_test(state)]) + "\n"
 
@@ -44,10 +44,12 @@ def _on_test(state: RunState) -> list[str]:
     latest = {row.key: row for test in current if isinstance(test, Evaluated) for row in test.rows}
     result = (state.result or SEED).key
     rows = [latest[key] for key in dict.fromkeys([SEED.key, result]) if key in latest]
-    figures = ((*map(percent, (row.base, row.novel, row.h, row.overall)), row.prompt) for row in rows)
+    figures = (
+        (*map(percent, (row.base, row.novel, row.h, row.overall, row.balanced)), row.prompt) for row in rows
+    )
     return [
         f"## On {len(state.selection.test)} test images",
-        *[_table(("Base", "Novel", "H", "All classes", "Prompt"), figures)] * bool(rows),
+        *[_table(("Base", "Novel", "H", "All classes", "Balanced", "Prompt"), figures)] * bool(rows),
         *["The result has no test figures; `ipo-tui eval --run` takes them."] * (result not in latest),
         f"Prompts tried on the test images: {len(state.tested)}.",
     ]

@@ -3,11 +3,18 @@
 import re
 
 from ipo_tui.errors import UserError
+from ipo_tui.prompts.scores import Score
 from ipo_tui.settings import Budget, Price
+
+METRIC_NAMES = {"accuracy": "accuracy", "balanced": "balanced accuracy"}
 
 
 def percent(value: float | None) -> str:
     return "–" if value is None else f"{value:.1f}"
+
+
+def spelled(score: Score, metric: str) -> str:
+    return f"{METRIC_NAMES[metric]} {percent(score.objective(metric))}, loss {score.loss:.2f}"
 
 
 def money(usd: float) -> str:

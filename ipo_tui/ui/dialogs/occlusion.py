@@ -10,6 +10,7 @@ from textual.widgets import Static
 from ipo_tui.history.commands import Ack, Occlude, Shorten, Submit
 from ipo_tui.history.findings import Occluded
 from ipo_tui.prompts.cuts import Cut
+from ipo_tui.prompts.figures import spelled
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import CLASS
 from ipo_tui.ui import look
@@ -28,7 +29,7 @@ class OcclusionDialog(FindingDialog[Occluded]):
         self._words = Static(id="words")
         self._table: Rows[tuple[Cut, Score]] = Rows(self._row)
         yield self._words
-        yield Static(Text("   acc  loss    change      without", look.DIM))
+        yield Static(Text(f"  {self.state.settings.metric[:3]}  loss        change  without", look.DIM))
         yield self._table
 
     def present(self, finding: Occluded) -> None:
@@ -38,9 +39,8 @@ class OcclusionDialog(FindingDialog[Occluded]):
 
     def on_rows_moved(self) -> None:
         if finding := self.finding:
-            metric = self.state.settings.metric
             legend = Text.assemble(
-                (f"{metric} {finding.score.objective(metric):.1f}, loss {finding.score.loss:.2f} · ", "bold"),
+                (f"{spelled(finding.score, self.state.settings.metric)} · ", "bold"),
                 ("green helps", look.GOOD),
                 " · ",
                 ("red hurts", look.BAD),
@@ -75,7 +75,7 @@ class OcclusionDialog(FindingDialog[Occluded]):
     def _go_on(self, ack: Ack) -> None:
         if ack.records and self.finding:
             if score := self.state.current_scores.get(ack.records[0]):
-                look.tell(self, f"Added to the memory: accuracy {score.accuracy:.1f}, loss {score.loss:.2f}.")
+                look.tell(self, f"Added to the memory: {spelled(score, self.state.settings.metric)}.")
             self.ask(
                 Occlude(self.state.candidates[ack.records[0]].prompt_set, self.finding.split, self._span)
             )

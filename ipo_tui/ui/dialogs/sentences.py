@@ -16,6 +16,7 @@ from ipo_tui.history.findings import Occluded
 from ipo_tui.history.state import Candidate
 from ipo_tui.history.steering import NovelDescribed
 from ipo_tui.prompts.cuts import Cut
+from ipo_tui.prompts.figures import spelled
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
 from ipo_tui.ui import look
@@ -60,7 +61,7 @@ class SentencesDialog(FindingDialog[Occluded]):
         self._whole = candidate.prompt_set
 
     def parts(self) -> ComposeResult:
-        yield Static(Text("  weight   acc  loss, were it removed", look.DIM))
+        yield Static(Text(f"  weight   {self.state.settings.metric[:3]}  loss, were it removed", look.DIM))
         yield self._rows
 
     def on_mount(self) -> None:
@@ -69,7 +70,7 @@ class SentencesDialog(FindingDialog[Occluded]):
     def present(self, finding: Occluded) -> None:
         if finding.prompt_set == self._candidate.prompt_set:
             self._worth = dict(finding.rows)
-            figures = f"accuracy {finding.score.accuracy:.1f}, loss {finding.score.loss:.2f}"
+            figures = spelled(finding.score, self.state.settings.metric)
             self.box.border_subtitle = f"{figures} on {look.images(finding.score.images, finding.split)}"
             self._rows.refresh()
 
@@ -110,8 +111,8 @@ class SentencesDialog(FindingDialog[Occluded]):
         sentence = self._whole.sentences[line.part - shared] if line.owner else None
         worth = Text(" " * 12)
         if (without := self._worth.get(Cut(line.part))) and self.finding:
-            score = self.finding.score
-            worth = look.change(without.accuracy - score.accuracy, width=6)
+            score, metric = self.finding.score, self.state.settings.metric
+            worth = look.change(without.objective(metric) - score.objective(metric), width=6)
             worth = Text.assemble(worth, look.change(without.loss - score.loss, 2, True, width=6))
         weight = sentence.weight if sentence else 1 / shared
         return Text.assemble(

@@ -74,12 +74,13 @@ class CurvesPane(Widget, can_focus=True):
         super().__init__(classes="pane")
         self.border_title = "4 Accuracy and loss"
         self.series: tuple[Series, Series] | None = None
+        self._metric = ""
 
     def show(self, state: RunState) -> None:
         best, metric = best_by_step(state), state.created.settings.metric
         scores = list(state.current_scores.items())
         tried = [(state.candidates[id_].step, score) for id_, score in scores[:: len(scores) // 1000 + 1]]
-        self.series = None
+        self.series, self._metric = None, metric
         if best:
             self.series = (
                 Series(
@@ -96,7 +97,7 @@ class CurvesPane(Widget, can_focus=True):
         (accuracy, loss), (width, height) = self.series, self.size
         stacked = height >= 10
         width, height = (width, height // 2 - 1) if stacked else ((width - 1) // 2, height - 1)
-        upper = Text(f"accuracy {accuracy.best[-1]:.1f}\n", look.GOOD) + chart(
+        upper = Text(f"{self._metric} {accuracy.best[-1]:.1f}\n", look.GOOD) + chart(
             accuracy, width, height, 1, look.GOOD
         )
         lower = Text(f"loss {loss.best[-1]:.2f}\n", look.WARN) + chart(loss, width, height, 2, look.WARN)

@@ -29,7 +29,7 @@ class PromptList(Rows[Candidate]):
 
     def _columns(self) -> str:
         metric = "balanced" if self.state.created.settings.metric == "balanced" else "acc"
-        val = f"acc on {len(self.state.selection.val)} val, " if self.state.selection.val else ""
+        val = f"{metric} on {len(self.state.selection.val)} val, " if self.state.selection.val else ""
         return f"{metric}, {val}loss on {len(self.state.selection.train)} train"
 
     def _figures(self, candidate: Candidate) -> str:

@@ -47,7 +47,7 @@ class HomeScreen(BaseScreen):
     def compose(self) -> ComposeResult:
         yield Static(Text.assemble(("ipo-tui", "bold"), "\n", (_WELCOME, look.DIM)), id="welcome")
         self.runs.add_class("pane")
-        self.runs.border_title, self.runs.border_subtitle = "Runs", "step, best training accuracy"
+        self.runs.border_title, self.runs.border_subtitle = "Runs", "step, best score on training images"
         yield self.runs
         yield KeyBar()
 
@@ -113,5 +113,6 @@ class HomeScreen(BaseScreen):
         if not (state := run.state) or not state.best:
             return text + look.line(run.reason or "", look.DIM)
         when = time.strftime("%b %d %H:%M", time.localtime(state.last.time))
-        figures = f"{state.steps_done:>3} {percent(state.current_scores[state.best.id].accuracy):>5}  "
+        best = state.current_scores[state.best.id].objective(state.settings.metric)
+        figures = f"{state.steps_done:>3} {percent(best):>5}  "
         return Text.assemble(text, (when, look.DIM), figures, look.prompt(state.best.prompt_set.text))
