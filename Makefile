@@ -19,8 +19,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Two processes share the cores, so torch's idle threads must sleep and not spin.
 test: lint
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist worksteal
 
 test-slow: install
 	$(BIN)/pytest -m slow
