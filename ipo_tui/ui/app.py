@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from rich.text import Text
-from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
@@ -14,9 +13,10 @@ from ipo_tui.llm.specs import redact
 from ipo_tui.ui.actions import read_keymap
 from ipo_tui.ui.palette import ActionProvider
 from ipo_tui.ui.screens.home import HomeScreen
+from ipo_tui.ui.typing_ahead import TypeAheadApp
 
 
-class IpoApp(App[str | UserError]):
+class IpoApp(TypeAheadApp[str | UserError]):
     """Exits with a line to print, or with the error that stopped it."""
 
     TITLE = "ipo-tui"

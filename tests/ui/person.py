@@ -4,6 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from textual import events
+from textual.keys import _character_to_key
 
 from ipo_tui.ui.app import IpoApp
 from ipo_tui.ui.screens.live import LiveScreen
@@ -23,12 +24,23 @@ class Person:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+        async with self.app.key_turn:  # taken in order, so after every key so far
+            pass
+
+    async def burst(self, *keys):
+        """All at once, as after a stall of the link."""
+        for key in keys:
+            character = key if len(key) == 1 else None
+            self.app.post_message(events.Key(_character_to_key(key) if character else key, character))
+        await self.pilot.pause()
+        await self.press()
 
     async def write(self, text):
         """Replaces the focused field's text, in one paste."""
         await self.press("end", "ctrl+u")
         self.app.post_message(events.Paste(text))
         await self.pilot.pause()
+        await self.press()
 
     async def until(self, condition):
         for _ in range(4000):

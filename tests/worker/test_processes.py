@@ -136,3 +136,11 @@ def test_a_worker_whose_key_is_refused_leaves_so_that_the_next_gets_the_mended_o
     service.models = None
     serve_alone(link.folder, 0.05)
     assert (link.follow(), link.state.run.status, len(link.state.memory)) == (True, "paused", 1)
+
+
+def test_keys_that_reach_a_real_terminal_together_act_in_turn(link):
+    with screen("resume", "r") as opened:
+        opened.wait_for("a photo of")
+        os.write(opened.terminal, b"iquux box {}\r")
+        until(lambda: link.follow() is not None and len(link.state.memory) == 2, opened.read)
+    assert "quux box <CLASS>" in {each.prompt_set.text for each in link.state.memory}
