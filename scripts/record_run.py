@@ -14,7 +14,7 @@ from typing import Any
 
 from textual.pilot import Pilot
 
-from ipo_tui.history.events import RunStatus
+from ipo_tui.history.events import PromptStatus, RunStatus
 from ipo_tui.paths import RECORDING, cache_folder
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.runs.creation import create_run, demo_settings, select_for
@@ -68,7 +68,8 @@ class Tour:
         await self.press("escape", "c")
         await self.shoot("comparison")
         await self.press("escape", "9")
-        await self.press("A")
+        if state.having(PromptStatus.PENDING):  # none where sentences do not help the base classes
+            await self.press("A")
         await self.press("3", "home", "S")
         await self.shoot("sentences")
         await self.press("escape", "v")

@@ -142,5 +142,5 @@ def test_keys_that_reach_a_real_terminal_together_act_in_turn(link):
     with screen("resume", "r") as opened:
         opened.wait_for("a photo of")
         os.write(opened.terminal, b"iquux box {}\r")
-        until(lambda: link.follow() is not None and len(link.state.memory) == 2, opened.read)
+        until(lambda: link.follow() and len(link.state.memory) == 2, opened.read)
     assert "quux box <CLASS>" in {each.prompt_set.text for each in link.state.memory}
