@@ -52,7 +52,7 @@ class Sources:
 
     def class_captions(self, labels: tuple[str, ...], each: int) -> Mapping[str, tuple[str, ...]]:
         selection = self.journal.state().selection
-        groups = _by_class(selection)
+        groups = by_class(selection)
         wanted = {label: groups.get(label, [])[:each] for label in labels}
         self.caption([sample for samples in wanted.values() for sample in samples])
         captions = self.journal.state().captions
@@ -68,11 +68,11 @@ class Sources:
 
 def spread(selection: Selection, count: int) -> list[Sample]:
     """Training images, one class after another, so that a few captions cover many classes."""
-    rounds = itertools.zip_longest(*_by_class(selection).values())
+    rounds = itertools.zip_longest(*by_class(selection).values())
     return [sample for row in rounds for sample in row if sample][:count]
 
 
-def _by_class(selection: Selection) -> dict[str, list[Sample]]:
+def by_class(selection: Selection) -> dict[str, list[Sample]]:
     groups: dict[str, list[Sample]] = {}
     for sample in selection.train:
         groups.setdefault(selection.classes[sample.label].label, []).append(sample)

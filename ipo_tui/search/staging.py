@@ -2,17 +2,22 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
+from ipo_tui.datasets.images import load_image
 from ipo_tui.history.events import Event, PromptStatus, Proposed, StageEnded
 from ipo_tui.history.state import Journal, RunState
 from ipo_tui.history.steering import Chosen, NovelDescribed
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
 from ipo_tui.search.intake import SCORED, Bench, scored, vet
-from ipo_tui.search.sources import Sources
+from ipo_tui.search.sources import Sources, by_class
+from ipo_tui.search.stages.colours import colours_of
 from ipo_tui.search.stages.names import describe_novel
 from ipo_tui.search.stages.registry import STAGE_FUNCTIONS
 from ipo_tui.search.stages.workspace import Workspace
+
+_IMAGES_FOR_COLOURS = 8  # of a class
 
 
 def run_stage(stage: str, journal: Journal, sources: Sources, bench: Bench, progress: Progress) -> None:
@@ -47,6 +52,13 @@ def _workspace(state: RunState, sources: Sources, bench: Bench, progress: Progre
         twins = (state.fingerprints.get(validator.fingerprint(PromptSet.of(t))) for t in prompt_set.templates)
         return state.steering.bans.isdisjoint(twins)
 
+    root, samples = Path(state.selection.root), by_class(state.selection)
+
+    def colours(label: str) -> frozenset[str]:
+        progress("Reading the images' colours")
+        own = samples.get(label, [])[:_IMAGES_FOR_COLOURS]
+        return colours_of(load_image(root / sample.path) for sample in own)
+
     return Workspace(
         bench.train,
         bench.val,
@@ -58,6 +70,7 @@ def _workspace(state: RunState, sources: Sources, bench: Bench, progress: Progre
         sources.consult if settings.llm != "none" else None,
         sources.class_captions if settings.chosen_captioner != "none" else None,
         progress,
+        colours,
     )
 
 

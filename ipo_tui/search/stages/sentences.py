@@ -6,6 +6,7 @@ import numpy as np
 
 from ipo_tui.prompts.sets import MAX_SENTENCES, PromptSet, Sentence, fill
 from ipo_tui.prompts.text import one_line
+from ipo_tui.search.stages.colours import true_to
 from ipo_tui.search.stages.descriptions import given, written
 from ipo_tui.search.stages.names import from_name
 from ipo_tui.search.stages.offers import Pool
@@ -95,4 +96,7 @@ def _pool(
     barred = [frozenset(unusable | {row for row, text in enumerate(texts) if text in each}) for each in had]
     room = [MAX_SENTENCES - len(begun.sentences_of(each.label)) for each in classes]
     things = np.array([bool(each.thing) for each in vocabulary.phrases], bool)
-    return Pool(tuple(texts), np.vstack(vectors), vocabulary.allowed(names), things, own, barred, room)
+    allowed = vocabulary.allowed(names)
+    if space.colours:
+        allowed &= true_to([space.colours(each.label) for each in classes], texts[: len(things)])
+    return Pool(tuple(texts), np.vstack(vectors), allowed, things, own, barred, room)

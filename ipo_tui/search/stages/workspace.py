@@ -21,6 +21,7 @@ class Workspace:
     # Given class labels and a number: descriptions of up to that many training images of each class.
     captions: Callable[[tuple[str, ...], int], Mapping[str, tuple[str, ...]]] | None
     progress: Progress
+    colours: Callable[[str], frozenset[str]] | None = None  # in the training images of a class, by its label
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,14 @@ def test_a_thing_is_not_said_of_a_class_whose_name_is_far_from_it():
     assert not [text for text in said(choice, "trees") if "water" in text]
 
 
+def test_a_colour_is_not_said_of_a_class_whose_pixels_lack_it():
+    pixels = {"ana": frozenset({"grey"}), "bo": frozenset({"green"}), "cy": frozenset({"purple"})}
+    choice = result(World(LOOKS, 8), colours=pixels.get)
+    assert said(choice, "bo")[0] == "green spots"
+    assert said(choice, "ana")
+    assert not [text for text in said(choice, "ana") if "red" in text.split()]
+
+
 def test_images_that_are_only_noise_seldom_get_sentences():
     results = [result(World(dict.fromkeys(LOOKS, "photo"), 8, noise=2, seed=seed)) for seed in range(10)]
     assert results.count(SEED) >= 7

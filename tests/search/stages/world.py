@@ -73,14 +73,26 @@ class World:
         return [Outcome("", truth, row.argmax(), np.exp(row.max())) for truth, row in rows]
 
 
-def workspace(world, *, banned=(), best=SEED, prompts=(), task="", val=None, ask=None, captions=None, seed=1):
+def workspace(
+    world,
+    *,
+    banned=(),
+    best=SEED,
+    prompts=(),
+    task="",
+    val=None,
+    ask=None,
+    captions=None,
+    colours=None,
+    seed=1,
+):
     validator = Validator(tokenize, world.classes)
 
     def usable(prompt_set):
         is_banned = banned and word_pattern(banned).search("\n".join(prompt_set.parts))
         return not is_banned and not validator.problem(prompt_set)
 
-    return Workspace(world, val, task, seed, (*prompts, best), best, usable, ask, captions, silent)
+    return Workspace(world, val, task, seed, (*prompts, best), best, usable, ask, captions, silent, colours)
 
 
 def answering(answers):
