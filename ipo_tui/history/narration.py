@@ -1,5 +1,6 @@
 """One line on what an event did, for replay and for undo."""
 
+from ipo_tui.datasets.spelling import counted
 from ipo_tui.history import events as e
 from ipo_tui.history import findings as f
 from ipo_tui.history import steering as s
@@ -16,7 +17,7 @@ def narrate(event: e.Event, state: RunState) -> str:
         case e.Forked(run):
             return f"forked from {run}"
         case e.Inherited(run, prompts):
-            return f"carried {len(prompts)} prompts over from {run}"
+            return f"carried {counted(len(prompts), 'prompt')} over from {run}"
         case e.StatusChanged(status, reason):
             return f"{status}: {reason}" if reason else str(status)
         case e.ContextChanged():
@@ -38,7 +39,7 @@ def narrate(event: e.Event, state: RunState) -> str:
         case e.Consulted():
             return f"consulted {event.llm}"
         case e.StageEnded(stage, candidates):
-            return f"the {stage} stage made {len(candidates)} candidates"
+            return f"the {stage} stage made {counted(len(candidates), 'candidate')}"
         case e.Undone(seq):
             return f"undid: {narrate(state.actions[seq], state)}"
         case e.Redone(seq):
@@ -65,7 +66,7 @@ def narrate(event: e.Event, state: RunState) -> str:
         case s.Chosen(candidate):
             return f"made {quoted(candidate)} the result"
         case s.NovelDescribed(sentences):
-            return f"{len(sentences)} sentences for novel classes"
+            return f"{counted(len(sentences), 'sentence')} for novel classes"
         case f.Occluded():
             return f"occluded “{event.prompt_set.text}”"
         case f.Diagnosed():
@@ -73,4 +74,4 @@ def narrate(event: e.Event, state: RunState) -> str:
         case f.Compared():
             return f"compared “{event.first.text}” with “{event.second.text}”"
         case f.Evaluated():
-            return f"tried {len(event.rows)} prompts on the test images"
+            return f"tried {counted(len(event.rows), 'prompt')} on the test images"

@@ -8,6 +8,7 @@ from typing import TypeVar
 from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
+from textual.worker import WorkType
 
 Result = TypeVar("Result")
 
@@ -24,7 +25,8 @@ class TypeAheadApp(App[Result]):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
-            self.run_worker(partial(self._in_turn, partial(super().on_event, event)))
+            work: WorkType[None] = partial(self._in_turn, partial(super().on_event, event))
+            self.run_worker(work)
         else:
             await super().on_event(event)
 
