@@ -59,7 +59,8 @@ async def test_the_home_screen_plays_the_bundled_run_with_its_analyses():
 def test_a_replay_imports_no_model_library():
     code = """
 import sys
-from ipo_tui.cli import replay
+import ipo_tui.cli.replay
+from ipo_tui.runs.recording import read_recording
 from ipo_tui.ui.app import IpoApp
 from ipo_tui.ui.screens.replay import ReplayScreen
 
@@ -67,7 +68,7 @@ async def watch(pilot):
     await pilot.press("greater_than_sign")
     pilot.app.exit(pilot.app.screen.position)
 
-name, records = replay.read_history(replay.bundled(replay.RECORDING))
+name, records = read_recording()
 assert IpoApp(lambda: ReplayScreen(name, records)).run(headless=True, auto_pilot=watch) == len(records)
 print(*{"torch", "transformers", "open_clip", "openai", "anthropic"} & sys.modules.keys())
 """
