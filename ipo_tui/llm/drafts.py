@@ -13,6 +13,9 @@ from ipo_tui.prompts.protocols import CLOSE, OPEN, Ask
 MAX_TOKENS = 32
 _CHOICES = 40
 _REQUIRED_BONUS = 3.5  # after "a photo of", where a small model would rather make up a class
+# Of the likeliest allowed token's probability, before any bonus. Below it, closing would cut a phrase short.
+_LEAST_TO_CLOSE = 0.1
+_STUTTER = re.compile(r"\b(\w+) \1$")
 # A "<" against a word can only begin the closing tag, and waiting for the rest of it costs passes.
 _ENDING = re.compile(r"</|(?<=\S)<|[.\r\n]")
 _BEFORE_NOUN = re.compile(r"\b(a|an|the|of|with|in|on|at|by|from|for)\s*$")
@@ -82,7 +85,8 @@ class Draft:
         """The allowed tokens among the likeliest, or else the likeliest one that is allowed."""
         values, tokens = logits.topk(min(_CHOICES, len(logits)))
         if moves := [move for move in map(self._move, tokens.tolist(), values.tolist()) if move]:
-            return moves
+            least = moves[0].logit + math.log(_LEAST_TO_CLOSE)
+            return [self._hurried(move) for move in moves if not move.closes or move.logit >= least]
         ranked = logits.argsort(descending=True).tolist()
         return [next(move for token in ranked if (move := self._move(token, 0.0)))]
 
@@ -92,12 +96,15 @@ class Draft:
         text, closes = (self.text, True) if token in self._stops else self._read(token)
         if not self._is_sound(text) or (closes and not self._is_complete(text)):
             return None
-        begun = self._begun(text)
-        if closes or begun:
+        return _Move(token, text, closes, logit)
+
+    def _hurried(self, move: _Move) -> _Move:
+        logit, begun = move.logit, self._begun(move.text)
+        if move.closes or begun:
             logit += max(0, len(self.tokens) - self._sampling.hurry_after)
         if begun and len(self.tokens) > 1 and _BEFORE_NOUN.search(self.text):
             logit += _REQUIRED_BONUS
-        return _Move(token, text, closes, logit)
+        return move._replace(logit=logit)
 
     def _read(self, token: int) -> tuple[str, bool]:
         """The text with one more token, and whether that token ends it."""
@@ -109,7 +116,8 @@ class Draft:
         # After a capital or a digit, small models write about the task or make up scores.
         first = "" if self._prefill else text.lstrip()[:1]
         begins_well = first in ("", "<") or (first.isalpha() and not first.isupper())
-        return begins_well and not re.search(r'[<>"\[\]{}]', self._own_words(text))
+        has_markup = re.search(r'[<>"\[\]{}]', self._own_words(text))
+        return begins_well and not has_markup and not _STUTTER.search(text)
 
     def _is_complete(self, text: str) -> bool:
         has_words = self._required in text and bool(gist(self._own_words(text)))

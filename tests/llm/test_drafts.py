@@ -41,6 +41,7 @@ def test_no_pass_is_spent_on_the_inside_of_a_tag(tokenizer):
         "A photo of <CLASS></INS>",
         "60 photo of <CLASS></INS>",
         "a photo<CLASS></INS>",
+        "a photo photo of <CLASS></INS>",
         "a photo of <CLASS> with</INS>",
     ],
 )
@@ -64,7 +65,22 @@ def test_a_prefill_begins_the_text_and_is_not_all_of_it(tokenizer):
 
 
 def test_a_text_that_runs_on_is_left_open(tokenizer):
-    assert follow(tokenizer, [" map" * 99])[0] == "<INS>" + " ".join(["map"] * MAX_TOKENS)
+    assert follow(tokenizer, [" map of" * 99])[0] == "<INS>" + " ".join(["map of"] * (MAX_TOKENS // 2))
+
+
+@pytest.mark.parametrize(("below_going_on", "closes"), [(1, True), (4, False)])
+def test_a_long_text_is_hurried_to_its_end_only_where_the_model_might_end_it(
+    tokenizer, below_going_on, closes
+):
+    draft = Draft(Ask("", 1, 0, required=""), 0, tokenizer, {tokenizer.eos_token_id}, set())
+    *tokens, going_on = tokenizer.encode("a map of " * 8 + "sketch map", add_special_tokens=False)
+    for token in (*tokens, going_on):
+        logits = torch.full([len(tokenizer)], -1000.0)
+        logits[token] = 0
+        if len(draft.tokens) == len(tokens):
+            logits[tokenizer.eos_token_id] = -below_going_on
+        draft.advance(logits)
+    assert draft.closed == closes
 
 
 @pytest.mark.parametrize("seed", range(5))
