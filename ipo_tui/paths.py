@@ -19,9 +19,18 @@ def runs_folder() -> Path:
     return _private(home() / "runs")
 
 
+def sweeps_folder() -> Path:
+    return _private(home() / "sweeps")
+
+
 def cache_folder() -> Path:
     """Shared between runs and safe to delete. `IPO_TUI_CACHE` moves it, say to a local disk."""
     return _private(Path(os.environ.get("IPO_TUI_CACHE") or home() / "cache"))
+
+
+def data_folder() -> Path:
+    """Where the paper's data sets are found by name. `IPO_TUI_DATA` points it at a CoOp data folder."""
+    return typed_path(os.environ.get("IPO_TUI_DATA") or str(home() / "data"))
 
 
 def bundled(name: str) -> Path:

@@ -16,6 +16,8 @@ CHOICES = {
     "metric": ("accuracy", "balanced"),
     "fit": ("auto", "crop", "pad", "squash"),
 }
+# The settings that a score depends on. The others bear on the search alone.
+SCORING = ("model", "device", "precision", "fit", "novel", "classes", "shots", "val_shots", "seed", "metric")
 HELP = {
     "model": "siglip, clip, hf:REPO_OR_FOLDER, or open_clip:ARCH/TAG, :local-dir:PATH or :hf-hub:REPO",
     "device": "such as cuda:1 or cpu; auto takes the GPU with most free memory",

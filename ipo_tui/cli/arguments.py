@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ipo_tui import __version__
-from ipo_tui.settings import CHOICES, HELP, Settings
+from ipo_tui.settings import CHOICES, HELP, SCORING, Settings
 
 FORMATS = ("history", "json", "csv", "markdown", "classifier")
+TABLE_FORMATS = ("terminal", "markdown", "csv", "latex")
 # The flags that set a field of `Settings` and have no list of choices, with their placeholder.
 _METAVARS = {
     "model": "MODEL",
@@ -21,18 +22,7 @@ _METAVARS = {
     "budget": "AMOUNT",
     "price": "IN,OUT",
 }
-SCORING_FLAGS = (
-    "model",
-    "device",
-    "precision",
-    "fit",
-    "novel",
-    "classes",
-    "shots",
-    "val_shots",
-    "seed",
-    "metric",
-)
+SCORING_FLAGS = SCORING
 TUNING_FLAGS = ("llm", "candidates", "steps", "patience", "budget", "price")
 SETTING_FLAGS = tuple(HELP)
 
@@ -63,7 +53,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_searching(command("demo", "a real run on the bundled Fashion-MNIST sample"), SETTING_FLAGS, new=True)
     sub = command("run", "start a run on your images")
     sub.add_argument(
-        "dataset", metavar="DATASET", help="a folder of class folders, CoOp's layout, or a manifest"
+        "dataset", metavar="DATASET", help="a folder of class folders, a manifest, or a known set such as dtd"
     )
     sub.add_argument(
         "--from", dest="source", metavar="RUN", help="carry over that run's prompts, pins and bans"
@@ -112,6 +102,12 @@ def build_parser() -> argparse.ArgumentParser:
     sub = command("fork", "start a new run from a step of another", run=True)
     sub.add_argument("--step", type=int, metavar="N", help="default: the last")
     sub.add_argument("--name")
+
+    sub = command("sweep", "run sets × seeds × settings, and print one table")
+    sub.add_argument("file", type=Path, metavar="FILE.toml")
+    sub.add_argument("--format", choices=TABLE_FORMATS, default="terminal", help="default: terminal")
+    sub.add_argument("--report", action="store_true", help="print what is finished, and start nothing")
+    _add_settings(sub, tuple(name for name in SETTING_FLAGS if name != "seed"), defaults=False)
     return parser
 
 
@@ -119,6 +115,9 @@ def _add_searching(parser: argparse.ArgumentParser, flags: tuple[str, ...], new:
     parser.add_argument("--headless", action="store_true", help="run in the foreground, without the screen")
     if new:
         parser.add_argument("--name", help="default: the data's name and a number")
+        parser.add_argument(
+            "--preset", choices=["paper"], help="take the paper's settings, and say where the run departs"
+        )
     _add_settings(parser, flags, defaults=new)
 
 

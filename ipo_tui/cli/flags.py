@@ -3,7 +3,10 @@
 from argparse import Namespace
 
 from ipo_tui.cli.arguments import SETTING_FLAGS
+from ipo_tui.cli.output import Reporter
+from ipo_tui.experiments.downloads import download_if_missing
 from ipo_tui.runs.options import with_options
+from ipo_tui.runs.preset import as_in_paper
 from ipo_tui.settings import Settings
 
 
@@ -13,4 +16,11 @@ def given(args: Namespace) -> dict[str, str]:
 
 
 def flagged(settings: Settings, args: Namespace) -> Settings:
-    return with_options(settings, given(args))
+    """Downloads a known set that the flags name and that is not here."""
+    options = given(args)
+    dataset = options.pop("dataset", None)
+    settings = with_options(as_in_paper(settings) if getattr(args, "preset", None) else settings, options)
+    if dataset is None:
+        return settings
+    download_if_missing(dataset, Reporter().note)
+    return with_options(settings, {"dataset": dataset})

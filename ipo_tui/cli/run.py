@@ -12,6 +12,7 @@ from ipo_tui.history.state import RunState
 from ipo_tui.runs.catalogue import check_name
 from ipo_tui.runs.creation import checked, create_run, disclosures, select_for
 from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.preset import with_departures
 from ipo_tui.settings import Settings
 
 
@@ -27,7 +28,7 @@ def _inherited(state: RunState) -> Settings:
 
 def start(settings: Settings, args: Namespace, source: RunFolder | None = None, go: bool = False) -> int:
     headless = args.headless or args.json
-    settings = checked(settings)
+    settings, preset = checked(settings), bool(args.preset)
     if args.name is not None:
         check_name(args.name)
     if not headless:
@@ -35,13 +36,14 @@ def start(settings: Settings, args: Namespace, source: RunFolder | None = None, 
         from ipo_tui.ui.app import IpoApp
         from ipo_tui.ui.screens.setup import SetupScreen
 
-        return IpoApp(lambda: SetupScreen(settings, args.name, source, go)).launch()
+        return IpoApp(lambda: SetupScreen(settings, args.name, source, go, preset=preset)).launch()
 
     from ipo_tui.cli.resume import run_headless
     from ipo_tui.datasets.summary import summarize
 
     with Reporter() as reporter:
         selection = select_for(settings, source, reporter)
+        selection = with_departures(selection, settings) if preset else selection
         reporter.note(*summarize(selection), *disclosures(settings))
     folder = create_run(settings, selection, args.name, source)
     try:

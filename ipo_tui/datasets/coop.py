@@ -8,6 +8,7 @@ import msgspec
 from ipo_tui.datasets import limits
 from ipo_tui.datasets.catalog import Catalog, Entry, Split
 from ipo_tui.datasets.files import too_many_files
+from ipo_tui.datasets.known import DOWNLOADED_SPLIT
 from ipo_tui.datasets.locator import Locator, none_found
 from ipo_tui.datasets.selection import Skipped
 from ipo_tui.datasets.spelling import one_line
@@ -15,13 +16,13 @@ from ipo_tui.datasets.tables import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
-_Rows = list[tuple[str, int, str]]
+Rows = list[tuple[str, int, str]]
 
 
 class _SplitFile(msgspec.Struct):
-    train: _Rows
-    test: _Rows
-    val: _Rows = []
+    train: Rows
+    test: Rows
+    val: Rows = []
 
 
 def is_split_file(name: str) -> bool:
@@ -36,7 +37,16 @@ def read_coop(source: Path, progress: Progress) -> Catalog:
             f"{source.name} is not a CoOp split file ({error}); "
             'write {"train": [[path, label number, class name], …], "val": …, "test": …}.'
         ) from None
-    splits: dict[Split, _Rows] = {"train": listed.train, "val": listed.val, "test": listed.test}
+    catalog = listed_catalog(
+        source, {"train": listed.train, "val": listed.val, "test": listed.test}, progress
+    )
+    if source.name == DOWNLOADED_SPLIT:
+        catalog.warnings.append("The split is not CoOp's, so figures do not compare with published ones.")
+    return catalog
+
+
+def listed_catalog(source: Path, splits: dict[Split, Rows], progress: Progress) -> Catalog:
+    """A row is a path, a label number and a class name."""
     rows = [(split, *row) for split, part in splits.items() for row in part]
     if not rows:
         raise UserError(f"{source.name} lists no images; give a split file that does.")

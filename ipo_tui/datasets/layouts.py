@@ -10,6 +10,7 @@ from ipo_tui.datasets.coop import is_split_file, read_coop
 from ipo_tui.datasets.files import existing, is_junk
 from ipo_tui.datasets.folders import NoClassFolders, read_folders
 from ipo_tui.datasets.spelling import counted, some
+from ipo_tui.datasets.text_indexes import read_indexed
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
@@ -47,6 +48,8 @@ def _read_folder(folder: Path, progress: Progress) -> Catalog:
     split_files = [file for file in files if is_split_file(file.name)]
     if split_files:
         return read_coop(_only(folder, split_files), progress)
+    if indexed := read_indexed(folder, progress):
+        return indexed
     tables = [file for file in files if file.suffix.lower() in manifests.SUFFIXES]
     try:
         catalog = read_folders(folder, progress)

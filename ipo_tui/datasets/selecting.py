@@ -34,8 +34,7 @@ def select(
     `test_only` takes no shots, and so accepts data without training images.
     """
     catalog = read_catalog(settings.dataset, progress)
-    classes, class_warnings = _classes(catalog, settings.classes)
-    novel = novel_classes(settings.novel, classes, coop=catalog.coop_names is not None)
+    classes, novel, class_warnings = classes_of(catalog, settings)
     checker = Checker(catalog.root, progress)
 
     seed, earlier, drawn = settings.seed, {}, needs_drawing(catalog)
@@ -77,11 +76,13 @@ def select(
     return replace(selection, skipped=tuple(skipped), warnings=warnings)
 
 
-def _classes(catalog: Catalog, file: str | None) -> tuple[list[ClassName], list[str]]:
+def classes_of(catalog: Catalog, settings: Settings) -> tuple[list[ClassName], tuple[int, ...], list[str]]:
+    """The classes, which of them are novel, and warnings."""
     names = catalog.coop_names or readable_names(catalog.labels)
     classes = [ClassName(label, name) for label, name in zip(catalog.labels, names, strict=True)]
-    classes, warnings = apply_class_file(file, classes) if file else (classes, [])
-    return classes, warnings + name_warnings(classes)
+    classes, warnings = apply_class_file(settings.classes, classes) if settings.classes else (classes, [])
+    novel = novel_classes(settings.novel, classes, coop=catalog.coop_names is not None)
+    return classes, novel, warnings + name_warnings(classes)
 
 
 def _earlier_sides(catalog: Catalog, previous: Selection, checker: Checker) -> dict[str, bool]:

@@ -19,21 +19,21 @@ def markdown_report(name: str, state: RunState) -> str:
         ("Shots", f"{settings.shots}, seed {settings.seed}"),
         ("Tokens", f"{state.usage.tokens:,}"),
     ]
-    sections = [f"# {_literal(name)}", _table(("Setting", "Value"), facts)]
+    sections = [f"# {literal(name)}", markdown_table(("Setting", "Value"), facts)]
     if result := state.result:
-        sections += ["## Result", "\n".join(f"- {_literal(each)}" for each in result.templates)]
+        sections += ["## Result", "\n".join(f"- {literal(each)}" for each in result.templates)]
         names = {each.label: each.name for each in state.classes}
         rows = [
             (names.get(each.label, each.label), f"{each.weight:+.2f}", str(each)) for each in result.sentences
         ]
-        sections += [_table(("Class", "Weight", "Sentence"), rows)] if rows else []
+        sections += [markdown_table(("Class", "Weight", "Sentence"), rows)] if rows else []
     memory = (
         (percent(score.objective(settings.metric)), f"{score.loss:.2f}", each.origin, each.prompt_set.text)
         for each, score in ((each, scores[each.id]) for each in state.memory[:20])
     )
     sections += [
         f"## Best prompts, on {len(selection.train)} training images",
-        _table((METRIC_NAMES[settings.metric].capitalize(), "Loss", "Origin", "Prompt"), memory),
+        markdown_table((METRIC_NAMES[settings.metric].capitalize(), "Loss", "Origin", "Prompt"), memory),
     ]
     return "\n\n".join([*sections, *_on_test(state)]) + "\n"
 
@@ -49,18 +49,18 @@ def _on_test(state: RunState) -> list[str]:
     )
     return [
         f"## On {len(state.selection.test)} test images",
-        *[_table(("Base", "Novel", "H", "All classes", "Balanced", "Prompt"), figures)] * bool(rows),
+        *[markdown_table(("Base", "Novel", "H", "All classes", "Balanced", "Prompt"), figures)] * bool(rows),
         *["The result has no test figures; `ipo-tui eval --run` takes them."] * (result not in latest),
         f"Prompts tried on the test images: {len(state.tested)}.",
     ]
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *([_literal(cell) for cell in row] for row in rows)]
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *([literal(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """Escapes inline markup anywhere, and whatever would begin a heading or a list."""
     text = re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", one_line(text))
     return re.sub(r"^(\d*)([-+.)])(?=\s)", r"\1\\\2", text)

@@ -24,6 +24,11 @@ def checked(settings: Settings) -> Settings:
     llms.check_spec(settings.llm)
     llms.check_spec(settings.chosen_captioner)
     check_budget(settings)
+    return anchored(settings)
+
+
+def anchored(settings: Settings) -> Settings:
+    """With absolute paths to local models."""
     return replace(
         settings,
         model=models.absolute_model(settings.model),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ipo_tui.datasets.known import dataset_path
 from ipo_tui.errors import UserError
 from ipo_tui.paths import typed_path
 from ipo_tui.prompts.figures import parse_budget, parse_price
@@ -33,7 +34,7 @@ def _value(name: str, text: str) -> Any:
     if name in ("dataset", "classes"):
         if not text:
             raise UserError("Give the folder or the manifest of your images.")
-        return str(typed_path(text))
+        return str(dataset_path(text) if name == "dataset" else typed_path(text))
     if not isinstance(getattr(Settings, name), int) or (name, text) == ("shots", "all"):
         return one_line(text)
     try:

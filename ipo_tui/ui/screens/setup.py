@@ -19,6 +19,7 @@ from ipo_tui.prompts.sets import ClassName, check_class_name
 from ipo_tui.prompts.text import one_line
 from ipo_tui.runs.creation import create_run, disclosures, select_for
 from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.preset import with_departures
 from ipo_tui.settings import Settings
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
@@ -42,10 +43,11 @@ class SetupScreen(BaseScreen):
         source: RunFolder | None = None,
         go: bool = False,
         confirm: bool = False,
+        preset: bool = False,
     ) -> None:
         super().__init__()
         self._settings, self._run_name, self._source = settings, name, source
-        self._go, self._confirm = go, confirm
+        self._go, self._confirm, self._preset = go, confirm, preset
         self._selection: Selection | None = None
         self._text = Static(Text("Reading the images…"))
         self._doing = "Reading the images"
@@ -106,7 +108,9 @@ class SetupScreen(BaseScreen):
             self._doing = doing + (f" {done:,}/{total:,}" if total else f" {done:,}" if done else "")
 
         try:
-            self.app.call_from_thread(self._show, select_for(self._settings, self._source, progress))
+            selection = select_for(self._settings, self._source, progress)
+            selection = with_departures(selection, self._settings) if self._preset else selection
+            self.app.call_from_thread(self._show, selection)
         except UserError as error:
             self.app.call_from_thread(self.go_back, error)
         except Cancelled:

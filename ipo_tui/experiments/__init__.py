@@ -1,0 +1,1 @@
+"""Sweeps, baselines and downloads of the paper's data sets."""

@@ -1,0 +1,84 @@
+"""The CoOp baseline: the words before the class name become vectors, learned by gradient descent."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, normalize
+
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.protocols import Progress
+from ipo_tui.vision.encoder import Encoder
+
+WORDS = ("a", "photo", "of", "a")
+_BATCH, _RATE, _WARM_RATE, _MOMENTUM, _DECAY = 32, 0.002, 1e-5, 0.9, 5e-4
+_NAMES_AT_ONCE = 128
+
+
+class Context:
+    """A word's vectors start as its tokens' embeddings, so before any update this is the plain sentence."""
+
+    def __init__(self, encoder: Encoder, device: str) -> None:
+        self._encoder = encoder
+        model = encoder.model.eval().requires_grad_(False).to(device)
+        tables = (each for each in model.modules() if isinstance(each, nn.Embedding))
+        self._table = max(tables, key=lambda each: each.num_embeddings)  # positions have a smaller one
+        self._start = int(encoder.tokenize("")[0] == encoder.tokenize(WORDS[0])[0])  # past a start token
+        ids = [encoder.tokenize(word)[self._start :][: self._length(word)] for word in WORDS]
+        self.vectors = [nn.Parameter(self._table.weight[list(each)].clone()) for each in ids]
+
+    def _length(self, word: str) -> int:
+        return len(self._encoder.tokenize(word)) - len(self._encoder.tokenize(""))
+
+    def classes(self, names: Sequence[str], without: int | None = None) -> Tensor:
+        """Unit vectors [names, dim]. `without` is the place of a word whose vectors are left out."""
+        places = [place for place in range(len(WORDS)) if place != without]
+        texts = [" ".join([*(WORDS[place] for place in places), f"{name}."]) for name in names]
+        if long := [text for text in texts if len(self._encoder.tokenize(text)) > self._encoder.limit]:
+            raise UserError(f"“{long[0][:80]}” is too long for the model; shorten the class's name.")
+        learned = torch.cat([self.vectors[place] for place in places])
+        start, end = self._start, self._start + len(learned)
+
+        def swap(_: nn.Module, __: object, tokens: Tensor) -> Tensor:
+            return torch.cat([tokens[:, :start], learned.expand(len(tokens), -1, -1), tokens[:, end:]], 1)
+
+        with self._table.register_forward_hook(swap):
+            starts = range(0, len(texts), _NAMES_AT_ONCE)
+            parts = [self._encoder.encode_texts(texts[at : at + _NAMES_AT_ONCE]) for at in starts]
+        return normalize(torch.cat(parts), dim=-1)
+
+    def learn(
+        self,
+        names: Sequence[str],
+        images: Tensor,
+        labels: Tensor,
+        updates: int | None,
+        seed: int,
+        progress: Progress,
+    ) -> int:
+        """From images [images, dim] with labels [images]. Gives the number of updates."""
+        per_epoch = max(len(images) // _BATCH, 1)
+        updates = updates or per_epoch * _epochs(len(images) / len(names))
+        warming = min(per_epoch, updates // 10)
+        optimizer = torch.optim.SGD(self.vectors, _RATE, _MOMENTUM, weight_decay=_DECAY)
+        for done, batch in enumerate(itertools.islice(_batches(len(images), per_epoch, seed), updates)):
+            progress("Training CoOp", done, updates)
+            cosine = _RATE * (1 + math.cos(math.pi * done / updates)) / 2
+            optimizer.param_groups[0]["lr"] = _WARM_RATE if done < warming else cosine
+            logits = self._encoder.logit_scale * images[batch] @ self.classes(names).T
+            optimizer.zero_grad()
+            torch.autograd.backward(cross_entropy(logits, labels[batch]))
+            optimizer.step()
+        return updates
+
+
+def _epochs(shots: float) -> int:
+    return 50 if shots < 2 else 100 if shots < 8 else 200
+
+
+def _batches(images: int, per_epoch: int, seed: int) -> Iterator[Tensor]:
+    generator = torch.Generator().manual_seed(seed)
+    while True:
+        yield from torch.randperm(images, generator=generator)[: per_epoch * _BATCH].chunk(per_epoch)

@@ -1,0 +1,148 @@
+"""Starts jobs through submitit: on this machine, a job to a GPU, or on Slurm."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+import time
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import submitit
+
+from ipo_tui.errors import UserError
+from ipo_tui.experiments.jobs import Job
+from ipo_tui.paths import sweeps_folder
+from ipo_tui.prompts.text import one_line
+
+_NO_TIME_LIMIT = 10**7  # minutes; submitit's own is 2
+_SLURM_DEFAULTS = {"time": 24 * 60}
+
+
+class Launcher(Protocol):
+    pause: float  # seconds between looks
+
+    def active(self) -> set[str]:
+        """The names of the jobs that run or wait in a queue."""
+
+    def start(self, job: Job) -> bool:
+        """False if there is no room now."""
+
+    def leave(self) -> None: ...
+
+
+def log_folder(job: Job) -> Path:
+    return sweeps_folder() / "logs" / job.name
+
+
+def perform(job: Job, environment: Mapping[str, str]) -> None:
+    """Runs in the job's own process, and leaves its result or the cause of its failure."""
+    os.environ.update(environment)  # before torch is imported
+    with (sweeps_folder() / f"{job.run}.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # a job that outlived its sweep may still be at it
+        if job.finished:
+            return
+        said = [0.0]
+
+        def progress(doing: str, done: int = 0, total: int = 0, /) -> None:
+            if time.monotonic() - said[0] > 5:
+                said[0] = time.monotonic()
+                print(one_line(doing), f"{done:,}/{total:,}" * bool(total), file=sys.stderr, flush=True)
+
+        try:
+            from ipo_tui.experiments.measuring import measure
+
+            job.store(measure(job, progress))
+        except Exception as error:
+            traceback.print_exc()
+            cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+            job.file("failed").write_text(cause, encoding="utf-8")
+            raise SystemExit(1) from None
+
+
+class LocalLauncher:
+    pause = 0.2
+
+    def __init__(self, parallel: int | None, on_cpu: bool) -> None:
+        gpus = [] if on_cpu else _gpus()
+        count = parallel or len(gpus) or 1
+        threads = os.environ.get("OMP_NUM_THREADS") or str(max((os.cpu_count() or 1) // count, 1))
+        shared = {"OMP_NUM_THREADS": threads} if count > 1 else {}
+        self._places = [
+            shared | {"CUDA_VISIBLE_DEVICES": gpus[place % len(gpus)] if gpus else ""}
+            for place in range(count)
+        ]
+        self._started: dict[int, tuple[str, submitit.Job[None]]] = {}
+
+    def active(self) -> set[str]:
+        self._started = {place: each for place, each in self._started.items() if not each[1].done()}
+        return {name for name, _ in self._started.values()}
+
+    def start(self, job: Job) -> bool:
+        place = next((each for each in range(len(self._places)) if each not in self._started), None)
+        if place is None:
+            return False
+        executor = submitit.LocalExecutor(log_folder(job))
+        executor.update_parameters(timeout_min=_NO_TIME_LIMIT, stderr_to_stdout=True)
+        self._started[place] = job.name, executor.submit(perform, job, self._places[place])
+        return True
+
+    def leave(self) -> None:
+        for _, started in self._started.values():
+            started.cancel()
+
+
+class SlurmLauncher:
+    """Finds jobs by name in `squeue`, which needs no accounting and also shows those of an earlier sweep."""
+
+    pause = 10.0
+
+    def __init__(self, parameters: Mapping[str, Any], parallel: int | None, names: set[str]) -> None:
+        if missing := [each for each in ("sbatch", "srun", "squeue") if not shutil.which(each)]:
+            raise UserError(f"There is no {missing[0]} here; sweep from a Slurm login node, or drop [slurm].")
+        self._parameters = _SLURM_DEFAULTS | dict(parameters) | {"stderr_to_stdout": True}
+        self._parallel, self._names, self._queued = parallel, names, set[str]()
+        try:
+            self._executor(sweeps_folder() / "logs", "check")
+        except (ValueError, TypeError) as error:
+            cause = str(error).splitlines()[0]
+            raise UserError(
+                f"[slurm] is wrong ({cause}); it takes the parameters of submitit's SlurmExecutor."
+            ) from None
+
+    def active(self) -> set[str]:
+        command = ["squeue", "--me", "--noheader", "--format=%j"]
+        listed = subprocess.run(command, capture_output=True, text=True)
+        if listed.returncode:
+            raise UserError(f"squeue failed ({one_line(listed.stderr)}); sweep again when Slurm answers.")
+        self._queued = self._names & set(listed.stdout.split())
+        return set(self._queued)
+
+    def start(self, job: Job) -> bool:
+        if self._parallel and len(self._queued) >= self._parallel:
+            return False
+        try:
+            self._executor(log_folder(job), job.name).submit(perform, job, {})
+        except submitit.core.utils.FailedJobError as error:
+            raise UserError(f"Slurm refused a job ({one_line(str(error))[:300]}); mend [slurm].") from None
+        self._queued.add(job.name)
+        return True
+
+    def leave(self) -> None:
+        """The jobs go on."""
+
+    def _executor(self, folder: Path, name: str) -> submitit.SlurmExecutor:
+        executor = submitit.SlurmExecutor(folder)
+        executor.update_parameters(**self._parameters | {"job_name": name})
+        return executor
+
+
+def _gpus() -> list[str]:
+    import torch
+
+    count = torch.cuda.device_count()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[:count] if visible else [str(index) for index in range(count)]

@@ -1,0 +1,154 @@
+"""Turns a sweep file into jobs, and finds its mistakes before any job starts."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import chdir
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ipo_tui.datasets.known import known_set, meant_set, set_at
+from ipo_tui.datasets.layouts import read_catalog
+from ipo_tui.datasets.selecting import classes_of
+from ipo_tui.errors import UserError
+from ipo_tui.experiments.downloads import download_if_missing
+from ipo_tui.experiments.jobs import Job
+from ipo_tui.experiments.quoted import Quoted, read_quoted
+from ipo_tui.experiments.sweep_file import SweepFile, read_sweep_file
+from ipo_tui.paths import typed_path
+from ipo_tui.prompts.protocols import Progress
+from ipo_tui.prompts.sets import CLASS
+from ipo_tui.prompts.text import mend
+from ipo_tui.runs.creation import anchored, checked
+from ipo_tui.runs.options import as_text, with_options
+from ipo_tui.runs.preset import PAPER
+from ipo_tui.settings import SCORING, Settings
+
+
+@dataclass(frozen=True)
+class Planned:
+    job: Job
+    variant: str  # the varied settings that bear on the job, such as "history 0"
+    sets: tuple[str, ...]  # its own, and then its targets
+
+
+@dataclass(frozen=True)
+class Sweep:
+    file: SweepFile
+    planned: tuple[Planned, ...]
+    quoted: tuple[Quoted, ...]
+
+    @property
+    def jobs(self) -> list[Job]:
+        return list({each.job.name: each.job for each in self.planned}.values())
+
+
+def plan(path: Path, flags: Mapping[str, str], note: Callable[[str], None] | None) -> Sweep:
+    """`flags` override the file. With `note`, missing sets are downloaded."""
+    flagged = anchored(with_options(Settings(""), flags))  # their paths start here, and the file's there
+    flags = {name: as_text(getattr(flagged, name)) for name in flags}
+    try:
+        file = read_sweep_file(path)
+        with chdir(path.parent):
+            quoted = read_quoted(typed_path(file.quoted), file.sets) if file.quoted else []
+            planned = tuple(dict.fromkeys(_Planner(file, flags, note).planned()))
+    except UserError as error:
+        raise UserError(f"{path.name}: {error}") from None
+    if not planned:
+        raise UserError(f"{path.name} has no job; give it a set to search, or a baseline.")
+    return Sweep(file, planned, tuple(quoted))
+
+
+def check_jobs(jobs: Iterable[Job], progress: Progress) -> None:
+    """Keys, layouts and class names. No image is decoded and no model is loaded."""
+    by_data: dict[str, dict[tuple[str | None, str], Settings]] = {}
+    for job in jobs:
+        checked(job.settings)
+        for each in (job.settings, *job.targets):
+            by_data.setdefault(each.dataset, {})[each.classes, each.novel] = each
+    for dataset, variants in by_data.items():
+        catalog = read_catalog(dataset, progress)
+        for settings in variants.values():
+            classes_of(catalog, settings)
+
+
+class _Planner:
+    def __init__(self, file: SweepFile, flags: Mapping[str, str], note: Callable[[str], None] | None) -> None:
+        self._file, self._flags = file, flags
+        self._tables = {name: {k: str(v) for k, v in file.set.get(name, {}).items()} for name in file.sets}
+        if stray := [name for name in file.set if name not in file.sets and not known_set(name)]:
+            raise UserError(f"[set.{stray[0]}] describes none of `sets`; add it there, or mend its name.")
+        varied = {name: values for name, values in file.vary.items() if name not in flags}
+        self._variants = [
+            dict(zip(varied, map(str, values), strict=True)) for values in itertools.product(*varied.values())
+        ]
+        self._templates = {name: table.pop("template", None) for name, table in self._tables.items()}
+        for name, template in self._templates.items():
+            if template and CLASS not in mend(template):
+                raise UserError(f"the template of {name} has no {CLASS}; put it where the class's name goes.")
+        paths = {name: table.pop("path", name) for name, table in self._tables.items()}
+        for name, variant, seed in itertools.product(file.sets, self._variants, file.seeds):
+            self._settings(name, variant, seed)  # fails before a long download
+        for name, path in paths.items():
+            if not meant_set(path) and not os.path.lexists(typed_path(path)):
+                raise UserError(
+                    f'"{path}" is neither a known set nor a path; mend it, or give [set.{name}] a path.'
+                )
+        for name, path in paths.items():
+            if note:
+                download_if_missing(path, note)
+            self._tables[name]["dataset"] = path
+
+    def planned(self) -> Iterator[Planned]:
+        file = self._file
+        searched = file.sets if file.search is None else file.search
+        learned = (searched if file.coop.sets is None else file.coop.sets) * ("coop" in file.baselines)
+        fixed = tuple(each for each in file.baselines if each != "coop")
+        for seed, name in itertools.product(file.seeds, file.sets):
+            sets = (name, *(each for each in file.sets if each != name and file.transfer))
+            searches = []
+            for variant in self._variants:
+                own, *others = (self._settings(each, variant, seed) for each in sets)
+                scoring, *targets = map(_for_scoring, (own, *others))
+                label = _label({key: text for key, text in variant.items() if key in SCORING})
+                if fixed:
+                    template = self._template(name, own)
+                    yield Planned(Job("baselines", scoring, file.attempt, fixed, template), label, (name,))
+                if name in learned:
+                    job = Job("coop", scoring, file.attempt, updates=file.coop.updates, targets=(*targets,))
+                    yield Planned(job, label, sets)
+                if name in searched:
+                    label = _label({key: text for key, text in variant.items() if key != "strategy"})
+                    searches.append(
+                        Planned(Job("search", own, file.attempt, targets=(*targets,)), label, sets)
+                    )
+            yield from searches
+
+    def _settings(self, name: str, variant: Mapping[str, str], seed: int) -> Settings:
+        preset = PAPER if self._file.preset == "paper" else {}
+        shared = {key: str(value) for key, value in self._file.settings.items()}
+        options = {**preset, **shared, **self._tables[name], **variant, **self._flags}
+        settings = anchored(with_options(Settings("", seed=seed), options))
+        if settings.device not in ("auto", "cpu", "cuda", "mps"):
+            raise UserError(
+                f"device is {settings.device!r}; give auto, cpu, cuda or mps, and choose GPUs with "
+                "CUDA_VISIBLE_DEVICES."
+            )
+        return settings
+
+    def _template(self, name: str, settings: Settings) -> str | None:
+        known = set_at(Path(settings.dataset))
+        template = self._templates[name] or (known.template if known else None)
+        if template is None and "hand-written" in self._file.baselines:
+            raise UserError(f'{name} has no hand-written template; give [set."{name}"] a template.')
+        return template and mend(template)
+
+
+def _for_scoring(settings: Settings) -> Settings:
+    """Without what only a search reads, so that searches share their baselines."""
+    kept = {name: getattr(settings, name) for name in SCORING}
+    return replace(Settings(settings.dataset, llm="none", captioner="none", steps=0), **kept)
+
+
+def _label(variant: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {text}" for name, text in variant.items())

@@ -1,0 +1,111 @@
+"""A sweep's results as one table: mean and spread over seeds, for each set and over the sets."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from ipo_tui.analysis.evaluation import harmonic_mean
+from ipo_tui.experiments.jobs import Measured
+from ipo_tui.experiments.plan import Sweep
+from ipo_tui.runs.preset import departures
+
+MEASURES = ("base", "novel", "h")
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean: float
+    sd: float | None  # the sample standard deviation over seeds
+
+
+@dataclass(frozen=True)
+class Row:
+    set: str | None  # None is the mean over all sets
+    method: str
+    quoted: bool
+    seeds: tuple[int, ...]
+    base: Spread | None
+    novel: Spread | None
+    h: Spread | None
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: tuple[Row, ...]
+    notes: tuple[str, ...]
+
+
+_Key = tuple[str, bool]  # a method, and whether it is quoted
+_BySeed = dict[int | None, Measured]
+
+
+def tabulate(sweep: Sweep) -> Table:
+    sets = sweep.file.sets
+    found: dict[str, dict[_Key, _BySeed]] = {name: {} for name in sets}
+    transferred: dict[tuple[str, _Key], _Key] = {}  # a source's own row stands in for its transfer to itself
+    for place, name, method, source, seed, figures in sorted(_measured(sweep), key=lambda each: each[0]):
+        key = f"{method}, from {source}" if place else method, False
+        found[name].setdefault(key, {})[seed] = figures
+        if place:
+            transferred[source, key] = method, False
+    for each in sweep.quoted:
+        found[each.set][each.figures.method, True] = {None: each.figures}
+    rows = [_row(name, key, by_seed) for name in sets for key, by_seed in found[name].items()]
+    for key in dict.fromkeys(key for name in sets for key in found[name]) if len(sets) > 1 else ():
+        parts = [found[name].get(transferred.get((name, key), key), {}) for name in sets]
+        seeds = [seed for seed in parts[0] if all(seed in each for each in parts)]
+        if seeds:
+            rows.append(_row(None, key, {seed: _mean([each[seed] for each in parts]) for seed in seeds}))
+    return Table(sweep.file.title, tuple(rows), tuple(dict.fromkeys(_notes(sweep))))
+
+
+def _measured(sweep: Sweep) -> Iterator[tuple[bool, str, str, str, int, Measured]]:
+    """Whether it is transferred, the set, the method, the set that it was found on, the seed, the figures."""
+    for each in sweep.planned:
+        settings = each.job.settings
+        for name, result in zip(each.sets, each.job.results(), strict=False):
+            for figures in result.rows:
+                method = ", ".join(filter(None, (figures.method, each.variant)))
+                yield name != each.sets[0], name, method, each.sets[0], settings.seed, figures
+
+
+def _mean(parts: Sequence[Measured]) -> Measured:
+    """H is that of the mean base and novel accuracies, as in published tables."""
+    base, novels = (
+        fmean(each.base for each in parts),
+        [each.novel for each in parts if each.novel is not None],
+    )
+    if len(novels) < len(parts):
+        return Measured("", "", base)
+    return Measured("", "", base, fmean(novels), harmonic_mean(base, fmean(novels)))
+
+
+def _row(name: str | None, key: _Key, by_seed: _BySeed) -> Row:
+    def spread(measure: str) -> Spread | None:
+        values = [getattr(each, measure) for each in by_seed.values()]
+        return None if None in values else Spread(fmean(values), stdev(values) if len(values) > 1 else None)
+
+    return Row(name, *key, tuple(seed for seed in by_seed if seed is not None), *map(spread, MEASURES))
+
+
+def _notes(sweep: Sweep) -> Iterator[str]:
+    yield "Test accuracy in percent: mean ± standard deviation over seeds."
+    protocols = [
+        (name, result.protocol)
+        for each in sweep.planned
+        for name, result in zip(each.sets, each.job.results(), strict=False)
+    ]
+    if models := dict.fromkeys(f"{each.settings.model} in {each.model.precision}" for _, each in protocols):
+        yield f"Scored with {', '.join(models)}."
+    for name, protocol in protocols:
+        if protocol.split_departure:
+            yield f"Figures on {name} do not compare with published ones: {protocol.split_departure}."
+    searches = [job.settings for job in sweep.jobs if job.kind == "search"]
+    if sweep.file.preset == "paper" and searches:
+        lines = dict.fromkeys(line for each in searches for line in departures(each))
+        yield f"Unlike the paper: {'; '.join(lines)}."
+    for each in sweep.quoted:
+        yield f"{each.figures.method} is quoted{f' from {each.source}' * bool(each.source)}, and was not run."
+    if unfinished := sum(not job.finished for job in sweep.jobs):
+        yield f"Jobs without a result: {unfinished} of {len(sweep.jobs)}."

@@ -1,0 +1,54 @@
+"""`--preset paper`: the paper's settings, and where a run departs from them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ipo_tui.datasets.known import split_departure
+from ipo_tui.datasets.selection import Selection
+from ipo_tui.runs.options import with_options
+from ipo_tui.settings import Settings
+
+PAPER = {
+    "model": "clip",
+    "strategy": "ipo",
+    "steps": "100",
+    "candidates": "5",
+    "history": "20",
+    "captioner": "auto",
+    "captions": "128",
+    "novel": "half",
+    "metric": "accuracy",
+    "fit": "auto",
+    "val_shots": "0",
+}
+
+
+def as_in_paper(settings: Settings) -> Settings:
+    return with_options(settings, PAPER)
+
+
+def departures(settings: Settings) -> list[str]:
+    paper = as_in_paper(settings)
+    lines = [
+        f"the LLM is {settings.llm}, since the paper's GPT-3.5 no longer exists",
+        "the meta-prompt has our own wording, the shots are our own draw, and images are scored without "
+        "random crops",
+    ]
+    if settings.chosen_captioner != "none":
+        lines.append(f"captions are by {settings.chosen_captioner}")
+    if settings.patience:
+        lines.append(f"--patience is {settings.patience}, for which the paper gives no number")
+    if settings.shots not in (1, 16):
+        lines.append(f"--shots is {settings.shots}, not 1 or 16")
+    return lines + [
+        f"--{name.replace('_', '-')} is {getattr(settings, name)}, not {text}"
+        for name, text in PAPER.items()
+        if getattr(settings, name) != getattr(paper, name)
+    ]
+
+
+def with_departures(selection: Selection, settings: Settings) -> Selection:
+    """They join the warnings, which the run keeps and shows with its data."""
+    split = split_departure(Path(settings.dataset), len(selection.test))
+    lines = departures(settings) + [f"{selection.name}: {split}"] * bool(split)
+    return replace(selection, warnings=(*selection.warnings, *(f"Unlike the paper: {x}." for x in lines)))

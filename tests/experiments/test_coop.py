@@ -1,0 +1,48 @@
+import pytest
+import torch
+from torch.nn.functional import cross_entropy, normalize
+
+from ipo_tui.experiments.coop import Context
+from ipo_tui.prompts.protocols import silent
+from ipo_tui.vision.embedder import load_encoder
+from tests.vision.conftest import models  # noqa: F401
+
+NAMES = ["cat", "sea lion", "dog"]
+
+
+@pytest.fixture(params=["open_clip", "clip", "siglip"])
+def encoder(request, models):  # noqa: F811
+    return load_encoder(models[request.param])
+
+
+def stock(encoder, start):
+    return normalize(encoder.encode_texts([f"{start} {name}." for name in NAMES]), dim=-1)
+
+
+def test_before_any_update_the_context_is_the_plain_sentence_with_or_without_a_word(encoder):
+    context = Context(encoder, "cpu")
+    torch.testing.assert_close(context.classes(NAMES), stock(encoder, "a photo of a"))
+    torch.testing.assert_close(context.classes(NAMES, without=1), stock(encoder, "a of a"))
+
+
+def test_a_vector_stands_where_its_word_stood(encoder):
+    context = Context(encoder, "cpu")
+    context.vectors[2] = context.vectors[2].new_tensor(_embedded(context, encoder, "in"))
+    torch.testing.assert_close(context.classes(NAMES), stock(encoder, "a photo in a"))
+    torch.testing.assert_close(context.classes(NAMES, without=0), stock(encoder, "photo in a"))
+
+
+def _embedded(context, encoder, word):
+    return context._table.weight[list(encoder.tokenize(word)[1:-1])].tolist()
+
+
+def test_learning_lowers_the_loss_and_leaves_the_model_as_it_was(encoder):
+    images = normalize(torch.randn(3, 32, generator=torch.Generator().manual_seed(0)), dim=-1).repeat(2, 1)
+    labels, context = torch.arange(3).repeat(2), Context(encoder, "cpu")
+    before = stock(encoder, "a photo of a")
+    assert context.learn(NAMES, images, labels, None, 1, silent) == 100
+    losses = [
+        cross_entropy(encoder.logit_scale * images @ x.T, labels) for x in (before, context.classes(NAMES))
+    ]
+    assert losses[1] < losses[0]
+    assert torch.equal(stock(encoder, "a photo of a"), before)
