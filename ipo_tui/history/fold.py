@@ -1,5 +1,6 @@
 """The one fold from records to a run's state, for the screen, replay, resume and the search."""
 
+from bisect import insort
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
@@ -24,7 +25,26 @@ def fold(records: Iterable[e.Record]) -> RunState:
 
 def advance(state: RunState, record: e.Record) -> None:
     """Fold one more record into `state`. Raises `LookupError` or `ValueError` if it cannot follow."""
-    state.last, state.ranked = record, None
+    ranked, state.ranked, state.last = state.ranked, None, record
+    _apply(state, record)
+    if ranked is not None:
+        state.ranked = _still_ranked(state, record, ranked)
+
+
+def _still_ranked(state: RunState, record: e.Record, ranked: list[Candidate]) -> list[Candidate] | None:
+    """The memory after the records of an ordinary step, which need no sorting of it all."""
+    event, scores, metric = record.event, state.current_scores, state.created.settings.metric
+    if isinstance(event, e.Asked | e.Replied | e.StepEnded):
+        return ranked
+    if not isinstance(event, e.Proposed) or event.replaces is not None:
+        return None
+    new = state.candidates[record.seq]
+    if new.id in scores and state.status_of(new) is e.PromptStatus.ACCEPTED:
+        insort(ranked, new, key=lambda each: scores[each.id].rank(metric))
+    return ranked
+
+
+def _apply(state: RunState, record: e.Record) -> None:
     match event := record.event:
         case e.Proposed():
             _propose(state, record, event)

@@ -98,7 +98,7 @@ class RunState:
     consulted: dict[str, tuple[Reply, ...]] = field(default_factory=dict)
     forked_from: str | None = None
     inherited: Inherited | None = None
-    ranked: list[Candidate] | None = field(default=None, compare=False)  # `memory`, until the next record
+    ranked: list[Candidate] | None = field(default=None, compare=False)  # `memory`, while it holds
 
     def copy(self) -> "RunState":
         """Independent of further folding. The values inside are frozen, so they are shared."""

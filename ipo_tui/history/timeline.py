@@ -9,7 +9,7 @@ from ipo_tui.history.findings import Finding
 from ipo_tui.history.fold import advance, fold
 from ipo_tui.history.state import RunState
 
-_STRIDE = 500  # records between snapshots: no jump folds more than this
+_STRIDE = 250  # records between snapshots: no jump folds more than this
 
 
 class Timeline:
@@ -31,6 +31,7 @@ class Timeline:
                 self.improvements.append(record.seq)
             best = now
             if (record.seq - 1) % _STRIDE == 0:
+                state.ranked = state.memory  # so that a jump need not sort it
                 self._snapshots.append(state.copy())
 
     def at(self, position: int) -> RunState:

@@ -18,7 +18,7 @@ class Score:
 
     def rank(self, metric: str) -> tuple[float, float]:
         """Sorts the better score first: by the objective, then by loss."""
-        return -round(self.objective(metric), 6), self.loss
+        return -round(self.objective(metric) * 1e6) / 1e6, self.loss
 
 
 @dataclass(frozen=True)

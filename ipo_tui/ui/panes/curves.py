@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby, islice
 
-from rich.table import Table
 from rich.text import Text
 from textual.widget import Widget
 
@@ -32,10 +32,11 @@ def best_by_step(state: RunState) -> list[Score]:
     return best
 
 
-def chart(series: Series, width: int, height: int, digits: int, colour: str) -> Text:
+def chart(series: Series, width: int, height: int, digits: int, colour: str) -> list[Text]:
+    """Its lines, each `width` wide."""
     columns, rows = 2 * (width - _AXIS), 4 * height
     if columns < 2 or height < 1:
-        return Text()
+        return []
     values = sorted(value for _, value in series.tried)
     trimmed = values[len(values) // 10 : len(values) - len(values) // 10]  # outliers would flatten the line
     low, high = min(*series.best, *trimmed, series.best[0]), max(*series.best, *trimmed, series.best[0])
@@ -55,16 +56,16 @@ def chart(series: Series, width: int, height: int, digits: int, colour: str) -> 
     for x, y in dots | line:
         bits[x // 2, y // 4] = bits.get((x // 2, y // 4), 0) | _DOTS[y % 4][x % 2]
     lit = {(x // 2, y // 4) for x, y in line}
-    text = Text(no_wrap=True)
+    lines = []
     for row in range(height):
         label = f"{high:.{digits}f}" if row == 0 else f"{low:.{digits}f}" if row == height - 1 else ""
         label = label if high > low else f"{high:.{digits}f}" * (row == rows // 2 // 4)
-        text.append(f"{label[: _AXIS - 1]:>{_AXIS - 1}}{'┤' if label else '│'}", look.DIM)
-        for column in range(columns // 2):
-            cell = bits.get((column, row))
-            text.append(chr(0x2800 + cell) if cell else " ", colour if (column, row) in lit else look.DIM)
-        text.append("\n" * (row < height - 1))
-    return text
+        lines.append(Text.assemble((f"{label[: _AXIS - 1]:>{_AXIS - 1}}{'┤' if label else '│'}", look.DIM)))
+        # A span for each run of cells: one for each cell takes longer to draw than the rest of the screen.
+        for is_lit, run in groupby(((x, row) for x in range(columns // 2)), lit.__contains__):
+            cells = "".join(chr(0x2800 + bits[cell]) if cell in bits else " " for cell in run)
+            lines[-1].append(cells, colour if is_lit else look.DIM)
+    return lines
 
 
 class CurvesPane(Widget, can_focus=True):
@@ -78,8 +79,9 @@ class CurvesPane(Widget, can_focus=True):
 
     def show(self, state: RunState) -> None:
         best, metric = best_by_step(state), state.created.settings.metric
-        scores = list(state.current_scores.items())
-        tried = [(state.candidates[id_].step, score) for id_, score in scores[:: len(scores) // 1000 + 1]]
+        scores = state.current_scores
+        some = islice(scores.items(), 0, None, len(scores) // 1000 + 1)
+        tried = [(state.candidates[id_].step, score) for id_, score in some]
         self.series, self._metric = None, metric
         if best:
             self.series = (
@@ -91,17 +93,21 @@ class CurvesPane(Widget, can_focus=True):
         self.border_subtitle = f"train, steps 0–{len(state.steps)}"
         self.refresh()
 
-    def render(self) -> Table | Text:
+    def render(self) -> Text:
         if self.series is None:
             return Text("No score yet.", look.DIM)
         (accuracy, loss), (width, height) = self.series, self.size
         stacked = height >= 10
         width, height = (width, height // 2 - 1) if stacked else ((width - 1) // 2, height - 1)
-        upper = Text(f"{self._metric} {accuracy.best[-1]:.1f}\n", look.GOOD) + chart(
-            accuracy, width, height, 1, look.GOOD
+        upper, lower = (
+            [
+                Text.assemble((f"{name} {series.best[-1]:.{digits}f}".ljust(width)[:width], colour)),
+                *chart(series, width, height, digits, colour),
+            ]
+            for name, series, digits, colour in (
+                (self._metric, accuracy, 1, look.GOOD),
+                ("loss", loss, 2, look.WARN),
+            )
         )
-        lower = Text(f"loss {loss.best[-1]:.2f}\n", look.WARN) + chart(loss, width, height, 2, look.WARN)
-        grid = Table.grid(padding=(0, 1))
-        for row in ((upper,), (lower,)) if stacked else ((upper, lower),):
-            grid.add_row(*row)
-        return grid
+        beside = map(Text(" ").join, zip(upper, lower, strict=True))
+        return Text("\n", no_wrap=True).join([*upper, *lower] if stacked else beside)

@@ -34,7 +34,8 @@ class Header(Static):
         cost = f"{usage.tokens:,} tokens" + ("" if usage.usd is None else f" {money(usage.usd)}")
         cost += f" of {settings.budget}".removesuffix(" tokens") if settings.budget else ""
         self.update(
-            _spread((look.line(name, "bold"), standing), (look.line(facts, look.DIM), Text(cost, look.DIM)))
+            _spread((look.line(name, "bold"), standing), (look.line(facts, look.DIM), Text(cost, look.DIM))),
+            layout=False,
         )
 
 

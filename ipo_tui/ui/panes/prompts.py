@@ -139,7 +139,7 @@ class MemoryPane(PromptList):
 def filtered(state: RunState, wanted: str) -> list[Candidate]:
     """The memory, best first; `status:` reaches the prompts outside it too."""
     terms = wanted.lower().split()
-    rows = state.memory
+    rows = state.memory.copy()  # the fold adds to its own
     if any(term.startswith("status:") for term in terms):
         inside = {each.id for each in rows}
         rows = rows + [each for each in state.candidates.values() if each.id not in inside]

@@ -1,5 +1,6 @@
 """The run screen's panes, and the keys that only look. Live view and replay both build on it."""
 
+import gc
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -33,6 +34,7 @@ class RunScreen(BaseScreen):
 
     def __init__(self, state: RunState, preface: Sequence[str] = ()) -> None:
         super().__init__()
+        gc.freeze()  # a collection that walks a long history would stall a key press
         self.state = state
         self.session: Session | None = None
         self.header, self.status_line = Header(), StatusLine()
