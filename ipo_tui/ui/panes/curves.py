@@ -80,7 +80,7 @@ class CurvesPane(Widget, can_focus=True):
     def show(self, state: RunState) -> None:
         best, metric = best_by_step(state), state.created.settings.metric
         scores = state.current_scores
-        some = islice(scores.items(), 0, None, len(scores) // 1000 + 1)
+        some = islice(scores.items(), 0, None, len(scores) // 400 + 1)
         tried = [(state.candidates[id_].step, score) for id_, score in some]
         self.series, self._metric = None, metric
         if best:
