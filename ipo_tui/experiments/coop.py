@@ -14,6 +14,7 @@ from ipo_tui.vision.encoder import Encoder
 
 WORDS = ("a", "photo", "of", "a")
 _BATCH, _RATE, _WARM_RATE, _MOMENTUM, _DECAY = 32, 0.002, 1e-5, 0.9, 5e-4
+_CLIP_SIZE = 0.02  # the spread of token embeddings that those rates were made for
 _NAMES_AT_ONCE = 128
 
 
@@ -62,11 +63,13 @@ class Context:
         per_epoch = max(len(images) // _BATCH, 1)
         updates = updates or per_epoch * _epochs(len(images) / len(names))
         warming = min(per_epoch, updates // 10)
-        optimizer = torch.optim.SGD(self.vectors, _RATE, _MOMENTUM, weight_decay=_DECAY)
+        # Layer norm makes a step's effect fall with the square of the embeddings' size.
+        boost = max(self._table.weight.std().item() / _CLIP_SIZE, 1) ** 2
+        optimizer = torch.optim.SGD(self.vectors, _RATE, _MOMENTUM, weight_decay=_DECAY / boost)
         for done, batch in enumerate(itertools.islice(_batches(len(images), per_epoch, seed), updates)):
             progress("Training CoOp", done, updates)
             cosine = _RATE * (1 + math.cos(math.pi * done / updates)) / 2
-            optimizer.param_groups[0]["lr"] = _WARM_RATE if done < warming else cosine
+            optimizer.param_groups[0]["lr"] = boost * (_WARM_RATE if done < warming else cosine)
             logits = self._encoder.logit_scale * images[batch] @ self.classes(names).T
             optimizer.zero_grad()
             torch.autograd.backward(cross_entropy(logits, labels[batch]))

@@ -46,3 +46,19 @@ def test_learning_lowers_the_loss_and_leaves_the_model_as_it_was(encoder):
     ]
     assert losses[1] < losses[0]
     assert torch.equal(stock(encoder, "a photo of a"), before)
+
+
+def test_a_model_with_larger_embeddings_learns_as_much(models):  # noqa: F811
+    def moved(size):
+        encoder = load_encoder(models["clip"])
+        text = encoder.model.text_model
+        # The residual stream grows as a whole, so the model computes the same.
+        for name, parameter in text.named_parameters():
+            if any(part in name for part in ("embedding", "out_proj", "fc2")):
+                parameter.data *= size
+        context = Context(encoder, "cpu")
+        before = context.vectors[1].detach().clone()
+        context.learn(NAMES, torch.eye(3, 32), torch.arange(3), 3, 1, silent)
+        return ((context.vectors[1] - before).norm() / before.norm()).item()
+
+    assert moved(20) == pytest.approx(moved(5), rel=0.05)
