@@ -74,3 +74,16 @@ print(*{"torch", "transformers", "open_clip", "openai", "anthropic"} & sys.modul
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stdout.strip()) == (0, "")
+
+
+async def test_every_pane_can_fill_the_screen_and_go_back():
+    _, records = read_history(bundled(RECORDING))
+    async with opened(lambda: ReplayScreen("recorded", records, playing=False)) as person:
+        screen = person.app.screen
+        for key, pane in zip(
+            "1234", (screen.meta, screen.candidates, screen.memory, screen.curves), strict=True
+        ):
+            await person.press(key, "z")
+            assert screen.maximized is pane
+            await person.press("z")
+            assert screen.maximized is None

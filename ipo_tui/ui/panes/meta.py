@@ -17,6 +17,7 @@ SENT, REPLY, NEXT = range(3)
 
 
 class MetaPane(VerticalScroll):
+    ALLOW_MAXIMIZE = True
     FOOTER = ("reply", "zoom", "note", "template", "captions")
 
     def __init__(self, preface: Sequence[str] = ()) -> None:
@@ -41,7 +42,9 @@ class MetaPane(VerticalScroll):
         if self.view == NEXT:
             title, text = "Next meta-prompt", render(state).text
         elif step is None:
-            title, text = "Data", "\n".join([*self._preface, *summarize(state.selection)])
+            # Below the classes, a warning would be out of sight.
+            lines = sorted(summarize(state.selection), key=lambda line: not line.startswith("Warning:"))
+            title, text = "Data", "\n".join([*self._preface, *lines])
         else:
             title, text = f"Meta-prompt · step {step.number}", step.asked.text
             if self.view == REPLY:
