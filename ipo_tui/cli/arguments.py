@@ -22,7 +22,6 @@ _METAVARS = {
     "budget": "AMOUNT",
     "price": "IN,OUT",
 }
-SCORING_FLAGS = SCORING
 TUNING_FLAGS = ("llm", "candidates", "steps", "patience", "budget", "price")
 SETTING_FLAGS = tuple(HELP)
 
@@ -124,7 +123,7 @@ def _add_searching(parser: argparse.ArgumentParser, flags: tuple[str, ...], new:
 def _add_subject(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", nargs="?", metavar="DATASET", help="default: the run's data")
     parser.add_argument("--run", metavar="RUN", help="use this run's data, model, split and result")
-    _add_settings(parser, SCORING_FLAGS)
+    _add_settings(parser, SCORING)
 
 
 def _add_settings(parser: argparse.ArgumentParser, names: tuple[str, ...], defaults: bool = True) -> None:

@@ -4,7 +4,6 @@ from argparse import Namespace
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ipo_tui.cli.arguments import SCORING_FLAGS
 from ipo_tui.cli.flags import flagged
 from ipo_tui.cli.output import Reporter
 from ipo_tui.datasets.selection import Selection
@@ -14,7 +13,7 @@ from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.prompts.text import mend
 from ipo_tui.runs.creation import select_for
 from ipo_tui.runs.folder import RunFolder
-from ipo_tui.settings import Settings
+from ipo_tui.settings import SCORING, Settings
 from ipo_tui.vision.specs import check_model
 from ipo_tui.worker.foreground import drive
 from ipo_tui.worker.scoring import Scoring, load_model
@@ -56,7 +55,7 @@ def open_subject(args: Namespace, reporter: Reporter, needs_shots: bool) -> Subj
     if state and state.result is None:
         raise UserError(f"The run {args.run!r} has scored nothing yet; resume it first.")
     check_model(settings.model)
-    changed = [name for name in SCORING_FLAGS if getattr(settings, name) != getattr(own, name)]
+    changed = [name for name in SCORING if getattr(settings, name) != getattr(own, name)]
     if state and same_data and _DATA_FLAGS.isdisjoint(changed):
         selection = replace(state.selection, classes=state.classes)
     else:

@@ -56,8 +56,7 @@ def _run(sweep: Sweep, reporter: Reporter) -> None:
 def _job(planned: Planned) -> Json:
     job = planned.job
     results = [
-        {"set": name, "protocol": each.protocol, "rows": each.rows}
-        for name, each in zip(planned.sets, job.results(), strict=False)
+        {"set": name, "protocol": each.protocol, "rows": each.rows} for name, each in planned.results()
     ]
     status = "finished" if job.finished else "failed" if failure(job) else "unfinished"
     return {

@@ -12,7 +12,7 @@ from ipo_tui.datasets.layouts import read_catalog
 from ipo_tui.datasets.selecting import classes_of
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.downloads import download_if_missing
-from ipo_tui.experiments.jobs import Job
+from ipo_tui.experiments.jobs import Job, Result
 from ipo_tui.experiments.quoted import Quoted, read_quoted
 from ipo_tui.experiments.sweep_file import SweepFile, read_sweep_file
 from ipo_tui.paths import typed_path
@@ -30,6 +30,10 @@ class Planned:
     job: Job
     variant: str  # the varied settings that bear on the job, such as "history 0"
     sets: tuple[str, ...]  # its own, and then its targets
+
+    def results(self) -> list[tuple[str, Result]]:
+        """Each with its set's name. An unfinished job has none."""
+        return list(zip(self.sets, self.job.results(), strict=False))
 
 
 @dataclass(frozen=True)

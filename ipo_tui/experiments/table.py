@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from ipo_tui.analysis.evaluation import harmonic_mean
-from ipo_tui.experiments.jobs import Measured
-from ipo_tui.experiments.plan import Sweep
+from ipo_tui.experiments.jobs import Measured, Result
+from ipo_tui.experiments.plan import Planned, Sweep
 from ipo_tui.runs.preset import departures
 
 MEASURES = ("base", "novel", "h")
@@ -38,17 +38,22 @@ class Table:
 
 _Key = tuple[str, bool]  # a method, and whether it is quoted
 _BySeed = dict[int | None, Measured]
+_Results = Sequence[tuple[Planned, str, Result]]  # each with its job and its set
 
 
 def tabulate(sweep: Sweep) -> Table:
     sets = sweep.file.sets
+    results = [(each, name, result) for each in sweep.planned for name, result in each.results()]
     found: dict[str, dict[_Key, _BySeed]] = {name: {} for name in sets}
     transferred: dict[tuple[str, _Key], _Key] = {}  # a source's own row stands in for its transfer to itself
-    for place, name, method, source, seed, figures in sorted(_measured(sweep), key=lambda each: each[0]):
-        key = f"{method}, from {source}" if place else method, False
-        found[name].setdefault(key, {})[seed] = figures
-        if place:
-            transferred[source, key] = method, False
+    for planned, name, result in sorted(results, key=lambda each: each[1] != each[0].sets[0]):  # own first
+        source = planned.sets[0]
+        for figures in result.rows:
+            method = ", ".join(filter(None, (figures.method, planned.variant)))
+            key = method if name == source else f"{method}, from {source}", False
+            found[name].setdefault(key, {})[planned.job.settings.seed] = figures
+            if name != source:
+                transferred[source, key] = method, False
     for each in sweep.quoted:
         found[each.set][each.figures.method, True] = {None: each.figures}
     rows = [_row(name, key, by_seed) for name in sets for key, by_seed in found[name].items()]
@@ -57,17 +62,7 @@ def tabulate(sweep: Sweep) -> Table:
         seeds = [seed for seed in parts[0] if all(seed in each for each in parts)]
         if seeds:
             rows.append(_row(None, key, {seed: _mean([each[seed] for each in parts]) for seed in seeds}))
-    return Table(sweep.file.title, tuple(rows), tuple(dict.fromkeys(_notes(sweep))))
-
-
-def _measured(sweep: Sweep) -> Iterator[tuple[bool, str, str, str, int, Measured]]:
-    """Whether it is transferred, the set, the method, the set that it was found on, the seed, the figures."""
-    for each in sweep.planned:
-        settings = each.job.settings
-        for name, result in zip(each.sets, each.job.results(), strict=False):
-            for figures in result.rows:
-                method = ", ".join(filter(None, (figures.method, each.variant)))
-                yield name != each.sets[0], name, method, each.sets[0], settings.seed, figures
+    return Table(sweep.file.title, tuple(rows), tuple(dict.fromkeys(_notes(sweep, results))))
 
 
 def _mean(parts: Sequence[Measured]) -> Measured:
@@ -89,13 +84,9 @@ def _row(name: str | None, key: _Key, by_seed: _BySeed) -> Row:
     return Row(name, *key, tuple(seed for seed in by_seed if seed is not None), *map(spread, MEASURES))
 
 
-def _notes(sweep: Sweep) -> Iterator[str]:
+def _notes(sweep: Sweep, results: _Results) -> Iterator[str]:
     yield "Test accuracy in percent: mean ± standard deviation over seeds."
-    protocols = [
-        (name, result.protocol)
-        for each in sweep.planned
-        for name, result in zip(each.sets, each.job.results(), strict=False)
-    ]
+    protocols = [(name, result.protocol) for _, name, result in results]
     if models := dict.fromkeys(f"{each.settings.model} in {each.model.precision}" for _, each in protocols):
         yield f"Scored with {', '.join(models)}."
     for name, protocol in protocols:
