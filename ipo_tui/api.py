@@ -1,5 +1,6 @@
 """The loop from Python, without the screen. Its runs are the same as those of the command line."""
 
+import logging
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 
 from ipo_tui.datasets.files import find_images
 from ipo_tui.errors import UserError
-from ipo_tui.exports.summary import prompt_row, run_summary
+from ipo_tui.exports.summary import prompt_row, request_row, run_summary
 from ipo_tui.history.commands import Command, Evaluate, Go, Submit
 from ipo_tui.history.events import RunStatus
 from ipo_tui.history.findings import Evaluated, Figures
@@ -17,14 +18,15 @@ from ipo_tui.history.steering import Judged, Tuned
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.runs.catalogue import check_name
-from ipo_tui.runs.creation import checked, create_run, select_for
+from ipo_tui.runs.creation import checked, create_run, select_for, what_is_sent
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.runs.options import as_text, with_options
+from ipo_tui.search.replying import response
 from ipo_tui.settings import HELP, Settings
 from ipo_tui.worker.foreground import Driven, drive
 from ipo_tui.worker.models import Loaded
 
-__all__ = ["Figures", "Prompt", "PromptSet", "Run", "UserError", "create"]
+__all__ = ["Figures", "Prompt", "PromptSet", "Request", "Run", "UserError", "create"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,14 @@ class Prompt:
     status: str
     step: int
     reason: str | None
+
+
+@dataclass(frozen=True)
+class Request:
+    """The files to give an LLM."""
+
+    text: Path
+    images: tuple[Path, ...]
 
 
 def create(
@@ -64,6 +74,7 @@ class Run:
     def __init__(self, name: str, *, progress: Progress = silent) -> None:
         self._folder, self._progress, self._loaded = RunFolder.named(name), progress, Loaded()
         self.name = name
+        self._told: set[str] = set()
 
     @property
     def memory(self) -> list[Prompt]:
@@ -84,17 +95,24 @@ class Run:
 
     def step(self) -> list[Prompt]:
         """Accepts what is pending, and takes one step. Its candidates wait for `accept` or `reject`."""
-        before, state = self._folder.state().last.seq, self._go(auto=False)
-        return _prompts(
-            state, (each for each in state.candidates.values() if each.id > before and each != state.seed)
-        )
+        return self._candidates_of(Go(auto=False))
 
     def search(self, steps: int | None = None) -> PromptSet:
         """Steps until the run finishes or pauses. `steps` is the total, with those already done."""
         if steps is not None:
             self._send(Tuned.of(with_options(self._folder.state().settings, {"steps": str(steps)})))
-        self._go(auto=True)
+        self._go(Go(auto=True))
         return self.result
+
+    @property
+    def request(self) -> Request | None:
+        """With `llm="manual"`: what the run waits for a `reply` to."""
+        row = request_row(self.name, self._folder.state())
+        return Request(Path(row["text"]), tuple(map(Path, row["images"]))) if row else None
+
+    def reply(self, text: str) -> list[Prompt]:
+        """Stores an LLM's answer to `request`, and goes on as the `step` or `search` that made it."""
+        return self._candidates_of(response(self._folder.state(), text))
 
     def accept(self, *prompts: Prompt) -> None:
         self._send(Judged(accept=tuple(each.id for each in prompts)))
@@ -133,8 +151,18 @@ class Run:
         driven.raise_refusal()
         return driven
 
-    def _go(self, auto: bool) -> RunState:
-        state = self._send(Go(auto), searching=True).state
+    def _candidates_of(self, go: Command) -> list[Prompt]:
+        before, state = self._folder.state().last.seq, self._go(go)
+        return _prompts(
+            state, (each for each in state.candidates.values() if each.id > before and each != state.seed)
+        )
+
+    def _go(self, go: Command) -> RunState:
+        for line in what_is_sent(self._folder.state().settings):
+            if line not in self._told:
+                self._told.add(line)
+                logging.getLogger("ipo_tui").warning(line)
+        state = self._send(go, searching=True).state
         if state.run.mendable:
             raise UserError(state.run.reason)
         if state.run.status is RunStatus.FAILED:

@@ -35,6 +35,12 @@ def data_folder() -> Path:
     return typed_path(os.environ.get("IPO_TUI_DATA") or str(home() / "data"))
 
 
+def request_files(run: Path, pictures: int) -> list[Path]:
+    """Of a request that waits for a person, in the run's folder: its text, and then its pictures."""
+    names = ("request.txt", *(f"picture-{number + 1}.jpg" for number in range(pictures)))
+    return [run / "request" / name for name in names]
+
+
 def bundled(name: str) -> Path:
     """An entry of `data/`, which a wheel holds inside the package and a checkout beside it."""
     package = Path(__file__).resolve().parent

@@ -5,8 +5,11 @@ from typing import Literal
 
 from ipo_tui.errors import UserError
 
+# `--llm auto` is GPU_LLM, which sees images, where a GPU has room for it, and else these two.
 DEFAULT_LLM = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_CAPTIONER = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
+GPU_LLM = "local:Qwen/Qwen3.5-4B"
+SERVICES = ("openai", "anthropic")
 
 STAGES = ("seeds", "feedback", "edits", "ensemble", "sentences")  # of the `full` strategy, in order
 
@@ -16,6 +19,8 @@ CHOICES = {
     "kind": ("classification", "segmentation"),
     "metric": ("accuracy", "balanced", "miou"),
     "fit": ("auto", "crop", "pad", "squash"),
+    "pictures": ("auto", "on", "off"),
+    "reasoning": ("auto", "none", "minimal", "low", "medium", "high", "xhigh", "max"),
 }
 # The settings that a score depends on. The others bear on the search alone.
 SCORING = (
@@ -44,16 +49,20 @@ HELP = {
     "seed": "draws the shots, the split and the LLM's samples",
     "metric": "what the search maximizes; segmentation always takes miou",
     "task": "a sentence on what the images are",
-    "llm": "local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL or none",
-    "captioner": "describes training images, named like an LLM; auto is on at 1 shot and for `full`",
-    "captions": "the most image descriptions in a meta-prompt",
+    "llm": "auto, local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL, manual or none",
+    "llm_device": "where a local LLM and captioner run, such as cuda:1; auto is the scorer's device",
+    "reasoning": "how hard the LLM thinks; auto leaves it to a service, and is off for a local model",
+    "reply_tokens": "the most tokens in a reply, reasoning included; 0 grows it as the LLM needs",
+    "pictures": "show the LLM training images; auto does at 1 shot and for `full`, in place of captions",
+    "captioner": "describes training images to an LLM that gets no pictures; named like an LLM",
+    "captions": "the most images that a meta-prompt shows or describes",
     "strategy": "ipo is the paper's loop; full adds word edits, ensembles and class sentences",
     "steps": "stop after this many steps in all",
     "patience": "stop after this many steps without improvement; 0 never does",
     "candidates": "prompts asked for in a step",
     "history": "best prompts shown to the LLM",
     "budget": "pause after this many tokens (200k) or dollars (2usd)",
-    "price": "the LLM's price in dollars for a million tokens",
+    "price": "the service's price in dollars for a million tokens",
 }
 _RANGES = {
     "shots": (1, 10**9),
@@ -64,6 +73,7 @@ _RANGES = {
     "candidates": (1, 64),
     "history": (0, 1000),
     "captions": (0, 128),
+    "reply_tokens": (0, 10**6),
 }
 
 
@@ -97,9 +107,9 @@ class Settings:
     dataset: str
     task: str = ""
     model: str = "siglip"
-    llm: str = DEFAULT_LLM
+    llm: str = "auto"
     captioner: str = "auto"  # the default captioner at 1 shot and for `full`, none otherwise
-    captions: int = 16  # the most image descriptions in a meta-prompt
+    captions: int = 16  # the most images that a meta-prompt shows or describes
     strategy: str = "ipo"
     shots: int | Literal["all"] = 16
     val_shots: int = 0
@@ -117,6 +127,10 @@ class Settings:
     budget: Budget | None = None
     price: Price | None = None
     kind: str = "classification"
+    llm_device: str = "auto"
+    reasoning: str = "auto"
+    reply_tokens: int = 0
+    pictures: str = "auto"
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -141,7 +155,30 @@ class Settings:
 
     @property
     def chosen_captioner(self) -> str:
+        """For an LLM that gets no pictures."""
         if self.captioner != "auto":
             return self.captioner
-        wanted = self.shots == 1 or self.strategy == "full"
-        return DEFAULT_CAPTIONER if wanted and self.llm != "none" else "none"
+        if self.llm == "none" or not self._wants_images:
+            return "none"
+        return GPU_LLM if self.llm == GPU_LLM else DEFAULT_CAPTIONER
+
+    @property
+    def allows_pictures(self) -> bool:
+        """A service gets none where the user has named another captioner, or none, to keep images here."""
+        if self.llm in ("none", DEFAULT_LLM) or self.pictures == "off":
+            return False
+        return self.pictures == "on" or not is_service(self.llm) or self.captioner in ("auto", self.llm)
+
+    @property
+    def pictures_in_meta_prompt(self) -> bool:
+        wanted = self.pictures == "on" or (self.captioner == "auto" and self._wants_images)
+        return self.allows_pictures and wanted and self.captions > 0
+
+    @property
+    def _wants_images(self) -> bool:
+        return self.shots == 1 or self.strategy == "full" or self.pictures == "on"
+
+
+def is_service(spec: str) -> bool:
+    """Whether text and images are sent to a server."""
+    return spec.partition(":")[0] in SERVICES

@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from tests.datasets.colours import colour_folders
 from tests.llm.loopback import Service
+from tests.llm.tiny_vlm import tiny_qwen
 from tests.vision.tiny import tiny_transformers
 
 SAMPLES = Path(os.environ.get("IPO_TUI_SAMPLES") or Path(__file__).parents[2] / "shared" / "data")
@@ -46,6 +47,12 @@ def service(private_home, monkeypatch):
 def tiny_clip(tmp_path_factory):
     """The `--model` of a random CLIP that reads a character a token, and 77 at most."""
     return tiny_transformers(tmp_path_factory.mktemp("tiny-clip"), "clip")
+
+
+@pytest.fixture(scope="session")
+def tiny_vlm(tmp_path_factory):
+    """The `--llm` of a random vision-language model."""
+    return tiny_qwen(tmp_path_factory.mktemp("tiny-vlm"))
 
 
 @pytest.fixture(scope="session")

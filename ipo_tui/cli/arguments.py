@@ -19,11 +19,23 @@ _METAVARS = {
     "shots": "N|all",
     "task": "TEXT",
     "llm": "LLM",
+    "llm_device": "DEVICE",
     "captioner": "LLM",
     "budget": "AMOUNT",
     "price": "IN,OUT",
 }
-TUNING_FLAGS = ("llm", "candidates", "steps", "patience", "budget", "price")
+TUNING_FLAGS = (
+    "llm",
+    "candidates",
+    "steps",
+    "patience",
+    "budget",
+    "price",
+    "llm_device",
+    "reasoning",
+    "reply_tokens",
+    "pictures",
+)
 SETTING_FLAGS = tuple(HELP)
 
 
@@ -61,6 +73,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_searching(sub, SETTING_FLAGS, new=True)
     _add_searching(command("resume", "attach to a run, or continue it", run=True), TUNING_FLAGS, new=False)
+    sub = command("reply", "answer the request of a run with --llm manual, and go on to the next", run=True)
+    sub.add_argument("file", type=Path, metavar="FILE", help="what the LLM answered; - for standard input")
     command("pause", "pause a run", run=True)
     command("runs", "list the runs")
     command("show", "print one run", run=True)

@@ -17,10 +17,10 @@ from ipo_tui.datasets.files import existing
 from ipo_tui.errors import UserError
 from ipo_tui.exports.summary import Json
 from ipo_tui.llm import hub
-from ipo_tui.llm.specs import KEY_NAMES, is_service
+from ipo_tui.llm.specs import KEY_NAMES
 from ipo_tui.runs.creation import checked
 from ipo_tui.runs.defaults import config_file, default_settings
-from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, Settings
+from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, GPU_LLM, Settings
 from ipo_tui.ui.actions import read_keymap
 from ipo_tui.vision.specs import is_present
 
@@ -49,12 +49,13 @@ def main(args: Namespace) -> None:
         | {name: version(name) for name in _LIBRARIES},
         "config": str(config_file()) if config_file().exists() else None,
         "device": _device(settings, problems),
+        "llm": tried(lambda: _llm(settings)),
         "models": _models(settings),
         "keys": {name: bool(os.environ.get(name, "").strip()) for name in KEY_NAMES},
         "disk": _disk(),
         "terminal": _terminal(),
     }
-    report["problems"] = [*problems, *_worries(report)]
+    report["problems"] = [*dict.fromkeys(problems), *_worries(report)]
     if args.json:
         print_json(report)
         return
@@ -79,6 +80,17 @@ def _device(settings: Settings, problems: list[str]) -> Json:
     return {"device": device, "precision": choose_precision(settings.precision, device), "gpus": cards}
 
 
+def _llm(settings: Settings) -> Json:
+    from ipo_tui.vision.devices import choose_device
+    from ipo_tui.worker.default_llm import choose_llm
+
+    if settings.llm != "auto":
+        return {"llm": settings.llm, "reason": "the config file names it"}
+    if settings.llm_device == "auto":
+        return vars(choose_llm(choose_device(settings.device)))
+    return vars(choose_llm(choose_device(settings.llm_device, "--llm-device")))
+
+
 def _models(settings: Settings) -> dict[str, bool]:
     def present(spec: str) -> bool:
         try:
@@ -86,8 +98,9 @@ def _models(settings: Settings) -> dict[str, bool]:
         except UserError:
             return False
 
-    specs = settings.model, "siglip", "clip", settings.llm, DEFAULT_LLM, settings.captioner, DEFAULT_CAPTIONER
-    return {spec: present(spec) for spec in specs if spec not in ("auto", "none") and not is_service(spec)}
+    llms = settings.llm, GPU_LLM, DEFAULT_LLM, settings.captioner, DEFAULT_CAPTIONER
+    specs = settings.model, "siglip", "clip", *(each for each in llms if each.startswith("local:"))
+    return {spec: present(spec) for spec in specs}
 
 
 def _disk() -> Json:
@@ -156,6 +169,7 @@ def _sections(report: Json) -> dict[str, list[str]]:
             f"{device['device']} in {device['precision']}",
             *(f"{gpu['device']}: {gpu['name']}, {size_text(gpu['bytes'])}" for gpu in device["gpus"]),
         ],
+        "LLM": ["{llm}, since {reason}".format_map(report["llm"])] if report["llm"] else [],
         "Models": [f"{'here' if here else 'absent':8}{spec}" for spec, here in report["models"].items()],
         "Keys": [f"{'set' if there else 'unset':8}{name}" for name, there in report["keys"].items()],
         "Disk": [

@@ -37,13 +37,19 @@ def main(args: Namespace) -> int:
     return IpoApp(lambda: LiveScreen(folder, commands)).launch()
 
 
-def run_headless(folder: RunFolder, as_json: bool, first: Sequence[Command] = ()) -> int:
+def run_headless(
+    folder: RunFolder, as_json: bool, first: Sequence[Command] = (), go: Command | None = None
+) -> int:
     from ipo_tui.worker.foreground import drive
 
     with Reporter() as reporter:
-        reported = [folder.state().steps_done]
+        before = folder.state()
+        reported, chosen = [before.steps_done], [before.chosen_llm]
 
         def report(state: RunState) -> None:
+            if state.chosen_llm and state.chosen_llm != chosen[-1]:
+                chosen.append(state.chosen_llm)
+                reporter.note(f"The LLM is {state.chosen_llm.llm}, since {state.chosen_llm.reason}.")
             if state.steps_done > reported[-1] and state.best:
                 reported.append(state.steps_done)
                 figure = percent(state.current_scores[state.best.id].objective(state.settings.metric))
@@ -53,7 +59,8 @@ def run_headless(folder: RunFolder, as_json: bool, first: Sequence[Command] = ()
         if first:
             drive(folder, first).raise_refusal()
         reporter.note(*disclosures(folder.state().settings))
-        driven = drive(folder, [Go(auto=True)], True, reporter, report, note=reporter.note)
+        driven = drive(folder, [go or Go(auto=True)], True, reporter, report, note=reporter.note)
+    driven.raise_refusal()
     state = driven.state
     if state.context or not state.run.mendable:
         print_run(folder, as_json)

@@ -23,8 +23,9 @@ def main(args: Namespace) -> int:
 
 
 def _inherited(state: RunState) -> Settings:
-    """The precision is the one asked for, since `auto` may mean another on this device."""
-    return replace(state.settings, precision=state.created.settings.precision)
+    """The precision and the LLM are those asked for, since `auto` may mean another on this device."""
+    asked = state.created.settings
+    return replace(state.settings, precision=asked.precision, llm=(state.steering.tuned or asked).llm)
 
 
 def start(settings: Settings, args: Namespace, source: RunFolder | None = None, go: bool = False) -> int:

@@ -1,12 +1,13 @@
 """`ipo-tui show`: print one run."""
 
+import shlex
 from argparse import Namespace
 from collections.abc import Sequence
 
 from ipo_tui.cli.output import print_json, print_table, say
-from ipo_tui.exports.summary import run_summary, set_lines
+from ipo_tui.exports.summary import request_row, run_summary, set_lines, usage_text
 from ipo_tui.history.state import Candidate, RunState
-from ipo_tui.prompts.figures import money, percent
+from ipo_tui.prompts.figures import percent
 from ipo_tui.runs.folder import RunFolder
 
 
@@ -23,8 +24,7 @@ def print_run(folder: RunFolder, as_json: bool) -> None:
     say(f"{folder.name}: {status} at step {state.steps_done} of {settings.steps}")
     if state.run.reason:
         say(f"  {state.run.reason}")
-    cost = "" if usage.usd is None else f", {money(usage.usd)}"
-    say(f"{settings.model} in {settings.precision}; {settings.llm}: {usage.tokens:,} tokens{cost}")
+    say(f"{settings.model} in {settings.precision}; {settings.llm}: {usage_text(usage)}")
     if result := state.result:
         say("\nResult")
         say("\n".join(f"  {line}" for line in set_lines(state, result)))
@@ -32,6 +32,10 @@ def print_run(folder: RunFolder, as_json: bool) -> None:
         images = f"{len(state.selection.train)} training images of {classes}"
         say(f"\nBest of the {len(state.memory)} in memory, on {images}")
         print_prompts(state, state.memory[:20])
+    if request := request_row(folder.name, state):
+        say("\nGive an LLM the request:")
+        say("\n".join(f"  {path}" for path in (request["text"], *request["images"])))
+        say(f"Then pass its answer on with `ipo-tui reply {shlex.quote(folder.name)} FILE`.")
 
 
 def print_prompts(state: RunState, candidates: Sequence[Candidate]) -> None:

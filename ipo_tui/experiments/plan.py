@@ -22,7 +22,7 @@ from ipo_tui.prompts.text import mend
 from ipo_tui.runs.creation import anchored, checked
 from ipo_tui.runs.options import as_text, with_options
 from ipo_tui.runs.preset import PAPER
-from ipo_tui.settings import SCORING, Settings
+from ipo_tui.settings import DEFAULT_LLM, SCORING, Settings
 
 
 @dataclass(frozen=True)
@@ -123,9 +123,8 @@ class _Planner:
                     yield Planned(job, label, sets)
                 if name in searched:
                     label = _label({key: text for key, text in variant.items() if key != "strategy"})
-                    searches.append(
-                        Planned(Job("search", own, file.attempt, targets=(*targets,)), label, sets)
-                    )
+                    job = _done_before(Job("search", own, file.attempt, targets=(*targets,)))
+                    searches.append(Planned(job, label, sets))
             yield from searches
 
     def _settings(self, name: str, variant: Mapping[str, str], seed: int) -> Settings:
@@ -146,6 +145,14 @@ class _Planner:
         if template is None and "hand-written" in self._file.baselines:
             raise UserError(f'{name} has no hand-written template; give [set."{name}"] a template.')
         return template and mend(template)
+
+
+def _done_before(job: Job) -> Job:
+    """A job that names the small LLM has the results of one for which that was the default."""
+    default = replace(job, settings=replace(job.settings, llm="auto"))
+    if job.finished or job.settings.llm != DEFAULT_LLM:
+        return job
+    return default if any(each.protocol.settings.llm == DEFAULT_LLM for each in default.results()) else job
 
 
 def _for_scoring(settings: Settings) -> Settings:

@@ -89,6 +89,13 @@ def _notes(sweep: Sweep, results: _Results) -> Iterator[str]:
     protocols = [(name, result.protocol) for _, name, result in results]
     if models := dict.fromkeys(f"{each.settings.model} in {each.model.precision}" for _, each in protocols):
         yield f"Scored with {', '.join(models)}."
+    chosen = (
+        result.protocol.settings.llm
+        for each, name, result in results
+        if each.job.settings.llm == "auto" and name == each.sets[0]
+    )
+    if llms := dict.fromkeys(chosen):
+        yield f"The default LLM was {' in some jobs, and '.join(llms)}."
     for name, protocol in protocols:
         if protocol.split_departure:
             yield f"Figures on {name} do not compare with published ones: {protocol.split_departure}."

@@ -17,7 +17,7 @@ def markdown_report(name: str, state: RunState) -> str:
         ("Model", f"{settings.model} in {settings.precision}"),
         ("Search", f"{settings.strategy}, {state.steps_done} steps with {settings.llm}"),
         ("Shots", f"{settings.shots}, seed {settings.seed}"),
-        ("Tokens", f"{state.usage.tokens:,}"),
+        ("Tokens", f"{state.usage.tokens:,}" + " (estimated)" * state.usage.estimated),
     ]
     sections = [f"# {literal(name)}", markdown_table(("Setting", "Value"), facts)]
     if result := state.result:

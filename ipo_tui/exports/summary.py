@@ -5,7 +5,9 @@ from typing import Any
 import msgspec
 
 from ipo_tui.history.events import RunStatus
-from ipo_tui.history.state import Candidate, RunState
+from ipo_tui.history.state import Candidate, RunState, Usage
+from ipo_tui.paths import request_files, runs_folder
+from ipo_tui.prompts.figures import money
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
 
@@ -58,6 +60,25 @@ def class_rows(state: RunState) -> list[Json]:
     ]
 
 
+def request_row(name: str, state: RunState) -> Json | None:
+    """None too in a fork or an import, until it is resumed and has the files."""
+    if state.request is None:
+        return None
+    text, *images = request_files(runs_folder() / name, len(state.request[1].sheets))
+    return {"text": str(text), "images": list(map(str, images))} if text.exists() else None
+
+
+def llm_reason(state: RunState) -> str | None:
+    """Why the run has its LLM, if `auto` chose it."""
+    chosen = state.chosen_llm
+    return chosen.reason if chosen and chosen.llm == state.settings.llm else None
+
+
+def usage_text(usage: Usage) -> str:
+    cost = "" if usage.usd is None else f", {money(usage.usd)}"
+    return f"{usage.tokens:,} tokens{cost}" + " (estimated)" * usage.estimated
+
+
 def run_summary(name: str, status: RunStatus, state: RunState) -> Json:
     selection = state.selection
     return {
@@ -72,6 +93,8 @@ def run_summary(name: str, status: RunStatus, state: RunState) -> Json:
         "usage": vars(state.usage) | {"steps": [vars(step.usage) for step in state.steps]},
         "tried_on_test": len(state.tested),
         "best": best_row(state),
+        "request": request_row(name, state),
+        "llm_reason": llm_reason(state),
         "prompts": [prompt_row(state, each) for each in state.candidates.values()],
     }
 

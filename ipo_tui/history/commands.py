@@ -32,6 +32,15 @@ class Submit:
 
 
 @dataclass(frozen=True)
+class Respond:
+    """The reply to the request that a run with `--llm manual` waits at."""
+
+    request: int  # the `seq` of that request
+    text: str
+    auto: bool
+
+
+@dataclass(frozen=True)
 class Undo:
     pass
 
@@ -74,7 +83,7 @@ class Evaluate:
 
 Analysis = Occlude | Diagnose | Compare | Evaluate
 # An action, or test figures computed elsewhere, is a command to record it.
-Command = Go | Pause | Quit | Submit | Undo | Redo | Shorten | Analysis | Action | Evaluated
+Command = Go | Pause | Quit | Submit | Respond | Undo | Redo | Shorten | Analysis | Action | Evaluated
 
 
 @dataclass(frozen=True)

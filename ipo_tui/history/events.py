@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ipo_tui.datasets.selection import Selection
+from ipo_tui.datasets.sheets import Sheet
 from ipo_tui.history.findings import Finding
 from ipo_tui.history.steering import Action
 from ipo_tui.prompts.protocols import Reply
@@ -35,6 +36,7 @@ class RunStatus(StrEnum):
 class Created:
     settings: Settings
     selection: Selection
+    template: str = ""  # of the meta-prompt; empty in a run of the first release
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,32 @@ class Asked:
     llm: str
     count: int
     shown: tuple[int, ...]  # the candidates in the meta-prompt
+    sheets: tuple[Sheet, ...] = ()  # the pictures that went with it
+
+
+@dataclass(frozen=True)
+class LlmChosen:
+    """What `--llm auto` means in this run."""
+
+    llm: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class TextOnly:
+    """This LLM has turned pictures down, and gets captions from now on."""
+
+    llm: str
+
+
+@dataclass(frozen=True)
+class Requested:
+    """The run waits for a person to bring an LLM's reply."""
+
+    text: str
+    auto: bool  # whether the run was stepping by itself
+    key: str | None = None  # of a stage's question; None is the open step's meta-prompt
+    sheets: tuple[Sheet, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -146,6 +174,7 @@ class Consulted:
     question: str
     reply: Reply
     usd: float | None = None
+    sheets: tuple[Sheet, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -172,6 +201,9 @@ Event = (
     | ContextChanged
     | Captioned
     | Asked
+    | LlmChosen
+    | TextOnly
+    | Requested
     | Replied
     | Proposed
     | Rescored

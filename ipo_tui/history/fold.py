@@ -7,7 +7,7 @@ from functools import reduce
 
 from ipo_tui.history import events as e
 from ipo_tui.history.findings import Evaluated, Finding
-from ipo_tui.history.state import Candidate, RunState, Step
+from ipo_tui.history.state import Candidate, RunState, Step, Usage
 from ipo_tui.history.steering import Action, Judged, Steering, Tuned
 from ipo_tui.prompts.text import one_line
 
@@ -49,24 +49,31 @@ def _apply(state: RunState, record: e.Record) -> None:
         case e.Proposed():
             _propose(state, record, event)
         case e.Replied(reply, usd):
-            spent = reply.input_tokens, reply.output_tokens, usd
             step = state.steps[-1]
-            state.steps[-1] = replace(step, replies=(*step.replies, event), usage=step.usage.plus(*spent))
-            state.usage = state.usage.plus(*spent)
+            state.steps[-1] = replace(step, replies=(*step.replies, event), usage=step.usage.plus(reply, usd))
+            state.usage = state.usage.plus(reply, usd)
         case e.Asked():
-            if state.open_step:
-                state.steps.pop()
-            state.steps.append(Step(len(state.steps) + 1, record.seq, event))
+            spent = state.steps.pop().usage if state.open_step else Usage()
+            state.steps.append(Step(len(state.steps) + 1, record.seq, event, usage=spent))
+        case e.LlmChosen():
+            state.chosen_llm = event
+        case e.TextOnly(llm):
+            state.text_only.add(llm)
+        case e.Requested():
+            if event.key is None and not state.open_step:
+                raise ValueError("a request belongs to an open step or to a stage")
+            state.requested = record.seq, event
         case e.StepEnded():
             state.steps[-1], state.moved = replace(state.steps[-1], ended=True), True
         case e.Rescored(candidate, context, score):
             state.scores.setdefault(context, {})[state.candidates[candidate].id] = score
         case e.Captioned(path, _, reply, usd):
-            state.written_captions[path] = "" if reply.refused else one_line(reply.text)
-            state.usage = state.usage.plus(reply.input_tokens, reply.output_tokens, usd)
+            if not reply.only_reasoned:
+                state.written_captions[path] = "" if reply.refused else one_line(reply.text)
+            state.usage = state.usage.plus(reply, usd)
         case e.Consulted(key, _, _, reply, usd):
             state.consulted[key] = (*state.consulted.get(key, ()), reply)
-            state.usage = state.usage.plus(reply.input_tokens, reply.output_tokens, usd)
+            state.usage = state.usage.plus(reply, usd)
         case e.StagesQueued(stages):
             state.queue = list(stages)
         case e.StageEnded(stage):
@@ -75,6 +82,8 @@ def _apply(state: RunState, record: e.Record) -> None:
                 del state.queue[0]
         case e.StatusChanged():
             state.run, state.resumed_at, state.moved = event, state.steps_done, False
+            if event.status is e.RunStatus.RUNNING:
+                state.requested = None
         case e.ContextChanged():
             state.context, state.context_at = event, record.seq
         case e.Forked(run):

@@ -26,6 +26,12 @@ def narrate(event: e.Event, state: RunState) -> str:
             return f"described {path}"
         case e.Asked():
             return f"asked {event.llm} for {event.count} prompts"
+        case e.LlmChosen(llm, reason):
+            return f"chose {llm}, since {reason}"
+        case e.TextOnly(llm):
+            return f"{llm} takes no pictures, so it gets captions"
+        case e.Requested():
+            return "waiting for a reply"
         case e.Replied():
             return "the LLM replied"
         case e.Proposed():

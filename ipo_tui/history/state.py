@@ -13,15 +13,17 @@ from ipo_tui.history.events import (
     Created,
     Event,
     Inherited,
+    LlmChosen,
     PromptStatus,
     Proposed,
     Record,
     Replied,
+    Requested,
     RunStatus,
     StatusChanged,
 )
 from ipo_tui.history.steering import Action, Chosen, Steering
-from ipo_tui.prompts.meta_template import default_template
+from ipo_tui.prompts.meta_template import FIRST_TEMPLATE, default_template
 from ipo_tui.prompts.protocols import Reply
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import ClassName, PromptSet
@@ -48,16 +50,18 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     usd: float | None = None
+    estimated: bool = False  # a service did not count some of the tokens
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
-    def plus(self, input_tokens: int | None, output_tokens: int | None, usd: float | None) -> "Usage":
+    def plus(self, reply: Reply, usd: float | None) -> "Usage":
         return Usage(
-            self.input_tokens + (input_tokens or 0),
-            self.output_tokens + (output_tokens or 0),
+            self.input_tokens + (reply.input_tokens or 0),
+            self.output_tokens + (reply.output_tokens or 0),
             self.usd if usd is None else (self.usd or 0) + usd,
+            self.estimated or reply.estimated,
         )
 
 
@@ -70,6 +74,10 @@ class Step:
     candidates: tuple[int, ...] = ()
     usage: Usage = Usage()
     ended: bool = False
+
+    @property
+    def answers(self) -> tuple[Reply, ...]:
+        return tuple(each.reply for each in self.replies if not each.reply.only_reasoned)
 
 
 @dataclass
@@ -101,6 +109,9 @@ class RunState:
     inherited: Inherited | None = None
     ranked: list[Candidate] | None = field(default=None, compare=False)  # `memory`, while it holds
     moved: bool = False  # a step or a stage has ended since the status last changed
+    chosen_llm: LlmChosen | None = None
+    text_only: set[str] = field(default_factory=set)  # LLMs that turned pictures down
+    requested: tuple[int, Requested] | None = None  # with its seq, until the run goes on
 
     def copy(self) -> "RunState":
         """Independent of further folding. The values inside are frozen, so they are shared."""
@@ -116,7 +127,29 @@ class RunState:
         settings = self.created.settings
         if self.context:
             settings = replace(settings, precision=self.context.facts.precision)
-        return self.steering.tuned.onto(settings) if self.steering.tuned else settings
+        if not self.created.template:  # it was started on the promise that its LLM gets no image
+            settings = replace(settings, pictures="off")
+        if self.steering.tuned:
+            settings = self.steering.tuned.onto(settings)
+        if settings.llm == "auto" and self.chosen_llm:
+            settings = replace(settings, llm=self.chosen_llm.llm)
+        return settings
+
+    @property
+    def llm_sees(self) -> bool:
+        """Whether a request may carry pictures."""
+        settings = self.settings
+        return settings.allows_pictures and settings.llm not in self.text_only
+
+    @property
+    def captioner(self) -> str:
+        settings = self.settings
+        return "none" if self.llm_sees and settings.captioner == "auto" else settings.chosen_captioner
+
+    @property
+    def request(self) -> tuple[int, Requested] | None:
+        """What the run waits for a person to answer."""
+        return self.requested if self.settings.llm == "manual" else None
 
     @property
     def selection(self) -> Selection:
@@ -138,7 +171,8 @@ class RunState:
     @property
     def template(self) -> str:
         """Of the meta-prompt."""
-        return self.steering.template or default_template(self.created.settings.metric)
+        first = default_template(self.created.settings.metric, FIRST_TEMPLATE)
+        return self.steering.template or self.created.template or first
 
     @property
     def captions(self) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 from ipo_tui.prompts.scores import Score
@@ -68,13 +68,19 @@ class Tuned:
     patience: int
     budget: Budget | None
     price: Price | None
+    # None, as in a record of the first release, leaves these as they were.
+    llm_device: str | None = None
+    reasoning: str | None = None
+    reply_tokens: int | None = None
+    pictures: str | None = None
 
     @classmethod
     def of(cls, s: Settings) -> "Tuned":
-        return cls(s.llm, s.candidates, s.steps, s.patience, s.budget, s.price)
+        return cls(*(getattr(s, each.name) for each in fields(cls)))
 
     def onto(self, settings: Settings) -> Settings:
-        return replace(settings, **vars(self))
+        unset = {each.name for each in fields(self) if getattr(self, each.name) is each.default}
+        return replace(settings, **{name: value for name, value in vars(self).items() if name not in unset})
 
 
 @dataclass(frozen=True)

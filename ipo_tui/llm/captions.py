@@ -1,9 +1,8 @@
 """Describes images through any model that can see, and keeps the descriptions on disk."""
 
-import base64
 import hashlib
 import io
-import re
+import queue
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -19,7 +18,7 @@ from ipo_tui.errors import UserError
 from ipo_tui.llm.service import ServiceLLM
 from ipo_tui.llm.specs import base_url, split_spec
 from ipo_tui.llm.waiting import as_finished
-from ipo_tui.prompts.protocols import ContextOverflow, Progress, Reply
+from ipo_tui.prompts.protocols import ContextOverflow, PicturesRefused, Progress, Reply
 from ipo_tui.saving import save_if_possible
 
 if TYPE_CHECKING:
@@ -62,14 +61,15 @@ class CachedCaptioner:
             try:
                 cached = msgspec.json.decode(files[index].read_bytes(), type=Reply)
             except (OSError, ValueError):  # absent or damaged
+                cached = Reply(index, "")
+            if cached.reusable:
+                yield replace(cached, index=index, input_tokens=0, output_tokens=0, estimated=False)
+            else:
                 missing[index] = image
-                continue
-            yield replace(cached, index=index, input_tokens=0, output_tokens=0)
 
         def keep(reply: Reply) -> Reply:
-            text = re.sub(r"(?s)^.*</think>|<think>.*", "", reply.text)
-            reply = replace(reply, text=" ".join(text.split()))
-            if reply.text and not reply.refused:
+            reply = replace(reply, text=" ".join(reply.answer.split()))
+            if reply.reusable:
                 save_if_possible(files[reply.index], msgspec.json.encode(reply))
             return reply
 
@@ -78,35 +78,48 @@ class CachedCaptioner:
 
 
 class ServiceDescriber:
-    def __init__(self, spec: str, progress: Progress) -> None:
-        self._spec, self._progress = spec, progress
-        self._service = ServiceLLM(spec, progress)
+    def __init__(self, service: ServiceLLM, progress: Progress) -> None:
+        self._service, self._progress = service, progress
 
     def check(self) -> None:
         self._service.check()
 
     def identity(self) -> str:
-        return f"{self._spec} {base_url(split_spec(self._spec)[0])}"
+        return f"{self._service.spec} {base_url(split_spec(self._service.spec)[0])}"
 
     def describe(self, images: Mapping[int, Path], instruction: str, keep: Keep) -> Iterator[Reply]:
-        def describe_one(index: int, unwanted: threading.Event) -> Reply:
+        def describe_one(index: int, unwanted: threading.Event) -> None:
             jpeg = io.BytesIO()
             bare_pixels(images[index]).save(jpeg, "JPEG", quality=90)
+            spec = self._service.spec
             try:
-                reply = self._service.send(
-                    instruction, base64.b64encode(jpeg.getvalue()).decode(), 1, unwanted
-                )
-            except ContextOverflow:
-                raise UserError(f"One image does not fit {self._spec}; choose another captioner.") from None
-            return keep(replace(reply, index=index))
+                for reply in self._service.replies(
+                    instruction, [jpeg.getvalue()], 1, lambda send: send(unwanted)
+                ):
+                    paid.put(keep(replace(reply, index=index)))
+            except ContextOverflow as error:
+                raise UserError(
+                    f"One image does not fit {spec} ({error}); choose another captioner."
+                ) from None
+            except PicturesRefused as error:
+                raise UserError(f"{spec} takes no images ({error}); choose another captioner.") from None
 
         def tick() -> None:
             self._progress(self._service.trouble() or "Describing images", len(done), len(images))
 
+        def arrived() -> Iterator[Reply]:
+            while not paid.empty():
+                done.add((reply := paid.get()).index)
+                yield reply
+
         done: set[int] = set()
-        for reply in as_finished([partial(describe_one, index) for index in images], tick, _AT_ONCE):
-            done.add(reply.index)
-            yield reply
+        paid: queue.SimpleQueue[Reply] = queue.SimpleQueue()
+        try:
+            for _ in as_finished([partial(describe_one, index) for index in images], tick, _AT_ONCE):
+                yield from arrived()
+        except UserError:
+            yield from arrived()
+            raise
 
 
 def bare_pixels(path: Path) -> "Image":

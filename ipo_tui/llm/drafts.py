@@ -1,17 +1,17 @@
-"""Samples one text token by token, among the tokens that keep it usable."""
+"""What a small model needs: each text is sampled token by token, among the tokens that keep it usable."""
 
 import math
 import random
 import re
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from typing import Any, NamedTuple
 
 import torch
 
-from ipo_tui.prompts.protocols import CLOSE, OPEN, Ask
+from ipo_tui.prompts.protocols import CLOSE, OPEN, Ask, Reply
 
 MAX_TOKENS = 32
-_CHOICES = 40
+_CHOICES, _EXAMPLES = 40, 3
 _REQUIRED_BONUS = 3.5  # after "a photo of", where a small model would rather make up a class
 # Of the likeliest allowed token's probability, before any bonus. Below it, closing would cut a phrase short.
 _LEAST_TO_CLOSE = 0.1
@@ -43,6 +43,54 @@ class _Move(NamedTuple):
     text: str
     closes: bool
     logit: float
+
+
+def opening(ask: Ask) -> str:
+    """How the reply is begun for the model, which seldom opens the tag or grasps the form by itself.
+
+    The examples are the run's own texts, so no word of ours is there to be copied.
+    """
+    lines = (f"{OPEN}{each}{CLOSE}\n" for each in reversed(ask.examples[:_EXAMPLES]))
+    return "".join(lines) + OPEN + ask.prefill.rstrip()
+
+
+class Drafting:
+    """All texts of one request, of which the model has read `read` tokens.
+
+    Answered texts are drafted too, though not given: the others steer around them, so a resumed
+    request gives what an undisturbed one would have.
+    """
+
+    def __init__(self, ask: Ask, tokenizer: Any, stops: Set[int], read: int) -> None:
+        self._taken = {gist(text) for text in ask.known}
+        self._drafts = [Draft(ask, index, tokenizer, stops, self._taken) for index in range(ask.count)]
+        self._uncounted = 0 if ask.answered else read
+        self._replies: list[Reply] = []
+        self.wanted = set(range(ask.count)) - ask.answered
+
+    def advance(self, logits: Mapping[int, torch.Tensor]) -> dict[int, list[int]]:
+        """From each draft's logits [vocabulary] to the tokens that it adds, if it goes on."""
+        added = {}
+        for index, row in logits.items():
+            draft = self._drafts[index]
+            if draft.finished:
+                continue
+            tokens = draft.advance(row)
+            if not draft.finished:
+                added[index] = tokens
+                continue
+            self._taken.add(gist(draft.text))
+            if index in self.wanted:
+                self.wanted.remove(index)
+                reply = Reply(index, draft.reply, self._uncounted, len(draft.tokens), not draft.closed)
+                self._replies.append(reply)
+                self._uncounted = 0
+        return added
+
+    def take_replies(self) -> list[Reply]:
+        """Those finished since the last call."""
+        replies, self._replies = self._replies, []
+        return replies
 
 
 class Draft:
@@ -116,7 +164,7 @@ class Draft:
         # After a capital or a digit, small models write about the task or make up scores.
         first = "" if self._prefill else text.lstrip()[:1]
         begins_well = first in ("", "<") or (first.isalpha() and not first.isupper())
-        has_markup = re.search(r'[<>"\[\]{}]', self._own_words(text))
+        has_markup = re.search(r'[<>"\[\]{}=`*|]', self._own_words(text))
         return begins_well and not has_markup and not _STUTTER.search(text)
 
     def _is_complete(self, text: str) -> bool:

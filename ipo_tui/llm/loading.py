@@ -22,6 +22,7 @@ def load_model(auto_class: Any, folder: Path, name: str, device: str, progress: 
     )
     if report["missing_keys"]:  # transformers fills them with random numbers
         raise UserError(f"{name} lacks weights such as {min(report['missing_keys'])}; choose a whole model.")
+    model.stored_parameters = model.num_parameters()  # packed layers are no parameters
     if device == "cpu" and dtype == torch.float32 and _can_pack():
         _pack_linear_layers(model, name, progress)
     with fitting(name):
@@ -34,6 +35,11 @@ def fitting(name: str) -> Iterator[None]:
         yield
     except torch.OutOfMemoryError:
         raise UserError(f"{name} ran out of memory; choose a smaller model or another device.") from None
+
+
+def takes_images(folder: Path, name: str) -> bool:
+    config = load_part(transformers.AutoConfig, folder, name)
+    return type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 
 
 def stop_tokens(model: Any, tokenizer: Any) -> set[int]:

@@ -3,22 +3,33 @@
 from collections.abc import Callable
 
 from ipo_tui.llm.captions import CachedCaptioner, ServiceDescriber
-from ipo_tui.llm.local import LocalDescriber, LocalLLM
+from ipo_tui.llm.local import LocalLLM
+from ipo_tui.llm.manual import ManualLLM
 from ipo_tui.llm.service import ServiceLLM
 from ipo_tui.llm.specs import check_spec, split_spec
-from ipo_tui.prompts.protocols import LLM, Captioner, Progress, silent
+from ipo_tui.prompts.protocols import LLM, Captioner, Effort, Progress, silent
 
 
-def open_llm(spec: str, device: Callable[[], str], progress: Progress = silent) -> LLM:
-    """Only a local model calls `device`. The spec `none` names nothing to open."""
-    provider, model = split_spec(spec)
-    check_spec(spec)
-    return LocalLLM(model, device, progress) if provider == "local" else ServiceLLM(spec, progress)
-
-
-def open_captioner(spec: str, device: Callable[[], str], progress: Progress = silent) -> Captioner:
+def open_llm(
+    spec: str, device: Callable[[], str], progress: Progress = silent, effort: Callable[[], Effort] = Effort
+) -> LLM:
+    """Only a local model calls `device`. The specs `auto` and `none` name nothing to open."""
+    if spec == "manual":
+        return ManualLLM()
     provider, model = split_spec(spec)
     check_spec(spec)
     if provider == "local":
-        return CachedCaptioner(LocalDescriber(model, device, progress))
-    return CachedCaptioner(ServiceDescriber(spec, progress))
+        return LocalLLM(model, device, progress, effort)
+    return ServiceLLM(spec, progress, effort)
+
+
+def open_captioner(spec: str, device: Callable[[], str], progress: Progress = silent) -> Captioner:
+    return as_captioner(open_llm(spec, device, progress), progress)
+
+
+def as_captioner(llm: LLM, progress: Progress = silent) -> Captioner:
+    """A local model is loaded once for both jobs."""
+    if isinstance(llm, ServiceLLM):
+        return CachedCaptioner(ServiceDescriber(llm, progress))
+    assert isinstance(llm, LocalLLM)
+    return CachedCaptioner(llm)

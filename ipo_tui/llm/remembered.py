@@ -24,16 +24,18 @@ class Remembered:
         """A remembered reply costs 0 tokens."""
         server = os.environ.get(f"{self.spec.partition(':')[0].upper()}_BASE_URL")
         facts = self.spec, server, ask.text, ask.count, ask.seed, sorted(ask.known), ask.required, ask.prefill
-        path = cache_folder() / "answers" / f"{hashlib.sha256(repr(facts).encode()).hexdigest()}.json"
+        digest = hashlib.sha256(repr(facts).encode() + b"".join(ask.pictures)).hexdigest()
+        path = cache_folder() / "answers" / f"{digest}.json"
         try:
             stored = msgspec.json.decode(path.read_bytes(), type=list[Reply])
         except (OSError, ValueError):  # absent or damaged
             stored = []
-        if stored:
+        if stored and all(reply.reusable for reply in stored):
             yield from (reply for reply in stored if reply.index not in ask.answered)
             return
+        latest = {}
         for reply in self.llm.ask(ask):
-            stored.append(replace(reply, input_tokens=0, output_tokens=0))
+            latest[reply.index] = replace(reply, input_tokens=0, output_tokens=0, estimated=False)
             yield reply
-        if not ask.answered and not any(reply.refused for reply in stored):
-            save_if_possible(path, msgspec.json.encode(stored))
+        if not ask.answered and all(reply.reusable for reply in latest.values()):
+            save_if_possible(path, msgspec.json.encode(list(latest.values())))

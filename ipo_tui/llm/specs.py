@@ -5,12 +5,13 @@ from urllib.parse import urlsplit
 
 from ipo_tui.errors import UserError
 from ipo_tui.llm import hub
-from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, Price
+from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, GPU_LLM, Price, Settings
+from ipo_tui.settings import is_service as is_service
 
 _OWN_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _KEY_VARIABLES = {"openai": ("OPENAI_API_KEY",), "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")}
 KEY_NAMES = (*(name for names in _KEY_VARIABLES.values() for name in names), "HF_TOKEN")
-_SIZES = {DEFAULT_LLM: "3.4 GB", DEFAULT_CAPTIONER: "0.5 GB"}
+_SIZES = {DEFAULT_LLM: "3.4 GB", DEFAULT_CAPTIONER: "0.5 GB", GPU_LLM: "about 9 GB"}
 # From the vendors' model pages and, for GPT-6, LiteLLM's release notes; December 2026.
 _PRICES = {
     "anthropic:claude-fable-5-1": Price(10, 50),
@@ -30,7 +31,7 @@ _PRICES = {
 
 def check_spec(spec: str) -> None:
     """Raises `UserError` for what is plainly wrong, without touching the network."""
-    if spec == "none":
+    if spec in ("auto", "manual", "none"):
         return
     provider, model = split_spec(spec)
     if provider != "local":
@@ -39,9 +40,10 @@ def check_spec(spec: str) -> None:
         hub.present_folder(model)
 
 
-def is_service(spec: str) -> bool:
-    """Whether text and images are sent to a server."""
-    return spec.partition(":")[0] in _OWN_URLS
+def check_captioner(spec: str) -> None:
+    if spec == "manual":
+        raise UserError("--captioner cannot be manual; with --llm manual, the request carries the images.")
+    check_spec(spec)
 
 
 def download_note(spec: str) -> str | None:
@@ -54,6 +56,15 @@ def download_note(spec: str) -> str | None:
 
 def known_price(spec: str) -> Price | None:
     return _PRICES[spec] if spec in _PRICES and is_own_url(split_spec(spec)[0]) else None
+
+
+def price_of(spec: str, settings: Settings) -> Price | None:
+    """`--price` is for a service. A second service, as the captioner, keeps a price that is known."""
+    if not is_service(spec):
+        return None
+    if spec != settings.llm and is_service(settings.llm):
+        return known_price(spec) or settings.price
+    return settings.price or known_price(spec)
 
 
 def redact(text: str) -> str:
@@ -73,7 +84,7 @@ def split_spec(spec: str) -> tuple[str, str]:
         or model != model.strip()
         or not model.isprintable()
     ):
-        forms = "local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL or none"
+        forms = "local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL, auto, manual or none"
         raise UserError(f"{redact(spec)!r} names no LLM; write {forms}.")
     return provider, model
 

@@ -1,8 +1,30 @@
 """The wording of the meta-prompt."""
 
-# A `string.Template`. What stays the same from step to step stands first, so that a local model can
-# reuse its work on it. The task stands beside the request, or a small model loses sight of it.
+# A `string.Template`. What stays the same from step to step stands first, so that a local model or a
+# service's cache can reuse its work on it. It quotes no prompt, since an LLM copies what it is shown.
+# Outside a code block, a chat window takes the tags for HTML and drops them.
 DEFAULT_TEMPLATE = """\
+A frozen image-text model classifies my images. I fill one prompt with each class's name, where it says \
+<CLASS>, and an image gets the class whose text it matches best. Help me find the best prompt.
+
+$captions
+
+$note
+
+Prompts tried so far, worst first, each after its accuracy and loss on a few training images:
+$memory
+
+$feedback
+
+$task
+Write $count new prompts that will reach higher accuracy and lower loss. Learn from what sets the better \
+ones apart, and also try something unlike all of them. Any wording will do that holds <CLASS>, reads \
+well and is true of the images. The same prompt must serve every class, also further classes of this \
+kind that are not in the training images. Put each between <INS> and </INS>, all in one code block.
+"""
+
+# Of the runs that were made before a run recorded its template.
+FIRST_TEMPLATE = """\
 Help me find the caption template with which an image-text model classifies my images best.
 In a template, <CLASS> stands for the name of the class.
 
@@ -21,11 +43,13 @@ Short ones do best. A template must suit every class, so it names no object. \
 It only says what kind of picture this is: its medium, sharpness, resolution or viewpoint. \
 Write it like "a ... image of <CLASS>" or "a ... photo of a <CLASS>", between <INS> and </INS>.
 """
-_FOR_MIOU = DEFAULT_TEMPLATE.replace("classifies my images", "segments my images").replace("accuracy", "mIoU")
 
 
-def default_template(metric: str) -> str:
-    return _FOR_MIOU if metric == "miou" else DEFAULT_TEMPLATE
+def default_template(metric: str, wording: str = DEFAULT_TEMPLATE) -> str:
+    if metric != "miou":
+        return wording
+    wording = wording.replace("classifies my images", "segments my images")
+    return wording.replace("an image gets", "each pixel gets").replace("accuracy", "mIoU")
 
 
 def memory_line(prompt: str, accuracy: float, loss: float) -> str:

@@ -1,5 +1,6 @@
 """The scorer and the LLM, as search and analysis see them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 OPEN, CLOSE = "<INS>", "</INS>"
+
+_THOUGHT = re.compile(r"<(think(?:ing)?)>.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
+# Some servers put the opening tag in the chat template, so only the closing one comes back.
+_THOUGHT_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 
 
 class Progress(Protocol):
@@ -63,20 +68,22 @@ class SharesImages(Protocol):
 
 @dataclass(frozen=True)
 class Ask:
-    """A request for `count` short texts, each between `OPEN` and `CLOSE`."""
+    """A request for `count` short texts, each between `OPEN` and `CLOSE`. Every kind of LLM takes it."""
 
     text: str
     count: int
     seed: int
     answered: frozenset[int] = frozenset()  # indices of replies already stored; not asked for again
-    known: frozenset[str] = frozenset()  # texts already tried, which a local model steers away from
-    required: str = CLASS  # what a local model must write before it may close the tag; may be empty
-    prefill: str = ""  # how a local model's text begins, after the opening tag
+    known: frozenset[str] = frozenset()  # texts already tried, which a small model steers away from
+    required: str = CLASS  # what a small model must write before it may close the tag; may be empty
+    prefill: str = ""  # how a small model's text begins, after the opening tag
+    pictures: tuple[bytes, ...] = ()  # JPEG files, which stand before the text
+    examples: tuple[str, ...] = ()  # good texts so far, best first, from which a small model takes the form
 
 
 @dataclass(frozen=True)
 class Reply:
-    """A service answers an `Ask` in one reply, a local model in one reply for each text."""
+    """An LLM answers an `Ask` in one reply, but a small local model in one reply for each text."""
 
     index: int
     text: str  # raw, with whatever a local model's reply was started with
@@ -84,10 +91,45 @@ class Reply:
     output_tokens: int | None = None
     cut_off: bool = False
     refused: bool = False
+    estimated: bool = False  # the service did not count the tokens
+
+    @property
+    def answer(self) -> str:
+        """The text without the model's reasoning."""
+        return _THOUGHT_END.split(_THOUGHT.sub("", self.text))[-1].strip()
+
+    @property
+    def only_reasoned(self) -> bool:
+        """It was cut off before its first word. It is paid for, and its request is still open."""
+        return self.cut_off and not self.answer
+
+    @property
+    def reusable(self) -> bool:
+        return bool(self.answer) and not self.cut_off and not self.refused
+
+
+@dataclass(frozen=True)
+class Effort:
+    """`--reasoning` and `--reply-tokens`."""
+
+    reasoning: str = "auto"
+    reply_tokens: int = 0
 
 
 class ContextOverflow(Exception):
     """The request does not fit the LLM's window. The caller may shrink it and ask again."""
+
+
+class PicturesRefused(Exception):
+    """The LLM reads text alone. The caller may ask again with captions in place of the pictures."""
+
+
+class ReplyNeeded(Exception):
+    """A person carries this request to an LLM, and brings the reply."""
+
+    def __init__(self, ask: Ask) -> None:
+        super().__init__()
+        self.ask = ask
 
 
 class LLM(Protocol):

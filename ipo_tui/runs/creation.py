@@ -10,11 +10,12 @@ from ipo_tui.history.state import RunState
 from ipo_tui.history.steering import Noted, Templated, WordsBanned
 from ipo_tui.llm import specs as llms
 from ipo_tui.paths import bundled, typed_path
+from ipo_tui.prompts.meta_template import default_template
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.runs.catalogue import add_numbered, add_run
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.runs.options import with_options
-from ipo_tui.settings import Settings
+from ipo_tui.settings import DEFAULT_LLM, GPU_LLM, Settings
 from ipo_tui.vision import specs as models
 
 CARRIED = 20  # the best of the memory that `--from` scores again, beside pins and bans
@@ -23,7 +24,7 @@ CARRIED = 20  # the best of the memory that `--from` scores again, beside pins a
 def checked(settings: Settings) -> Settings:
     """Fails on what can be known without loading anything, and makes local paths absolute."""
     llms.check_spec(settings.llm)
-    llms.check_spec(settings.chosen_captioner)
+    llms.check_captioner(settings.chosen_captioner)
     check_budget(settings)
     return anchored(settings)
 
@@ -40,9 +41,11 @@ def anchored(settings: Settings) -> Settings:
 
 def check_budget(settings: Settings) -> None:
     in_money = settings.budget and settings.budget.unit == "usd"
-    paid = [spec for spec in (settings.llm, settings.chosen_captioner) if llms.is_service(spec)]
-    if in_money and paid and not (settings.price or llms.known_price(paid[0])):
-        raise UserError(f"No price is known for {paid[0]}; give one with --price IN,OUT or budget in tokens.")
+    for spec in (settings.llm, settings.chosen_captioner):
+        if in_money and llms.is_service(spec) and not llms.price_of(spec, settings):
+            raise UserError(
+                f"No price is known for {spec}; give one with --price IN,OUT or budget in tokens."
+            )
 
 
 def absolute(llm: str) -> str:
@@ -54,23 +57,29 @@ def absolute(llm: str) -> str:
 
 def disclosures(settings: Settings) -> list[str]:
     """What starting this run downloads, and what it sends elsewhere."""
-    captioner = settings.chosen_captioner
-    notes = (
-        models.download_note(settings.model),
-        llms.download_note(settings.llm),
-        llms.download_note(captioner),
+    llm, lines = settings.llm, []
+    captioner = (
+        "none" if settings.allows_pictures and settings.captioner == "auto" else settings.chosen_captioner
     )
-    lines = []
+    notes = models.download_note(settings.model), llms.download_note(llm), llms.download_note(captioner)
     if any(notes):
-        lines.append(f"Downloads once, from huggingface.co: {', '.join(filter(None, notes))}.")
+        lines.append(f"Downloads once, from huggingface.co: {', '.join(dict.fromkeys(filter(None, notes)))}.")
+    large, small = llms.download_note(GPU_LLM), llms.download_note(DEFAULT_LLM)
+    if llm == "auto" and (large or small):
+        here = "a model that is here"
+        lines.append(f"The LLM is {large or here} if a GPU has room for it, and else {small or here}.")
     return lines + what_is_sent(settings)
 
 
-def what_is_sent(settings: Settings) -> list[str]:
+def what_is_sent(settings: Settings, sentences: bool = False) -> list[str]:
+    """With `sentences`, also what that stage sends when a person asks for it."""
     captioner, lines = settings.chosen_captioner, []
+    sentences = sentences or settings.strategy == "full"
     if llms.is_service(settings.llm):
-        names = "class names" if settings.strategy == "full" else "base class names"
+        names = "class names, novel ones too," if sentences else "base class names"
         lines.append(f"Prompts, scores, captions and {names} are sent to {settings.llm}.")
+        if settings.pictures_in_meta_prompt or (sentences and settings.allows_pictures):
+            lines.append(f"Training images are sent to {settings.llm}; --pictures off keeps them here.")
     if llms.is_service(captioner):
         lines.append(f"Training images are sent to {captioner}, to be described.")
     return lines
@@ -80,7 +89,7 @@ def create_run(
     settings: Settings, selection: Selection, name: str | None = None, source: RunFolder | None = None
 ) -> RunFolder:
     """With `source`, the new run scores that run's prompts again when its worker starts."""
-    events: list[Event] = [Created(settings, selection)]
+    events: list[Event] = [Created(settings, selection, default_template(settings.metric))]
     if source:
         events += _carried_over(source.name, source.state(), selection)
     records = [Record(seq, time.time(), 0, event) for seq, event in enumerate(events, 1)]

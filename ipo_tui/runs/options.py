@@ -9,13 +9,16 @@ from ipo_tui.errors import UserError
 from ipo_tui.paths import typed_path
 from ipo_tui.prompts.figures import parse_budget, parse_price
 from ipo_tui.prompts.text import one_line
-from ipo_tui.settings import Settings
+from ipo_tui.settings import Settings, is_service
 
 
 def with_options(settings: Settings, options: Mapping[str, str]) -> Settings:
     changes = {name: _value(name, text.strip()) for name, text in options.items()}
-    if changes.get("llm", settings.llm) != settings.llm:
-        changes.setdefault("price", None)  # a price belongs to the LLM it was given for
+    llm = changes.get("llm", settings.llm)
+    if llm != settings.llm and (
+        is_service(llm) or is_service(settings.llm) or not is_service(settings.captioner)
+    ):
+        changes.setdefault("price", None)  # a price belongs to the service it was given for
     if changes.get("kind", settings.kind) != settings.kind:
         changes = {"metric": Settings.metric, "fit": Settings.fit} | changes  # these belong to a kind
     return replace(settings, **changes)

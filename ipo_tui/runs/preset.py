@@ -29,12 +29,15 @@ def as_in_paper(settings: Settings) -> Settings:
 
 def departures(settings: Settings) -> list[str]:
     paper = as_in_paper(settings)
+    llm = "a local model" if settings.llm == "auto" else settings.llm
     lines = [
-        f"the LLM is {settings.llm}, since the paper's GPT-3.5 no longer exists",
+        f"the LLM is {llm}, since the paper's GPT-3.5 no longer exists",
         "the meta-prompt has our own wording, the shots are our own draw, and images are scored without "
         "random crops",
     ]
-    if settings.chosen_captioner != "none":
+    if settings.pictures_in_meta_prompt:
+        lines.append("an LLM that can see gets the images in place of captions, unless --pictures is off")
+    elif settings.chosen_captioner != "none":
         lines.append(f"captions are by {settings.chosen_captioner}")
     if settings.patience:
         lines.append(f"--patience is {settings.patience}, for which the paper gives no number")

@@ -4,6 +4,7 @@ import re
 from itertools import accumulate
 from string import Template
 
+from ipo_tui.datasets.sheets import Sheet, unlabelled_sheets
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import HUMAN_ORIGIN, Asked, PromptStatus
 from ipo_tui.history.state import Candidate, RunState
@@ -27,23 +28,23 @@ def check_template(text: str) -> None:
 
 
 def render(state: RunState, feedback: str = "", shrink: int = 0) -> Asked:
-    """Each level of `shrink` halves the captions and the memory, for an LLM with a small window."""
+    """Each level of `shrink` halves the images or captions and the memory, for a small window."""
     settings, scores = state.settings, state.current_scores
-    shown = _shown(state, shrink)
+    shown, sheets = _shown(state, shrink), _sheets(state, shrink)
     lines = (
         memory_line(each.prompt_set.text, scores[each.id].objective(settings.metric), scores[each.id].loss)
         for each in reversed(shown)
     )
     text = Template(state.template).safe_substitute(
         task=_task(settings.task),
-        captions=_descriptions(state, shrink),
+        captions=f"{_on_pictures(sheets)}\n\n{_descriptions(state, shrink)}",
         memory="\n".join(lines),
         feedback="" if shrink > 1 else feedback,
         note=_note(state),
         count=settings.candidates,
     )
     text = re.sub(r"\s*\n\s*\n", "\n\n", text).strip()
-    return Asked(text, settings.llm, settings.candidates, tuple(each.id for each in shown))
+    return Asked(text, settings.llm, settings.candidates, tuple(each.id for each in shown), sheets)
 
 
 def _shown(state: RunState, shrink: int) -> list[Candidate]:
@@ -79,6 +80,20 @@ def _task(task: str) -> str:
     if not task or (task[0].isupper() and task[-1] in ".!?"):
         return task
     return f"The images are {task.rstrip('.')}."
+
+
+def _sheets(state: RunState, shrink: int) -> tuple[Sheet, ...]:
+    """The pictures stand for `$captions`, so a template without it gets none."""
+    settings = state.settings
+    placed = "captions" in Template(state.template).get_identifiers()
+    if not (placed and state.llm_sees and settings.pictures_in_meta_prompt):
+        return ()
+    return unlabelled_sheets([each.path for each in spread(state.selection, settings.captions >> shrink)])
+
+
+def _on_pictures(sheets: tuple[Sheet, ...]) -> str:
+    pictures = "pictures show" if len(sheets) > 1 else "picture shows"
+    return f"The attached {pictures} some of the training images, side by side." if sheets else ""
 
 
 def _descriptions(state: RunState, shrink: int) -> str:

@@ -2,16 +2,17 @@
 
 import hashlib
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ipo_tui.datasets.images import check_unchanged
 from ipo_tui.datasets.selection import Sample, Selection
+from ipo_tui.datasets.sheets import Sheet, draw_sheet
 from ipo_tui.errors import UserError
-from ipo_tui.history.events import Captioned, Consulted
+from ipo_tui.history.events import Captioned, Consulted, Requested, RunStatus, StatusChanged, TextOnly
 from ipo_tui.history.state import Journal
-from ipo_tui.prompts.protocols import LLM, Ask, Captioner, Reply
+from ipo_tui.prompts.protocols import LLM, Ask, Captioner, PicturesRefused, Reply, ReplyNeeded
 from ipo_tui.search.parsing import parse_reply
 from ipo_tui.search.stopping import why_over_budget
 
@@ -23,26 +24,48 @@ class Sources:
     cached_llm: Callable[[str], LLM]  # answers a question that any run has asked before from the cache
     captioner: Callable[[str], Captioner]
     usd: Callable[[str, Reply], float | None]
+    publish: Callable[[Ask], None]  # puts a request where a person can pick it up
 
-    def consult(self, ask: Ask) -> list[str]:
+    def consult(self, ask: Ask, sheets: tuple[Sheet, ...] = ()) -> list[str]:
         state = self.journal.state()
         spec = state.settings.llm
-        question = spec, ask.text, ask.count, ask.seed, ask.prefill
+        question = spec, ask.text, ask.count, ask.seed, ask.prefill, *sheets
         key = hashlib.sha256(repr(question).encode()).hexdigest()[:16]
-        replies = list(state.consulted.get(key, ()))
+        replies = [each for each in state.consulted.get(key, ()) if not each.only_reasoned]
         if not replies:
             self.keep_to_budget()
-        for reply in self.cached_llm(spec).ask(replace(ask, answered=frozenset(r.index for r in replies))):
-            self.journal.append([Consulted(key, spec, ask.text, reply, self.usd(spec, reply))])
+        ask = replace(ask, answered=frozenset(each.index for each in replies))
+        for reply in self.replies(self.cached_llm(spec), ask, sheets, key):
+            self.journal.append([Consulted(key, spec, ask.text, reply, self.usd(spec, reply), sheets)])
             replies.append(reply)
         replies.sort(key=lambda reply: reply.index)
         return [
             each.text for reply in replies for each in parse_reply(reply) if each.text and not each.problem
         ]
 
+    def replies(
+        self, llm: LLM, ask: Ask, sheets: tuple[Sheet, ...], key: str | None = None
+    ) -> Iterator[Reply]:
+        """`key` names a stage's question. `PicturesRefused` is recorded, so the next try has captions."""
+        state = self.journal.state()
+        ask = replace(ask, pictures=tuple(draw_sheet(state.selection, each) for each in sheets))
+        try:
+            for reply in llm.ask(ask):
+                yield reply
+                if reply.only_reasoned:  # a larger try follows
+                    self.keep_to_budget()
+        except PicturesRefused:
+            self.journal.append([TextOnly(state.settings.llm)])
+            raise
+        except ReplyNeeded:
+            self.publish(ask)
+            paused = StatusChanged(RunStatus.PAUSED, "Waiting for a reply to the request.")
+            self.journal.append([paused, Requested(ask.text, state.run.auto, key, sheets)])
+            raise
+
     def caption(self, samples: Sequence[Sample]) -> None:
         state = self.journal.state()
-        spec = state.settings.chosen_captioner
+        spec = state.captioner
         missing = [sample for sample in samples if sample.path not in state.written_captions]
         if spec == "none" or not missing:
             return

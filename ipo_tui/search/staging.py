@@ -67,7 +67,7 @@ def _workspace(state: RunState, sources: Sources, bench: Bench, progress: Progre
         best.prompt_set if best else SEED,
         usable,
         sources.consult if settings.llm != "none" else None,
-        sources.class_captions if settings.chosen_captioner != "none" else None,
+        sources.class_captions if state.captioner != "none" else None,
         progress,
         colours,
         None if background is None else state.classes[background].label,

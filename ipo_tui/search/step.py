@@ -20,7 +20,7 @@ def take_step(
 ) -> None:
     """Ends with every reply of the open step scored. The caller records the step's end."""
     state = journal.state()
-    if state.open_step and state.open_step.replies:
+    if state.open_step and state.open_step.answers:
         _collect(journal, sources, bench)
         return
     sources.caption(spread(state.selection, state.settings.captions))
@@ -34,11 +34,13 @@ def take_step(
             journal.append([asked])
         try:
             _collect(journal, sources, bench)
-        except ContextOverflow:
+        except ContextOverflow as overflow:
+            cause = str(overflow).rstrip(".")
             continue
         return
     raise UserError(
-        f"The meta-prompt does not fit {asked.llm} even when shrunk; shorten the note or the template."
+        f"The meta-prompt does not fit {asked.llm} even when shrunk; shorten the note or the template. "
+        f"({cause}.)"
     )
 
 
@@ -46,17 +48,18 @@ def _collect(journal: Journal, sources: Sources, bench: Callable[[], Bench]) -> 
     state = journal.state()
     step = state.steps[-1]
     read = {state.candidates[id_].proposal.reply for id_ in step.candidates}
-    for replied in step.replies:
-        if replied.reply.index not in read:
-            _admit(journal, bench(), replied.reply)
+    for reply in step.answers:
+        if reply.index not in read:
+            _admit(journal, bench(), reply)
     ask = Ask(
         step.asked.text,
         step.asked.count,
         int.from_bytes(hashlib.sha256(f"{state.settings.seed}:{step.number}".encode()).digest()[:4]),
-        answered=frozenset(replied.reply.index for replied in step.replies),
+        answered=frozenset(reply.index for reply in step.answers),
         known=frozenset(each.prompt_set.text for each in state.candidates.values() if each.id < step.seq),
+        examples=tuple(state.candidates[id_].prompt_set.text for id_ in step.asked.shown),
     )
-    for reply in sources.llm(step.asked.llm).ask(ask):
+    for reply in sources.replies(sources.llm(step.asked.llm), ask, step.asked.sheets):
         journal.append([Replied(reply, sources.usd(step.asked.llm, reply))])
         _admit(journal, bench(), reply)
 

@@ -20,7 +20,8 @@ def why_finished(state: RunState) -> str | None:
 def why_over_budget(state: RunState) -> str | None:
     budget = state.settings.budget
     if budget and (state.usage.tokens if budget.unit == "tokens" else state.usage.usd or 0) >= budget.amount:
-        return f"The budget of {budget} is spent; raise it to go on."
+        basis = ", by an estimate, since the service does not count tokens" * state.usage.estimated
+        return f"The budget of {budget} is spent{basis}; raise it to go on."
     return None
 
 
@@ -39,6 +40,10 @@ def why_barren(state: RunState) -> str | None:
 def fault_of(state: RunState, step: Step) -> str:
     if any(each.reply.refused for each in step.replies):
         return "the LLM refused"
+    if not step.candidates and any(each.reply.cut_off for each in step.replies):
+        return "the reply was cut off before any prompt; raise --reply-tokens or lower --reasoning"
+    if not step.candidates and not any(each.reply.answer for each in step.replies):
+        return "the reply was empty"
     if not step.candidates:
         return "the reply held no <INS> tag"
     last = state.candidates[step.candidates[-1]].proposal

@@ -1,6 +1,7 @@
 """What a running run does next: a step of the loop, a stage, or finish."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ipo_tui.errors import UserError
@@ -15,7 +16,7 @@ from ipo_tui.history.events import (
 )
 from ipo_tui.history.state import Journal, RunState
 from ipo_tui.history.steering import Judged
-from ipo_tui.prompts.protocols import Progress
+from ipo_tui.prompts.protocols import PicturesRefused, Progress, ReplyNeeded
 from ipo_tui.search.intake import Bench
 from ipo_tui.search.sources import Sources
 from ipo_tui.search.stages.feedback import feedback
@@ -31,7 +32,7 @@ def next_move(state: RunState) -> str | None:
     """The loop, a stage's name, or None when the strategy is done."""
     full = state.settings.strategy == "full"
     looping = FEEDBACK if full else LOOP
-    if state.open_step and (state.open_step.replies or state.settings.llm != "none"):
+    if state.open_step and (state.open_step.answers or state.settings.llm != "none"):
         return FEEDBACK if state.queue[:1] == [FEEDBACK] else looping
     if state.queue:
         return state.queue[0]
@@ -66,15 +67,16 @@ class Search:
         if move is None and state.run.auto:
             self.journal.append(_settled)
             return
-        if move in (None, LOOP, FEEDBACK):  # a person may step past the end
-            self._step(state, move == FEEDBACK)
-        else:
-            run_stage(str(move), self.journal, self.sources, self.bench(), self.progress)
-        self.journal.append(_settled)
+        with suppress(PicturesRefused, ReplyNeeded):  # both are recorded, and the move is made again
+            if move in (None, LOOP, FEEDBACK):  # a person may step past the end
+                self._step(state, move == FEEDBACK)
+            else:
+                run_stage(str(move), self.journal, self.sources, self.bench(), self.progress)
+            self.journal.append(_settled)
 
     def _step(self, state: RunState, with_feedback: bool) -> None:
         ending: list[Event] = [StageEnded(FEEDBACK)] if state.queue[:1] == [FEEDBACK] else []
-        if state.settings.llm != "none" or (state.open_step and state.open_step.replies):
+        if state.settings.llm != "none" or (state.open_step and state.open_step.answers):
             take_step(self.journal, self.sources, self.bench, self._feedback if with_feedback else str)
             ending.insert(0, StepEnded())
         elif not ending:

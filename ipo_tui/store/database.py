@@ -26,6 +26,7 @@ class RunDatabase:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self.folder = path.parent
         self._lock = threading.RLock()
         # SQLite gives its journal files the mode of the database.
         if not path.exists():

@@ -26,6 +26,15 @@ GROUPS = {
         ("step", "space", "step", "Accept what is still pending, and take one step"),
         ("run", "r", "run/pause", "Keep stepping and accept valid candidates, or pause"),
     ),
+    "With --llm manual": _actions(
+        (
+            "copy_request",
+            "R",
+            "copy request",
+            "Copy the request; then paste the LLM's reply into this screen",
+        ),
+        ("write_reply", "P", "reply", "Type the reply, or mend one before it is stored"),
+    ),
     "The selected prompt": _actions(
         ("accept", "a", "accept", "Accept it into the memory"),
         ("reject", "x", "reject", "Reject it"),

@@ -1,6 +1,6 @@
 """What handlers and dialogs share of a live run: its state, and a way to ask its worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from textual.screen import Screen
 
@@ -8,7 +8,9 @@ from ipo_tui.errors import UserError
 from ipo_tui.history.commands import Ack, Answer, Command, Heartbeat, Query
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.figures import progress_text
+from ipo_tui.runs.creation import what_is_sent
 from ipo_tui.runs.link import Link
+from ipo_tui.ui.dialogs.reading import Question
 from ipo_tui.ui.look import tell
 
 Then = Callable[[Ack], None]
@@ -20,6 +22,7 @@ class Session:
         self.selected: Callable[[], Candidate | None] = lambda: None
         self.marked: Candidate | None = None
         self.heartbeat: Heartbeat | None = None
+        self._agreed: set[str] = set()
         self._waiting: dict[int, Then] = {}
         self._unasked: Answer | None = None  # why the latest query could not be sent
 
@@ -56,6 +59,19 @@ class Session:
             (then or self.report)(Ack(error=str(error)))
         else:
             self.link.death = None  # asking for something is asking for a worker
+
+    def once_agreed(self, sent: Sequence[str], then: Callable[[], None]) -> None:
+        """Asks first, if `sent` names something leaving the machine that the person has not been told of."""
+
+        def agree() -> None:
+            self._agreed.update(sent)
+            then()
+
+        if self._agreed.issuperset(set(sent) - set(what_is_sent(self.state.settings))):
+            then()
+        else:
+            answers = {"y": ("go on", agree)}
+            self.screen.app.push_screen(Question("This leaves the machine", "\n".join(sent), answers))
 
     def query(self, query: Query) -> None:
         self._unasked = None

@@ -7,20 +7,20 @@ import torch
 from ipo_tui.errors import UserError
 
 
-def choose_device(name: str) -> str:
+def choose_device(name: str, flag: str = "--device") -> str:
     """`auto` is the CUDA device with most free memory, else MPS, else the CPU."""
     if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,4})?", name):
-        raise UserError(f"--device is {name!r}; give auto, cpu, mps, cuda or cuda:N.")
+        raise UserError(f"{flag} is {name!r}; give auto, cpu, mps, cuda or cuda:N.")
     if name == "cpu":
         return name
     cards = _cuda_devices()
     present = [*cards, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
     if name in ("auto", "cuda") and len(cards) > 1:
-        return max(cards, key=_free_memory)
+        return max(cards, key=free_memory)
     if name == "auto" or (name == "cuda" and cards):
         return present[0]
     if name not in present:
-        raise UserError(f"This machine has no {name} device; give --device one of {', '.join(present)}.")
+        raise UserError(f"This machine has no {name} device; give {flag} one of {', '.join(present)}.")
     return name
 
 
@@ -54,7 +54,7 @@ def _cuda_devices() -> list[str]:
     return [f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
 
 
-def _free_memory(device: str) -> int:
+def free_memory(device: str) -> int:
     try:
         return torch.cuda.mem_get_info(device)[0]
     except RuntimeError:  # too full to answer, or another process has it to itself

@@ -100,6 +100,8 @@ class Curation:
             case s.Tuned():
                 if action.llm != state.settings.llm:
                     check_spec(action.llm)
+                if action.llm == "auto":
+                    self.models.choose_llm()
                 check_budget(action.onto(state.settings))
                 return replace(action, llm=absolute(action.llm))
             case s.NovelDescribed(sentences):

@@ -3,6 +3,7 @@
 import sys
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from ipo_tui.errors import UserError
@@ -13,6 +14,7 @@ from ipo_tui.history.state import RunState
 from ipo_tui.llm.specs import is_service, redact
 from ipo_tui.runs.link import ANSWER
 from ipo_tui.search.intake import Bench
+from ipo_tui.search.replying import replied
 from ipo_tui.search.stopping import why_over_budget
 from ipo_tui.search.strategy import Search, accept_the_rest
 from ipo_tui.store.database import RunDatabase
@@ -46,6 +48,8 @@ class Desk:
         """Load the model and score the seed. A run that has embedded nothing checks its LLM first."""
 
         def work() -> None:
+            if self.journal.state().settings.llm == "auto":
+                self.models.choose_llm()
             if self.journal.state().context is None:
                 self.models.check_language_models()
             reconcile(self.journal, self.models)
@@ -85,6 +89,8 @@ class Desk:
                 self._curation.submit(id_, command)
             case c.Undo() | c.Redo():
                 self._curation.undo(id_, isinstance(command, c.Redo))
+            case c.Respond():
+                self.journal.settle(id_, partial(replied, replace(command, text=redact(command.text))))
             case Evaluated():
                 self.journal.settle(id_, [command])
             case c.Occlude() | c.Diagnose() | c.Compare() | c.Evaluate() | c.Shorten():
@@ -128,7 +134,7 @@ class Desk:
         status = status if mendable else RunStatus.FAILED
         self.journal.append([StatusChanged(status, explain(error), mendable=mendable and not spent)])
         # A key or an address is mended in the person's shell, whose environment only a new worker gets.
-        if not spent and any(map(is_service, (state.settings.llm, state.settings.chosen_captioner))):
+        if not spent and any(map(is_service, (state.settings.llm, state.captioner))):
             self._stale = True
 
     @staticmethod

@@ -16,7 +16,7 @@ Events = Sequence[Event] | Callable[[RunState], Sequence[Event]]
 
 class StoredJournal:
     def __init__(self, database: RunDatabase) -> None:
-        self._database = database
+        self._database, self.folder = database, database.folder
         self._lock = threading.Lock()
         self._state = fold(database.records())
 

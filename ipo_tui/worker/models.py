@@ -1,13 +1,15 @@
 """The models that a worker holds, each loaded when it is first needed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
+from ipo_tui.llm.manual import write_request
 from ipo_tui.llm.remembered import Remembered
 from ipo_tui.llm.service import ServiceLLM
-from ipo_tui.llm.specs import is_service, known_price
-from ipo_tui.prompts.protocols import LLM, Ask, Captioner, Progress, Reply
+from ipo_tui.llm.specs import price_of
+from ipo_tui.prompts.protocols import LLM, Ask, Captioner, Effort, Progress, Reply
 from ipo_tui.search.sources import Sources
 from ipo_tui.settings import Settings
 from ipo_tui.worker.journal import StoredJournal
@@ -22,6 +24,7 @@ class _Watched:
     """An LLM that tells whether its caller is waiting for it."""
 
     spec: str
+    device: str
     llm: LLM
     awaited: bool = False
 
@@ -45,6 +48,7 @@ class Loaded:
     embedder: "Embedder | None" = None
     llm: _Watched | None = None
     chosen_by: tuple[str, ...] = ()  # the settings that the embedder was loaded with
+    effort: Effort = field(default_factory=Effort)
 
     def embedder_for(self, settings: Settings, progress: Progress) -> "Embedder":
         chosen_by = settings.model, settings.device, settings.fit, settings.kind
@@ -63,7 +67,12 @@ class Models:
         self.notices: tuple[str, ...] = ()
         self._scoring: Scoring | None = None
         self.sources = Sources(
-            journal, self.llm, lambda spec: Remembered(spec, self.llm(spec)), self.captioner, self._usd
+            journal,
+            self.llm,
+            lambda spec: Remembered(spec, self.llm(spec)),
+            self.captioner,
+            self._usd,
+            partial(write_request, journal.folder),
         )
 
     def embedder(self) -> "Embedder":
@@ -79,13 +88,25 @@ class Models:
             self._scoring = Scoring(embedder, state.selection, state.classes, state.settings.metric)
         return self._scoring
 
-    def llm(self, spec: str) -> LLM:
+    def llm(self, spec: str) -> _Watched:
         """Only the latest is kept, so that changing a local LLM frees the old one's memory."""
         from ipo_tui.llm.providers import open_llm
 
-        if self._kept.llm is None or self._kept.llm.spec != spec:
-            self._kept.llm = _Watched(spec, open_llm(spec, self._device, self._progress))
-        return self._kept.llm
+        settings, own = self._journal.state().settings, self._kept.llm
+        if own is None or (own.spec, own.device) != (spec, settings.llm_device):
+            llm = open_llm(spec, self._device, self._progress, lambda: self._kept.effort)
+            own = self._kept.llm = _Watched(spec, settings.llm_device, llm)
+        self._kept.effort = Effort(settings.reasoning, settings.reply_tokens)
+        return own
+
+    def choose_llm(self) -> None:
+        """Settles what `auto` means, once for a run."""
+        state = self._journal.state()
+        if state.chosen_llm is None:
+            self._progress("Choosing an LLM")
+            from ipo_tui.worker.default_llm import choose_llm
+
+            self._journal.append([choose_llm(self._device())])
 
     @property
     def paid_reply_due(self) -> bool:
@@ -96,17 +117,22 @@ class Models:
         return isinstance(own.llm, ServiceLLM) and not own.llm.trouble()
 
     def captioner(self, spec: str) -> Captioner:
-        from ipo_tui.llm.providers import open_captioner
+        """Any model but the LLM is loaded for one call alone: a run describes its images once."""
+        from ipo_tui.llm.providers import as_captioner, open_captioner
 
-        return open_captioner(spec, self._device, self._progress)
+        if spec != self._journal.state().settings.llm:
+            return open_captioner(spec, self._device, self._progress)
+        return as_captioner(self.llm(spec).llm, self._progress)
 
     def check_language_models(self) -> None:
-        settings = self._journal.state().settings
-        if settings.llm != "none":
-            self._progress(f"Checking {settings.llm}")
-            self.llm(settings.llm).check()
-        if settings.chosen_captioner != "none":
-            self.captioner(settings.chosen_captioner).check()
+        if self._journal.state().settings.llm_device != "auto":
+            self._device()
+        state = self._journal.state()
+        if state.settings.llm != "none":
+            self._progress(f"Checking {state.settings.llm}")
+            self.llm(state.settings.llm).check()
+        if state.captioner != "none":
+            self.captioner(state.captioner).check()
 
     def memory_held(self) -> int | None:
         if self.loaded is None:
@@ -116,12 +142,15 @@ class Models:
         return memory_held(self.loaded.device)
 
     def _device(self) -> str:
-        return self.embedder().device
+        settings = self._journal.state().settings
+        if settings.llm_device == "auto":
+            return self.embedder().device
+        from ipo_tui.vision.devices import choose_device
+
+        return choose_device(settings.llm_device, "--llm-device")
 
     def _usd(self, spec: str, reply: Reply) -> float | None:
-        settings = self._journal.state().settings
-        price = settings.price if spec == settings.llm else None
-        price = price or (known_price(spec) if is_service(spec) else None)
+        price = price_of(spec, self._journal.state().settings)
         if price is None:
             return None
         return ((reply.input_tokens or 0) * price.input + (reply.output_tokens or 0) * price.output) / 1e6

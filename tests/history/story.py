@@ -3,6 +3,7 @@
 from ipo_tui.datasets.selection import Sample, Selection
 from ipo_tui.history import events as e
 from ipo_tui.history.fold import advance, fold
+from ipo_tui.prompts.meta_template import DEFAULT_TEMPLATE
 from ipo_tui.prompts.protocols import Reply
 from ipo_tui.prompts.scores import ModelFacts, Score
 from ipo_tui.prompts.sets import SEED, ClassName, PromptSet
@@ -28,7 +29,9 @@ class Story:
     """Begins with the seed prompt at 50%."""
 
     def __init__(self, **settings):
-        created = e.Created(Settings("/data/pets", **{"llm": "openai:m"} | settings), SELECTION)
+        created = e.Created(
+            Settings("/data/pets", **{"llm": "openai:m"} | settings), SELECTION, DEFAULT_TEMPLATE
+        )
         self.records = [e.Record(1, 0.0, 0, created)]
         self.state = fold(self.records)
         self.add(e.ContextChanged("first", FACTS, ("cat", "dog"), "cpu"))

@@ -6,6 +6,7 @@ with Service() as service:
     service.replies += [Status(429, retry_after="0"), "<INS>a map of <CLASS></INS>"]
 """
 
+import base64
 import contextlib
 import json
 import threading
@@ -43,6 +44,10 @@ class Raw:
     content_type: str = "application/json"
 
 
+class Blanks:
+    """Status 200, and then a line feed every 20 ms, for as long as the client listens."""
+
+
 class Overflow:
     """The protocol's own answer to a request that does not fit the window."""
 
@@ -75,6 +80,16 @@ def text_of(body):
     if isinstance(content, str):
         return content
     return "\n".join(part["text"] for part in content if part["type"] == "text")
+
+
+def pictures_of(body):
+    """The files of a chat request's images, in either protocol."""
+    content = body["messages"][-1]["content"]
+    parts = [] if isinstance(content, str) else [part for part in content if part["type"] != "text"]
+    return [
+        base64.b64decode(x["source"]["data"] if "source" in x else x["image_url"]["url"].split(",")[1])
+        for x in parts
+    ]
 
 
 class Service:
@@ -165,6 +180,12 @@ class _Handler(BaseHTTPRequestHandler):
                 self._fail(Status(400, message, kind="context_length_exceeded"))
             case Raw():
                 self._send(200, reply.body, reply.content_type)
+            case Blanks():
+                self.send_response(200)
+                self.end_headers()
+                with contextlib.suppress(ConnectionError):
+                    while not self.server.service._closed.wait(0.02):
+                        self.wfile.write(b"\n")
             case Disconnect():
                 self.close_connection = True
             case _:

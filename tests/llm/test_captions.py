@@ -1,4 +1,3 @@
-import base64
 import io
 import json
 import threading
@@ -11,7 +10,7 @@ from ipo_tui import paths
 from ipo_tui.errors import UserError
 from ipo_tui.llm.providers import open_captioner
 from ipo_tui.settings import DEFAULT_CAPTIONER
-from tests.llm.loopback import OVERFLOW, REFUSAL, Status, text_of
+from tests.llm.loopback import OVERFLOW, REFUSAL, Answer, Status, pictures_of, text_of
 
 COLOURS = ["red", "green", "blue"]
 TASK = "The images are paint samples."
@@ -26,10 +25,8 @@ def images(tmp_path):
 
 
 def sent_bytes(body):
-    part = body["messages"][0]["content"][0]
-    return base64.b64decode(
-        part["source"]["data"] if "source" in part else part["image_url"]["url"].split(",")[1]
-    )
+    [picture] = pictures_of(body)
+    return picture
 
 
 def name_colour(body):
@@ -88,6 +85,15 @@ def test_a_refusal_and_a_damaged_cache_file_are_asked_for_again(service, images)
     [file] = (paths.cache_folder() / "captions").iterdir()
     file.write_bytes(file.read_bytes()[:-5])
     assert describe("openai:a", images[:1])[0].text == "second"
+
+
+def test_a_captioner_that_reasons_gets_more_room_and_nothing_cut_off_is_cached(service, images):
+    service.replies += [Answer("", cut_off=True, usage=(9, 4160)), Answer("a red", cut_off=True), "red paint"]
+    assert [(x.text, x.output_tokens) for x in describe("openai:a", images[:1])] == [
+        ("", 4160),
+        ("a red", 20),
+    ]
+    assert describe("openai:a", images[:1])[0].text == "red paint"
 
 
 def test_a_caption_arrives_though_the_cache_cannot_be_written(service, images):

@@ -66,6 +66,13 @@ def test_a_known_text_is_not_written_again(llm):
     assert not texts & {reply.text for reply in llm.ask(replace(ASK, known=known))}
 
 
+def test_a_small_models_reply_is_begun_with_the_runs_best_prompts_and_no_other_word(llm, tokenizer):
+    [first, *_] = llm.ask(replace(ASK, examples=("best", "second", "third", "fourth")))
+    begun = "<INS>third</INS>\n<INS>second</INS>\n<INS>best</INS>\n<INS>"
+    assert first.input_tokens == len(tokenizer.encode(f"[user]{ASK.text}[end]{begun}"))
+    assert "best" not in first.text
+
+
 def test_a_request_beyond_the_window_overflows(llm):
     with pytest.raises(ContextOverflow, match="1,024"):
         list(llm.ask(replace(ASK, text=" map" * 1000)))

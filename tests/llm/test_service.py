@@ -36,8 +36,8 @@ def test_one_plain_request_gives_one_reply_with_its_tokens(service, spec):
     service.replies.append(Answer("<INS>a map of <CLASS></INS>", usage=(31, 7)))
     assert replies(spec) == [Reply(0, "<INS>a map of <CLASS></INS>", 31, 7)]
     [body] = service.requests
-    limit = "max_completion_tokens" if spec.startswith("openai") else "max_tokens"
-    assert set(body) == {"model", "messages", limit}
+    limits = {"max_tokens", "max_completion_tokens"} if spec.startswith("openai") else {"max_tokens"}
+    assert set(body) == {"model", "messages", *limits}
     assert (body["model"], text_of(body)) == ("some-model", ASK.text)
     assert KEY in service.headers[0].get("authorization", service.headers[0].get("x-api-key"))
 
@@ -52,7 +52,7 @@ def test_a_stored_reply_is_not_paid_for_again(service, spec):
     [
         (Answer("<INS>a ma", cut_off=True), Reply(0, "<INS>a ma", 100, 20, cut_off=True)),
         (REFUSAL, Reply(0, REFUSAL.text, 100, 20, refused=True)),
-        (Answer(None, usage=None), Reply(0, "")),
+        (Answer(None, usage=None), Reply(0, "", 5, 0, estimated=True)),
         (Answer(f"you sent {KEY}"), Reply(0, "you sent [key]", 100, 20)),
     ],
 )
@@ -65,7 +65,7 @@ def test_an_odd_reply_is_handed_on_and_not_asked_for_again(service, spec, answer
 def test_thinking_is_no_part_of_the_reply(service):
     blocks = [{"type": "thinking", "thinking": "<INS>draft</INS>"}, {"type": "text", "text": "final"}]
     service.replies.append(Raw(json.dumps({"content": blocks})))
-    assert replies("anthropic:some-model") == [Reply(0, "final")]
+    assert [reply.text for reply in replies("anthropic:some-model")] == ["final"]
 
 
 @pytest.mark.parametrize(

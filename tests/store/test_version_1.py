@@ -69,6 +69,12 @@ def test_a_prompt_that_was_tried_on_the_test_images_is_still_known_as_tried(run)
     assert state.result.key in state.tested
 
 
+def test_it_keeps_its_meta_prompt_and_its_llm_gets_no_pictures(run):
+    state = Timeline(run.records()).at(1)
+    assert "Short ones do best." in state.template
+    assert state.settings.pictures == "off"
+
+
 def test_a_history_with_masks_is_kept_whole(capsys):
     history = FIXTURES / "history-v1-masks.jsonl"
     assert main(["import", str(history), "--json"]) == 0

@@ -62,6 +62,7 @@ def data_page(state: RunState) -> Page:
     costs = (
         f"{name:>9} {usage.input_tokens:>9,} in {usage.output_tokens:>7,} out"
         + ("" if usage.usd is None else f"  {money(usage.usd)}")
+        + " (estimated)" * usage.estimated
         for name, usage in [*steps, ("in all", state.usage)]
     )
     return Page(

@@ -6,6 +6,7 @@ from functools import partial
 from ipo_tui.errors import UserError
 from ipo_tui.history.commands import Go, Pause
 from ipo_tui.history.events import RunStatus
+from ipo_tui.runs.creation import what_is_sent
 from ipo_tui.search.stopping import why_finished, why_over_budget
 from ipo_tui.settings import STAGES
 from ipo_tui.ui.handlers.steering import settings
@@ -40,7 +41,8 @@ def stages(names: tuple[str, ...], session: Session) -> None:
         raise UserError("Pause the run first.")
     if names == ("feedback",) and session.state.settings.llm == "none":
         raise UserError("This stage needs an LLM; choose one in the settings.")
-    session.send(Go(auto=False, stages=names))
+    sent = what_is_sent(session.state.settings, sentences="sentences" in names)
+    session.once_agreed(sent, partial(session.send, Go(auto=False, stages=names)))
 
 
 def _running(session: Session) -> bool:

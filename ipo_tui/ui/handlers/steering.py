@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from rich.text import Text
 
@@ -9,7 +10,7 @@ from ipo_tui.history.commands import Ack, Command, Redo, Undo
 from ipo_tui.history.steering import Noted, Recaptioned, Renamed, Templated, Tuned, WordsBanned
 from ipo_tui.llm.specs import check_spec, is_service
 from ipo_tui.prompts.sets import ClassName
-from ipo_tui.runs.creation import check_budget
+from ipo_tui.runs.creation import check_budget, what_is_sent
 from ipo_tui.runs.options import as_text, with_options
 from ipo_tui.search.meta_prompt import PLACEHOLDERS, check_template
 from ipo_tui.settings import HELP, Settings
@@ -111,7 +112,10 @@ def settings(
             if then and not ack.error:
                 session.send(then)
 
-        session.send(Tuned.of(changed), served)
+        # Prompts and scores are what one names an LLM for. Images and novel names need a word first.
+        sent = what_is_sent(changed)
+        private = changed.pictures_in_meta_prompt or changed.strategy == "full"
+        session.once_agreed(sent if private else (), partial(session.send, Tuned.of(changed), served))
 
     hints = {name: HELP[name] for name in shown}
     session.screen.app.push_screen(FieldsDialog(title, shown, apply, hints, read))

@@ -1,9 +1,10 @@
-"""The two lines at the top of the run screen."""
+"""The lines at the top of the run screen."""
 
 from rich.table import Table
 from rich.text import Text
 from textual.widgets import Static
 
+from ipo_tui.exports.summary import llm_reason
 from ipo_tui.history.events import PromptStatus, RunStatus
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.figures import money, percent
@@ -18,7 +19,7 @@ _STATUS = {
 
 
 class Header(Static):
-    """The run and its standing; then its model, data and cost."""
+    """The run and its standing; then its model, data and cost; then the LLM, if `auto` chose it."""
 
     def show(self, name: str, state: RunState, status: RunStatus, memory: int | None = None) -> None:
         settings, selection, usage = state.settings, state.selection, state.usage
@@ -33,10 +34,12 @@ class Header(Static):
         facts = " · ".join(filter(None, (classes, shots, device, settings.model.rsplit("/", 1)[-1])))
         cost = f"{usage.tokens:,} tokens" + ("" if usage.usd is None else f" {money(usage.usd)}")
         cost += f" of {settings.budget}".removesuffix(" tokens") if settings.budget else ""
-        self.update(
-            _spread((look.line(name, "bold"), standing), (look.line(facts, look.DIM), Text(cost, look.DIM))),
-            layout=False,
-        )
+        cost += " (estimated)" * usage.estimated
+        rows = [(look.line(name, "bold"), standing), (look.line(facts, look.DIM), Text(cost, look.DIM))]
+        if reason := llm_reason(state):
+            rows.append((look.line(f"LLM {settings.llm.rsplit('/', 1)[-1]}: {reason}", look.DIM), Text()))
+        self.styles.height = len(rows)
+        self.update(_spread(*rows), layout=False)
 
 
 class StatusLine(Static):
@@ -48,6 +51,9 @@ class StatusLine(Static):
 
 
 def standing_by(state: RunState, keys: dict[str, str]) -> Text:
+    if state.request:
+        hint = "Waiting for a reply: {copy_request} copies the request; paste the LLM's answer here"
+        return look.line(hint.format_map(keys), look.WARN)
     if reason := state.run.reason:
         finished = state.run.status is RunStatus.FINISHED
         return look.line(

@@ -5,40 +5,51 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import ClassVar
 
+from textual import events
 from textual.binding import BindingType
 
 from ipo_tui.errors import UserError
+from ipo_tui.exports.summary import request_row
 from ipo_tui.history.commands import Command, Quit
 from ipo_tui.history.events import RunStatus
+from ipo_tui.history.steering import Tuned
 from ipo_tui.runs.creation import disclosures, what_is_sent
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.runs.link import Link
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.reading import Question
-from ipo_tui.ui.handlers import analysing, curating, searching, steering
+from ipo_tui.ui.handlers import analysing, curating, replying, searching, steering
 from ipo_tui.ui.panes.header import standing_by
 from ipo_tui.ui.screens.run import RunScreen
 from ipo_tui.ui.session import Session
 from ipo_tui.ui.widgets.key_bar import bound_actions
 
-HANDLERS = analysing.HANDLERS | curating.HANDLERS | searching.HANDLERS | steering.HANDLERS
+HANDLERS = analysing.HANDLERS | curating.HANDLERS | replying.HANDLERS | searching.HANDLERS | steering.HANDLERS
 
 
 class LiveScreen(RunScreen):
     BINDINGS: ClassVar[list[BindingType]] = bindings(
-        "Search", "The selected prompt", "Steer", "Stages of the full strategy", through="do"
+        "Search",
+        "With --llm manual",
+        "The selected prompt",
+        "Steer",
+        "Stages of the full strategy",
+        through="do",
     )
     session: Session
 
     def __init__(self, folder: RunFolder, first: Sequence[Command] = ()) -> None:
         self.link = Link(folder)
-        super().__init__(self.link.state, disclosures(self.link.state.settings))
+        tuned = (each.onto(self.link.state.settings) for each in first if isinstance(each, Tuned))
+        self._settings = next(tuned, self.link.state.settings)
+        super().__init__(self.link.state, disclosures(self._settings))
         self.session = Session(self, self.link)
         self.session.selected = self.selected
         self._first = first
         self._drawn: object = None
         self._said: object = None
+        self._request: object = None
         self._told: set[str] = set()
 
     def on_mount(self) -> None:
@@ -46,7 +57,7 @@ class LiveScreen(RunScreen):
             self.session.send(command)
         if self.state.context is None:
             self.link.start_worker()
-        if self.state.steps and (sent := what_is_sent(self.state.settings)):  # before a step, pane 1 says it
+        if self.state.steps and (sent := what_is_sent(self._settings)):  # before a step, pane 1 says it
             look.tell(self, " ".join(sent))
         self._timer = self.set_interval(0.05, self._follow)
         self._follow()
@@ -60,6 +71,16 @@ class LiveScreen(RunScreen):
             HANDLERS[id_](self.session)
         except UserError as error:
             look.tell(self, str(error), error=True)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "do" or parameters[0] not in replying.HANDLERS or self.state.request is not None
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self.state.settings.llm == "manual":
+            try:
+                replying.take_reply(self.session, event.text)
+            except UserError as error:
+                look.tell(self, str(error), error=True)
 
     def action_leave(self) -> None:
         name = self.link.folder.name
@@ -100,7 +121,11 @@ class LiveScreen(RunScreen):
         if self._drawn != (self.state.last.seq, marked):
             self._drawn = self.state.last.seq, marked
             self.candidates.marked = self.memory.marked = marked
+            self.meta.request_files = request_row(self.link.folder.name, self.state)
             self.show_panes()
+            if self._request != self.state.request:
+                self._request = self.state.request
+                self.refresh_bindings()
         beat = self.session.heartbeat
         if (said := (self._drawn, beat, self.session.doing, self.is_active)) != self._said:
             self._said = said

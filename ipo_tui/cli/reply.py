@@ -1,0 +1,25 @@
+"""`ipo-tui reply`: answer the request of a run with `--llm manual`, and go on to the next."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from ipo_tui.cli.resume import run_headless
+from ipo_tui.datasets.tables import read_text
+from ipo_tui.errors import UserError
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.search.replying import response
+
+
+def main(args: Namespace) -> int:
+    folder = RunFolder.named(args.run)
+    state = folder.state()  # before the text is read, so that it answers the request that is open now
+    text = _standard_input() if args.file == Path("-") else read_text(args.file)
+    return run_headless(folder, args.json, go=response(state, text, auto=True))
+
+
+def _standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError("Standard input is not UTF-8 text; save the reply as UTF-8.") from None
