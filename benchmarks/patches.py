@@ -43,7 +43,6 @@ def main():
     pixels = torch.from_numpy(np.stack([preprocessing.pixels(load_image(root / s.path)) for s in samples]))
     states = torch.cat([tower.states(batch) for batch in pixels.split(16)])
     embedder = load_embedder(args.model, "cpu", "auto", "squash")
-    background = None if selection.background is None else selection.classes[selection.background].label
 
     def scorer(patches, own):
         model = SimpleNamespace(
@@ -55,7 +54,7 @@ def main():
         return SegmentationScorer(model, root, selection.classes, own, points=4)
 
     def searched(shots):
-        space = Workspace(shots, None, "", 1, (), SEED, lambda _: True, None, None, silent, None, background)
+        space = Workspace(shots, None, Settings(""), (), SEED, lambda _: True, silent)
         return sentences(space).choice or SEED
 
     print("| attention | residual | smoothing | templates | searched |\n|---|---|---|---|---|")

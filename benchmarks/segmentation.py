@@ -9,10 +9,11 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from quality_runs import measure
+from samples import finished, scoring
 
 from ipo_tui.datasets.masks import IGNORED, read_labels
 from ipo_tui.datasets.selecting import select
+from ipo_tui.prompts.sets import SEED, PromptSet
 from ipo_tui.settings import Settings
 
 
@@ -33,15 +34,20 @@ def main():
     parser.add_argument("--shots", type=int, default=16)
     parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--llm", default=Settings.llm)
     args = parser.parse_args()
     columns = {}
     for seed in args.seeds:
         for strategy in ("ipo", "full"):
             options = {"shots": args.shots, "steps": args.steps, "seed": seed, "strategy": strategy}
-            settings = Settings(str(args.dataset.absolute()), args.task, kind="segmentation", **options)
+            settings = Settings(
+                str(args.dataset.absolute()), args.task, kind="segmentation", llm=args.llm, **options
+            )
             name = f"masks-{args.dataset.name}-{strategy}-{args.shots}-{args.steps}-{seed}"
-            for column, figures in measure(name, settings, args.template)["figures"].items():
-                columns.setdefault(column, {})[seed] = figures["all"]
+            state = finished(name, settings)
+            sets = {"plain": SEED, "hand-written": PromptSet.of(args.template), strategy: state.result}
+            for column, row in zip(sets, scoring(state).on_test(list(sets.values())).rows, strict=True):
+                columns.setdefault(column, {})[seed] = row.overall
     print(f"{'background':14}{background_alone(select(settings)):.1f}")
     for column, by_seed in columns.items():
         print(

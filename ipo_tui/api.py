@@ -25,6 +25,7 @@ from ipo_tui.search.replying import response
 from ipo_tui.settings import HELP, Settings
 from ipo_tui.worker.foreground import Driven, drive
 from ipo_tui.worker.models import Loaded
+from ipo_tui.worker.scoring import reference_of
 
 __all__ = ["Figures", "Prompt", "PromptSet", "Request", "Run", "UserError", "create"]
 
@@ -139,9 +140,8 @@ class Run:
         state, result, images = self._folder.state(), self.result, find_images(list(map(Path, paths)))
         if state.settings.kind == "segmentation":
             raise UserError("This run segments; `ipo-tui predict` writes its masks.")
-        found = predict(
-            self._loaded.embedder_for(state.settings, self._progress), state.classes, result, images, 1
-        )
+        embedder = self._loaded.embedder_for(state.settings, self._progress)
+        found = predict(embedder, state.classes, result, images, 1, reference_of(embedder, state))
         if error := next((each.error for each in found if each.error), None):
             raise UserError(error)
         return {Path(each.path): each.top[0] for each in found}

@@ -13,6 +13,8 @@ SERVICES = ("openai", "anthropic")
 
 STAGES = ("seeds", "feedback", "edits", "ensemble", "sentences")  # of the `full` strategy, in order
 
+SOURCES = ("classes", "llm", "vocabulary")  # of class sentences, besides a person
+
 CHOICES = {
     "strategy": ("ipo", "full"),
     "precision": ("auto", "fp32", "bf16"),
@@ -57,6 +59,10 @@ HELP = {
     "captioner": "describes training images to an LLM that gets no pictures; named like an LLM",
     "captions": "the most images that a meta-prompt shows or describes",
     "strategy": "ipo is the paper's loop; full adds word edits, ensembles and class sentences",
+    "sentences": "the most sentences for a class",
+    "sources": "where class sentences may come from: any of classes, llm and vocabulary",
+    "rounds": "how often `full` asks the LLM about the worst classes",
+    "residual": "add a fitted term for what the words cannot say; both figures are then shown",
     "steps": "stop after this many steps in all",
     "patience": "stop after this many steps without improvement; 0 never does",
     "candidates": "prompts asked for in a step",
@@ -74,6 +80,8 @@ _RANGES = {
     "history": (0, 1000),
     "captions": (0, 128),
     "reply_tokens": (0, 10**6),
+    "sentences": (1, 8),
+    "rounds": (1, 100),
 }
 
 
@@ -131,6 +139,10 @@ class Settings:
     reasoning: str = "auto"
     reply_tokens: int = 0
     pictures: str = "auto"
+    sentences: int = 5
+    sources: str = ",".join(SOURCES)
+    rounds: int = 3
+    residual: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -141,6 +153,8 @@ class Settings:
             if value != "all" and not low <= value <= high:
                 flag = name.replace("_", "-")
                 raise UserError(f"--{flag} is {value}; give a number from {low} to {high:,}.")
+        if not set(self.sources.split(",")) <= {*SOURCES, "none"}:
+            raise UserError(f"--sources is {self.sources!r}; give some of {','.join(SOURCES)}, or none.")
         if self.kind == "segmentation":
             self._fit_to_segmentation()
         elif self.metric == "miou":

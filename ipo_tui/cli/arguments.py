@@ -18,6 +18,7 @@ _METAVARS = {
     "classes": "FILE",
     "shots": "N|all",
     "task": "TEXT",
+    "sources": "LIST",
     "llm": "LLM",
     "llm_device": "DEVICE",
     "captioner": "LLM",
@@ -35,6 +36,10 @@ TUNING_FLAGS = (
     "reasoning",
     "reply_tokens",
     "pictures",
+    "sentences",
+    "sources",
+    "rounds",
+    "residual",
 )
 SETTING_FLAGS = tuple(HELP)
 
@@ -162,7 +167,9 @@ def _add_settings(parser: argparse.ArgumentParser, names: tuple[str, ...], defau
         metavar, purpose = _METAVARS.get(name, "N"), HELP[name]
         default = getattr(Settings, name)
         options: dict[str, Any] = {"choices": CHOICES[name]} if name in CHOICES else {"metavar": metavar}
-        if defaults and default not in (None, ""):
+        if isinstance(default, bool):
+            options = {"action": argparse.BooleanOptionalAction}
+        elif defaults and default not in (None, ""):
             purpose += f" (default: {default})"
         parser.add_argument(f"--{name.replace('_', '-')}", help=purpose, **options)
 

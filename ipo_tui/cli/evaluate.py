@@ -44,7 +44,7 @@ def main(args: Namespace) -> None:
     )
     print_table((recall_name(metric), "images", "class"), lines, numeric=2)
     say(f"\n{len(classes)} classes; {tested_on(evaluated.base_images, evaluated.novel_images, metric)}")
-    rows = [[*map(percent, row.columns), row.prompt] for row in evaluated.rows]
+    rows = [[*map(percent, row.columns), name] for each in evaluated.rows for row, name in each.lines]
     if evaluated.linear_head is not None:
         rows.append([percent(evaluated.linear_head), *"––––", "(a linear head on the same shots)"])
     print_table(("base", "novel", "H", "all", "balanced", "prompt"), rows, numeric=5)
@@ -54,4 +54,5 @@ def main(args: Namespace) -> None:
 
 def figures_row(row: Figures) -> Json:
     figures = {"base": row.base, "novel": row.novel, "h": row.h, "all": row.overall, "balanced": row.balanced}
-    return {"prompt": row.prompt, **figures}
+    words = {"words_only": figures_row(row.words_only)} if row.words_only else {}
+    return {"prompt": row.prompt, **figures, **words}

@@ -7,7 +7,8 @@ from pathlib import Path
 from ipo_tui.cli.output import Reporter, print_json
 from ipo_tui.errors import UserError
 from ipo_tui.exports.report import markdown_report
-from ipo_tui.exports.summary import json_text, run_summary
+from ipo_tui.exports.sentences import fit_lines, shortcut_warnings
+from ipo_tui.exports.summary import json_text, result_document, run_summary
 from ipo_tui.exports.tables import memory_csv
 from ipo_tui.history.fold import fold
 from ipo_tui.history.state import RunState
@@ -36,10 +37,12 @@ def main(args: Namespace) -> None:
     summary = run_summary(folder.name, folder.status(state), state)
     texts = {
         "history": lambda: history_text(folder.name, records),
-        "json": lambda: json_text({key: value for key, value in summary.items() if key != "prompts"}),
+        "json": lambda: json_text(result_document(summary)),
         "csv": lambda: memory_csv(state),
         "markdown": lambda: markdown_report(folder.name, state),
     }
+    if form != "history":
+        Reporter().note(*(f"Warning: {each}" for each in summary["warnings"]))
     if piped:
         sys.stdout.write(texts[form]())
         return
@@ -59,13 +62,23 @@ def main(args: Namespace) -> None:
 def _write_classifier(state: RunState, args: Namespace) -> None:
     from ipo_tui.cli.result import load_classifier
     from ipo_tui.exports.classifier import write_classifier
+    from ipo_tui.worker.scoring import reference_of
 
     args.file.mkdir(exist_ok=True)
     with Reporter() as reporter:
         embedder, result = load_classifier(state, args, reporter)
-        from ipo_tui.vision.classification import class_embeddings
+        from ipo_tui.vision.classification import class_embeddings, classifier_of
 
-        embeddings = class_embeddings(embedder, state.classes, result).float().cpu().numpy()
+        if result.centring:
+            reference = reference_of(embedder, state)
+            sets = {"class": result} | ({"words_only": result.words_only} if result.residual else {})
+            tensors = {
+                f"{name}_{part}": tensor
+                for name, each in sets.items()
+                for part, tensor in classifier_of(embedder, state.classes, each, reference)._asdict().items()
+            }
+        else:
+            tensors = {"class_embeddings": class_embeddings(embedder, state.classes, result)}
     write_classifier(
         args.file,
         model=state.settings.model,
@@ -74,5 +87,6 @@ def _write_classifier(state: RunState, args: Namespace) -> None:
         logit_scale=embedder.logit_scale,
         classes=state.classes,
         prompt_set=result,
-        embeddings=embeddings,
+        embeddings={name: each.float().cpu().numpy() for name, each in tensors.items()},
+        notes=[*fit_lines(state, state.best), *shortcut_warnings(state)] if state.best else [],
     )

@@ -5,14 +5,14 @@ from argparse import Namespace
 from ipo_tui.cli.arguments import SETTING_FLAGS
 from ipo_tui.cli.output import Reporter
 from ipo_tui.experiments.downloads import download_if_missing
-from ipo_tui.runs.options import with_options
+from ipo_tui.runs.options import as_text, with_options
 from ipo_tui.runs.preset import as_in_paper
 from ipo_tui.settings import Settings
 
 
 def given(args: Namespace) -> dict[str, str]:
     names = ("dataset", *SETTING_FLAGS)
-    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+    return {name: as_text(value) for name in names if (value := getattr(args, name, None)) is not None}
 
 
 def flagged(settings: Settings, args: Namespace) -> Settings:

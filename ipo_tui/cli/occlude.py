@@ -19,7 +19,7 @@ def main(args: Namespace) -> None:
         selection, tried = subject.selection, None
         if args.split == "train":
             base = {selection.classes[index].label for index in selection.base}
-            whole = whole.with_sentences([each for each in whole.sentences if each.label in base])
+            whole = whole.among(base)
         cuts = cuts_of(whole, args.span)
         variants = [whole, *(cut.apply(whole) for cut in cuts)]
         if args.split == "test":

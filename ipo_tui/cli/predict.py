@@ -10,6 +10,7 @@ from ipo_tui.datasets.files import find_images
 from ipo_tui.errors import UserError
 from ipo_tui.exports.tables import csv_text
 from ipo_tui.runs.folder import RunFolder
+from ipo_tui.worker.scoring import reference_of
 
 
 def main(args: Namespace) -> None:
@@ -30,7 +31,9 @@ def main(args: Namespace) -> None:
         embedder, result = load_classifier(state, args, reporter)
         from ipo_tui.vision.prediction import predict
 
-        predictions = predict(embedder, state.classes, result, paths, args.top_k)
+        predictions = predict(
+            embedder, state.classes, result, paths, args.top_k, reference_of(embedder, state)
+        )
         reporter.note(*(f"Skipped: {each.error}" for each in predictions if each.error))
     labelled = [each for each in predictions if each.top]
     if not labelled:

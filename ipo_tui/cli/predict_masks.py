@@ -16,6 +16,7 @@ from ipo_tui.errors import UserError
 from ipo_tui.exports.summary import Json
 from ipo_tui.exports.tables import csv_text
 from ipo_tui.history.state import RunState
+from ipo_tui.worker.scoring import reference_of
 
 if TYPE_CHECKING:
     from ipo_tui.vision.mask_prediction import Segmented
@@ -40,7 +41,7 @@ def write_masks(state: RunState, paths: Sequence[Path], args: Namespace) -> None
         embedder, result = load_classifier(state, args, reporter)
         from ipo_tui.vision.mask_prediction import predict_masks
 
-        predictions = predict_masks(embedder, state.classes, result, paths)
+        predictions = predict_masks(embedder, state.classes, result, paths, reference_of(embedder, state))
         for path, name, found in zip(paths, _names(paths), predictions, strict=True):
             if isinstance(found, UserError):
                 reporter.note(f"Skipped: {found}")

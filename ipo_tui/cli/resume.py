@@ -11,6 +11,7 @@ from ipo_tui.cli.show import print_run
 from ipo_tui.errors import UserError
 from ipo_tui.history.commands import Command, Go
 from ipo_tui.history.events import RunStatus
+from ipo_tui.history.narration import narrate
 from ipo_tui.history.state import RunState
 from ipo_tui.history.steering import Tuned
 from ipo_tui.llm.specs import check_spec
@@ -44,12 +45,15 @@ def run_headless(
 
     with Reporter() as reporter:
         before = folder.state()
-        reported, chosen = [before.steps_done], [before.chosen_llm]
+        reported, chosen, rounds = [before.steps_done], [before.chosen_llm], [len(before.rounds)]
 
         def report(state: RunState) -> None:
             if state.chosen_llm and state.chosen_llm != chosen[-1]:
                 chosen.append(state.chosen_llm)
                 reporter.note(f"The LLM is {state.chosen_llm.llm}, since {state.chosen_llm.reason}.")
+            for number, each in list(enumerate(state.rounds, 1))[rounds[-1] :]:
+                rounds.append(number)
+                reporter.note(f"round {number}  {narrate(each, state)}")
             if state.steps_done > reported[-1] and state.best:
                 reported.append(state.steps_done)
                 figure = percent(state.current_scores[state.best.id].objective(state.settings.metric))

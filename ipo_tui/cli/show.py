@@ -5,7 +5,8 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from ipo_tui.cli.output import print_json, print_table, say
-from ipo_tui.exports.summary import request_row, run_summary, set_lines, usage_text
+from ipo_tui.exports.sentences import shortcut_warnings
+from ipo_tui.exports.summary import request_row, result_lines, run_summary, usage_text
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.figures import percent
 from ipo_tui.runs.folder import RunFolder
@@ -25,13 +26,15 @@ def print_run(folder: RunFolder, as_json: bool) -> None:
     if state.run.reason:
         say(f"  {state.run.reason}")
     say(f"{settings.model} in {settings.precision}; {settings.llm}: {usage_text(usage)}")
-    if result := state.result:
+    if state.best:
         say("\nResult")
-        say("\n".join(f"  {line}" for line in set_lines(state, result)))
+        say("\n".join(f"  {line}" for line in result_lines(state, state.best)))
         classes = f"{len(state.selection.base)} {'base ' * bool(state.selection.novel)}classes"
         images = f"{len(state.selection.train)} training images of {classes}"
         say(f"\nBest of the {len(state.memory)} in memory, on {images}")
         print_prompts(state, state.memory[:20])
+    for warning in shortcut_warnings(state):
+        say(f"Warning: {warning}")
     if request := request_row(folder.name, state):
         say("\nGive an LLM the request:")
         say("\n".join(f"  {path}" for path in (request["text"], *request["images"])))

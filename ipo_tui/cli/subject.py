@@ -17,7 +17,7 @@ from ipo_tui.runs.folder import RunFolder
 from ipo_tui.settings import SCORING
 from ipo_tui.vision.specs import check_model
 from ipo_tui.worker.foreground import drive
-from ipo_tui.worker.scoring import Scoring, load_model, model_notices
+from ipo_tui.worker.scoring import Scoring, load_model, model_notices, reference_of
 
 _DATA_FLAGS = {"kind", "novel", "classes", "shots", "val_shots", "seed"}
 
@@ -68,8 +68,8 @@ def open_subject(args: Namespace, reporter: Reporter, needs_shots: bool) -> Subj
     reporter.note(*(model_notices(embedder, state) if state and "model" not in changed else embedder.notices))
     result = state.result if state else None
     if result:
-        labels = {each.label for each in selection.classes}
-        result = result.with_sentences([each for each in result.sentences if each.label in labels])
-    scoring = Scoring(embedder, selection, selection.classes, settings.metric)
+        result = result.among({each.label for each in selection.classes})
+    reference = reference_of(embedder, state) if state else None
+    scoring = Scoring(embedder, selection, selection.classes, settings.metric, reference)
     overrides = tuple(name for name in changed if name != "device")
     return Subject(selection, scoring, result, folder if same_data else None, overrides)

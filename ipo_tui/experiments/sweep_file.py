@@ -65,7 +65,7 @@ def read_sweep_file(path: Path) -> SweepFile:
     varied = ({name: value} for name, values in file.vary.items() for value in values)
     for table in (file.settings, *file.set.values(), *varied):
         for name, value in table.items():
-            if isinstance(value, bool) or not isinstance(value, Value):
+            if (isinstance(value, bool) and name != "residual") or not isinstance(value, Value):
                 raise UserError(f"{name} is {value!r}; give one text or number. Lists go under [vary].")
     return file
 

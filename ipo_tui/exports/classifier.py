@@ -1,7 +1,7 @@
 """A result as class embeddings, with a script that labels images without this package."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,8 +13,6 @@ from ipo_tui.errors import UserError
 from ipo_tui.prompts.scores import ModelFacts
 from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.saving import save_export
-
-_FORMAT = "ipo-tui classifier 1"
 
 # The same for every export: whatever a user wrote is in the metadata, where it cannot become code.
 _SCRIPT = '''\
@@ -39,7 +37,11 @@ with suppress(ImportError):
     pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = 250_000_000
 with safe_open(Path(__file__).with_name("classifier.safetensors"), "pt") as file:
-    META, CLASSES = file.metadata(), file.get_tensor("class_embeddings")
+    META = file.metadata()
+    if META["format"] == "ipo-tui classifier 1":
+        WEIGHTS, OFFSETS = float(META["logit_scale"]) * file.get_tensor("class_embeddings"), 0.0
+    else:
+        WEIGHTS, OFFSETS = file.get_tensor("class_weights"), file.get_tensor("class_offsets")
 LABELS, PRE = json.loads(META["labels"]), json.loads(META["preprocessing"])
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 DTYPE = torch.bfloat16 if META["precision"] == "bf16" else torch.float32
@@ -96,7 +98,7 @@ def preprocess(image):
 def classify(encode, path):
     """The label of an image, and its probability from 0 to 1."""
     embedding = encode(preprocess(load_image(path)).to(DEVICE, DTYPE))[0].float().cpu()
-    logits = float(META["logit_scale"]) * CLASSES @ (embedding / embedding.norm())
+    logits = WEIGHTS @ (embedding / embedding.norm()) + OFFSETS
     best = int(logits.argmax())
     return LABELS[best], float(logits.softmax(0)[best])
 
@@ -123,11 +125,16 @@ def write_classifier(
     logit_scale: float,
     classes: Sequence[ClassName],
     prompt_set: PromptSet,
-    embeddings: NDArray[np.float32],
+    embeddings: NDArray[np.float32] | Mapping[str, NDArray[np.float32]],
+    notes: Sequence[str] = (),
 ) -> None:
-    """Writes `classifier.safetensors` and `classify.py`. `embeddings` is [classes, dim], of unit length."""
+    """Writes `classifier.safetensors` and `classify.py`. `embeddings` is [classes, dim], or tensors by name.
+
+    A centred set has no `class_embeddings`, so a program that knows only those stops, and is not wrong.
+    """
+    tensors = embeddings if isinstance(embeddings, Mapping) else {"class_embeddings": embeddings}
     metadata = {
-        "format": _FORMAT,
+        "format": f"ipo-tui classifier {1 if 'class_embeddings' in tensors else 2}",
         "model": model,
         "weights": facts.weights,
         "precision": facts.precision,
@@ -137,8 +144,9 @@ def write_classifier(
         "labels": json.dumps([name.label for name in classes]),
         "names": json.dumps([name.name for name in classes]),
         "prompt_set": json.dumps(asdict(prompt_set)),
+        "notes": json.dumps(list(notes)),
     }
-    weights = save({"class_embeddings": np.ascontiguousarray(embeddings, np.float32)}, metadata)
+    weights = save({name: np.ascontiguousarray(each, np.float32) for name, each in tensors.items()}, metadata)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         save_export(folder / "classifier.safetensors", weights)

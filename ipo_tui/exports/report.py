@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from ipo_tui.exports.sentences import explained, fit_lines, shortcut_warnings
 from ipo_tui.history.findings import Evaluated
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.figures import METRIC_NAMES, percent
@@ -20,13 +21,17 @@ def markdown_report(name: str, state: RunState) -> str:
         ("Tokens", f"{state.usage.tokens:,}" + " (estimated)" * state.usage.estimated),
     ]
     sections = [f"# {literal(name)}", markdown_table(("Setting", "Value"), facts)]
-    if result := state.result:
-        sections += ["## Result", "\n".join(f"- {literal(each)}" for each in result.templates)]
+    if best := state.best:
+        sections += ["## Result", "\n".join(f"- {literal(each)}" for each in best.prompt_set.templates)]
         names = {each.label: each.name for each in state.classes}
         rows = [
-            (names.get(each.label, each.label), f"{each.weight:+.2f}", str(each)) for each in result.sentences
+            (names.get(s.label, s.label), f"{s.weight:+.2f}", str(s), each.source, each.auroc_text)
+            for each in explained(state, best)
+            for s in [each.sentence]
         ]
-        sections += [markdown_table(("Class", "Weight", "Sentence"), rows)] if rows else []
+        sections += [markdown_table(("Class", "Weight", "Sentence", "Source", "AUROC"), rows)] if rows else []
+        sections += map(literal, fit_lines(state, best))
+        sections += [f"**Warning:** {literal(each)}" for each in shortcut_warnings(state)]
     memory = (
         (percent(score.objective(settings.metric)), f"{score.loss:.2f}", each.origin, each.prompt_set.text)
         for each, score in ((each, scores[each.id]) for each in state.memory[:20])
@@ -47,7 +52,7 @@ def _on_test(state: RunState) -> list[str]:
     latest = {row.key: row for test in current if isinstance(test, Evaluated) for row in test.rows}
     result = (state.result or SEED).key
     rows = [latest[key] for key in dict.fromkeys([SEED.key, result]) if key in latest]
-    figures = ((*map(percent, row.columns), row.prompt) for row in rows)
+    figures = ((*map(percent, row.columns), name) for each in rows for row, name in each.lines)
     return [
         f"## On {len(state.selection.test)} test images" + ", as mIoU" * (state.settings.metric == "miou"),
         *[markdown_table(("Base", "Novel", "H", "All classes", "Balanced", "Prompt"), figures)] * bool(rows),

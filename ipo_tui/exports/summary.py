@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from ipo_tui.exports.sentences import explained, fit_lines, held_out_of, shortcut_warnings
 from ipo_tui.history.events import RunStatus
 from ipo_tui.history.state import Candidate, RunState, Usage
 from ipo_tui.paths import request_files, runs_folder
@@ -22,6 +23,7 @@ def score_fields(score: Score | None) -> Json:
         "balanced_accuracy": score and score.balanced,
         "val_accuracy": val and val.accuracy,
         "val_loss": val and val.loss,
+        "words_only_accuracy": score and score.words_only and score.words_only.accuracy,
     }
 
 
@@ -43,6 +45,19 @@ def best_row(state: RunState) -> Json | None:
     return prompt_row(state, state.best) | {
         "prompt": state.result.text,
         "prompt_set": msgspec.to_builtins(state.result),
+        "sentences": [
+            {
+                "class": each.sentence.label,
+                "text": each.sentence.text,
+                "weight": each.sentence.weight,
+                "source": each.source,
+                "auroc": each.evidence.auroc,
+                "matches": each.evidence.matches,
+                "shortcut": each.shortcut,
+            }
+            for each in explained(state, state.best)
+        ],
+        "held_out": msgspec.to_builtins(held_out_of(state, state.best)),
     }
 
 
@@ -50,6 +65,25 @@ def set_lines(state: RunState, prompt_set: PromptSet) -> list[str]:
     names = {each.label: each.name for each in state.classes}
     sentences = (f"{names.get(s.label, s.label)}: {s} ({s.weight:+.2f})" for s in prompt_set.sentences)
     return [*prompt_set.templates, *sentences]
+
+
+def result_lines(state: RunState, candidate: Candidate) -> list[str]:
+    """A set with the evidence for each sentence, and with what its residual adds."""
+    names, prompt_set = {each.label: each.name for each in state.classes}, candidate.prompt_set
+    lines = [
+        f"{names.get(x.sentence.label, x.sentence.label)}: {x.sentence} "
+        f"({x.sentence.weight:+.2f}, {x.source}, AUROC {x.auroc_text})"
+        for x in explained(state, candidate)
+    ]
+    return [*prompt_set.templates, *lines, *fit_lines(state, candidate)]
+
+
+def result_document(summary: Json) -> Json:
+    """For `export`. A program that sums a `prompt_set`'s texts must not find a centred one there."""
+    document = {key: value for key, value in summary.items() if key != "prompts"}
+    if (best := document["best"]) and best["prompt_set"]["centring"]:
+        document["best"] = best | {"prompt_set": None, "centred_set": best["prompt_set"]}
+    return document
 
 
 def class_rows(state: RunState) -> list[Json]:
@@ -93,6 +127,7 @@ def run_summary(name: str, status: RunStatus, state: RunState) -> Json:
         "usage": vars(state.usage) | {"steps": [vars(step.usage) for step in state.steps]},
         "tried_on_test": len(state.tested),
         "best": best_row(state),
+        "warnings": shortcut_warnings(state),
         "request": request_row(name, state),
         "llm_reason": llm_reason(state),
         "prompts": [prompt_row(state, each) for each in state.candidates.values()],

@@ -32,7 +32,8 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def memory_csv(state: RunState) -> str:
     rows = (prompt_row(state, each) for each in state.memory)
-    return csv_text(_COLUMNS, ([row[column] for column in _COLUMNS] for row in rows))
+    columns = _COLUMNS + ("words_only_accuracy",) * any(each.prompt_set.residual for each in state.memory)
+    return csv_text(columns, ([row[column] for column in columns] for row in rows))
 
 
 def _cell(value: object) -> object:

@@ -64,6 +64,14 @@ class Shorten:
 
 
 @dataclass(frozen=True)
+class Refit:
+    """Weigh a set's sentences anew, but for the pinned ones."""
+
+    prompt_set: PromptSet
+    parent: int | None = None
+
+
+@dataclass(frozen=True)
 class Diagnose:
     prompt_set: PromptSet
     split: Split = "train"
@@ -83,7 +91,7 @@ class Evaluate:
 
 Analysis = Occlude | Diagnose | Compare | Evaluate
 # An action, or test figures computed elsewhere, is a command to record it.
-Command = Go | Pause | Quit | Submit | Respond | Undo | Redo | Shorten | Analysis | Action | Evaluated
+Command = Go | Pause | Quit | Submit | Respond | Undo | Redo | Shorten | Refit | Analysis | Action | Evaluated
 
 
 @dataclass(frozen=True)

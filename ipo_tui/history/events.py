@@ -124,6 +124,7 @@ class Requested:
     auto: bool  # whether the run was stepping by itself
     key: str | None = None  # of a stage's question; None is the open step's meta-prompt
     sheets: tuple[Sheet, ...] = ()
+    about: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -175,6 +176,44 @@ class Consulted:
     reply: Reply
     usd: float | None = None
     sheets: tuple[Sheet, ...] = ()
+    about: tuple[str, ...] = ()  # the labels of the classes that it asks sentences for, in its order
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """A phrase about how images were taken, which tells a class from the rest."""
+
+    label: str
+    text: str
+    auroc: float
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Accuracy in percent, on images that were left out of the fit."""
+
+    images: int
+    templates: float
+    words: float
+    with_residual: float | None = None
+
+
+@dataclass(frozen=True)
+class RoundEnded:
+    """The class sentences were chosen and weighed, after any questions to the LLM."""
+
+    candidate: int | None  # its result
+    held_out: HeldOut | None
+    shortcuts: tuple[Shortcut, ...] = ()  # among all that was offered, chosen or not
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """The training images that sets are centred on, so that `predict` and the export need no image file."""
+
+    facts: ModelFacts
+    labels: tuple[str, ...]
+    embeddings: bytes  # little-endian float16 [images, dim]
 
 
 @dataclass(frozen=True)
@@ -210,6 +249,8 @@ Event = (
     | StepEnded
     | StagesQueued
     | Consulted
+    | RoundEnded
+    | Embedded
     | StageEnded
     | Undone
     | Redone

@@ -73,10 +73,17 @@ class Figures:
     h: float | None
     overall: float | None
     balanced: float | None  # mean recall over all classes
+    words_only: "Figures | None" = None  # of a set with a residual: the same without it
 
     @property
     def columns(self) -> tuple[float | None, ...]:
         return self.base, self.novel, self.h, self.overall, self.balanced
+
+    @property
+    def lines(self) -> list[tuple["Figures", str]]:
+        """The rows of a table, each with its name."""
+        words = [(self.words_only, "(the same, words alone)")] if self.words_only else []
+        return [(self, self.prompt), *words]
 
 
 @dataclass(frozen=True)

@@ -72,8 +72,16 @@ def _apply(state: RunState, record: e.Record) -> None:
                 state.written_captions[path] = "" if reply.refused else one_line(reply.text)
             state.usage = state.usage.plus(reply, usd)
         case e.Consulted(key, _, _, reply, usd):
+            state.descriptions += [event] * bool(event.about and not reply.only_reasoned)
             state.consulted[key] = (*state.consulted.get(key, ()), reply)
             state.usage = state.usage.plus(reply, usd)
+        case e.RoundEnded():
+            state.rounds.append(event)
+            state.described_before = len(state.descriptions)
+        case e.Embedded(_, labels, embeddings):
+            if not labels or not embeddings or len(embeddings) % (2 * len(labels)):
+                raise ValueError("embeddings have one row for each label")
+            state.embedded = event
         case e.StagesQueued(stages):
             state.queue = list(stages)
         case e.StageEnded(stage):
@@ -106,12 +114,21 @@ def _apply(state: RunState, record: e.Record) -> None:
                 state.findings.append(record)
         case _ if isinstance(event, Finding):
             state.findings.append(record)
+        case Tuned():
+            before = _for_sentences(state)
+            _act(state, record.seq, event)
+            state.tuned_at = state.steps_done
+            if _for_sentences(state) != before:  # the stage is due again
+                state.stages.pop("sentences", None)
         case _ if isinstance(event, Action):
             _act(state, record.seq, event)
-            if isinstance(event, Tuned):
-                state.tuned_at = state.steps_done
         case _:
             raise ValueError("a history has one `created` record")
+
+
+def _for_sentences(state: RunState) -> tuple[object, ...]:
+    settings = state.settings
+    return settings.sentences, settings.sources, settings.rounds, settings.residual
 
 
 def _propose(state: RunState, record: e.Record, event: e.Proposed) -> None:

@@ -18,6 +18,8 @@ def named_candidates(event: e.Event) -> tuple[int, ...]:
             return event.parents
         case e.StageEnded(_, candidates):
             return candidates
+        case e.RoundEnded(int(candidate)):
+            return (candidate,)
         case e.Asked():
             return event.shown
     return ()

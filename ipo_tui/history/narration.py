@@ -7,6 +7,12 @@ from ipo_tui.history import steering as s
 from ipo_tui.history.state import RunState
 
 
+def held_out_text(held_out: e.HeldOut) -> str:
+    residual = "" if held_out.with_residual is None else f", with the residual {held_out.with_residual:.1f}"
+    figures = f"templates {held_out.templates:.1f}, words {held_out.words:.1f}{residual}"
+    return f"{figures} on {held_out.images:,} held out"
+
+
 def narrate(event: e.Event, state: RunState) -> str:
     def quoted(*ids: int) -> str:
         return f"“{state.candidates[ids[0]].prompt_set.text}”" if len(ids) == 1 else f"{len(ids)} prompts"
@@ -44,6 +50,10 @@ def narrate(event: e.Event, state: RunState) -> str:
             return f"asked for {', '.join(stages)}" if stages else "dropped the waiting stages"
         case e.Consulted():
             return f"consulted {event.llm}"
+        case e.RoundEnded(_, held_out):
+            return "weighed the class sentences" + (f": {held_out_text(held_out)}" if held_out else "")
+        case e.Embedded(_, labels):
+            return f"kept {counted(len(labels), 'embedding')} to centre the scores on"
         case e.StageEnded(stage, candidates):
             return f"the {stage} stage made {counted(len(candidates), 'candidate')}"
         case e.Undone(seq):

@@ -9,8 +9,10 @@ from ipo_tui.datasets.selection import Selection
 from ipo_tui.history.events import (
     SEED_ORIGIN,
     Asked,
+    Consulted,
     ContextChanged,
     Created,
+    Embedded,
     Event,
     Inherited,
     LlmChosen,
@@ -19,6 +21,7 @@ from ipo_tui.history.events import (
     Record,
     Replied,
     Requested,
+    RoundEnded,
     RunStatus,
     StatusChanged,
 )
@@ -112,6 +115,10 @@ class RunState:
     chosen_llm: LlmChosen | None = None
     text_only: set[str] = field(default_factory=set)  # LLMs that turned pictures down
     requested: tuple[int, Requested] | None = None  # with its seq, until the run goes on
+    descriptions: list[Consulted] = field(default_factory=list)  # the LLM's replies about classes
+    described_before: int = 0  # how many of them there were when the last round ended
+    rounds: list[RoundEnded] = field(default_factory=list)
+    embedded: Embedded | None = None
 
     def copy(self) -> "RunState":
         """Independent of further folding. The values inside are frozen, so they are shared."""
@@ -237,7 +244,9 @@ class RunState:
         """With the novel classes' sentences, where they belong with this set."""
         described = self.steering.novel
         owner = self.candidates.get(described.candidate or 0)
-        if not prompt_set.sentences and not (owner and owner.prompt_set == prompt_set):
+        if not (prompt_set.sentences or prompt_set.centring) and not (
+            owner and owner.prompt_set == prompt_set
+        ):
             return prompt_set
         own = {sentence.label for sentence in prompt_set.sentences}
         novel = tuple(each for each in described.sentences if each.label not in own)

@@ -73,6 +73,10 @@ class Tuned:
     reasoning: str | None = None
     reply_tokens: int | None = None
     pictures: str | None = None
+    sentences: int | None = None
+    sources: str | None = None
+    rounds: int | None = None
+    residual: bool | None = None
 
     @classmethod
     def of(cls, s: Settings) -> "Tuned":

@@ -5,6 +5,14 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """For one class sentence."""
+
+    auroc: float | None  # its class against the rest, on images that no proposer saw; None if there are none
+    matches: tuple[str, ...]  # the training images that it fits best, of any class
+
+
+@dataclass(frozen=True)
 class Score:
     """Percentages, and mean softmax cross-entropy, over `images` images. With masks, `accuracy` is mIoU."""
 
@@ -13,6 +21,8 @@ class Score:
     balanced: float  # mean recall over the classes that have images
     images: int
     val: "Score | None" = None  # the same on validation images, where a run has them
+    words_only: "Score | None" = None  # of a set with a residual: the same without it
+    evidence: tuple[Evidence, ...] = ()  # for each of the set's sentences
 
     def objective(self, metric: str) -> float:
         return self.balanced if metric == "balanced" else self.accuracy

@@ -1,8 +1,8 @@
 """A prompt set: templates shared by all classes, plus weighted sentences for each class."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 from ipo_tui.errors import UserError
 
@@ -24,9 +24,21 @@ class Sentence:
     label: str
     text: str
     weight: float
+    # A set's key is made of its repr, so what came after the first release stays out of that.
+    source: str = field(default="", repr=False)  # human, classes, llm or vocabulary
+    pinned: bool = field(default=False, repr=False)  # a fit leaves its weight alone
 
     def __str__(self) -> str:
         return f"unlike {self.text}" if self.weight < 0 else self.text
+
+
+@dataclass(frozen=True)
+class Centring:
+    """Makes a set score each text against the run's training images; `prompts.classifier` says how."""
+
+    template_weight: float
+    offsets: tuple[tuple[str, float], ...]  # by label. A class without one, as a novel one, is not centred
+    residual: float = 0.0  # the share of a discriminant on the embeddings, from 0 to 1
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,7 @@ class PromptSet:
 
     templates: tuple[str, ...]
     sentences: tuple[Sentence, ...] = ()
+    centring: Centring | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, prompt: str) -> "PromptSet":
@@ -42,19 +55,31 @@ class PromptSet:
 
     @property
     def is_single(self) -> bool:
-        return len(self.templates) == 1 and not self.sentences
+        return len(self.templates) == 1 and not self.sentences and not self.centring
+
+    @property
+    def residual(self) -> float:
+        return self.centring.residual if self.centring else 0.0
+
+    @property
+    def words_only(self) -> "PromptSet":
+        return replace(self, centring=self.centring and replace(self.centring, residual=0.0))
 
     @property
     def text(self) -> str:
         """One line that stands for the set."""
         shared = " | ".join(self.templates)
         count = len(self.sentences)
-        return f"{shared} (+{count} class sentence{'s' * (count > 1)})" if count else shared
+        extras = (
+            [f"+{count} class sentence{'s' * (count > 1)}"] if count else ["centred"] * bool(self.centring)
+        )
+        extras += ["residual"] * bool(self.residual)
+        return f"{shared} ({', '.join(extras)})" if extras else shared
 
     @property
     def key(self) -> str:
         """Tells sets apart. Stored with test figures, so it never changes."""
-        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
+        return hashlib.sha256(f"{self!r}{self.centring or ''}".encode()).hexdigest()[:16]
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -67,14 +92,34 @@ class PromptSet:
     def with_sentences(self, sentences: Sequence[Sentence]) -> "PromptSet":
         return replace(self, sentences=tuple(sentences))
 
+    def among(self, labels: Collection[str]) -> "PromptSet":
+        """Without what it says of any other class."""
+        sentences = tuple(each for each in self.sentences if each.label in labels)
+        offsets = tuple(each for each in self.centring.offsets if each[0] in labels) if self.centring else ()
+        centring = replace(self.centring, offsets=offsets) if self.centring and offsets else None
+        return PromptSet(self.templates, sentences, centring)
+
+    def uncentred(self, label: str) -> tuple[Sentence, ...]:
+        """A class's sentences for where it has no training images. Centred weights mean nothing there."""
+        if not (self.centring and label in dict(self.centring.offsets)):
+            return self.sentences_of(label)
+        return weighed_alike([each for each in self.sentences_of(label) if each.weight > 0])
+
     def terms(self, class_name: ClassName) -> list[tuple[str, float]]:
         """The texts of one class with their weights. The templates share a weight of 1.
 
         The class's embedding is the weighted sum of these texts' unit embeddings, normalized.
         """
+        if self.centring:
+            raise ValueError("A centred set is no sum of texts; export it as a classifier for its weights.")
         shared = [(template, 1 / len(self.templates)) for template in self.templates]
         own = [(sentence.text, sentence.weight) for sentence in self.sentences_of(class_name.label)]
         return [(fill(text, class_name.name), weight) for text, weight in shared + own]
+
+
+def weighed_alike(sentences: Sequence[Sentence]) -> tuple[Sentence, ...]:
+    """One class's descriptions, which together count half as much as the templates."""
+    return tuple(replace(each, weight=round(0.5 / len(sentences), 2), pinned=False) for each in sentences)
 
 
 def check_class_name(classes: Sequence[ClassName], label: str, name: str) -> None:

@@ -1,8 +1,9 @@
 """Outside text made safe to show, and prompts mended of near misses."""
 
 import re
+from dataclasses import replace
 
-from ipo_tui.prompts.sets import CLASS, PromptSet, Sentence
+from ipo_tui.prompts.sets import CLASS, PromptSet
 
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -36,10 +37,8 @@ def mend(prompt: str) -> str:
 
 
 def mend_set(prompt_set: PromptSet) -> PromptSet:
-    return PromptSet(
-        tuple(mend(template) for template in prompt_set.templates),
-        tuple(Sentence(each.label, mend(each.text), each.weight) for each in prompt_set.sentences),
-    )
+    sentences = tuple(replace(each, text=mend(each.text)) for each in prompt_set.sentences)
+    return replace(prompt_set, templates=tuple(map(mend, prompt_set.templates)), sentences=sentences)
 
 
 def word_pattern(words: tuple[str, ...]) -> re.Pattern[str]:

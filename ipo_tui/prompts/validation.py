@@ -40,6 +40,10 @@ class Validator:
             math.isfinite(each.weight) and 0 < abs(each.weight) <= 10 for each in prompt_set.sentences
         ):
             return "a sentence's weight is 0, or outside -10 to 10"
+        if centring := prompt_set.centring:
+            numbers = centring.template_weight, *(offset for _, offset in centring.offsets)
+            if not all(map(math.isfinite, numbers)) or not 0 <= centring.residual <= 1:
+                return "an offset is no number, or the residual's share is outside 0 to 1"
         if any(len(part) > _MAX_CHARACTERS for part in prompt_set.parts):
             return f"too long: over {_MAX_CHARACTERS:,} characters"
         tokens = self.longest(prompt_set)
@@ -51,7 +55,11 @@ class Validator:
         """Equal for sets that tokenize alike, whatever the order of their parts."""
         templates = sorted(self._ids(template) for template in prompt_set.templates)
         sentences = sorted((s.label, self._ids(s.text), float(s.weight)) for s in prompt_set.sentences)
-        return hashlib.sha256(repr((templates, sentences)).encode()).hexdigest()[:16]
+        facts: tuple[object, ...] = templates, sentences
+        pins = sorted((each.label, each.text) for each in prompt_set.sentences if each.pinned)
+        if prompt_set.centring or pins:
+            facts += prompt_set.centring, pins
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
     def _ids(self, text: str) -> tuple[int, ...]:
         return self._tokenize(fill(text, _PROBE)).ids

@@ -107,10 +107,10 @@ def _carried_over(name: str, old: RunState, selection: Selection) -> list[Event]
     prompts = []
     for id_ in sorted(ids):
         whole = old.completed(old.candidates[id_].prompt_set)
-        kept = whole.with_sentences([each for each in whole.sentences if each.label in base])
+        kept = whole.among(base)
         marks = id_ in steering.pins, id_ in steering.bans, id_ == old.best.id, id_ in passed_over
         prompts.append(Carried(kept, old.candidates[id_].origin, *marks))
-    held_out = tuple(each for each in old.result.sentences if each.label in novel)
+    held_out = tuple(each for label in sorted(novel) for each in old.result.uncentred(label))
     events: list[Event] = [WordsBanned(steering.banned_words)] if steering.banned_words else []
     events += [Noted(steering.note)] if steering.note else []
     events += [Templated(steering.template)] if steering.template else []

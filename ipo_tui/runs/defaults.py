@@ -27,6 +27,6 @@ def _option(key: str, value: object) -> tuple[str, str]:
     if name not in HELP:
         near = "".join(f", such as {each}" for each in get_close_matches(name, HELP, 1))
         raise UserError(f"{key} is no setting; use the flags of `ipo-tui run`{near}.")
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
+    if (isinstance(value, bool) and name != "residual") or not isinstance(value, str | int | float):
         raise UserError(f"give {key} a number, or its flag's text in quotes.")
     return name, str(value)

@@ -11,6 +11,8 @@ from ipo_tui.prompts.figures import parse_budget, parse_price
 from ipo_tui.prompts.text import one_line
 from ipo_tui.settings import Settings, is_service
 
+_SWITCH = dict.fromkeys(("true", "on", "yes"), True) | dict.fromkeys(("false", "off", "no"), False)
+
 
 def with_options(settings: Settings, options: Mapping[str, str]) -> Settings:
     changes = {name: _value(name, text.strip()) for name, text in options.items()}
@@ -26,7 +28,7 @@ def with_options(settings: Settings, options: Mapping[str, str]) -> Settings:
 
 def as_text(value: object) -> str:
     """A setting's value as `with_options` reads it."""
-    return "" if value is None else str(value)
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _value(name: str, text: str) -> Any:
@@ -36,6 +38,12 @@ def _value(name: str, text: str) -> Any:
         return parse_budget(text)
     if name == "price":
         return parse_price(text)
+    if name == "sources":
+        return ",".join(text.lower().replace(",", " ").split())
+    if name == "residual":
+        if text.lower() not in _SWITCH:
+            raise UserError(f"residual is {text!r}; give true or false.")
+        return _SWITCH[text.lower()]
     if name in ("dataset", "classes"):
         if not text:
             raise UserError("Give the folder or the manifest of your images.")

@@ -1,15 +1,16 @@
 """The one way into a run for a prompt, whoever wrote it: mend, check, score."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ipo_tui.history.events import SEED_ORIGIN, PromptStatus, Proposed
+from ipo_tui.history.events import SEED_ORIGIN, Embedded, PromptStatus, Proposed
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.prompts.text import mend_set
 from ipo_tui.prompts.validation import Validator
+from ipo_tui.search.stages.evidence import evidence
 
 SCORED = (PromptStatus.ACCEPTED, PromptStatus.PENDING)
 
@@ -22,10 +23,29 @@ class Bench:
     train: Scorer
     val: Scorer | None
     validator: Validator
+    paths: tuple[str, ...] = ()  # of the training images; without them, sentences get no evidence
+    reference: Callable[[], Embedded] | None = None
 
     def score(self, prompt_sets: Sequence[PromptSet]) -> list[Score]:
         if not prompt_sets:
             return []
+        return [self._explained(*pair) for pair in zip(prompt_sets, self._figures(prompt_sets), strict=True)]
+
+    def embedded(self, state: RunState, prompt_sets: Iterable[PromptSet]) -> list[Embedded]:
+        """What to record beside these sets, so that they can be used without the training images."""
+        if not self.reference or not any(each.centring for each in prompt_sets):
+            return []
+        record = self.reference()
+        return [] if record == state.embedded else [record]
+
+    def _explained(self, prompt_set: PromptSet, score: Score) -> Score:
+        if prompt_set.residual:
+            score = replace(score, words_only=self._figures([prompt_set.words_only])[0])
+        if prompt_set.sentences and self.paths:
+            score = replace(score, evidence=evidence(self.train, self.val, self.paths, prompt_set.sentences))
+        return score
+
+    def _figures(self, prompt_sets: Sequence[PromptSet]) -> list[Score]:
         scores = self.train.score(prompt_sets)
         if self.val is None:
             return scores

@@ -40,7 +40,7 @@ def render(state: RunState, feedback: str = "", shrink: int = 0) -> Asked:
         captions=f"{_on_pictures(sheets)}\n\n{_descriptions(state, shrink)}",
         memory="\n".join(lines),
         feedback="" if shrink > 1 else feedback,
-        note=_note(state),
+        note=note_to_llm(state),
         count=settings.candidates,
     )
     text = re.sub(r"\s*\n\s*\n", "\n\n", text).strip()
@@ -114,7 +114,7 @@ def _descriptions(state: RunState, shrink: int) -> str:
     )
 
 
-def _note(state: RunState) -> str:
+def note_to_llm(state: RunState) -> str:
     steering = state.steering
     return "\n\n".join(
         (

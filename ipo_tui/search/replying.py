@@ -6,7 +6,7 @@ from ipo_tui.history.events import Consulted, Event, Replied, RunStatus, StatusC
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.protocols import CLOSE, OPEN, Reply
 from ipo_tui.prompts.text import one_line
-from ipo_tui.search.parsing import parse_reply
+from ipo_tui.search.parsing import parse_descriptions, parse_reply
 
 MAX_CHARACTERS = 200_000
 
@@ -28,6 +28,8 @@ def response(state: RunState, text: str, auto: bool | None = None) -> Respond:
             f"That holds nothing between {OPEN} and {CLOSE}. A chat window may hide the tags; "
             "copy the reply with its own copy button."
         )
+    if request.about and not parse_descriptions(Reply(0, text), request.about):
+        raise UserError("No phrase there is whole and begins with its class's number, as the request asks.")
     return Respond(seq, text, request.auto if auto is None else auto)
 
 
@@ -37,5 +39,5 @@ def replied(respond: Respond, state: RunState) -> list[Event]:
     request, reply = state.request[1], Reply(0, respond.text)
     stored: Event = Replied(reply)
     if request.key:
-        stored = Consulted(request.key, "manual", request.text, reply, None, request.sheets)
+        stored = Consulted(request.key, "manual", request.text, reply, None, request.sheets, request.about)
     return [stored, StatusChanged(RunStatus.RUNNING, auto=respond.auto)]

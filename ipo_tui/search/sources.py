@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from ipo_tui.errors import UserError
 from ipo_tui.history.events import Captioned, Consulted, Requested, RunStatus, StatusChanged, TextOnly
 from ipo_tui.history.state import Journal
 from ipo_tui.prompts.protocols import LLM, Ask, Captioner, PicturesRefused, Reply, ReplyNeeded
-from ipo_tui.search.parsing import parse_reply
 from ipo_tui.search.stopping import why_over_budget
 
 
@@ -26,25 +25,22 @@ class Sources:
     usd: Callable[[str, Reply], float | None]
     publish: Callable[[Ask], None]  # puts a request where a person can pick it up
 
-    def consult(self, ask: Ask, sheets: tuple[Sheet, ...] = ()) -> list[str]:
+    def consult(self, ask: Ask, sheets: tuple[Sheet, ...], about: tuple[str, ...]) -> None:
         state = self.journal.state()
         spec = state.settings.llm
-        question = spec, ask.text, ask.count, ask.seed, ask.prefill, *sheets
+        question = spec, ask.text, ask.count, ask.seed, ask.prefill, sheets, len(state.rounds)
         key = hashlib.sha256(repr(question).encode()).hexdigest()[:16]
-        replies = [each for each in state.consulted.get(key, ()) if not each.only_reasoned]
-        if not replies:
-            self.keep_to_budget()
-        ask = replace(ask, answered=frozenset(each.index for each in replies))
-        for reply in self.replies(self.cached_llm(spec), ask, sheets, key):
-            self.journal.append([Consulted(key, spec, ask.text, reply, self.usd(spec, reply), sheets)])
-            replies.append(reply)
-        replies.sort(key=lambda reply: reply.index)
-        return [
-            each.text for reply in replies for each in parse_reply(reply) if each.text and not each.problem
-        ]
+        self.keep_to_budget()
+        for reply in self.replies(self.cached_llm(spec), ask, sheets, key, about):
+            self.journal.append([Consulted(key, spec, ask.text, reply, self.usd(spec, reply), sheets, about)])
 
     def replies(
-        self, llm: LLM, ask: Ask, sheets: tuple[Sheet, ...], key: str | None = None
+        self,
+        llm: LLM,
+        ask: Ask,
+        sheets: tuple[Sheet, ...],
+        key: str | None = None,
+        about: tuple[str, ...] = (),
     ) -> Iterator[Reply]:
         """`key` names a stage's question. `PicturesRefused` is recorded, so the next try has captions."""
         state = self.journal.state()
@@ -60,12 +56,11 @@ class Sources:
         except ReplyNeeded:
             self.publish(ask)
             paused = StatusChanged(RunStatus.PAUSED, "Waiting for a reply to the request.")
-            self.journal.append([paused, Requested(ask.text, state.run.auto, key, sheets)])
+            self.journal.append([paused, Requested(ask.text, state.run.auto, key, sheets, about)])
             raise
 
-    def caption(self, samples: Sequence[Sample]) -> None:
+    def caption(self, samples: Sequence[Sample], spec: str) -> None:
         state = self.journal.state()
-        spec = state.captioner
         missing = [sample for sample in samples if sample.path not in state.written_captions]
         if spec == "none" or not missing:
             return
@@ -75,17 +70,6 @@ class Sources:
             check_unchanged(path, sample.digest)
         for reply in self.captioner(spec).describe(paths, state.settings.task):
             self.journal.append([Captioned(missing[reply.index].path, spec, reply, self.usd(spec, reply))])
-
-    def class_captions(self, labels: tuple[str, ...], each: int) -> Mapping[str, tuple[str, ...]]:
-        selection = self.journal.state().selection
-        groups = by_class(selection)
-        wanted = {label: groups.get(label, [])[:each] for label in labels}
-        self.caption([sample for samples in wanted.values() for sample in samples])
-        captions = self.journal.state().captions
-        return {
-            label: tuple(captions[s.path] for s in samples if captions.get(s.path))
-            for label, samples in wanted.items()
-        }
 
     def keep_to_budget(self) -> None:
         if reason := why_over_budget(self.journal.state()):

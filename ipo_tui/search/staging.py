@@ -1,49 +1,52 @@
 """Run one stage of the `full` strategy on a run, and record what it found."""
 
 from dataclasses import replace
-from functools import partial
 
-from ipo_tui.datasets.pixels import class_pixels
-from ipo_tui.history.events import Event, PromptStatus, Proposed, StageEnded
-from ipo_tui.history.state import Journal, RunState
+from ipo_tui.history.events import Event, PromptStatus, Proposed, RoundEnded, StageEnded
+from ipo_tui.history.sentences import rejected_sentences, sources_of
+from ipo_tui.history.state import Candidate, Journal, RunState
 from ipo_tui.history.steering import Chosen, NovelDescribed
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
+from ipo_tui.search.consulting import RunConsultant
 from ipo_tui.search.intake import SCORED, Bench, scored, vet
+from ipo_tui.search.meta_prompt import note_to_llm
 from ipo_tui.search.sources import Sources
-from ipo_tui.search.stages.colours import colours_of
 from ipo_tui.search.stages.names import describe_novel
 from ipo_tui.search.stages.registry import STAGE_FUNCTIONS
-from ipo_tui.search.stages.workspace import Workspace
-
-_IMAGES_FOR_COLOURS = 8  # of a class
+from ipo_tui.search.stages.workspace import StageResult, Workspace
 
 
 def run_stage(stage: str, journal: Journal, sources: Sources, bench: Bench, progress: Progress) -> None:
     """Everything commits at the end, at once: an interrupted stage starts again from its stored replies."""
     state = journal.state()
-    space = _workspace(state, sources, bench, progress)
+    requested = state.queue[:1] == [stage]
+    start = _starting_point(state)
+    space = replace(
+        workspace(state, bench, start.prompt_set if start else SEED, progress),
+        llm=RunConsultant(sources),
+        may_ask=state.settings.llm != "none" and (requested or len(state.rounds) < state.settings.rounds),
+    )
     result = STAGE_FUNCTIONS[stage](space)
     status = PromptStatus.ACCEPTED if state.run.auto else PromptStatus.PENDING
-    parent = state.fingerprints.get(bench.validator.fingerprint(space.best))
-    parents = (parent,) if parent and stage != "seeds" else ()
+    parents = (start.id,) if start and stage != "seeds" else ()
     found = dict.fromkeys([*result.candidates, *filter(None, [result.choice])])
     vetted = vet(state, bench, [Proposed(each, stage, status, parents=parents) for each in found])
     proposals = scored(bench, [each for each in vetted if each.status in SCORED])
-    novel = _novel_sentences(state, space) if stage == "sentences" else ()
+    last = stage != "sentences" or requested or not _goes_round_again(journal.state(), space)
+    novel = _novel_sentences(state, space) if stage == "sentences" and last else ()
     choice = bench.validator.fingerprint(result.choice) if result.choice else None
-    journal.append(partial(_ending, stage, proposals, choice, NovelDescribed(novel, parent)))
+    kept = bench.embedded(state, found)
+    described = NovelDescribed(novel, start.id if start else None)
+    journal.append(lambda now: [*_ending(stage, result, proposals, choice, described, last, now), *kept])
 
 
-def _workspace(state: RunState, sources: Sources, bench: Bench, progress: Progress) -> Workspace:
+def workspace(state: RunState, bench: Bench, best: PromptSet, progress: Progress) -> Workspace:
     settings, scores, validator = state.settings, state.current_scores, bench.validator
     standing = [
         each for each in state.candidates.values() if each.id in scores and state.status_of(each) in SCORED
     ]
     standing.sort(key=lambda each: scores[each.id].rank(settings.metric))
-    # Stages build on one another while their results wait for a verdict.
-    chosen = [state.candidates[each.candidate] for each in state.steering.choices[-1:]]
-    best = next((each for each in chosen if state.status_of(each) is PromptStatus.PENDING), state.best)
 
     def usable(prompt_set: PromptSet) -> bool:
         if state.steering.banned_word_in(prompt_set) or validator.problem(prompt_set):
@@ -51,27 +54,31 @@ def _workspace(state: RunState, sources: Sources, bench: Bench, progress: Progre
         twins = (state.fingerprints.get(validator.fingerprint(PromptSet.of(t))) for t in prompt_set.templates)
         return state.steering.bans.isdisjoint(twins)
 
-    background = state.selection.background
-    places = {each.label: place for place, each in enumerate(state.selection.classes)}
-
-    def colours(label: str) -> frozenset[str]:
-        progress("Reading the images' colours")
-        return colours_of(class_pixels(state.selection, places[label], _IMAGES_FOR_COLOURS))
-
+    sourced = zip(best.sentences, sources_of(state, best), strict=True)
     return Workspace(
         bench.train,
         bench.val,
-        settings.task,
-        settings.seed,
+        settings,
         tuple(each.prompt_set for each in standing),
-        best.prompt_set if best else SEED,
+        best.with_sentences([replace(each, source=source) for each, source in sourced]),
         usable,
-        sources.consult if settings.llm != "none" else None,
-        sources.class_captions if state.captioner != "none" else None,
         progress,
-        colours,
-        None if background is None else state.classes[background].label,
+        paths=tuple(each.path for each in state.selection.train),
+        rejected=rejected_sentences(state),
+        note=note_to_llm(state).strip(),
     )
+
+
+def _starting_point(state: RunState) -> Candidate | None:
+    """Stages build on one another while their results wait for a verdict."""
+    chosen = [state.candidates[each.candidate] for each in state.steering.choices[-1:]]
+    return next((each for each in chosen if state.status_of(each) is PromptStatus.PENDING), state.best)
+
+
+def _goes_round_again(state: RunState, space: Workspace) -> bool:
+    """While rounds are left, and the LLM was asked about some class in this one."""
+    asked = space.llm is not None and bool(space.llm.asked_this_round())
+    return asked and len(state.rounds) + 1 < state.settings.rounds
 
 
 def _novel_sentences(state: RunState, space: Workspace) -> tuple[Sentence, ...]:
@@ -79,11 +86,18 @@ def _novel_sentences(state: RunState, space: Workspace) -> tuple[Sentence, ...]:
     kept, classes = state.steering.novel.sentences, state.classes
     having = {each.label for each in kept}
     bare = [classes[index] for index in state.selection.novel if classes[index].label not in having]
-    return (*kept, *describe_novel(space, bare)) if bare else kept
+    asking = replace(space, may_ask=state.settings.llm != "none")
+    return (*kept, *describe_novel(asking, bare)) if bare else kept
 
 
 def _ending(
-    stage: str, proposals: list[Proposed], choice: str | None, novel: NovelDescribed, state: RunState
+    stage: str,
+    result: StageResult,
+    proposals: list[Proposed],
+    choice: str | None,
+    novel: NovelDescribed,
+    last: bool,
+    state: RunState,
 ) -> list[Event]:
     new = dict(enumerate(proposals, state.last.seq + 1))
     ids = state.fingerprints | {each.fingerprint: id_ for id_, each in new.items() if each.fingerprint}
@@ -94,4 +108,6 @@ def _ending(
         events.append(Chosen.among(chosen, scores, state.settings.metric))
     if novel.sentences:
         events.append(replace(novel, candidate=chosen or novel.candidate))
-    return [*events, StageEnded(stage, tuple(new))]
+    if stage == "sentences":
+        events.append(RoundEnded(chosen, result.held_out, result.shortcuts))
+    return [*events, *[StageEnded(stage, tuple(new))] * last]

@@ -23,7 +23,7 @@ def take_step(
     if state.open_step and state.open_step.answers:
         _collect(journal, sources, bench)
         return
-    sources.caption(spread(state.selection, state.settings.captions))
+    sources.caption(spread(state.selection, state.settings.captions), state.captioner)
     sources.keep_to_budget()
     remarks = feedback()
     for shrink in range(MAX_SHRINK + 1):

@@ -66,7 +66,7 @@ GROUPS = {
         ("feedback", "6", "feedback", "Take a step that tells the LLM what went wrong"),
         ("edits", "7", "word edits", "Delete, swap and splice words among the best prompts"),
         ("ensemble", "8", "ensemble", "Average several templates"),
-        ("class_sentences", "9", "class sentences", "Find sentences for each class"),
+        ("class_sentences", "9", "class sentences", "Take a round of finding sentences for each class"),
         ("all_stages", "0", "all stages", "Take all five stages in turn"),
     ),
     "Replay": _actions(
@@ -124,7 +124,10 @@ GROUPS = {
     "Sentences": _actions(
         ("edit_sentence", "e,enter", "edit", "Edit the selected line"),
         ("add_sentence", "a", "add", "Add a sentence to the selected class, or a template"),
-        ("remove_sentence", "x", "remove", "Remove the selected line"),
+        ("remove_sentence", "x", "remove", "Remove the selected line; no later round offers it again"),
+        ("pin_weight", "p", "pin", "Pin the selected sentence with its weight, or unpin it"),
+        ("refit", "f", "refit", "Fit all weights but the pinned anew"),
+        ("matches", "m", "images", "See the training images that the selected sentence matches best"),
     ),
     "Typing": _actions(
         ("submit", "ctrl+s", "save", "Take what you typed"),

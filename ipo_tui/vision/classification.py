@@ -1,7 +1,7 @@
 """Scores prompt sets as classifiers of a fixed set of images."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 
 from ipo_tui.datasets.selection import Sample
 from ipo_tui.errors import UserError
+from ipo_tui.prompts.classifier import Classifier, Reference, compile_set
 from ipo_tui.prompts.scores import Outcome, Score
 from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
 from ipo_tui.vision.embedder import Embedder
@@ -33,8 +34,9 @@ class ClassificationScorer(ModelScorer):
         classes: Sequence[ClassName],
         samples: Sequence[Sample],
         metric: str = "accuracy",
+        reference: Callable[[], Reference] | None = None,
     ) -> None:
-        super().__init__(embedder, root, classes, samples)
+        super().__init__(embedder, root, classes, samples, reference)
         self.metric = metric
         self._labels = np.array([sample.label for sample in samples], np.int64)
         self._counts = np.bincount(self._labels, minlength=len(classes))
@@ -47,13 +49,17 @@ class ClassificationScorer(ModelScorer):
         for group in self._groups(prompt_sets):
             if scores:
                 self._embedder.progress("Scoring", len(scores), len(prompt_sets))
-            terms = [one for prompt_set in group for one in _terms(self.classes, prompt_set)]
-            scores += self._score(_combine(self._embedder, terms), len(group))
+            if group[0].centring:
+                classifier = classifier_of(self._embedder, self.classes, group[0], self._reference)
+            else:
+                terms = [one for prompt_set in group for one in _terms(self.classes, prompt_set)]
+                classifier = _scaled(_combine(self._embedder, terms), self.logit_scale)
+            scores += self._score(classifier, len(group))
         return scores
 
     def outcomes(self, prompt_set: PromptSet) -> list[Outcome]:
-        vectors = class_embeddings(self._embedder, self.classes, prompt_set)
-        best = top_classes(self._images()[0], vectors, self.logit_scale, 1)
+        weights, offsets = classifier_of(self._embedder, self.classes, prompt_set, self._reference)
+        best = top_classes(self._images()[0], weights, 1.0, 1, offsets)
         return [
             Outcome(sample.path, sample.label, *top[0])
             for sample, top in zip(self._samples, best, strict=True)
@@ -76,11 +82,12 @@ class ClassificationScorer(ModelScorer):
         return self._embedded
 
     def _groups(self, prompt_sets: Sequence[PromptSet]) -> Iterator[list[PromptSet]]:
+        """Sets whose texts are embedded together. A centred set stands alone."""
         group: list[PromptSet] = []
         texts = 0
         for prompt_set in prompt_sets:
             size = len(prompt_set.templates) * len(self.classes) + len(prompt_set.sentences)
-            if group and texts + size > _MOST_TEXTS:
+            if group and (texts + size > _MOST_TEXTS or prompt_set.centring or group[0].centring):
                 yield group
                 group, texts = [], 0
             group.append(prompt_set)
@@ -88,14 +95,14 @@ class ClassificationScorer(ModelScorer):
         if group:
             yield group
 
-    def _score(self, vectors: Tensor, sets: int) -> list[Score]:
-        """`vectors` is [sets × classes, dim]. The device is waited for at the end, for all sets at once."""
-        vectors = vectors * self.logit_scale
+    def _score(self, classifier: Classifier[Tensor], sets: int) -> list[Score]:
+        """It has sets × classes rows. The device is waited for at the end, for all sets at once."""
+        vectors, offsets = classifier
         losses = vectors.new_zeros(sets)
         hits = vectors.new_zeros(len(self.classes), sets)  # whole numbers, so exact in any order
         step = max(1, _MOST_LOGITS // len(vectors))
         for images, labels, shares in zip(*(torch.split(x, step) for x in self._images()), strict=True):
-            logits = (images @ vectors.T).unflatten(1, (sets, -1))
+            logits = (images @ vectors.T + offsets).unflatten(1, (sets, -1))
             truth = logits.log_softmax(2).gather(2, labels[:, None, None].expand(-1, sets, 1))[:, :, 0]
             losses -= (shares[:, None] * truth).sum(0)
             hits.index_add_(0, labels, (logits.argmax(2) == labels[:, None]).float())
@@ -108,17 +115,44 @@ class ClassificationScorer(ModelScorer):
         ]
 
 
+def classifier_of(
+    embedder: Embedder,
+    classes: Sequence[ClassName],
+    prompt_set: PromptSet,
+    reference: Callable[[], Reference] | None,
+) -> Classifier[Tensor]:
+    """On the embedder's device."""
+    if not prompt_set.centring:
+        return _scaled(class_embeddings(embedder, classes, prompt_set), embedder.logit_scale)
+    if reference is None:
+        raise UserError("This prompt set is centred on a run's training images; use it with that run.")
+    arrays = compile_set(
+        prompt_set,
+        classes,
+        lambda texts: embedder.texts(texts).cpu().numpy(),
+        embedder.logit_scale,
+        reference(),
+    )
+    return Classifier(*(torch.from_numpy(each).to(embedder.device) for each in arrays))
+
+
+def _scaled(vectors: Tensor, scale: float) -> Classifier[Tensor]:
+    return Classifier(vectors * scale, vectors.new_zeros(len(vectors)))
+
+
 def class_embeddings(embedder: Embedder, classes: Sequence[ClassName], prompt_set: PromptSet) -> Tensor:
-    """Unit vectors [classes, dim]."""
+    """Unit vectors [classes, dim], of a set that is not centred."""
     return _combine(embedder, _terms(classes, prompt_set))
 
 
-def top_classes(images: Tensor, vectors: Tensor, scale: float, count: int) -> list[list[tuple[int, float]]]:
+def top_classes(
+    images: Tensor, vectors: Tensor, scale: float, count: int, offsets: Tensor | float = 0.0
+) -> list[list[tuple[int, float]]]:
     """For each of images [images, dim], its likeliest of vectors [classes, dim] with their probabilities."""
     vectors = vectors * scale
     best = []
     for chunk in torch.split(images, max(1, _MOST_LOGITS // len(vectors))):
-        logits = chunk @ vectors.T
+        logits = chunk @ vectors.T + offsets
         # Both take the first of equal classes, as the scores do; `topk` takes any.
         order = (
             logits.argmax(1, True) if count == 1 else logits.argsort(stable=True, descending=True)[:, :count]
@@ -133,7 +167,7 @@ def _terms(classes: Sequence[ClassName], prompt_set: PromptSet) -> list[Terms]:
     own: defaultdict[str, list[Sentence]] = defaultdict(list)
     for sentence in prompt_set.sentences:
         own[sentence.label].append(sentence)
-    return [PromptSet(prompt_set.templates, tuple(own[name.label])).terms(name) for name in classes]
+    return [prompt_set.with_sentences(own[name.label]).terms(name) for name in classes]
 
 
 def _combine(embedder: Embedder, terms: Sequence[Terms]) -> Tensor:

@@ -1,6 +1,6 @@
 """Segments images with a prompt set: for files of masks, and for the error view."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +13,9 @@ from ipo_tui.datasets.masks import read_labels
 from ipo_tui.datasets.painting import class_colours, painted
 from ipo_tui.datasets.selection import Sample, Selection
 from ipo_tui.errors import UserError
+from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.sets import ClassName, PromptSet
-from ipo_tui.vision.classification import class_embeddings
+from ipo_tui.vision.classification import classifier_of
 from ipo_tui.vision.embedder import Embedder
 from ipo_tui.vision.upsampling import segment
 
@@ -29,10 +30,14 @@ class Segmented:
 
 
 def predict_masks(
-    embedder: Embedder, classes: Sequence[ClassName], prompt_set: PromptSet, paths: Sequence[Path]
+    embedder: Embedder,
+    classes: Sequence[ClassName],
+    prompt_set: PromptSet,
+    paths: Sequence[Path],
+    reference: Callable[[], Reference] | None = None,
 ) -> Iterator[Segmented | UserError]:
     """For each path in turn, its labels at the image's own size, or why it cannot be read."""
-    vectors = class_embeddings(embedder, classes, prompt_set) * embedder.logit_scale
+    weights, offsets = classifier_of(embedder, classes, prompt_set, reference)
     for start in range(0, len(paths), _IMAGES_AT_ONCE):
         samples = [Sample(str(path), 0, _digest(path)) for path in paths[start : start + _IMAGES_AT_ONCE]]
         errors: dict[str, str] = {}
@@ -46,12 +51,17 @@ def predict_masks(
             if sample.digest in errors:
                 yield UserError(errors[sample.digest])
                 continue
-            labels, confidence = segment(own, vectors, (image.height, image.width))
+            labels, confidence = segment(own, weights, (image.height, image.width), offsets)
             yield Segmented(image, labels.numpy(), confidence.numpy())
 
 
 def side_by_side(
-    embedder: Embedder, selection: Selection, sample: Sample, prompt_sets: Sequence[PromptSet], size: int
+    embedder: Embedder,
+    selection: Selection,
+    sample: Sample,
+    prompt_sets: Sequence[PromptSet],
+    size: int,
+    reference: Callable[[], Reference] | None = None,
 ) -> list[Image.Image]:
     """A shot, its truth and each set's prediction among the base classes, at size × size."""
     assert sample.mask
@@ -62,8 +72,10 @@ def side_by_side(
     ]
     [patches] = embedder.patches(root, [sample])
     for prompt_set in prompt_sets:
-        vectors = class_embeddings(embedder, [selection.classes[label] for label in base], prompt_set)
-        pictures.append(painted(base[segment(patches, vectors, (size, size))[0].numpy()], colours))
+        weights, offsets = classifier_of(
+            embedder, [selection.classes[label] for label in base], prompt_set, reference
+        )
+        pictures.append(painted(base[segment(patches, weights, (size, size), offsets)[0].numpy()], colours))
     return pictures
 
 

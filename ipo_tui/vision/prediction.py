@@ -1,14 +1,15 @@
 """Labels new images with a prompt set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ipo_tui.datasets.images import file_digest
 from ipo_tui.datasets.selection import Sample
 from ipo_tui.errors import UserError
+from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.sets import ClassName, PromptSet
-from ipo_tui.vision.classification import class_embeddings, top_classes
+from ipo_tui.vision.classification import classifier_of, top_classes
 from ipo_tui.vision.embedder import Embedder
 
 _FILES_A_REPORT = 200
@@ -22,12 +23,17 @@ class Prediction:
 
 
 def predict(
-    embedder: Embedder, classes: Sequence[ClassName], prompt_set: PromptSet, paths: Sequence[Path], top_k: int
+    embedder: Embedder,
+    classes: Sequence[ClassName],
+    prompt_set: PromptSet,
+    paths: Sequence[Path],
+    top_k: int,
+    reference: Callable[[], Reference] | None = None,
 ) -> list[Prediction]:
     """One prediction for each path, in order."""
     if top_k < 1:
         raise UserError(f"--top-k is {top_k}; give 1 or more.")
-    vectors = class_embeddings(embedder, classes, prompt_set)
+    weights, offsets = classifier_of(embedder, classes, prompt_set, reference)
     results: dict[str, Prediction] = {}
     samples = []
     for done, path in enumerate(paths):
@@ -38,7 +44,7 @@ def predict(
         except UserError as error:
             results[str(path)] = Prediction(str(path), (), str(error))
     images, errors = embedder.readable_images(Path(), samples)
-    for sample, best in zip(samples, top_classes(images, vectors, embedder.logit_scale, top_k), strict=True):
+    for sample, best in zip(samples, top_classes(images, weights, 1.0, top_k, offsets), strict=True):
         reason = errors.get(sample.digest)
         top = () if reason else tuple((classes[index].label, probability) for index, probability in best)
         results[sample.path] = Prediction(sample.path, top, reason)

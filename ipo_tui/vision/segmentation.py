@@ -1,7 +1,7 @@
 """Scores prompt sets as segmenters of a fixed set of images."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +13,10 @@ from torch.nn.functional import adaptive_avg_pool2d, cross_entropy
 
 from ipo_tui.datasets.masks import IGNORED, read_labels
 from ipo_tui.datasets.selection import Sample
+from ipo_tui.prompts.classifier import Classifier, Reference
 from ipo_tui.prompts.scores import Outcome, Overlap, Score
 from ipo_tui.prompts.sets import ClassName, PromptSet
-from ipo_tui.vision.classification import class_embeddings
+from ipo_tui.vision.classification import classifier_of
 from ipo_tui.vision.embedder import Embedder
 from ipo_tui.vision.scorer import ModelScorer
 from ipo_tui.vision.upsampling import pixel_logits
@@ -50,8 +51,9 @@ class SegmentationScorer(ModelScorer):
         classes: Sequence[ClassName],
         samples: Sequence[Sample],
         points: int | None = None,
+        reference: Callable[[], Reference] | None = None,
     ) -> None:
-        super().__init__(embedder, root, classes, samples)
+        super().__init__(embedder, root, classes, samples, reference)
         self._points = points
         self._drawn: list[_Example] | None = None
         self._kept: list[_Batch] | None = None
@@ -66,10 +68,10 @@ class SegmentationScorer(ModelScorer):
     def overlaps(self, prompt_sets: Sequence[PromptSet]) -> list[Overlap]:
         found, count = [], len(self.classes)
         for start in range(0, len(prompt_sets), _SETS_AT_ONCE):
-            vectors = [self._vectors(each) for each in prompt_sets[start : start + _SETS_AT_ONCE]]
-            tallies, losses = np.zeros((len(vectors), 3, count), np.int64), np.zeros(len(vectors))
+            classifiers = [self._classifier(each) for each in prompt_sets[start : start + _SETS_AT_ONCE]]
+            tallies, losses = np.zeros((len(classifiers), 3, count), np.int64), np.zeros(len(classifiers))
             for batch in self._batches():
-                for row, own in enumerate(vectors):
+                for row, own in enumerate(classifiers):
                     for _, truth, predicted, loss in _pixels(batch, own):
                         kinds = truth[truth == predicted], truth, predicted
                         tallies[row] += (
@@ -83,11 +85,11 @@ class SegmentationScorer(ModelScorer):
         return found
 
     def outcomes(self, prompt_set: PromptSet) -> list[Outcome]:
-        vectors, count = self._vectors(prompt_set), len(self.classes)
+        classifier, count = self._classifier(prompt_set), len(self.classes)
         tallies: list[Counter[tuple[int, int]]] = []
         for batch in self._batches():
             own: list[Counter[tuple[int, int]]] = [Counter() for _ in batch.labels]
-            for known, truth, predicted, _ in _pixels(batch, vectors):
+            for known, truth, predicted, _ in _pixels(batch, classifier):
                 cells = (known.nonzero()[:, 0] * count + truth) * count + predicted
                 for cell, pixels in zip(*(x.tolist() for x in np.unique_counts(cells.cpu())), strict=True):
                     own[cell // count**2][divmod(cell % count**2, count)] += pixels
@@ -121,8 +123,8 @@ class SegmentationScorer(ModelScorer):
                 for place in random.permutation(pure)[: max(_LEAST_DRAWN, len(pure) // _PATCHES_A_DRAW)]:
                     yield patches.flatten(0, 1)[place].numpy().copy(), label, image
 
-    def _vectors(self, prompt_set: PromptSet) -> Tensor:
-        return class_embeddings(self._embedder, self.classes, prompt_set) * self.logit_scale
+    def _classifier(self, prompt_set: PromptSet) -> Classifier[Tensor]:
+        return classifier_of(self._embedder, self.classes, prompt_set, self._reference)
 
     def _batches(self) -> Iterable[_Batch]:
         if self._points is None:
@@ -150,10 +152,10 @@ class SegmentationScorer(ModelScorer):
         return torch.from_numpy(labels).to(patches.device)
 
 
-def _pixels(batch: _Batch, vectors: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor, float]]:
+def _pixels(batch: _Batch, classifier: Classifier[Tensor]) -> Iterator[tuple[Tensor, Tensor, Tensor, float]]:
     """For each band: which pixels count [images, rows, width], their truth, prediction and summed loss."""
     _, height, width = batch.labels.shape
-    for rows, logits in pixel_logits(batch.patches, vectors, (height, width)):
+    for rows, logits in pixel_logits(batch.patches, classifier.weights, (height, width), classifier.offsets):
         labels = batch.labels[:, rows].long()
         known = labels != IGNORED
         loss = cross_entropy(logits, labels, ignore_index=IGNORED, reduction="sum")

@@ -35,6 +35,8 @@ def reconcile(journal: StoredJournal, models: Models) -> Bench:
         # The search may have added candidates, in the old context, while the others were scored.
         now = journal.state()
         journal.append(rescored(now, bench, (id_ for id_ in now.candidates if id_ > state.last.seq)))
+    state = journal.state()
+    journal.append(bench.embedded(state, [state.best.prompt_set] if state.best else []))
     return bench
 
 

@@ -1,6 +1,7 @@
 """A person's changes to a run: add prompts, steer, undo."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ipo_tui.errors import UserError
 from ipo_tui.history import steering as s
@@ -8,7 +9,7 @@ from ipo_tui.history.commands import Ack, Submit
 from ipo_tui.history.events import HUMAN_ORIGIN, Event, PromptStatus, Proposed, Redone, Undone
 from ipo_tui.history.integrity import named_candidates
 from ipo_tui.history.narration import narrate
-from ipo_tui.history.state import RunState
+from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.llm.specs import check_spec
 from ipo_tui.prompts.sets import SEED, PromptSet, check_class_name
 from ipo_tui.prompts.text import mend_set, one_line, plain
@@ -45,7 +46,8 @@ class Curation:
             id_ for id_ in twins if state.status_of(state.candidates[id_]) is not PromptStatus.ACCEPTED
         ]
         events += [s.Judged(accept=tuple(sorted(outside)))] if outside else []
-        self.journal.settle(command, events)
+        events += bench.embedded(state, submit.prompt_sets)
+        self.journal.settle(command, partial(_with_choice, events, parent, bench.context))
 
     def act(self, command: int, action: s.Action) -> None:
         state = self.journal.state()
@@ -131,6 +133,20 @@ class Curation:
             raise UserError(
                 "Sentences of novel classes stay out of the memory; edit them under class sentences."
             )
+
+
+def _with_choice(events: list[Event], parent: Candidate | None, context: str, state: RunState) -> list[Event]:
+    """An edit of a fitted result takes its place whatever it scores, or a removed sentence would live on."""
+    leading = {each.candidate for each in state.steering.choices[-1:]} | {state.best and state.best.id}
+    edit = events[0] if events else None
+    if not (parent and parent.prompt_set.centring and parent.id in leading and isinstance(edit, Proposed)):
+        return events
+    id_, scores = state.last.seq + 1, state.scores.get(context, {})
+    if edit.score:
+        return [*events, s.Chosen.among(id_, scores | {id_: edit.score}, state.settings.metric)]
+    if edit.status is PromptStatus.DUPLICATE and edit.parents and edit.parents[0] in scores:
+        return [*events, s.Chosen.among(edit.parents[0], scores, state.settings.metric)]
+    return events
 
 
 def _novel_labels(state: RunState) -> set[str]:

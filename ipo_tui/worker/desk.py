@@ -93,7 +93,7 @@ class Desk:
                 self.journal.settle(id_, partial(replied, replace(command, text=redact(command.text))))
             case Evaluated():
                 self.journal.settle(id_, [command])
-            case c.Occlude() | c.Diagnose() | c.Compare() | c.Evaluate() | c.Shorten():
+            case c.Occlude() | c.Diagnose() | c.Compare() | c.Evaluate() | c.Shorten() | c.Refit():
                 reconcile(self.journal, self.models)
                 lane = self.lanes.test if isinstance(command, c.Evaluate) else self.lanes.analysis
                 work, refuse = partial(self._analyse, id_, command), partial(self._refuse, id_)
@@ -103,13 +103,20 @@ class Desk:
             case _:
                 self._curation.act(id_, command)
 
-    def _analyse(self, id_: int, request: c.Analysis | c.Shorten) -> None:
-        if not isinstance(request, c.Shorten):
-            self.journal.settle(id_, [self._inquiries.analyse(request)])
-        elif (shorter := self._inquiries.shortened(request.prompt_set)) == request.prompt_set:
-            self.journal.settle(id_, [], c.Ack(message="Every word helps, so nothing was removed."))
+    def _analyse(self, id_: int, request: c.Analysis | c.Shorten | c.Refit) -> None:
+        if isinstance(request, c.Shorten):
+            changed = self._inquiries.shortened(request.prompt_set)
+            how, same = "shortened", "Every word helps, so nothing was removed."
+        elif isinstance(request, c.Refit):
+            changed = self._inquiries.refitted(request.prompt_set, self.lanes.progress)
+            how, same = "weighed anew", "The weights are already the fitted ones."
         else:
-            submit = partial(self._curation.submit, id_, c.Submit((shorter,), request.parent, "shortened"))
+            self.journal.settle(id_, [self._inquiries.analyse(request)])
+            return
+        if changed == request.prompt_set:
+            self.journal.settle(id_, [], c.Ack(message=same))
+        else:
+            submit = partial(self._curation.submit, id_, c.Submit((changed,), request.parent, how))
             self._add(self.lanes.desk, submit, partial(self._refuse, id_))
 
     def _move_wanted(self) -> bool:

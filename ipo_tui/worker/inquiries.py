@@ -10,8 +10,11 @@ from ipo_tui.analysis.occlusion import occlude, shorten
 from ipo_tui.errors import UserError
 from ipo_tui.history import commands as c
 from ipo_tui.history.findings import Finding
+from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import SEED, PromptSet
 from ipo_tui.prompts.text import mend_set
+from ipo_tui.search.stages.sentences import refit
+from ipo_tui.search.staging import workspace
 from ipo_tui.worker.context import reconcile
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.models import Models
@@ -42,7 +45,13 @@ class Inquiries:
     def shortened(self, prompt_set: PromptSet) -> PromptSet:
         scoring = self.models.scoring()
         scoring.require(prompt_set)
-        return shorten(scoring.bench.train, prompt_set)
+        # With the residual, which knows the training images, no word would seem to help.
+        return replace(shorten(scoring.bench.train, prompt_set.words_only), centring=prompt_set.centring)
+
+    def refitted(self, prompt_set: PromptSet, progress: Progress) -> PromptSet:
+        scoring = self.models.scoring()
+        scoring.require(prompt_set)
+        return refit(workspace(self.journal.state(), scoring.bench, prompt_set, progress))
 
     def answer(self, ticket: int, query: c.Query, reply: Callable[[c.Answer], None]) -> None:
         if isinstance(query, c.Thumbnails):
@@ -71,7 +80,15 @@ class Inquiries:
             from ipo_tui.vision.mask_prediction import side_by_side
 
             return [
-                x.tobytes() for x in side_by_side(embedder, selection, sample, query.prompt_sets, query.size)
+                x.tobytes()
+                for x in side_by_side(
+                    embedder,
+                    selection,
+                    sample,
+                    query.prompt_sets,
+                    query.size,
+                    self.models.scoring().reference,
+                )
             ]
         try:
             return [embedder.view(Path(selection.root) / path, query.size).tobytes()]

@@ -1,21 +1,24 @@
 """A frozen model wired to a selection of images. Nothing heavy is imported until it is used."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ipo_tui.analysis.evaluation import Panel, evaluate, evaluate_masks
 from ipo_tui.datasets.selection import Sample, Selection
 from ipo_tui.errors import UserError
+from ipo_tui.history.events import Embedded
 from ipo_tui.history.findings import Evaluated
 from ipo_tui.history.state import RunState
+from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.protocols import Progress, Scorer
 from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.prompts.validation import Validator
 from ipo_tui.search.intake import Bench
+from ipo_tui.search.stages.shots import Shots
 from ipo_tui.settings import Settings
 
 if TYPE_CHECKING:
@@ -41,12 +44,26 @@ def model_notices(embedder: "Embedder", state: RunState) -> tuple[str, ...]:
     return (*embedder.notices, changed)
 
 
+def reference_of(embedder: "Embedder", state: RunState) -> Callable[[], Reference]:
+    """A run's training images under this model: from the run's record, or else embedded when first needed."""
+    if (stored := state.embedded) and stored.facts == embedder.facts:
+        return cache(lambda: Reference.from_bytes(stored.embeddings, stored.labels))
+    return Scoring(embedder, state.selection, state.classes, state.settings.metric).reference
+
+
 class Scoring:
     """The scorers of one context. Each embeds its images when it first needs them."""
 
     def __init__(
-        self, embedder: "Embedder", selection: Selection, classes: Sequence[ClassName], metric: str
+        self,
+        embedder: "Embedder",
+        selection: Selection,
+        classes: Sequence[ClassName],
+        metric: str,
+        reference: Callable[[], Reference] | None = None,
     ) -> None:
+        """Sets are centred on `reference`, or else on the selection's training images."""
+        self.reference = reference or cache(self._training_images)
         self.classes, self.metric = tuple(classes), metric
         self._embedder, self._selection = embedder, selection
         # Novel names count toward the length alone, so that the result fits every class.
@@ -66,9 +83,19 @@ class Scoring:
             self._scorer(selection.train, selection.base),
             self._scorer(selection.val, selection.base) if selection.val else None,
             self._validator,
+            tuple(each.path for each in selection.train),
+            lambda: Embedded(self._embedder.facts, self.reference().labels, self.reference().to_bytes()),
         )
 
     def on_test(self, prompt_sets: Sequence[PromptSet], with_linear_head: bool = False) -> Evaluated:
+        """The row of a set with a residual also has the figures of its words alone."""
+        mixed = [each for each in prompt_sets if each.residual]
+        evaluated = self._on_test([*(each.words_only for each in mixed), *prompt_sets], with_linear_head)
+        words = dict(zip(mixed, evaluated.rows, strict=False))
+        rows = zip(prompt_sets, evaluated.rows[len(mixed) :], strict=True)
+        return replace(evaluated, rows=tuple(replace(row, words_only=words.get(each)) for each, row in rows))
+
+    def _on_test(self, prompt_sets: Sequence[PromptSet], with_linear_head: bool) -> Evaluated:
         selection = self._selection
         for prompt_set in prompt_sets:
             self.require(prompt_set)
@@ -92,6 +119,11 @@ class Scoring:
         if problem := self._validator.problem(prompt_set):
             raise UserError(f"“{prompt_set.text[:80]}” cannot be scored: {problem}.")
 
+    def _training_images(self) -> Reference:
+        shots, classes = Shots.of(self.bench.train), self.bench.train.classes
+        shots = shots.take(shots.capped())
+        return Reference.of(shots.images, [classes[label].label for label in shots.labels])
+
     def _scorer(self, samples: Sequence[Sample], labels: Sequence[int]) -> Scorer:
         from ipo_tui.vision.classification import ClassificationScorer
 
@@ -102,7 +134,9 @@ class Scoring:
             raise UserError(
                 f"The classes from {classes[0].name!r} on have no images in this split; add some."
             )
-        return ClassificationScorer(self._embedder, Path(self._selection.root), classes, own, self.metric)
+        return ClassificationScorer(
+            self._embedder, Path(self._selection.root), classes, own, self.metric, self.reference
+        )
 
     def _segmenter(
         self, samples: Sequence[Sample], labels: Sequence[int], points: int | None
@@ -110,7 +144,7 @@ class Scoring:
         from ipo_tui.vision.segmentation import SegmentationScorer
 
         return SegmentationScorer(
-            self._embedder, Path(self._selection.root), *self._among(samples, labels), points
+            self._embedder, Path(self._selection.root), *self._among(samples, labels), points, self.reference
         )
 
     def _among(

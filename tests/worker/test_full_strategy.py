@@ -27,9 +27,8 @@ def test_the_stages_run_in_turn_and_novel_sentences_reach_the_result_alone(serve
     assert (len(meta_prompts), text_of(service.requests[-1])) == (2, meta_prompts[-1])
     assert all("like the sea" in text and "ruby" not in text for text in meta_prompts)
     proposed = [each.prompt_set for each in run.state.candidates.values()]
-    assert (
-        {"blue"} <= {sentence.label for each in proposed for sentence in each.sentences} <= {"blue", "green"}
-    )
+    labels = {sentence.label for each in proposed for sentence in each.sentences}
+    assert labels and labels <= {"blue", "green"}
 
 
 def test_a_stage_on_a_plain_run_waits_for_a_verdict(serve):

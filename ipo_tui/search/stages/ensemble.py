@@ -1,6 +1,7 @@
 """Stage: a few templates averaged, chosen without labels unless the labels clearly know better."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,12 +19,13 @@ _MOST_CHANGES = 3
 def ensemble(space: Workspace) -> StageResult:
     label_free, best = label_free_templates(space), space.best
     # Sentences were weighed beside their templates, which therefore hold the place.
-    held = best.templates if best.sentences or not label_free else label_free
+    held = best.templates if best.sentences or best.centring or not label_free else label_free
     known = dict.fromkeys(template for each in (best, *space.prompts) for template in each.templates)
     challengers = [each for each in known if space.usable(PromptSet.of(each))][:_CHALLENGERS]
     templates = list(dict.fromkeys([*held, *label_free, *challengers]))
     embedded = dict(zip(templates, template_vectors(space.scorer, templates), strict=True))
-    own, shots = sentence_vectors(space.scorer, best.sentences), labelled(space.scorer, space.val)
+    own = sentence_vectors(space.scorer, () if best.centring else best.sentences)  # else weighed anew later
+    shots = labelled(space.scorer, space.val)
 
     def vectors(chosen: Templates) -> Floats:
         return np.asarray(np.mean([embedded[each] for each in chosen], axis=0) + own, np.float32)
@@ -35,7 +37,7 @@ def ensemble(space: Workspace) -> StageResult:
         if not better:
             break
         held = min(better, key=lambda each: (round(shots.loss(vectors(each)), 2), len(each)))
-    choice = PromptSet(held, best.sentences)
+    choice = replace(best, templates=held)
     return StageResult((choice,), choice) if space.usable(choice) else StageResult(())
 
 

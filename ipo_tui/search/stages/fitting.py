@@ -1,148 +1,200 @@
-"""Picks a few weighted texts for each class, so that the loss falls and the class stays near its start."""
+"""Picks a few of each class's offered sentences, and weighs them: a logistic regression on centred scores."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+from scipy.special import log_softmax
 
+from ipo_tui.prompts.classifier import Classifier, logits, spreads, unit
 from ipo_tui.prompts.protocols import Progress, silent
-from ipo_tui.search.stages.shots import Floats, Indices, Shots, unit
+from ipo_tui.search.stages.evidence import aurocs
+from ipo_tui.search.stages.shots import Floats, Indices, Shots
 
-Weights = dict[int, float]  # by row of the text matrix
-
-_WEIGHT_STEP = 0.05
-_HEAVIEST = 1.0  # no sentence outweighs the templates
-_WEIGHT_COST = 0.05  # of the penalty; keeps two texts from cancelling each other at great weight
-_LEAST_GAIN = 0.05  # in summed loss: the price of one more sentence to read
-_SOFTENING = 1.5  # divides the logits, so that images which are only just right still count
-_PLANNED_ON = 256  # images
-_EXTRA_ROUNDS = 2
+LIGHTEST, _HEAVIEST = 0.05, 10.0  # logits for one standard deviation; a lighter sentence is not worth reading
+_USUAL_WEIGHT = 0.3  # the penalty pulls towards it, so that with few images all that was said counts alike
+_MOST_UNLIKE, _RIVALS = 2, 2
+_UNSAID_AUROC = 0.8  # for a phrase that nobody said of the class, on both halves of the images
 
 
 @dataclass(frozen=True)
-class Offer:
-    """What one class may take: rows of the text matrix, each with the sign that its weight must have."""
+class Offers:
+    """A row for each sentence that a class may take."""
 
-    rows: Indices
+    texts: Indices  # into `Pool.vectors`
+    owners: Indices
     signs: Floats
-    room: int
+    kept: NDArray[np.bool_]  # it stays, whatever it is worth
+    pinned: Floats  # its weight, or NaN
+
+    @classmethod
+    def of(cls, texts: Indices, owners: Indices, sign: float = 1) -> "Offers":
+        count = len(texts)
+        signs, free = np.full(count, sign, np.float32), np.full(count, np.nan, np.float32)
+        return cls(texts, owners, signs, np.zeros(count, bool), free)
+
+    def take(self, rows: NDArray[np.bool_]) -> "Offers":
+        return Offers(*(column[rows] for column in vars(self).values()))
+
+    def joined(self, other: "Offers") -> "Offers":
+        return Offers(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
-def fit(
-    shots: Shots,
-    start: Floats,
-    texts: Floats,
-    offers: Sequence[Offer],
-    penalty: float,
-    progress: Progress = silent,
-) -> list[Weights]:
-    """For each class of start [classes, dim], what it takes of texts [texts, dim].
-
-    Minimizes the summed loss plus penalty / 2 × each class's squared distance from its start. In each
-    round every class, the worst first, may take one more text, and then weighs all of its texts anew.
-    """
-    descent = _Descent(shots, start, penalty)
-    weights = [np.zeros(len(offer.rows), np.float32) for offer in offers]
-    order = np.argsort(-shots.class_means(shots.losses(start)[:, None])[:, 0], kind="stable")
-    order = order[[bool(len(offers[index].rows) and offers[index].room) for index in order]]
-    for _ in range(max(offer.room for offer in offers) + _EXTRA_ROUNDS):
-        descent.refresh()
-        moves = 0
-        for done, index in enumerate(order):
-            progress("choosing sentences", done, len(order))
-            better = descent.improve(index, texts[offers[index].rows], offers[index], weights[index])
-            if better is not None:
-                weights[index], moves = better, moves + 1
-        if not moves:
-            break
-    steps = (np.round(each / _WEIGHT_STEP) for each in weights)
-    return [
-        {int(row): round(float(n) * _WEIGHT_STEP, 2) for row, n in zip(offer.rows, each, strict=True) if n}
-        for offer, each in zip(offers, steps, strict=True)
-    ]
+@dataclass(frozen=True)
+class Pool:
+    templates: Floats  # [classes, dim]: the weights of the templates alone
+    vectors: Floats  # [texts, dim]
+    said: Offers  # by a person, the classes file or the LLM
+    phrases: Indices  # the vocabulary's texts
+    barred: frozenset[tuple[int, int]]  # owners and texts that a person turned down
+    most: int  # sentences for a class
 
 
-def moved(start: Floats, texts: Floats, weights: Sequence[Weights]) -> Floats:
-    vectors = start.copy()
-    for vector, own in zip(vectors, weights, strict=True):
-        vector += np.array(list(own.values()), np.float32) @ texts[list(own)]
-    return vectors
+@dataclass(frozen=True)
+class Recipe:
+    """What held-out images choose."""
+
+    penalty: float = 1.0
+    centre_templates: bool = True  # whether offsets are pulled towards centred templates, or plain ones
+    vocabulary: bool = False
+    unlike: bool = False
 
 
-class _Descent:
-    """Gauss-Newton steps on one class at a time, while the others stand still."""
+@dataclass(frozen=True)
+class Fit:
+    chosen: Offers
+    weights: Floats  # [chosen], without their signs
+    template_weight: float
+    offsets: Floats  # [classes], beside centred templates
+    classifier: Classifier[Floats]
 
-    def __init__(self, shots: Shots, start: Floats, penalty: float) -> None:
-        self._images, self._labels, self._scale = shots.images, shots.labels, shots.scale / _SOFTENING
-        self._start, self._penalty = start, penalty
-        self._shares = shots.shares * int(shots.observed.sum())
-        self._odds = self._odds_of(unit(start))  # [classes, images]
-        self.refresh()
 
-    def refresh(self) -> None:
-        """The running sums gather rounding errors."""
-        self._totals = self._odds.sum(0)
-
-    def improve(self, index: int, texts: Floats, offer: Offer, weights: Floats) -> Floats | None:
-        """Better weights [texts] for a class's texts [texts, dim], or None if there is too little to gain."""
-        step = self._plan(index, texts, offer, weights)
-        if step is None:
-            return None
-        own, start = self._labels == index, self._start[index]
-        others = np.maximum(self._totals - self._odds[index], 1e-12 * self._totals)
-
-        def cost(weights: Floats, odds: NDArray[np.float64]) -> float:
-            distance = np.square(unit(start + weights @ texts) - unit(start)).sum()
-            loss = self._shares @ (np.log(others + odds) - own * np.log(odds))
-            return float(loss + self._penalty / 2 * (distance + _WEIGHT_COST * weights @ weights))
-
-        before = cost(weights, self._odds[index])
-        for halvings in range(5):
-            trial: Floats = offer.signs * np.clip(offer.signs * (weights + step / 2**halvings), 0, _HEAVIEST)
-            odds = self._odds_of(unit(start + trial @ texts))
-            if cost(trial, odds) < before:
-                self._odds[index], self._totals = odds, others + odds
-                return trial
-        return None
-
-    def _plan(self, index: int, texts: Floats, offer: Offer, weights: Floats) -> Floats | None:
-        vector = self._start[index] + weights @ texts
-        direction = unit(vector)
-        # How the class's unit vector turns with each text's weight.
-        turns = (texts - np.outer(texts @ direction, direction)) / np.linalg.norm(vector)
-        chances = (self._odds[index] / self._totals).astype(np.float32)
-        errors = self._shares * (chances - (self._labels == index))
-        rows = np.argsort(-np.abs(errors), kind="stable")[:_PLANNED_ON]
-        pull = self._scale * (errors[rows] @ self._images[rows]) - self._penalty * unit(self._start[index])
-        slopes = turns @ pull + self._penalty * _WEIGHT_COST * weights
-
-        # The curvature is factors @ factors.T, plus `ridge` on its diagonal.
-        doubt = np.sqrt(np.maximum(self._shares * chances * (1 - chances), 0))[rows]
-        factors = np.hstack(
-            [self._scale * doubt * (turns @ self._images[rows].T), self._penalty**0.5 * turns]
+def fit(shots: Shots, pool: Pool, recipe: Recipe, progress: Progress = silent) -> Fit:
+    said = pool.said
+    offers = said.take(said.kept | (aurocs(shots, pool.vectors[said.texts], said.owners) > 0.5))
+    if recipe.vocabulary:
+        offers = offers.joined(_phrases(shots, pool))
+    fitted = _narrowed(shots, pool, offers, recipe, progress)
+    if recipe.unlike:
+        fitted = _narrowed(
+            shots, pool, fitted.chosen.joined(_unlike(shots, pool, fitted.chosen)), recipe, progress
         )
-        ridge = self._penalty * _WEIGHT_COST
+    return fitted
 
-        def curvature(among: Indices) -> Floats:
-            return np.asarray(factors[among] @ factors[among].T + ridge * np.eye(len(among)), np.float32)
 
-        taken = np.flatnonzero(weights)
-        # A weight at its limit that would grow further stays where it is.
-        free = taken[(np.abs(weights[taken]) < _HEAVIEST) | (slopes[taken] * weights[taken] > 0)]
-        if len(taken) < offer.room:
-            # What each new text would gain once the free ones have adjusted to it.
-            shared = factors[free] @ factors.T
-            explained = np.linalg.solve(curvature(free), shared)
-            left = slopes - slopes[free] @ explained
-            spread = np.maximum(np.square(factors).sum(1) - (shared * explained).sum(0), 0) + ridge
-            wanted = (weights == 0) & (-left * offer.signs / spread > _WEIGHT_STEP / 2)
-            gains = np.where(wanted, left**2 / spread / 2, 0)
-            if gains.max() > _LEAST_GAIN:
-                free = np.append(free, gains.argmax())
-        step = np.zeros_like(weights)
-        step[free] = -np.linalg.solve(curvature(free), slopes[free])
-        return step if -(slopes @ step) / 2 > _LEAST_GAIN / 10 else None
+def templates_alone(shots: Shots, pool: Pool, centred: bool = False) -> Fit:
+    means = pool.templates @ shots.images.mean(0)
+    offsets = np.zeros_like(means) if centred else means - means.mean()
+    nothing = pool.said.take(np.zeros(len(pool.said.texts), bool))
+    return Fit(nothing, nothing.signs, 1.0, offsets, Classifier(pool.templates, offsets - means))
 
-    def _odds_of(self, directions: Floats) -> NDArray[np.float64]:
-        return np.exp(self._scale * (directions @ self._images.T).astype(np.float64))
+
+def rivals(shots: Shots) -> Indices:
+    """[classes, classes - 1]: for each class, the others by the nearness of their images."""
+    means = unit(shots.class_means(shots.images - shots.images.mean(0)))
+    nearness = means @ means.T
+    np.fill_diagonal(nearness, -np.inf)
+    return np.argsort(-nearness, kind="stable")[:, :-1]
+
+
+def _phrases(shots: Shots, pool: Pool) -> Offers:
+    """For classes that nobody described: phrases that are near their images, and typical of them alone."""
+    shown, vectors = shots.shown(), pool.vectors[pool.phrases]
+    nearness = shots.class_means(shots.images) @ vectors.T
+    halves = shots.take(shown), shots.take(~shown)
+    texts: list[int] = []
+    owners: list[int] = []
+    for owner in np.setdiff1d(np.arange(shots.classes), pool.said.owners) if len(vectors) else ():
+        near = np.flatnonzero(nearness[owner] >= np.median(nearness[owner]))
+        weaker = np.minimum(*(aurocs(half, vectors[near], np.full(len(near), owner)) for half in halves))
+        best = pool.phrases[near[np.argsort(-weaker, kind="stable")[: (weaker >= _UNSAID_AUROC).sum()]]]
+        own = [text for text in best if (owner, text) not in pool.barred][: 2 * pool.most]
+        texts, owners = texts + own, owners + [owner] * len(own)
+    return Offers.of(np.array(texts, np.int64), np.array(owners, np.int64))
+
+
+def _unlike(shots: Shots, pool: Pool, chosen: Offers) -> Offers:
+    """The rivals' own sentences, where a class's images are below the mean on them."""
+    standing = shots.class_means(shots.images - shots.images.mean(0)) @ pool.vectors.T
+    taken = {*pool.barred, *zip(pool.said.owners, pool.said.texts, strict=True)}
+    taken |= set(zip(chosen.owners, chosen.texts, strict=True))
+    pairs = dict.fromkeys(
+        (owner, text)
+        for owner, near in enumerate(rivals(shots)[:, :_RIVALS])
+        for text in chosen.texts[np.isin(chosen.owners, near) & (chosen.signs > 0)]
+        if standing[owner, text] < 0 and (owner, text) not in taken
+    )
+    owners, texts = np.array(list(pairs), np.int64).reshape(-1, 2).T
+    return Offers.of(texts, owners, -1)
+
+
+def _narrowed(shots: Shots, pool: Pool, offers: Offers, recipe: Recipe, progress: Progress) -> Fit:
+    """Keeps each class's heaviest sentences, in two cuts, since like sentences share their weight."""
+    fitted = weigh(shots, pool, offers, recipe, progress)
+    for most in (2 * pool.most, pool.most):
+        if not (keep := _heaviest(fitted, most)).all():
+            fitted = weigh(shots, pool, fitted.chosen.take(keep), recipe, progress)
+    keep = _heaviest(fitted, pool.most)
+    return replace(fitted, chosen=fitted.chosen.take(keep), weights=fitted.weights[keep])
+
+
+def _heaviest(fitted: Fit, most: int) -> NDArray[np.bool_]:
+    offers, keep = fitted.chosen, fitted.chosen.kept.copy()
+    counts = np.bincount(offers.owners[keep], minlength=len(fitted.offsets))
+    unlike = np.bincount(offers.owners[keep & (offers.signs < 0)], minlength=len(counts))
+    for row in np.argsort(-fitted.weights, kind="stable"):
+        owner, negative = offers.owners[row], bool(offers.signs[row] < 0)
+        room = counts[owner] < most and not (negative and unlike[owner] >= _MOST_UNLIKE)
+        if room and not keep[row] and fitted.weights[row] >= LIGHTEST:
+            keep[row] = True
+            counts[owner] += 1
+            unlike[owner] += negative
+    return keep
+
+
+def weigh(shots: Shots, pool: Pool, offers: Offers, recipe: Recipe, progress: Progress = silent) -> Fit:
+    """Minimizes the summed loss plus penalty / 2 × the squared distance from the usual weights."""
+    count, centre = len(offers.texts), shots.images.mean(0)
+    vectors = pool.vectors[offers.texts]
+    vectors = vectors * (offers.signs / spreads(shots.images, vectors))[:, None]
+    scores = (vectors @ (shots.images - centre).T).astype(np.float64)  # [offers, images]
+    means = pool.templates @ centre
+    bias = 0 * means if recipe.centre_templates else means - means.mean()
+    templates = logits(Classifier(pool.templates, bias - means), shots.images).T  # [classes, images]
+    truth = np.arange(shots.classes)[:, None] == shots.labels
+    shares = shots.shares * shots.observed.sum()
+    usual = np.concatenate([_USUAL_WEIGHT * (offers.signs > 0), [1], np.zeros(shots.classes)])
+
+    def by_class(weights: NDArray[np.floating]) -> csr_array:
+        return csr_array((weights, (offers.owners, np.arange(count))), (shots.classes, count))
+
+    def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        progress("Weighing sentences")
+        weights, scale, offsets = np.split(point, [count, count + 1])
+        log_probabilities = log_softmax(
+            scale * templates + offsets[:, None] + by_class(weights) @ scores, axis=0
+        )
+        errors = (np.exp(log_probabilities) - truth) * shares
+        gradient = [
+            np.einsum("ij,ij->i", errors[offers.owners], scores),
+            [np.vdot(errors, templates)],
+            errors.sum(1),
+        ]
+        distance = point - usual
+        loss = -shares @ log_probabilities[shots.labels, np.arange(len(shares))]
+        return loss + recipe.penalty / 2 * distance @ distance, np.concatenate(
+            gradient
+        ) + recipe.penalty * distance
+
+    free = np.isnan(offers.pinned)
+    low, high = (
+        np.where(free, LIGHTEST * offers.kept, offers.pinned),
+        np.where(free, _HEAVIEST, offers.pinned),
+    )
+    bounds = [*zip(low, high, strict=True), (0, _HEAVIEST), *[(None, None)] * shots.classes]
+    point = minimize(objective, usual, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}).x
+    weights, [scale], offsets = np.split(point.astype(np.float32), [count, count + 1])
+    summed, offsets = scale * pool.templates + by_class(weights) @ vectors, offsets + scale * bias
+    return Fit(offers, weights, float(scale), offsets, Classifier(summed, offsets - summed @ centre))

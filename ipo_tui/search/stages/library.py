@@ -54,41 +54,10 @@ SPECIFIC = tuple(
 )
 
 _MOST_TASK_WORDS = 12
-_PICTURES = re.compile(
-    r"(?:(?:classify|identify|recogni[sz]e|sort|label|these are|an?|the)\s+)*"
-    r"(?P<medium>.*?\b(?:photo|photograph|image|picture|scan|drawing|painting|view|frame|x-ray|screenshot))s?"
-    r"(?:\s+(?:of|showing)\s+(?P<subject>.+))?",
-    re.IGNORECASE,
-)
 
 
-def read_task(task: str) -> tuple[str, str]:
-    """The kind of picture and what it shows: "a drone photo" and "roofs" of "drone photos of roofs"."""
-    text = _first_words(task)
-    if not (match := _PICTURES.fullmatch(text)):
-        return "a photo", text
-    medium = match["medium"]
-    article = "an" if re.match(r"[aeiou]|x-", medium, re.IGNORECASE) else "a"
-    return f"{article} {medium}", match["subject"] or ""
-
-
-def task_templates(task: str, with_subject: bool = True) -> tuple[str, ...]:
-    medium, subject = read_task(task)
-    templates = [f"{medium} of {CLASS}"] if medium != "a photo" else []
-    if subject and with_subject:
-        kind = _singular(subject)
-        templates += [f"{medium} of a {CLASS}, a type of {kind}", f"{CLASS}, a type of {kind}"]
-    return tuple(templates)
-
-
-def names_the_medium(task: str) -> bool:
-    return bool(_PICTURES.fullmatch(_first_words(task)))
-
-
-def _first_words(task: str) -> str:
+def task_templates(task: str) -> tuple[str, ...]:
+    """The task's first sentence stands as the user wrote it, so it needs no grammar."""
     first = re.split(r"[.;:!?](?:\s|$)", one_line(task.replace(CLASS, "")))[0]
-    return " ".join(first.split()[:_MOST_TASK_WORDS])
-
-
-def _singular(subject: str) -> str:
-    return re.sub(r"(?<=[^\Wsuiae])s$|(?<=[^\Wsxhio]e)s$", "", subject)
+    words = " ".join(first.split()[:_MOST_TASK_WORDS])
+    return (f"{CLASS}, {words}", f"{words}: {CLASS}") if words else ()

@@ -1,44 +1,54 @@
-"""Sentences from a class's name alone, for classes with no images or too few to learn from."""
+"""Sentences for novel classes, which have no images to be centred on or weighed by."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
-from ipo_tui.search.stages.descriptions import given, written
-from ipo_tui.search.stages.shots import Floats, Shots, class_vectors, name_vectors
-from ipo_tui.search.stages.vocabulary import fitted_vocabulary
+from ipo_tui.prompts.classifier import unit
+from ipo_tui.prompts.sets import CLASS, ClassName, Sentence, fill, weighed_alike
+from ipo_tui.prompts.text import one_line, word_pattern
+from ipo_tui.search.stages.proposers import proposed
+from ipo_tui.search.stages.questions import ask_about_names
+from ipo_tui.search.stages.shots import Floats, Shots, name_vectors, template_vectors
 from ipo_tui.search.stages.workspace import Workspace
 
-_MOST_PHRASES, _MOST_DESCRIPTIONS = 2, 3
-_MOST_ASKED = 32  # novel classes, of the LLM
-_WEIGHT_STEP, _MOST_STEPS = 0.05, 5
-_ERROR_PER_STEP = 0.08
-
-
-def from_name(
-    class_name: ClassName, phrases: Sequence[str], descriptions: Sequence[str], error_rate: float
-) -> list[Sentence]:
-    """The worse the templates alone do on the shots, the more any name needs explaining."""
-    weight = round(_WEIGHT_STEP * min(max(round(error_rate / _ERROR_PER_STEP), 1), _MOST_STEPS), 2)
-    texts = dict.fromkeys([*descriptions[:_MOST_DESCRIPTIONS], *phrases[:_MOST_PHRASES]])
-    return [Sentence(class_name.label, text, weight) for text in texts]
+_MOST_ASKED = 32  # of the LLM
+_WEIGHT_STEP, _MOST_STEPS, _ERROR_PER_STEP = 0.05, 5, 0.08
 
 
 def describe_novel(space: Workspace, novel: Sequence[ClassName]) -> list[Sentence]:
     """A class that the user has described gets those descriptions, and no others."""
-    classes = (*novel, *space.scorer.classes)
-    names, shots = name_vectors(space.scorer, classes), Shots.of(space.scorer)
-    own = [given(space, each) for each in novel]
-    asked = [index for index in _most_crowded(names, len(novel)) if not own[index]][:_MOST_ASKED]
-    described = written(space, classes, names, asked)
-    implied = fitted_vocabulary(space, shots, names[len(novel) :]).implied(names)
-    error_rate = shots.error_rate(class_vectors(space.scorer, PromptSet(space.best.templates)))
-    return [
-        sentence
-        for index, each in enumerate(novel)
-        for sentence in own[index] or from_name(each, implied[index], described.get(index, ()), error_rate)
-    ]
+    most, names = space.settings.sentences, name_vectors(space.scorer, (*novel, *space.scorer.classes))
+    given = [list(proposed(space, each, "classes"))[:most] for each in novel]
+    if space.llm and space.may_ask and "llm" in space.settings.sources.split(","):
+        bare = [novel[index] for index in _most_crowded(names, len(novel)) if not given[index]][:_MOST_ASKED]
+        ask_about_names(space, [each for each in bare if each.label not in space.llm.said()])
+    # The worse the templates alone do on the base classes, the more any name needs explaining.
+    error_rate = Shots.of(space.scorer).error_rate(
+        template_vectors(space.scorer, space.best.templates).mean(0)
+    )
+    weight = round(_WEIGHT_STEP * min(max(round(error_rate / _ERROR_PER_STEP), 1), _MOST_STEPS), 2)
+    found: list[Sentence] = []
+    for index, (owner, own) in enumerate(zip(novel, given, strict=True)):
+        found += weighed_alike(own)
+        if not own:
+            found += [replace(each, weight=weight) for each in _written(space, owner, names, index)[:most]]
+    return found
+
+
+def _written(space: Workspace, owner: ClassName, names: Floats, index: int) -> list[Sentence]:
+    """The LLM's phrases that point to their class among names [classes, dim], each after the class's name.
+
+    A small model writes "a fluffy cat" of a dog. Without the name, such a text is nearer to other names.
+    """
+    naming = word_pattern((one_line(owner.name),))
+    offered = list(proposed(space, owner, "llm"))
+    claims = [one_line(naming.sub("", each.text.replace(CLASS, ""))) for each in offered]
+    nearness = space.scorer.embed(claims) @ unit(names - names.mean(0)).T
+    rows = (row for row in np.argsort(-nearness[:, index], kind="stable") if nearness[row].argmax() == index)
+    named = (replace(offered[row], text=f"{CLASS}: {offered[row].text}") for row in rows)
+    return [each for each in named if space.may_say(fill(each.text, owner.name))]
 
 
 def _most_crowded(names: Floats, count: int) -> list[int]:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ipo_tui.prompts.sets import PromptSet, fill
-from ipo_tui.search.stages.library import GENERAL, SPECIFIC, names_the_medium, task_templates
+from ipo_tui.search.stages.library import GENERAL, SPECIFIC, task_templates
 from ipo_tui.search.stages.shots import standardized
-from ipo_tui.search.stages.vocabulary import usable_text
 from ipo_tui.search.stages.workspace import StageResult, Workspace
 
 _FROM_EACH_LIST = 2
@@ -19,11 +18,9 @@ def seeds(space: Workspace) -> StageResult:
 
 
 def label_free_templates(space: Workspace) -> tuple[str, ...]:
-    """The task's templates and general ones. The kind of image is guessed only if the task does not say."""
-    made = task_templates(space.task, with_subject=space.background is None)  # it is no "type of pet"
-    own = [each for each in made if space.usable(PromptSet.of(each))]
-    guessed = [] if names_the_medium(space.task) else _suiting(space, SPECIFIC)[:1]
-    return tuple(dict.fromkeys([*own, *guessed, *_suiting(space, GENERAL)]))
+    """The task's templates and general ones. The kind of image is guessed only where there is no task."""
+    own = [each for each in task_templates(space.task) if space.usable(PromptSet.of(each))]
+    return tuple(dict.fromkeys([*(own or _suiting(space, SPECIFIC)[:1]), *_suiting(space, GENERAL)]))
 
 
 def _suiting(space: Workspace, templates: Sequence[str]) -> list[str]:
@@ -33,6 +30,6 @@ def _suiting(space: Workspace, templates: Sequence[str]) -> list[str]:
         return []
     vectors = space.scorer.embed([fill(each, "thing") for each in usable])
     fits = standardized(vectors @ space.scorer.examples()[0].mean(0), 0)
-    if space.task and usable_text(space, space.task):
+    if space.task and space.may_say(space.task):
         fits = fits + standardized(vectors @ space.scorer.embed([space.task])[0], 0)
     return [usable[index] for index in np.argsort(-fits, kind="stable")[:_FROM_EACH_LIST]]

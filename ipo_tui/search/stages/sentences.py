@@ -1,107 +1,116 @@
-"""Stage: weighted sentences for each class. Those that a class already has stay as they are."""
+"""Stage: one round of the loop for each class. The LLM describes the worst, and all is weighed anew."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from functools import partial
 
 import numpy as np
+from scipy.special import softmax
 
-from ipo_tui.prompts.sets import MAX_SENTENCES, PromptSet, Sentence, fill
-from ipo_tui.prompts.text import one_line
-from ipo_tui.search.stages.colours import true_to
-from ipo_tui.search.stages.descriptions import given, written
-from ipo_tui.search.stages.names import from_name
-from ipo_tui.search.stages.offers import Pool
-from ipo_tui.search.stages.phrases import SURROUNDINGS
-from ipo_tui.search.stages.shots import Floats, Shots, class_vectors, name_vectors
-from ipo_tui.search.stages.tuning import scarce, tuned_fit
-from ipo_tui.search.stages.vocabulary import Vocabulary, fitted_vocabulary, usable_text
+from ipo_tui.history.events import Shortcut
+from ipo_tui.prompts.sets import Centring, PromptSet
+from ipo_tui.prompts.shortcuts import is_shortcut
+from ipo_tui.search.stages.evidence import aurocs, unseen
+from ipo_tui.search.stages.fitting import Recipe, fit, rivals, templates_alone
+from ipo_tui.search.stages.proposers import Table, said
+from ipo_tui.search.stages.questions import Case, ask_about_cases
+from ipo_tui.search.stages.shots import MOST_SHOWN, Shots
+from ipo_tui.search.stages.tuning import CrossValidation, tune
 from ipo_tui.search.stages.workspace import StageResult, Workspace
 
-_MOST_IMAGES, _FEWEST_SHOTS = 4096, 16  # past these, more images cost time and change little
-_MOST_ASKED = 8  # classes, of the LLM and of the captioner
-_CONFUSED = 0.2  # the share of its images that a class loses, plus what it takes from others
+_MOST_ASKED = 10  # classes in a round
+_CONFUSIONS = 3  # named in a question, in each direction
 
 
 def sentences(space: Workspace) -> StageResult:
-    classes = space.scorer.classes
-    begun = _filled(space.best, [sentence for each in classes for sentence in given(space, each)])
-    if not space.usable(begun):
-        return StageResult(())
+    if (
+        space.llm
+        and space.may_ask
+        and len(space.scorer.classes) > 1
+        and "llm" in space.settings.sources.split(",")
+    ):
+        asked = space.llm.asked_this_round() & {each.label for each in space.scorer.classes}
+        if not (asked and space.llm.by_hand):  # a person is asked once a round
+            cases = [each for each in _cases(space) if each.owner.label not in asked]
+            ask_about_cases(space, cases[: max(_MOST_ASKED - len(asked), 0)])
+    return _weighed(space, Table(space, said(space)))
+
+
+def refit(space: Workspace) -> PromptSet:
+    """The set's own sentences, with all weights but the pinned fitted anew."""
+    return _weighed(space, Table(space, space.best.sentences, fixed=True), fixed=True).choice or space.best
+
+
+def _weighed(space: Workspace, table: Table, fixed: bool = False) -> StageResult:
+    shots, judge = _shots(space)
+    tuning = tune(shots, judge, table.pool, space.settings.residual, space.progress, not fixed)
+    fitted, classes = tuning.fit, space.scorer.classes
+    rows = zip(fitted.chosen.owners, fitted.weights * fitted.chosen.signs, fitted.chosen.texts, strict=True)
+    chosen = [
+        table.sentence(row, owner, float(w)) for owner, w, row in sorted(rows, key=lambda x: (x[0], -x[1]))
+    ]
+    offsets = tuple((each.label, round(float(x), 3)) for each, x in zip(classes, fitted.offsets, strict=True))
+    centring = Centring(round(fitted.template_weight, 3), offsets, tuning.share)
+    choice = PromptSet(
+        space.best.templates, tuple(chosen), None if tuning.plain and not tuning.share else centring
+    )
+    shortcuts = tuple(
+        Shortcut(each.label, each.text, auroc)
+        for each, auroc in zip(table.sentences, _aurocs(space, table), strict=True)
+        if auroc and each.weight >= 0 and is_shortcut(each.text, auroc)
+    )
+    return StageResult((choice,), choice, tuning.held_out, shortcuts)
+
+
+def _shots(space: Workspace) -> tuple[Shots, CrossValidation]:
     shots = Shots.of(space.scorer)
-    shots = shots.take(shots.places(space.seed) < max(_MOST_IMAGES // len(classes), _FEWEST_SHOTS))
-    start, names = class_vectors(space.scorer, begun), name_vectors(space.scorer, classes)
-
-    asked = _to_ask_about(space, shots, begun, start)
-    labels = tuple(classes[index].label for index in asked)
-    captions = space.captions(labels, 1) if space.captions and labels else {}
-    vocabulary = fitted_vocabulary(space, shots, names, [text for each in captions.values() for text in each])
-    described = written(space, classes, names, asked)
-    for index, each in enumerate(classes):
-        if each.label == space.background:
-            described[index] = [text for text in SURROUNDINGS if usable_text(space, text)]
-    if scarce(shots):
-        error_rate, implied = shots.error_rate(start), vocabulary.implied(names)
-        label_free = (
-            from_name(each, implied[index], described.get(index, ()), error_rate)
-            for index, each in enumerate(classes)
-        )
-        begun = _filled(begun, [sentence for own in label_free for sentence in own])
-        start = class_vectors(space.scorer, begun)
-
-    pool = _pool(space, begun, names, vocabulary, described)
-    val = Shots.of(space.val) if space.val else None
-    added = [
-        Sentence(class_name.label, pool.texts[row], weight)
-        for class_name, own in zip(
-            classes, tuned_fit(shots, val, start, pool, space.seed, space.progress), strict=True
-        )
-        for row, weight in sorted(own.items(), key=lambda item: -item[1])
-    ]
-    choice = begun.with_sentences([*begun.sentences, *added])
-    return StageResult((choice,), choice) if choice != space.best else StageResult(())
+    shots = shots.take(shots.capped())
+    return shots, CrossValidation(shots, Shots.of(space.val) if space.val else None, space.seed)
 
 
-def _filled(prompt_set: PromptSet, offered: Sequence[Sentence]) -> PromptSet:
-    """With the offered sentences of the classes that have none."""
-    having = {each.label for each in prompt_set.sentences}
-    new = [each for each in offered if each.label not in having]
-    return prompt_set.with_sentences([*prompt_set.sentences, *new])
+def _aurocs(space: Workspace, table: Table) -> list[float | None]:
+    held, offers = unseen(Shots.of(space.scorer), Shots.of(space.val) if space.val else None), table.pool.said
+    figures = aurocs(held, table.pool.vectors[offers.texts], offers.owners).tolist()
+    return [None if np.isnan(each) else round(each, 3) for each in figures]
 
 
-def _to_ask_about(space: Workspace, shots: Shots, begun: PromptSet, start: Floats) -> list[int]:
-    """The most confused classes that have room for a sentence."""
-    confusion = shots.confusion(start)
-    amounts = confusion.sum(0) + confusion.sum(1)
-    confused = (int(index) for index in np.argsort(-amounts, kind="stable") if amounts[index] > _CONFUSED)
-    labels = [each.label for each in space.scorer.classes]
-    return [index for index in confused if len(begun.sentences_of(labels[index])) < MAX_SENTENCES][
-        :_MOST_ASKED
-    ]
+def _cases(space: Workspace) -> list[Case]:
+    """The classes that are confused on held-out images or have no sentence, the worst first."""
+    classes, table = space.scorer.classes, Table(space, said(space))
+    shots, judge = _shots(space)
+    fitter = partial(fit, pool=table.pool, recipe=Recipe(), progress=space.progress)
+    logits = judge.trial(fitter if judge.possible else partial(templates_alone, pool=table.pool)).logits
+    doubt = np.zeros((len(classes), len(classes)))
+    np.add.at(doubt, judge.labels, softmax(logits, axis=1))
+    doubt += doubt.T
+    np.fill_diagonal(doubt, 0)
+    wrong = Counter(pair for pair in zip(judge.labels, logits.argmax(1), strict=True) if pair[0] != pair[1])
+    wanted = {index for pair in wrong for index in pair} | set(range(len(classes))) - set(
+        table.pool.said.owners
+    )
 
+    every, nearest = Shots.of(space.scorer), rivals(shots)
+    figures = sorted(
+        zip(table.sentences, _aurocs(space, table), strict=True), key=lambda each: -(each[1] or 0)
+    )
 
-def _pool(
-    space: Workspace,
-    begun: PromptSet,
-    names: Floats,
-    vocabulary: Vocabulary,
-    described: Mapping[int, Sequence[str]],
-) -> Pool:
-    classes = space.scorer.classes
-    texts = [each.text for each in vocabulary.phrases]
-    naming = [one_line(each.name) for each in classes]
-    unusable = {row for row, text in enumerate(naming, len(texts)) if not usable_text(space, text)}
-    texts += naming
-    vectors = [vocabulary.vectors, names]
-    own: list[Sequence[int]] = [() for _ in classes]
-    for index, descriptions in described.items():
-        own[index] = range(len(texts), len(texts) + len(descriptions))
-        texts += descriptions
-        vectors.append(space.scorer.embed([fill(text, classes[index].name) for text in descriptions]))
-    had = [{sentence.text for sentence in begun.sentences_of(each.label)} for each in classes]
-    barred = [frozenset(unusable | {row for row, text in enumerate(texts) if text in each}) for each in had]
-    room = [MAX_SENTENCES - len(begun.sentences_of(each.label)) for each in classes]
-    things = np.array([bool(each.thing) for each in vocabulary.phrases], bool)
-    allowed = vocabulary.allowed(names)
-    if space.colours:
-        allowed &= true_to([space.colours(each.label) for each in classes], texts[: len(things)])
-    allowed[[each.label == space.background for each in classes]] = False  # it has its own texts
-    return Pool(tuple(texts), np.vstack(vectors), allowed, things, own, barred, room)
+    def images(index: int) -> tuple[str, ...]:
+        own = np.unique(every.image_indices[every.shown() & (every.labels == index)])
+        return tuple(space.paths[each] for each in own[:MOST_SHOWN])
+
+    def confusions(index: int, side: int) -> dict[str, int]:
+        own = [(classes[pair[1 - side]].name, n) for pair, n in wrong.most_common() if pair[side] == index]
+        return dict(own[:_CONFUSIONS])
+
+    cases = []
+    for index in [each for each in np.argsort(-doubt.sum(1), kind="stable") if each in wanted][
+        : 2 * _MOST_ASKED
+    ]:
+        rival = int(doubt[index].argmax()) if doubt[index].any() else int(nearest[index, 0])
+        tried = [
+            (each.text, auroc)
+            for each, auroc in figures
+            if each.label == classes[index].label and each.weight >= 0
+        ]
+        facts = images(index), images(rival), tried, confusions(index, 0), confusions(index, 1)
+        cases.append(Case(classes[index], classes[rival], *facts))
+    return cases

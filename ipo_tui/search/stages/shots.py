@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import log_softmax
 
+from ipo_tui.prompts.classifier import unit
 from ipo_tui.prompts.protocols import Scorer, SharesImages
-from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence, fill
+from ipo_tui.prompts.sets import ClassName, Sentence, fill
 from ipo_tui.prompts.text import one_line
 
 Floats = NDArray[np.float32]
@@ -15,6 +17,8 @@ Indices = NDArray[np.int64]
 
 _STANDARD_ERRORS, _FOR_FEW_CLASSES = 2.3, 6.0  # a + b / degrees of freedom is near Student's t at 99%
 _LEAST_GAIN = 0.01  # in loss; anything smaller is a tie
+_MOST_IMAGES, _FEWEST_SHOTS = 4096, 16  # past these, more images cost time and change little
+MOST_SHOWN = 8  # images of a class
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,10 @@ class Shots:
     @property
     def counts(self) -> Indices:
         return np.bincount(self.labels, minlength=self.classes)
+
+    @property
+    def image_indices(self) -> Indices:
+        return np.arange(len(self.labels)) if self.sources is None else self.sources
 
     @property
     def observed(self) -> Indices:
@@ -72,6 +80,16 @@ class Shots:
         lone = self.sources[self.observed[self.labels] == 1]
         return np.where(np.isin(self.sources, lone), -1, self.sources % count)
 
+    def capped(self) -> NDArray[np.bool_]:
+        """The rows that sentences are centred and fitted on [images]."""
+        return self.places(0) < max(_MOST_IMAGES // self.classes, _FEWEST_SHOTS)
+
+    def shown(self) -> NDArray[np.bool_]:
+        """The rows that a proposer of sentences may see [images]: half of a class. The rest are evidence."""
+        if self.sources is not None:
+            return np.isin(self.sources, np.unique(self.sources)[::2])
+        return np.asarray(self.places(0) < np.clip(self.counts // 2, 1, MOST_SHOWN)[self.labels])
+
     def class_means(self, values: Floats) -> Floats:
         """From [images, n] to [classes, n]; zeros for a class without images."""
         sums = np.zeros((self.classes, values.shape[1]), np.float32)
@@ -80,7 +98,7 @@ class Shots:
 
     def log_chances(self, vectors: Floats) -> Floats:
         """[images, classes], under class vectors [classes, dim] of any length."""
-        return log_softmax(self.scale * (self.images @ unit(vectors).T))
+        return np.asarray(log_softmax(self.scale * (self.images @ unit(vectors).T), axis=1), np.float32)
 
     def losses(self, vectors: Floats) -> Floats:
         return -self.log_chances(vectors)[np.arange(len(self.labels)), self.labels]
@@ -95,12 +113,6 @@ class Shots:
     def error_rate(self, vectors: Floats) -> float:
         """With one right and one wrong image added, so that a few shots never give 0 or 1."""
         return ((1 - self.accuracy(vectors)) * len(self.labels) + 1) / (len(self.labels) + 2)
-
-    def confusion(self, vectors: Floats) -> Floats:
-        """[classes, classes]: the mean chance that a row's images give to each other class."""
-        chances = self.class_means(np.exp(self.log_chances(vectors)))
-        np.fill_diagonal(chances, 0)
-        return chances
 
     def convinced(self, challenger: Floats, holder: Floats) -> bool:
         """Whether more images are right and the loss falls clearly, with each class as one observation.
@@ -132,12 +144,6 @@ def name_vectors(scorer: Scorer, classes: Sequence[ClassName]) -> Floats:
     return scorer.embed([one_line(each.name) for each in classes])
 
 
-def class_vectors(scorer: Scorer, prompt_set: PromptSet) -> Floats:
-    """[classes, dim], not yet normalized, so that more sentences can be added."""
-    shared: Floats = template_vectors(scorer, prompt_set.templates).mean(0)
-    return shared + sentence_vectors(scorer, prompt_set.sentences)
-
-
 def sentence_vectors(scorer: Scorer, sentences: Sequence[Sentence]) -> Floats:
     """[classes, dim]: the weighted sum of each class's sentences."""
     rows = {each.label: row for row, each in enumerate(scorer.classes)}
@@ -147,17 +153,6 @@ def sentence_vectors(scorer: Scorer, sentences: Sequence[Sentence]) -> Floats:
     for sentence, vector in zip(own, embedded, strict=True):
         vectors[rows[sentence.label]] += sentence.weight * vector
     return vectors
-
-
-def unit(vectors: Floats) -> Floats:
-    return np.asarray(
-        vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12), np.float32
-    )
-
-
-def log_softmax(logits: Floats) -> Floats:
-    shifted = logits - logits.max(-1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)), np.float32)
 
 
 def standardized(values: Floats, axis: int) -> Floats:

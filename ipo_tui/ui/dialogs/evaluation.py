@@ -28,11 +28,8 @@ class EvaluationDialog(FindingDialog[Evaluated]):
         for name in ("base", "novel", "H", "all", "balanced"):
             table.add_column(name, justify="right", no_wrap=True)
         table.add_column("prompt")
-        for row in finding.rows:
-            table.add_row(
-                *map(percent, row.columns),
-                look.prompt(row.prompt),
-            )
+        for row, name in (line for each in finding.rows for line in each.lines):
+            table.add_row(*map(percent, row.columns), look.prompt(name))
         if finding.linear_head is not None:
             table.add_row(
                 percent(finding.linear_head), *"––––", "a linear head on the same shots", style=look.DIM

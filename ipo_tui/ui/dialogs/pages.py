@@ -8,7 +8,8 @@ from rich.text import Text
 from textual.screen import Screen
 
 from ipo_tui.datasets.summary import summarize
-from ipo_tui.exports.summary import set_lines
+from ipo_tui.exports.sentences import shortcut_warnings
+from ipo_tui.exports.summary import result_lines
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.figures import accuracy_name, money, percent
 from ipo_tui.ui import look
@@ -18,7 +19,7 @@ from ipo_tui.ui.widgets.key_bar import bound_actions
 
 
 def details_page(state: RunState, candidate: Candidate) -> Page:
-    parts: list[Text | str] = [*set_lines(state, state.completed(candidate.prompt_set)), ""]
+    parts: list[Text | str] = [*result_lines(state, candidate), ""]
     score = state.current_scores.get(candidate.id)
     for split, each in (("training", score), ("validation", score and score.val)):
         if each:
@@ -68,6 +69,7 @@ def data_page(state: RunState) -> Page:
     return Page(
         "Data, settings and cost",
         look.lines(
+            *(look.prose(f"Warning: {each}", look.WARN) for each in shortcut_warnings(state)),
             *summarize(state.selection),
             f"Prompts tried on the test images: {len(state.tested)}",
             Text("\nSettings", "bold"),

@@ -1,4 +1,4 @@
-"""A prompt set line by line: its templates and each class's sentences, with what each is worth."""
+"""A prompt set line by line: its templates and each class's sentences, with their evidence and worth."""
 
 import re
 from dataclasses import dataclass, replace
@@ -11,7 +11,9 @@ from textual.binding import BindingType
 from textual.widgets import Static
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Ack, Occlude, Submit
+from ipo_tui.exports.sentences import Explained, explained, fit_lines
+from ipo_tui.history.commands import Ack, Occlude, Refit, Submit
+from ipo_tui.history.events import HUMAN_ORIGIN
 from ipo_tui.history.findings import Occluded
 from ipo_tui.history.state import Candidate
 from ipo_tui.history.steering import NovelDescribed
@@ -23,12 +25,11 @@ from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.editor import Editor
 from ipo_tui.ui.dialogs.finding import FindingDialog
+from ipo_tui.ui.dialogs.matches import MatchesDialog
 from ipo_tui.ui.session import Session
 from ipo_tui.ui.widgets.rows import Rows
 
-_HINT = (
-    "Such as “0.3 <CLASS> with striped fur” or “0.2 unlike open water”. The templates share a weight of 1."
-)
+_HINT = "Such as “striped fur” or “0.2 unlike open water”. A weight that you type is pinned."
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def read_sentence(label: str, typed: str) -> Sentence:
     if not found:
         raise UserError("Write a sentence.")
     weight = float(found[1] or 0.2)
-    return Sentence(label, found[3], -abs(weight) if found[2] else weight)
+    return Sentence(label, found[3], -abs(weight) if found[2] else weight, HUMAN_ORIGIN, bool(found[1]))
 
 
 class SentencesDialog(FindingDialog[Occluded]):
@@ -53,24 +54,29 @@ class SentencesDialog(FindingDialog[Occluded]):
     HEADING = "Templates and class sentences"
 
     def __init__(self, session: Session, candidate: Candidate) -> None:
-        super().__init__(session.state, session, Occlude(candidate.prompt_set, span=0))
+        super().__init__(session.state, session, _worth_of(candidate))
         self._live, self._candidate = session, candidate
         self._novel = {self.state.classes[index].label for index in self.state.selection.novel}
         self._rows: Rows[Line] = Rows(self._row)
         self._worth: dict[Cut, Score] = {}
         self._whole = candidate.prompt_set
+        self._explained: list[Explained] = []
+        self._notes = Static(classes="status")
 
     def parts(self) -> ComposeResult:
         yield Static(
-            Text(f"  weight{SHORT_NAMES[self.state.settings.metric]:>6}  loss, were it removed", look.DIM)
+            Text(
+                f" weight AUROC{SHORT_NAMES[self.state.settings.metric]:>6}  loss, were it removed", look.DIM
+            )
         )
         yield self._rows
+        yield self._notes
 
     def on_mount(self) -> None:
         self._list()
 
     def present(self, finding: Occluded) -> None:
-        if finding.prompt_set == self._candidate.prompt_set:
+        if finding.prompt_set == self._candidate.prompt_set.words_only:
             self._worth = dict(finding.rows)
             figures = spelled(finding.score, self.state.settings.metric)
             self.box.border_subtitle = f"{figures} on {look.images(finding.score.images, finding.split)}"
@@ -91,7 +97,35 @@ class SentencesDialog(FindingDialog[Occluded]):
             else:
                 self._take(Cut(line.part).apply(self._whole))
 
+    def action_pin_weight(self) -> None:
+        if (line := self._rows.current) and (subject := self._subject_of(line)):
+            flipped = replace(subject.sentence, pinned=not subject.sentence.pinned)
+            self._take(
+                self._whole.with_sentences(
+                    [flipped if x == subject.sentence else x for x in self._whole.sentences]
+                )
+            )
+
+    def action_refit(self) -> None:
+        if not self.waiting:
+            self.send(Refit(self._candidate.prompt_set, self._candidate.id), self._follow)
+
+    def action_matches(self) -> None:
+        if (line := self._rows.current) and (subject := self._subject_of(line)):
+            self.app.push_screen(MatchesDialog(self._live, subject))
+
+    def on_rows_moved(self) -> None:
+        subject = self._subject_of(self._rows.current) if self._rows.current else None
+        notes = [look.line(each, look.DIM) for each in fit_lines(self.state, self._candidate)]
+        if subject and subject.shortcut:
+            notes.append(look.line("! It may be a shortcut: it says how the images were taken.", look.WARN))
+        self._notes.update(look.lines(*notes))
+
+    def _subject_of(self, line: Line) -> Explained | None:
+        return self._explained[line.part - len(self._whole.templates)] if line.owner and line.part else None
+
     def _list(self) -> None:
+        self._explained = explained(self.state, self._candidate)
         self._whole = whole = self.state.completed(self._candidate.prompt_set)
         self._worth, shared = {}, len(whole.templates)
         own: dict[str, list[int]] = {}
@@ -101,6 +135,7 @@ class SentencesDialog(FindingDialog[Occluded]):
         for owner in self.state.classes:
             lines += [Line(owner), *(Line(owner, part) for part in own.get(owner.label, ()))]
         self._rows.fill(lines)
+        self.on_rows_moved()
 
     def _row(self, line: Line) -> Text:
         if line.part is None:
@@ -109,16 +144,23 @@ class SentencesDialog(FindingDialog[Occluded]):
             return Text.assemble(
                 look.line(name, "bold"), (" · novel, so never scored in training" if novel else "", look.DIM)
             )
-        shared = len(self._whole.templates)
-        sentence = self._whole.sentences[line.part - shared] if line.owner else None
         worth = Text(" " * 12)
         if (without := self._worth.get(Cut(line.part))) and self.finding:
             score, metric = self.finding.score, self.state.settings.metric
             worth = look.change(without.objective(metric) - score.objective(metric), width=6)
             worth = Text.assemble(worth, look.change(without.loss - score.loss, 2, True, width=6))
-        weight = sentence.weight if sentence else 1 / shared
+        if not (subject := self._subject_of(line)):
+            weight = self._whole.centring.template_weight if self._whole.centring else 1
+            figures = f"{weight / len(self._whole.templates):+7.2f}{'':6}"
+            return Text.assemble(figures, worth, "  ", look.prompt(self._whole.parts[line.part]))
+        sentence = subject.sentence
         return Text.assemble(
-            f"{weight:+7.2f}", worth, "  ", look.prompt(str(sentence or self._whole.parts[line.part]))
+            f"{sentence.weight:+7.2f}{subject.auroc_text:>6}",
+            worth,
+            (" !" if subject.shortcut else "  ", f"bold {look.WARN}"),
+            look.prompt(str(sentence)),
+            " ",
+            look.line(f"({subject.source}{', pinned' * sentence.pinned})", look.DIM),
         )
 
     def _edit(self, line: Line) -> None:
@@ -145,15 +187,24 @@ class SentencesDialog(FindingDialog[Occluded]):
             self.send(NovelDescribed(novel, self._candidate.id), self._follow)
 
     def _follow(self, ack: Ack) -> None:
-        if made := self.state.candidates.get(ack.records[0]):
+        if ack.records and (made := self.state.candidates.get(ack.records[0])):
             twin = self.state.fingerprints.get(made.proposal.fingerprint or "")
             self._candidate = self.state.candidates[twin] if twin else self._candidate
         self._list()
-        self.ask(Occlude(self._candidate.prompt_set, span=0))
+        self.ask(_worth_of(self._candidate))
+
+
+def _worth_of(candidate: Candidate) -> Occlude:
+    """Of the words alone: a residual knows the training images, so beside it no sentence seems to matter."""
+    return Occlude(candidate.prompt_set.words_only, span=0)
 
 
 def _changed(whole: PromptSet, owner: ClassName | None, part: int, typed: str) -> PromptSet:
     if owner is None:
         return replace(whole, templates=(*whole.templates[:part], typed, *whole.templates[part + 1 :]))
     at, sentence = part - len(whole.templates), read_sentence(owner.label, typed)
+    for old in whole.sentences[at : at + 1]:
+        pinned = sentence.pinned and (old.pinned or sentence.weight != round(old.weight, 2))
+        source = old.source if sentence.text == old.text else HUMAN_ORIGIN
+        sentence = replace(sentence, source=source, pinned=pinned)
     return whole.with_sentences((*whole.sentences[:at], sentence, *whole.sentences[at + 1 :]))

@@ -74,9 +74,9 @@ def _best(state: RunState) -> Text:
         return Text("")
     best, seed = (scores[each.id].objective(metric) for each in (state.best, state.seed))
     count = len(state.selection.train)
-    return Text.assemble(
-        "  best ", (percent(best), "bold"), " (", look.change(best - seed), f") on {count} train"
-    )
+    words = scores[state.best.id].words_only
+    beside = Text(f"words {percent(words.objective(metric))}") if words else look.change(best - seed)
+    return Text.assemble("  best ", (percent(best), "bold"), " (", beside, f") on {count} train")
 
 
 def _spread(*rows: tuple[Text, Text]) -> Table:

@@ -8,7 +8,9 @@ from typing import ClassVar
 from textual import events
 from textual.binding import BindingType
 
+from ipo_tui.datasets.spelling import counted
 from ipo_tui.errors import UserError
+from ipo_tui.exports.sentences import shortcut_warnings
 from ipo_tui.exports.summary import request_row
 from ipo_tui.history.commands import Command, Quit
 from ipo_tui.history.events import RunStatus
@@ -143,7 +145,13 @@ class LiveScreen(RunScreen):
         if doing := self.session.doing:
             self.status_line.show(look.line(doing, look.BAD if death else ""))
         else:
-            self.status_line.show(standing_by(self.state, keys))
+            line = standing_by(self.state, keys)
+            if count := len(shortcut_warnings(self.state)):
+                warning = (
+                    f"Warning: {counted(count, 'possible shortcut')} in the images; {keys['data']} shows"
+                )
+                line = look.lines(line, look.line(f"{warning} which", look.WARN))
+            self.status_line.show(line)
 
     def _offer_restart(self) -> None:
         text = f"Cause: {self.link.death}.\nNothing that it stored is lost. Its log is {self.link.folder.log}"

@@ -1,181 +1,210 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from ipo_tui.prompts.sets import SEED, ClassName, Sentence
+from ipo_tui.search.stages.evidence import evidence
+from ipo_tui.search.stages.fitting import Recipe, fit
 from ipo_tui.search.stages.names import describe_novel
-from ipo_tui.search.stages.sentences import sentences
+from ipo_tui.search.stages.proposers import Table, said
+from ipo_tui.search.stages.sentences import refit, sentences
 from ipo_tui.search.stages.shots import Shots
-from ipo_tui.search.stages.vocabulary import caption_phrases
-from tests.search.stages.world import World, answering, workspace
+from ipo_tui.search.stages.vocabulary import PHRASES
+from tests.search.stages.world import Describer, World, vector, workspace
 
 # The names say nothing of the images, so only sentences can tell the classes apart.
-LOOKS = {"ana": "red stripes", "bo": "green spots", "cy": "purple patches"}
+LOOKS = {"ana": "red fur", "bo": "green scales", "cy": "purple feathers"}
+TRUE = {name: (look,) for name, look in LOOKS.items()}
 
 
 def result(world, **options):
-    space = workspace(world, **options)
-    return sentences(space).choice or space.best
+    return sentences(workspace(world, **options)).choice
 
 
-def said(prompt_set, label):
+def texts(prompt_set, label):
     return [each.text for each in prompt_set.sentences_of(label) if each.weight > 0]
 
 
-@pytest.fixture(scope="module")
-def fitted():
-    return result(World(LOOKS, 8))
-
-
-def test_each_class_leads_with_what_is_true_of_it_and_new_images_are_told_apart(fitted):
-    assert {name: said(fitted, name)[0] for name in LOOKS} == LOOKS
-    fresh = World(LOOKS, 50, seed=1)
-    assert fresh.accuracy(SEED) < 60
-    assert fresh.accuracy(fitted) > 95
-
-
-def test_no_class_is_said_to_be_unlike_its_own_look(fitted):
-    unlike = [(each.label, each.text) for each in fitted.sentences if each.weight < 0]
-    assert unlike
-    assert not [text for label, text in unlike if set(text.split()) & set(LOOKS[label].split())]
-
-
-def test_the_same_images_and_seed_give_the_same_sentences(fitted):
-    assert result(World(LOOKS, 8)) == fitted
-
-
-def test_a_class_keeps_its_sentences_and_gets_no_more_than_eight():
-    mine = [Sentence("ana", f"my words {index}", 0.05) for index in range(7)]
-    choice = result(World(LOOKS, 8), best=SEED.with_sentences(mine))
-    assert choice.sentences_of("ana")[:7] == tuple(mine)
-    assert said(choice, "ana")[7:] == ["red stripes"]
-    assert max(len(choice.sentences_of(name)) for name in LOOKS) == 8
-
-
-def test_banned_words_are_in_no_sentence_whoever_wrote_it():
-    world = World(LOOKS, 8, described={"bo": ("never red", "small")})
-    ask, captions = answering({"ana": ["red stripes"]}), lambda labels, each: {"ana": ("thin red stripes",)}
-    choice = result(world, banned=("red", "cy"), ask=ask, captions=captions)
-    assert said(choice, "ana")
-    assert not [each for each in choice.sentences if {"red", "cy"} & set(each.text.split())]
-
-
-def test_the_users_descriptions_seed_a_classs_sentences():
-    choice = result(World(LOOKS, 4, described={"bo": ("a {} with dots", "leafy")}))
-    assert choice.sentences_of("bo")[:2] == (
-        Sentence("bo", "a <CLASS> with dots", 0.25),
-        Sentence("bo", "leafy", 0.25),
+def test_true_descriptions_tell_new_images_apart_and_shuffled_ones_do_not():
+    fresh, world = World(LOOKS, 50, seed=1), World(LOOKS, 8, described=TRUE)
+    fitted = result(world)
+    assert {name: tuple(texts(fitted, name)) for name in LOOKS} == TRUE
+    assert {each.source for each in fitted.sentences} == {"classes"}
+    assert world.accuracy_on(fresh, SEED) < 60
+    assert world.accuracy_on(fresh, fitted) > 95
+    shuffled = World(
+        LOOKS, 8, described=dict(zip(LOOKS, [*list(TRUE.values())[1:], TRUE["ana"]], strict=True))
     )
+    assert not result(shuffled).sentences
 
 
-def test_captions_bring_words_that_the_vocabulary_lacks():
-    world = World(LOOKS | {"ana": "long wiry petals"}, 8)
-    choice = result(world, captions=lambda labels, each: {"ana": ("It has long wiry petals, and is nice.",)})
-    assert said(choice, "ana")[0] == "long wiry petals"
+def test_a_class_never_takes_what_was_said_of_another():
+    choice = result(World(LOOKS, 8, described={"ana": ("red fur", "green scales")}), sources="classes")
+    assert [(each.label, each.text) for each in choice.sentences if each.weight > 0] == [("ana", "red fur")]
 
 
-def test_a_caption_yields_its_qualities_with_their_nouns():
-    found = caption_phrases(["A cat with very long white fur is lying on a red and blue rug. It is grey."])
-    assert [each.text for each in found] == ["long white fur", "blue rug"]
+def test_unlike_takes_at_most_two_of_a_rivals_own_sentences():
+    looks = {"ana": "one two three four", "bo": "plain", "cy": "five"}
+    world = World(looks, 16, noise=3, described={"ana": ("one", "two", "three", "four"), "cy": ("five",)})
+    space = workspace(world)
+    table = Table(space, said(space))
+    chosen = fit(Shots.of(world), table.pool, Recipe(unlike=True)).chosen
+    unlike = [table.sentence(*pair, -1) for pair in zip(chosen.texts, chosen.owners, strict=True)]
+    unlike = [each for each, sign in zip(unlike, chosen.signs, strict=True) if sign < 0]
+    assert [each.source for each in unlike if each.label == "bo"] == ["rival", "rival"]
+    assert not [each for each in unlike if each.text in looks[each.label].split()]
 
 
-def test_a_thing_is_not_said_of_a_class_whose_name_is_far_from_it():
-    """The woods look like water to this model, as they may to a real one."""
-    looks = {"trees": "land seen from above dark water", "roads": "land seen from above grey roads"}
-    looks["houses"] = "land seen from above red roofs"
-    world = World(looks, 8, meanings={f"a photo of {name}": f"{name}x" for name in looks})
-    choice = result(world, task="land seen from above")
-    assert "dark water" in world.embedded
-    assert said(choice, "trees")
-    assert not [text for text in said(choice, "trees") if "water" in text]
+@pytest.mark.parametrize("most", [2, 5])
+def test_a_class_gets_no_more_sentences_than_asked(most):
+    words = tuple(f"word{index}" for index in range(9))
+    world = World(LOOKS | {"ana": " ".join(words)}, 8, described=TRUE | {"ana": words})
+    assert len(result(world, sentences=most).sentences_of("ana")) == most
 
 
-def test_a_colour_is_not_said_of_a_class_whose_pixels_lack_it():
-    pixels = {"ana": frozenset({"grey"}), "bo": frozenset({"green"}), "cy": frozenset({"purple"})}
-    choice = result(World(LOOKS, 8), colours=pixels.get)
-    assert said(choice, "bo")[0] == "green spots"
-    assert said(choice, "ana")
-    assert not [text for text in said(choice, "ana") if "red" in text.split()]
+def test_the_vocabulary_serves_only_a_class_that_nobody_described():
+    looks = {"ana": "dark streaks", "bo": "a ridged texture", "cy": "jagged edges"}
+    choice = result(World(looks, 8))
+    assert all(look in texts(choice, name) for name, look in looks.items())
+    assert {each.source for each in choice.sentences} == {"vocabulary"}
+    assert not result(World(looks, 8), sources="classes,llm").sentences
+    assert texts(result(World(looks, 8, described={"ana": ("streaks",)})), "ana") == ["streaks"]
+    assert not set(texts(result(World(looks, 1)), "ana")) & set(PHRASES)  # nothing is held out
 
 
-def test_images_that_are_only_noise_seldom_get_sentences():
+def test_a_persons_sentences_stay_and_a_pinned_weight_is_not_fitted():
+    mine = Sentence("ana", "red", 0.77, "human", pinned=True), Sentence("bo", "nothing at all", 3, "human")
+    old = Sentence("cy", "spotted petals", 0.5, "sentences")
+    world = World(LOOKS, 8, described=TRUE)
+    choice = result(world, best=SEED.with_sentences([*mine, old]))
+    weights = {each.text: each.weight for each in choice.sentences}
+    assert (weights["red"], 0 < weights["nothing at all"] < 1, old.text in weights) == (0.77, True, False)
+    heavy = choice.with_sentences([x if x.pinned else replace(x, weight=9.0) for x in choice.sentences])
+    again = refit(workspace(world, best=heavy))
+    assert {each.text: each.weight for each in again.sentences} == pytest.approx(weights, abs=0.1)
+
+
+def test_what_is_banned_or_rejected_is_not_offered():
+    world, llm = (
+        World(LOOKS, 8, described={"bo": ("green scales", "scales")}),
+        Describer({"ana": ["red fur", "fur"]}),
+    )
+    choice = result(world, banned=("red",), rejected=[("bo", "green scales")], llm=llm)
+    assert (texts(choice, "ana"), texts(choice, "bo")) == (["fur"], ["scales"])
+
+
+def test_images_that_are_only_noise_seldom_change_the_templates():
     results = [result(World(dict.fromkeys(LOOKS, "photo"), 8, noise=2, seed=seed)) for seed in range(10)]
     assert results.count(SEED) >= 7
 
 
-def test_validation_images_that_contradict_the_shots_stop_the_sentences():
-    swapped = World(dict(zip(LOOKS, np.roll(list(LOOKS.values()), 1), strict=True)), 8)
-    assert result(World(LOOKS, 2)).sentences
-    assert result(World(LOOKS, 2), val=swapped) == SEED
+@pytest.mark.parametrize("shots", [1, 8])
+def test_names_that_work_are_left_as_they_are(shots):
+    assert result(World({f"name{index}": f"name{index}" for index in range(12)}, shots)) == SEED
 
 
-def test_one_odd_shot_changes_nothing_where_the_names_work():
-    looks = {f"name{index}": f"name{index}" for index in range(30)}
-    choice = result(World(looks | {"name0": "name1 red stripes"}, 1))
-    assert max((abs(each.weight) for each in choice.sentences), default=0) <= 0.15
-    assert World(looks, 20, seed=1).accuracy(choice) == 100
+def test_one_shot_is_enough_for_true_descriptions():
+    world = World(LOOKS, 1, described=TRUE)
+    assert world.accuracy_on(World(LOOKS, 50, seed=1), result(world)) > 90
 
 
-def test_one_shot_is_learned_from_where_the_names_fail():
-    assert World(LOOKS, 50, seed=1).accuracy(result(World(LOOKS, 1))) > 90
+def test_the_residual_takes_what_no_word_says_and_leaves_the_weights_alone():
+    world = World(LOOKS | {"di": "red fur unspoken"}, 12, described=TRUE | {"di": ("red fur",)}, noise=1.5)
+    world.meanings = {"a photo of di": "a photo of ana"}
+    found = sentences(workspace(world, residual=True))
+    assert found.choice.residual > 0
+    assert found.choice.words_only == result(world)
+    assert found.held_out.with_residual >= found.held_out.words
 
 
-def test_models_are_asked_about_a_few_confused_classes_and_the_vocabulary_is_embedded_once():
-    def cost(count):
-        looks = {f"name{index}": "name0 name1" for index in range(count)} | {"clear": "clear"}
-        world, ask, captioned = World(looks, 1), answering({}), []
-        result(world, ask=ask, captions=lambda labels, each: captioned.extend(labels) or {})
-        assert (len(ask.asked), len(captioned), "clear" in captioned) == (8, 8, False)
-        return sum("name" in text for text in world.embedded)
+def test_a_telling_phrase_about_the_background_is_a_shortcut_even_if_it_is_left_out():
+    described = {"ana": ("red fur", "a teal background"), "bo": ("green scales", "a grey background")}
+    world = World(LOOKS | {"ana": "red fur red fur teal"}, 16, described=described)
+    world.meanings = {"a grey background": "red"}
+    found = sentences(workspace(world, sentences=1))
+    assert [(each.label, each.text) for each in found.shortcuts] == [("ana", "a teal background")]
 
-    assert (cost(10), cost(40)) == (2 * 10, 2 * 40)  # the template, and the bare name
+
+def test_the_llm_sees_a_class_beside_its_rival_and_never_the_images_that_judge_it():
+    looks = {"ana": "red fur", "bo": "red fur long", "cy": "cy"}
+    world, llm = (
+        World(looks, 8, noise=3, described={"ana": ("red fur",), "cy": ("cy",)}),
+        Describer({"bo": ["long"]}),
+    )
+    space = workspace(world, llm=llm, task="toys")
+    choice = sentences(space).choice
+    ask, [(own, rival)], _ = next(each for each in llm.asked if each[2] == ("ana",))
+    assert [{path[:2] for path in panel.paths} for panel in (own, rival)] == [{"an"}, {"bo"}]
+    assert all(
+        words in ask.text for words in ("toys", "nearest rival is bo", " red fur\n", "mistaken for: bo (")
+    )
+    assert [(x.text, x.source) for x in choice.sentences_of("bo") if x.weight > 0] == [("long", "llm")]
+
+    shown = {path for _, [panels], _ in llm.asked for panel in panels for path in panel.paths}
+    shown |= {space.paths[row] for row in np.flatnonzero(Shots.of(world).shown() & (world.labels == 2))}
+    held = [row for row, path in enumerate(space.paths) if path not in shown]
+    [found] = evidence(world, None, space.paths, [Sentence("bo", "long", 1)])
+    scores = world.images @ vector("long")
+    assert len(held) == 12
+    assert found.auroc == pytest.approx(roc_auc_score(world.labels[held] == 1, scores[held]), abs=1e-3)
+    assert found.matches == tuple(space.paths[row] for row in np.argsort(-scores)[:3])
+
+
+def test_an_llm_that_cannot_see_gets_captions():
+    result(World(LOOKS, 4), llm=(llm := Describer({}, sees=False)))
+    assert all(
+        not sheets and f"An image of it: a caption of {about[0]}/" in ask.text
+        for ask, sheets, about in llm.asked
+    )
+    assert len(llm.asked) == 3
+
+
+@pytest.mark.parametrize(("by_hand", "questions"), [(False, 10), (True, 1)])
+def test_a_round_asks_about_the_ten_worst_classes(by_hand, questions):
+    looks = {f"name{index}": "name0 name1" for index in range(14)} | {"clear": "clear"}
+    result(World(looks, 2), llm=(llm := Describer({}, by_hand=by_hand)))
+    assert (len(llm.asked), len(llm.said()), "clear" in llm.said()) == (questions, 10, False)
 
 
 NOVEL = (ClassName("l", "lake"), ClassName("f", "woodland"), ClassName("x", "xyz", ("my own words",)))
 MEANINGS = {"lake": "lake water", "woodland": "woodland trees"}
 
 
-def novel_sentences(looks, **options):
-    looks = {name: f"land seen from above {look}" for name, look in looks.items()}
-    space = workspace(World(looks, 8, meanings=MEANINGS), task="land seen from above", **options)
+def novel_sentences(looks, llm, **options):
+    space = workspace(World(looks, 8, meanings=MEANINGS), llm=llm, **options)
     return SEED.with_sentences(describe_novel(space, NOVEL))
 
 
 def test_a_novel_class_gets_what_the_llm_says_of_it_unless_that_describes_another_class():
-    ask = answering({"lake": ["still water", "many trees", "the following phrases of water"]})
-    described = [text for text in said(novel_sentences(LOOKS, ask=ask), "l") if "<CLASS>" in text]
-    assert described == ["a photo of <CLASS>, which shows still water"]
-
-
-def test_without_an_llm_a_novel_class_gets_the_phrases_that_its_name_implies():
-    found = said(novel_sentences(LOOKS), "f")
-    assert sorted(text.split()[-1] for text in found) == ["trees", "woodland"]
+    found = novel_sentences(LOOKS, Describer({"l": ["still water", "many trees"]}))
+    assert (texts(found, "l"), texts(found, "f")) == (["<CLASS>: still water"], [])
 
 
 def test_a_novel_class_that_the_user_described_is_not_asked_about():
-    ask = answering({})
-    assert said(novel_sentences(LOOKS, ask=ask), "x") == ["my own words"]
-    assert [("xyz" in each.text) for each in ask.asked] == [False, False]
+    assert texts(novel_sentences(LOOKS, llm := Describer({})), "x") == ["my own words"]
+    assert set(llm.said()) == {"l", "f"}
 
 
 def test_novel_sentences_weigh_less_where_the_base_names_work():
     def weight(looks):
-        return novel_sentences(looks).sentences_of("f")[0].weight
+        return novel_sentences(looks, Describer({"f": ["trees"]})).sentences_of("f")[0].weight
 
     assert (weight({name: name for name in LOOKS}), weight(dict.fromkeys(LOOKS, ""))) == (0.05, 0.25)
 
 
-def test_the_question_about_a_class_is_the_same_for_every_seed_and_shot():
-    first, second = answering({}), answering({})
-    novel_sentences(LOOKS, ask=first, seed=1)
-    novel_sentences({"other": "grey lines", "more": "blue tones"}, ask=second, seed=2)
+def test_the_question_about_a_novel_class_is_the_same_for_every_seed_and_shot():
+    novel_sentences(LOOKS, first := Describer({}), seed=1)
+    novel_sentences({"other": "grey lines", "more": "blue tones"}, second := Describer({}), seed=2)
     assert len(first.asked) == 2
     assert set(first.asked) == set(second.asked)
 
 
 def test_the_llm_is_asked_about_at_most_32_novel_classes():
-    ask = answering({})
-    describe_novel(workspace(World(LOOKS, 1), ask=ask), [ClassName(f"n{i}", f"n{i}") for i in range(100)])
-    assert len(ask.asked) == 32
+    llm = Describer({})
+    describe_novel(workspace(World(LOOKS, 1), llm=llm), [ClassName(f"n{i}", f"n{i}") for i in range(100)])
+    assert len(llm.asked) == 32
 
 
 def test_the_rows_of_one_image_share_a_fold_and_a_classs_only_image_is_never_held_out():

@@ -26,20 +26,14 @@ def texts(result):
     ("task", "expected"),
     [
         ("", ()),
-        ("drone photos", ("a drone photo of <CLASS>",)),
-        ("Classify X-rays.", ("an X-ray of <CLASS>",)),
-        ("mosses", ("a photo of a <CLASS>, a type of mosses", "<CLASS>, a type of mosses")),
+        ("tomato leaves", ("<CLASS>, tomato leaves", "tomato leaves: <CLASS>")),
         (
-            "aerial views of roofs. Ignore <CLASS> the cars.",
-            (
-                "an aerial view of <CLASS>",
-                "an aerial view of a <CLASS>, a type of roof",
-                "<CLASS>, a type of roof",
-            ),
+            "Roofs from above. Ignore <CLASS> the cars.",
+            ("<CLASS>, Roofs from above", "Roofs from above: <CLASS>"),
         ),
     ],
 )
-def test_the_task_becomes_templates(task, expected):
+def test_the_task_becomes_templates_in_the_users_own_words(task, expected):
     assert task_templates(task) == expected
 
 
@@ -126,11 +120,11 @@ def test_the_ensemble_stays_label_free_when_the_best_template_helps_only_a_few_c
     assert ensemble(workspace(world, best=best)).choice == label_free
 
 
-def test_the_kind_of_image_is_guessed_only_where_the_task_does_not_say():
+def test_the_kind_of_image_is_guessed_only_where_there_is_no_task():
     world, guess = world_of("microscope"), "a microscope image of <CLASS>"
-    assert guess in ensemble(workspace(world, task="cells")).choice.templates
+    assert guess in ensemble(workspace(world)).choice.templates
     told = ensemble(workspace(world, task="drawings of cells")).choice.templates
-    assert ("a drawing of <CLASS>" in told, guess in told) == (True, False)
+    assert ("drawings of cells: <CLASS>" in told, guess in told) == (True, False)
 
 
 def test_the_ensemble_keeps_the_templates_that_sentences_were_weighed_beside():

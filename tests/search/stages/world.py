@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,10 +10,11 @@ from scipy.special import log_softmax
 
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.prompts.scores import Outcome, Score
-from ipo_tui.prompts.sets import SEED, ClassName
+from ipo_tui.prompts.sets import SEED, ClassName, fill
 from ipo_tui.prompts.text import word_pattern
 from ipo_tui.prompts.validation import Validator
 from ipo_tui.search.stages.workspace import Workspace
+from ipo_tui.settings import Settings
 from tests.prompts.words import tokenize
 
 DIM = 256
@@ -52,11 +54,35 @@ class World:
     def examples(self):
         return self.images, self.labels
 
-    def _log_chances(self, prompt_set):
-        terms = [zip(*prompt_set.terms(each), strict=True) for each in self.classes]
-        vectors = np.array([weights @ self.embed(texts) for texts, weights in terms])
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return log_softmax(self.logit_scale * self.images @ vectors.T, axis=1)
+    def _log_chances(self, prompt_set, images=None):
+        """By the manual's formula, one class and one text at a time."""
+        images, columns = self.images if images is None else images, []
+        for each in self.classes:
+            if not prompt_set.centring:
+                texts, weights = zip(*prompt_set.terms(each), strict=True)
+                summed = weights @ self.embed(texts)
+                columns.append(self.logit_scale * images @ summed / np.linalg.norm(summed))
+                continue
+            shared = self.embed([fill(text, each.name) for text in prompt_set.templates]).sum(0)
+            shared *= self.logit_scale * prompt_set.centring.template_weight / np.linalg.norm(shared)
+            column = (
+                images @ shared
+                - (self.images @ shared).mean()
+                + dict(prompt_set.centring.offsets)[each.label]
+            )
+            for sentence in prompt_set.sentences_of(each.label):
+                [text] = self.embed([fill(sentence.text, each.name)])
+                column += (
+                    sentence.weight
+                    * (images @ text - (self.images @ text).mean())
+                    / (self.images @ text).std()
+                )
+            columns.append(column)
+        return log_softmax(np.array(columns).T, axis=1)
+
+    def accuracy_on(self, other, prompt_set):
+        """On another world's images, centred on these."""
+        return 100 * (self._log_chances(prompt_set, other.images).argmax(1) == other.labels).mean()
 
     def score(self, prompt_sets):
         rows, scores = np.arange(len(self.labels)), []
@@ -73,35 +99,32 @@ class World:
         return [Outcome("", truth, row.argmax(), np.exp(row.max())) for truth, row in rows]
 
 
-def workspace(
-    world,
-    *,
-    banned=(),
-    best=SEED,
-    prompts=(),
-    task="",
-    val=None,
-    ask=None,
-    captions=None,
-    colours=None,
-    seed=1,
-):
+def workspace(world, *, banned=(), best=SEED, prompts=(), val=None, llm=None, rejected=(), **settings):
     validator = Validator(tokenize, world.classes)
 
     def usable(prompt_set):
         is_banned = banned and word_pattern(banned).search("\n".join(prompt_set.parts))
         return not is_banned and not validator.problem(prompt_set)
 
-    return Workspace(world, val, task, seed, (*prompts, best), best, usable, ask, captions, silent, colours)
+    paths = tuple(f"{world.classes[label].label}/{n}" for n, label in enumerate(world.labels))
+    space = Workspace(world, val, Settings("", **settings), (*prompts, best), best, usable, silent, llm)
+    return replace(space, paths=paths, rejected=set(rejected))
 
 
-def answering(answers):
-    """An LLM that ends each opening with the `answers` for the name in it. `.asked` lists its requests."""
+class Describer:
+    """An LLM that says the `answers` for each label. `.asked` lists its questions, sheets and labels."""
 
-    def ask(request):
-        ask.asked.append(request)
-        endings = [each for name, own in answers.items() if f" {name}," in request.prefill for each in own]
-        return [f"{request.prefill} {ending}" for ending in endings]
+    def __init__(self, answers, sees=True, by_hand=False):
+        self.answers, self.sees, self.by_hand, self.asked = answers, sees, by_hand, []
 
-    ask.asked = []
-    return ask
+    def consult(self, ask, sheets, about):
+        self.asked.append((ask, sheets, about))
+
+    def said(self):
+        return {label: self.answers.get(label, []) for _, _, about in self.asked for label in about}
+
+    def asked_this_round(self):
+        return set(self.said())
+
+    def captions(self, paths):
+        return [f"a caption of {path}" for path in paths]

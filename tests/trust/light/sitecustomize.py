@@ -14,6 +14,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from ipo_tui.llm import service
+from ipo_tui.prompts.classifier import compile_set, logits
 from ipo_tui.prompts.scores import ModelFacts, Outcome, Score, Tokens
 from ipo_tui.store.database import RunDatabase
 from ipo_tui.worker import models, scoring
@@ -49,7 +50,7 @@ class LightScorer:
         self._samples = [each for each in samples if each.label in places]
         self._labels = np.array([places[each.label] for each in self._samples])
         self._images = np.stack([vector(each.digest) for each in self._samples])
-        self.tokens = tokens
+        self.tokens, self._reference = tokens, owner.reference
 
     def embed(self, texts):
         return np.array([vector(text) for text in texts], np.float32).reshape(-1, 16)
@@ -58,8 +59,14 @@ class LightScorer:
         return self._images, self._labels
 
     def _chances(self, prompt_set):
-        sums = np.stack([sum(w * vector(text) for text, w in prompt_set.terms(c)) for c in self.classes])
-        odds = np.exp(self.logit_scale * self._images @ (sums.T / np.linalg.norm(sums, axis=1)))
+        if prompt_set.centring:
+            classifier = compile_set(
+                prompt_set, self.classes, self.embed, self.logit_scale, self._reference()
+            )
+            odds = np.exp(logits(classifier, self._images).astype(float))
+        else:
+            sums = np.stack([sum(w * vector(text) for text, w in prompt_set.terms(c)) for c in self.classes])
+            odds = np.exp(self.logit_scale * self._images @ (sums.T / np.linalg.norm(sums, axis=1)))
         return odds / odds.sum(1, keepdims=True)
 
     def score(self, prompt_sets):

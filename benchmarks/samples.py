@@ -1,0 +1,46 @@
+"""The product's own search on the samples, with the models loaded once for all runs."""
+
+import zipfile
+from pathlib import Path
+
+from ipo_tui.datasets.selecting import select
+from ipo_tui.errors import UserError
+from ipo_tui.history.commands import Go
+from ipo_tui.history.events import RunStatus
+from ipo_tui.paths import cache_folder, runs_folder
+from ipo_tui.prompts.protocols import silent
+from ipo_tui.runs.creation import checked, create_run
+from ipo_tui.runs.folder import RunFolder
+from ipo_tui.worker.foreground import drive
+from ipo_tui.worker.models import Loaded
+from ipo_tui.worker.scoring import Scoring
+
+LOADED = Loaded()
+
+
+def sample_folder(samples: Path, name):
+    if not (samples / name).is_dir() and not (cache_folder() / "samples" / name).is_dir():
+        with zipfile.ZipFile(samples / f"{name}.zip") as file:
+            file.extractall(cache_folder() / "samples")
+    return next(each for each in (samples / name, cache_folder() / "samples" / name) if each.is_dir())
+
+
+def finished(name, settings):
+    """The run's state at its end, from wherever it stands; None while it waits for a reply."""
+    folder = RunFolder(runs_folder() / name)
+    if not folder.database.exists():
+        create_run(checked(settings), select(settings), name)
+    state = folder.state()
+    if state.run.status is not RunStatus.FINISHED and not state.request:
+        state = drive(folder, [Go(auto=True)], True, loaded=LOADED).state
+    if state.request:
+        print(f"{name} waits for `ipo-tui reply`; its request is in {folder.path / 'request'}")
+        return None
+    if state.run.status is not RunStatus.FINISHED:
+        raise UserError(f"{name}: {state.run.reason}")
+    return state
+
+
+def scoring(state, loaded=LOADED, settings=None):
+    embedder = loaded.embedder_for(settings or state.settings, silent)
+    return Scoring(embedder, state.selection, state.classes, state.settings.metric)

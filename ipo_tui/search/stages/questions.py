@@ -1,0 +1,137 @@
+"""What the LLM is asked about classes: each beside its nearest rival, with what was tried so far."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from ipo_tui.datasets.sheets import Panel
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.protocols import CLOSE, OPEN, Ask, ContextOverflow
+from ipo_tui.prompts.sets import ClassName
+from ipo_tui.prompts.text import one_line
+from ipo_tui.search.parsing import lead_in
+from ipo_tui.search.stages.workspace import Workspace
+
+_PHRASES, _FROM_A_NAME = 8, 5  # asked for each class
+_SHEETS_BY_HAND, _NAMES_BY_HAND = 10, 32  # in one question; chat windows take about ten attachments
+_CAPTIONS = 2  # of each class, for an LLM that cannot see
+_MOST_TRIED = 30
+
+_PURPOSE = (
+    "A frozen image-text model such as CLIP classifies my images by matching them with short phrases "
+    "that describe each class."
+)
+_TRUTH = (
+    "Each must be true of most images of the class, so that an expert would agree with it. Write plain, "
+    "concrete words, about three to ten, as in a caption, with no negation and no comparison. Describe the "
+    "subject, and never the background, the lighting or the camera."
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A base class, as it stands before a round."""
+
+    owner: ClassName
+    rival: ClassName
+    images: tuple[str, ...]
+    rival_images: tuple[str, ...]
+    tried: Sequence[tuple[str, float | None]]  # texts with their AUROC, best first
+    mistaken_for: Mapping[str, int]  # by name
+    attracts: Mapping[str, int]
+
+
+def ask_about_cases(space: Workspace, cases: Sequence[Case]) -> None:
+    assert space.llm
+    size = _SHEETS_BY_HAND if space.llm.by_hand else 1
+    for first in range(0, len(cases), size):
+        space.progress("Describing classes", first, len(cases))
+        group = cases[first : first + size]
+        with suppress(ContextOverflow):
+            _ask(space, group)
+            continue
+        try:
+            _ask(
+                space,
+                [replace(x, images=x.images[:1], rival_images=x.rival_images[:1], tried=()) for x in group],
+            )
+        except ContextOverflow as error:
+            raise UserError(
+                f"The question about a class does not fit the LLM, even when shrunk. ({error})"
+            ) from None
+
+
+def ask_about_names(space: Workspace, classes: Sequence[ClassName]) -> None:
+    """The question depends on the task and the name alone, so the cache answers it for every seed."""
+    assert space.llm
+    size = _NAMES_BY_HAND if space.llm.by_hand else 1
+    for first in range(0, len(classes), size):
+        space.progress("Describing novel classes", first, len(classes))
+        group = classes[first : first + size]
+        request = f"write {_FROM_A_NAME} phrases that say what one sees in such an image of it."
+        text = _question(space, [_heading(group, each) for each in group], request)
+        with suppress(ContextOverflow):  # the class keeps its name alone
+            ask = Ask(text, _FROM_A_NAME, 0, required="", prefill=lead_in(group[0].name))
+            space.llm.consult(ask, (), tuple(each.label for each in group))
+
+
+def _ask(space: Workspace, cases: Sequence[Case]) -> None:
+    assert space.llm
+    owners, sees = [each.owner for each in cases], space.llm.sees
+    sheets = tuple(
+        (Panel(each.images, f"Class {number}"), Panel(each.rival_images, "Its rival"))
+        for number, each in enumerate(cases, 1)
+        if sees
+    )
+    request = (
+        f"write {_PHRASES} new phrases for what one sees in its images: objects, material, colour, shape, "
+        "texture and parts. Look for what sets it apart from its rival, and from the classes that it is "
+        "confused with."
+    )
+    if any(each.tried for each in cases):
+        request += (
+            " The figure before a phrase is its AUROC for the class: at 0.5 the model sees no difference, "
+            "and 1 is perfect. Learn from these which words the model can see, and cover what they miss."
+        )
+    blocks = [_block(space, owners, each) for each in cases]
+    lead = lead_in(owners[0].name)
+    known = frozenset(f"{lead} {text}" for text, _ in cases[0].tried)
+    ask = Ask(_question(space, blocks, request), _PHRASES, space.seed, known=known, required="", prefill=lead)
+    space.llm.consult(ask, sheets, tuple(each.label for each in owners))
+
+
+def _block(space: Workspace, owners: Sequence[ClassName], case: Case) -> str:
+    assert space.llm
+    lines = [_heading(owners, case.owner), f"Its nearest rival is {one_line(case.rival.name)}."]
+    if space.llm.sees:
+        lines.append(
+            f"Picture {owners.index(case.owner) + 1} shows images of it above, and of its rival below."
+        )
+    else:
+        for whose, paths in (("it", case.images), ("its rival", case.rival_images)):
+            lines += [f"An image of {whose}: {each}" for each in space.llm.captions(paths[:_CAPTIONS])]
+    for words, counts in (
+        ("Its images are mistaken for", case.mistaken_for),
+        ("Mistaken for it are", case.attracts),
+    ):
+        if counts:
+            lines.append(f"{words}: {', '.join(f'{one_line(name)} ({n})' for name, n in counts.items())}.")
+    if case.tried:
+        lines.append("Phrases tried so far:")
+        lines += [
+            f"{'-' if auroc is None else f'{auroc:.2f}'} {text}" for text, auroc in case.tried[:_MOST_TRIED]
+        ]
+    return "\n".join(lines)
+
+
+def _heading(owners: Sequence[ClassName], owner: ClassName) -> str:
+    return f"Class {owners.index(owner) + 1}: {one_line(owner.name)}"
+
+
+def _question(space: Workspace, blocks: Sequence[str], request: str) -> str:
+    several = len(blocks) > 1
+    form = f"Put each between {OPEN} and {CLOSE}, all in one code block."
+    form += " Inside the tags, begin with the class's number and a colon." * several
+    task = f"The images: {one_line(space.task)}" * bool(space.task)
+    asked = f"For {'each' if several else 'this'} class, {request} {_TRUTH} {form}"
+    return "\n\n".join(filter(None, (_PURPOSE, task, space.note, *blocks, asked)))
