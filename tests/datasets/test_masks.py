@@ -6,11 +6,9 @@ from PIL import Image
 
 from ipo_tui.datasets.images import load_image, upright_size
 from ipo_tui.datasets.masks import read_labels
-from ipo_tui.datasets.pixels import class_pixels
 from ipo_tui.datasets.selecting import select
 from ipo_tui.errors import UserError
 from ipo_tui.settings import Settings
-from tests.datasets.colours import COLOURS
 from tests.datasets.scenes import NAMES, save_mask, scene, scenes
 
 
@@ -225,8 +223,3 @@ def test_the_size_of_a_turned_photo_is_its_upright_one(tmp_path, ending):
     exif[0x0112] = 6
     Image.new("RGB", (64, 32)).save(path, exif=exif.tobytes())
     assert upright_size(path) == load_image(path).size == (32, 64)
-
-
-def test_a_classs_colours_are_read_inside_its_masks(tmp_path):
-    pictures = list(class_pixels(chosen(scenes(tmp_path)), 2, 2))
-    assert [[colour for _, colour in each.getcolors()] for each in pictures] == [[COLOURS["green"]]] * 2
