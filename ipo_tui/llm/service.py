@@ -12,8 +12,8 @@ from ipo_tui.llm import faults
 from ipo_tui.llm.allowance import FIRST, Allowance
 from ipo_tui.llm.chat import AnthropicChat, Call, Chat, NoReply, OpenAIChat
 from ipo_tui.llm.specs import redact, split_spec
-from ipo_tui.llm.waiting import wait_for
 from ipo_tui.prompts.protocols import Ask, ContextOverflow, Effort, Progress, Reply
+from ipo_tui.waiting import wait_for
 
 PAUSES = (0.5, 1.0, 2.0, 4.0, 8.0)  # seconds between attempts, unless the server names a wait
 LONGEST_PAUSE = 300.0

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,13 @@ from ipo_tui.vision.hub import fetch
 from ipo_tui.vision.packing import Ids
 from ipo_tui.vision.patch_tower import CLASS_TOKEN, POOLING_HEAD, PatchTower
 from ipo_tui.vision.preprocessing import Preprocessing
-from ipo_tui.vision.specs import WEIGHT_FILES, ModelSpec
+from ipo_tui.vision.specs import REQUIRED_FILES, WEIGHT_FILES, ModelSpec
 from ipo_tui.vision.text_tower import Layer, TextTower, padded, up_to
 from ipo_tui.vision.weights import weight_files, weights_digest
 
 _HUB_WEIGHTS = WEIGHT_FILES["open_clip"]
 _LOCAL_FORM = "open_clip:local-dir:PATH"
+_TOKENIZER_FILES = ("tokenizer_config.json",)
 _FITS = {"shortest": "crop", "longest": "pad", "squash": "squash"}
 
 
@@ -39,7 +41,7 @@ class OpenClipEncoder:
         if not hasattr(model, "encode_text") or not hasattr(model, "encode_image"):
             raise UserError(f"{spec.name} does not embed both images and texts; choose another --model.")
         self._model: Any = model
-        self._tokenizer = open_clip.get_tokenizer(name)
+        self._tokenizer = _tokenizer(name, spec, progress)
         self.model: nn.Module = model
         self.visual: nn.Module = model.visual
         architecture = [open_clip.get_model_config(name), options.get("force_quick_gelu", False)]
@@ -130,9 +132,12 @@ class OpenClipEncoder:
 
 def _saved(spec: ModelSpec, progress: Progress) -> tuple[str, dict[str, Any], list[Path]]:
     """The name and options that load a folder or a repository, and its weight files."""
-    folder = (
-        Path(spec.name) if spec.source == "folder" else fetch(spec.name, _HUB_WEIGHTS, _LOCAL_FORM, progress)
-    )
+    folder = Path(spec.name)
+    if spec.source == "repo":
+        download = partial(fetch, spec.name, _HUB_WEIGHTS, _LOCAL_FORM, progress)
+        folder = download(REQUIRED_FILES["open_clip"])
+        if _tokenizer_repo(f"local-dir:{folder}"):
+            folder = download(_TOKENIZER_FILES)
     weight_files(folder, ("*.safetensors", "*.bin", "*.pth"))
     return f"local-dir:{folder}", {}, [Path(open_clip.factory._find_checkpoint_in_dir(folder))]
 
@@ -155,6 +160,19 @@ def _tagged(name: str, progress: Progress) -> tuple[str, dict[str, Any], list[Pa
     # With the wrong activation, OpenAI's weights load and lose accuracy.
     options = {"force_quick_gelu": card.get("quick_gelu", False), "force_preprocess_cfg": card}
     return architecture, {"pretrained": str(files[0]), **options}, files
+
+
+def _tokenizer_repo(name: str) -> str | None:
+    repo: str | None = open_clip.get_model_config(name).get("text_cfg", {}).get("hf_tokenizer_name")
+    return repo
+
+
+def _tokenizer(name: str, spec: ModelSpec, progress: Progress) -> Any:
+    """A tag may name a tokenizer on the hub, which open_clip would ask for at every load."""
+    if spec.source == "tag" and (repo := _tokenizer_repo(name)):
+        fetch(repo, _TOKENIZER_FILES, _LOCAL_FORM, progress)
+        return open_clip.get_tokenizer(name, local_files_only=True)
+    return open_clip.get_tokenizer(name)
 
 
 def _preprocessing(config: dict[str, Any]) -> Preprocessing:

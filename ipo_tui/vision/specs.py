@@ -7,12 +7,17 @@ from pathlib import Path
 from typing import Literal
 
 from ipo_tui.errors import UserError
+from ipo_tui.hub import Checkpoint
 
 _DEFAULT_REPO, _DEFAULT_SIZE = "google/siglip-base-patch16-224", "0.8 GB"
 ALIASES = {"siglip": f"hf:{_DEFAULT_REPO}", "clip": "open_clip:ViT-B-16-quickgelu/openai"}
 WEIGHT_FILES: dict[str, tuple[str, ...]] = {
-    "transformers": ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin"),
+    "transformers": ("model*.safetensors", "pytorch_model*.bin"),
     "open_clip": ("open_clip_model.safetensors", "open_clip_pytorch_model.bin"),
+}
+REQUIRED_FILES: dict[str, tuple[str, ...]] = {
+    "transformers": ("config.json", "tokenizer_config.json", "*processor_config.json"),
+    "open_clip": ("open_clip_config.json",),
 }
 _REPO = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _FORMS = (
@@ -64,18 +69,16 @@ def download_note(spec: str) -> str | None:
 
 
 def is_present(spec: str) -> bool:
-    """Whether the weights are in their folder or in the Hugging Face cache."""
-    from huggingface_hub import try_to_load_from_cache
-
+    """Whether the model is in its folder or whole in the Hugging Face cache."""
     parsed = parse_model(spec)
     if parsed.source == "folder":
         return True
-    repo, files = parsed.name, WEIGHT_FILES[parsed.library]
+    repo, files, required = parsed.name, WEIGHT_FILES[parsed.library], REQUIRED_FILES[parsed.library]
     if parsed.source == "tag":
         card = importlib.import_module("open_clip").get_pretrained_cfg(*repo.split("/"))
         repo, _, file = card.get("hf_hub", "").rpartition("/")
-        files = (file,) if file else files
-    return bool(repo) and any(isinstance(try_to_load_from_cache(repo, file), str) for file in files)
+        files, required = (file,) if file else files, ()
+    return bool(repo) and Checkpoint(repo, files, required).cached() is not None
 
 
 def _folder(path: str, config: str) -> str:

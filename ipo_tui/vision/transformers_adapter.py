@@ -15,11 +15,11 @@ from ipo_tui.vision.hub import fetch
 from ipo_tui.vision.packing import Ids
 from ipo_tui.vision.patch_tower import CLASS_TOKEN, POOLING_HEAD, PatchTower
 from ipo_tui.vision.preprocessing import Preprocessing
-from ipo_tui.vision.specs import ModelSpec
+from ipo_tui.vision.specs import REQUIRED_FILES, WEIGHT_FILES, ModelSpec
 from ipo_tui.vision.text_tower import Layer, TextTower, padded, up_to
 from ipo_tui.vision.weights import weight_files, weights_digest
 
-_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+_WEIGHTS = WEIGHT_FILES["transformers"]
 _MODELS = {"clip": "CLIPModel", "siglip": "SiglipModel"}
 _PROCESSORS = {"clip": "CLIPImageProcessorPil", "siglip": "SiglipImageProcessorPil"}
 
@@ -27,7 +27,9 @@ _PROCESSORS = {"clip": "CLIPImageProcessorPil", "siglip": "SiglipImageProcessorP
 class TransformersEncoder:
     def __init__(self, spec: ModelSpec, progress: Progress) -> None:
         folder = (
-            Path(spec.name) if spec.source == "folder" else fetch(spec.name, _WEIGHTS, "hf:FOLDER", progress)
+            Path(spec.name)
+            if spec.source == "folder"
+            else fetch(spec.name, _WEIGHTS, "hf:FOLDER", progress, REQUIRED_FILES["transformers"])
         )
         progress("Loading the model")
         transformers.logging.set_verbosity_error()

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 
 from ipo_tui.errors import Cancelled, UserError
 from ipo_tui.prompts.protocols import silent
@@ -28,11 +29,11 @@ class Hub(BaseHTTPRequestHandler):
         status, headers = 200, {"X-Repo-Commit": COMMIT}
         if "owner/model" not in path:
             status, headers, body = 404, {"X-Error-Code": "RepoNotFound"}, b""
-        elif "/tree/" in path:
-            tree = [{"type": "file", "path": k, "size": len(v), "oid": oid(v)} for k, v in FILES.items()]
-            body = json.dumps(tree).encode()
+        elif self.server.faults:
+            (status, headers), body = self.server.faults.pop(), b""
         elif path.startswith("/api/"):
-            body = json.dumps({"id": "owner/model", "sha": COMMIT}).encode()
+            files = [{"rfilename": name, "size": len(content)} for name, content in FILES.items()]
+            body = json.dumps({"id": "owner/model", "sha": COMMIT, "siblings": files}).encode()
         else:
             body = FILES[path.rsplit("/", 1)[1]]
         self.send_response(status)
@@ -53,19 +54,22 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
-    server.requests, server.go_on = 0, threading.Event()
+    server.requests, server.go_on, server.faults = 0, threading.Event(), []
+    monkeypatch.setattr("ipo_tui.hub.PAUSES", (0, 0))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     endpoint = f"http://127.0.0.1:{server.server_port}"
     template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+    monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", endpoint)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    before = set(threading.enumerate())
     yield server
     server.go_on.set()
-    for thread in threading.enumerate():
-        if thread.name == "download":
+    for thread in set(threading.enumerate()) - before:
+        if thread.name.endswith("(run)"):  # an abandoned download
             thread.join()
     server.shutdown()
     server.server_close()
@@ -98,10 +102,39 @@ def test_a_stalled_download_can_be_cancelled(hub):
 
 
 def test_weights_that_cannot_be_had_are_named_with_the_way_to_a_local_copy(hub, monkeypatch):
-    with pytest.raises(UserError, match=r"owner/other is unknown.*hf:FOLDER"):
+    with pytest.raises(UserError, match=r"has no owner/other.*hf:FOLDER"):
         fetch("owner/other", WEIGHTS, "hf:FOLDER", silent)
     with pytest.raises(UserError, match=r"has no model\.safetensors"):
         fetch("owner/model", WEIGHTS[:1], "hf:FOLDER", silent)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(UserError, match=r"Cannot download owner/model .*hf:FOLDER"):
+        fetch("owner/model", WEIGHTS, "hf:FOLDER", silent)
+
+
+def test_a_cache_with_the_weights_alone_is_completed(hub):
+    hub.go_on.set()
+    hf_hub_download("owner/model", "model.bin")
+    folder = fetch("owner/model", WEIGHTS, "hf:FOLDER", silent, ["config.json"])
+    assert sorted(file.name for file in folder.iterdir()) == ["config.json", "model.bin"]
+
+
+def test_two_downloads_at_once_both_get_a_whole_file(hub):
+    with ThreadPoolExecutor(2) as pool:
+        folders = [pool.submit(fetch, "owner/model", WEIGHTS, "hf:FOLDER", silent) for _ in range(2)]
+        threading.Timer(0.3, hub.go_on.set).start()
+    assert [(each.result() / "model.bin").read_bytes() for each in folders] == [FILES["model.bin"]] * 2
+
+
+def test_a_passing_error_is_tried_again_and_a_lasting_one_has_the_hubs_words(hub):
+    hub.go_on.set()
+    hub.faults += [(502, {"X-Error-Message": "upstream is away"})] * 5
+    with pytest.raises(UserError, match="HTTP 502: upstream is away"):
+        fetch("owner/model", WEIGHTS, "hf:FOLDER", silent)
+    assert len(hub.faults) == 2
+    assert (fetch("owner/model", WEIGHTS, "hf:FOLDER", silent) / "model.bin").exists()
+
+
+def test_a_gated_model_names_its_licence_and_the_token(hub):
+    hub.faults.append((403, {"X-Error-Code": "GatedRepo"}))
+    with pytest.raises(UserError, match="gated; accept its licence and set HF_TOKEN"):
         fetch("owner/model", WEIGHTS, "hf:FOLDER", silent)

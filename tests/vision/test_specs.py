@@ -46,7 +46,9 @@ def test_the_download_is_announced_until_the_weights_are_cached(tmp_path, monkey
     assert download_note("siglip") == "google/siglip-base-patch16-224 (0.8 GB)"
     repo = tmp_path / "models--google--siglip-base-patch16-224"
     (repo / "snapshots/main").mkdir(parents=True)
-    (repo / "snapshots/main/model.safetensors").touch()
+    for file in ("config.json", "model.safetensors", "preprocessor_config.json", "tokenizer_config.json"):
+        assert download_note("siglip")
+        (repo / "snapshots/main" / file).touch()
     assert download_note("siglip") is None
 
 

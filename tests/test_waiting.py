@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from ipo_tui.errors import Cancelled
-from ipo_tui.llm.waiting import as_finished, wait_for
+from ipo_tui.waiting import as_finished, wait_for
 
 
 def cancel():
