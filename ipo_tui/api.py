@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ipo_tui.datasets.files import find_images
-from ipo_tui.errors import UserError
+from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.exports.summary import prompt_row, request_row, run_summary
 from ipo_tui.history.commands import Command, Evaluate, Go, Submit
 from ipo_tui.history.events import RunStatus
@@ -128,7 +128,7 @@ class Run:
 
     def evaluate(self) -> Figures:
         """The result on the test images. The run counts this try."""
-        driven = self._send(Evaluate(self.result))
+        driven = self._send(Evaluate(self.result, linear_head=False))
         [found] = [each.event for each in driven.state.findings if each.seq in driven.acks[0].records]
         assert isinstance(found, Evaluated)
         return found.rows[-1]
@@ -140,8 +140,9 @@ class Run:
         state, result, images = self._folder.state(), self.result, find_images(list(map(Path, paths)))
         if state.settings.kind == "segmentation":
             raise UserError("This run segments; `ipo-tui predict` writes its masks.")
-        embedder = self._loaded.embedder_for(state.settings, self._progress)
-        found = predict(embedder, state.classes, result, images, 1, reference_of(embedder, state))
+        with memory_advice():
+            embedder = self._loaded.embedder_for(state.settings, self._progress)
+            found = predict(embedder, state.classes, result, images, 1, reference_of(embedder, state))
         if error := next((each.error for each in found if each.error), None):
             raise UserError(error)
         return {Path(each.path): each.top[0] for each in found}

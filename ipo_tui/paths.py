@@ -27,7 +27,21 @@ def sweeps_folder() -> Path:
 
 def cache_folder() -> Path:
     """Shared between runs and safe to delete. `IPO_TUI_CACHE` moves it, say to a local disk."""
-    return _private(Path(os.environ.get("IPO_TUI_CACHE") or home() / "cache"))
+    return _private(cache_path())
+
+
+def cache_path() -> Path:
+    """The same folder, for a caller that can do without it."""
+    return typed_path(os.environ.get("IPO_TUI_CACHE") or str(home() / "cache"))
+
+
+def cache_limit() -> float:
+    """The most bytes of embeddings. `IPO_TUI_CACHE_GB` sets it."""
+    text = os.environ.get("IPO_TUI_CACHE_GB") or "20"
+    with suppress(ValueError):
+        if float(text) > 0:
+            return float(text) * 10**9
+    raise UserError(f"IPO_TUI_CACHE_GB is {text!r}; give a number of gigabytes above 0.")
 
 
 def data_folder() -> Path:

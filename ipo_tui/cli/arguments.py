@@ -40,6 +40,8 @@ TUNING_FLAGS = (
     "sources",
     "rounds",
     "residual",
+    "device",
+    "model",
 )
 SETTING_FLAGS = tuple(HELP)
 
@@ -90,6 +92,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("eval", "base, novel and H on the test images", "evaluate")
     sub.add_argument("--prompt", action="append", default=[], dest="prompts", help="may be given many times")
+    sub.add_argument("--no-linear-head", action="store_true", help="leave out that baseline")
     _add_subject(sub)
     sub = command("occlude", "what each word of a prompt is worth")
     sub.add_argument("--prompt", help="default: the run's result, or else the seed prompt")
@@ -105,7 +108,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--csv", action="store_true", help="print CSV")
     sub.add_argument("--out", type=Path, metavar="FOLDER", help="for masks and overlays (default: RUN-masks)")
     sub.add_argument("--force", action="store_true", help="write into a FOLDER that is not empty")
-    _add_settings(sub, ("device",))
+    _add_settings(sub, ("model", "device"), defaults=False)
 
     sub = command("export", "write a run's history or result to a file", run=True)
     sub.add_argument(
@@ -115,7 +118,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--format", choices=FORMATS, help="default: by FILE's ending (.json, .csv, .md), else history"
     )
     sub.add_argument("--force", action="store_true", help="overwrite FILE")
-    _add_settings(sub, ("device",))
+    _add_settings(sub, ("model", "device"), defaults=False)
     sub = command("import", "add the run in a history file", "import_")
     sub.add_argument("file", type=Path, metavar="FILE")
     sub.add_argument("--name", help="default: the name in the file")
@@ -135,7 +138,11 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_upkeep(command: Callable[..., argparse.ArgumentParser]) -> None:
-    command("doctor", "report the device, models, keys, disk use and terminal")
+    sub = command("doctor", "report the device, models, keys, disk use and terminal")
+    sub.add_argument(
+        "--bench", action="store_true", help="check the device, and time it beside the libraries"
+    )
+    _add_settings(sub, ("model", "device", "precision", "llm", "llm_device"))
     command("rename", "give a run another name", run=True).add_argument("name", metavar="NAME")
     sub = command("delete", "remove runs for good")
     sub.add_argument("runs", nargs="+", metavar="RUN")

@@ -1,9 +1,10 @@
-"""`ipo-tui doctor`: what this machine offers. It downloads nothing and calls no service."""
+"""`ipo-tui doctor`: what this machine offers. It calls no service, and only `--bench` downloads."""
 
 import locale
 import os
 import platform
 import shutil
+import sqlite3
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -12,6 +13,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from ipo_tui import __version__, paths
+from ipo_tui.cli.bench import bench, bench_lines
+from ipo_tui.cli.flags import flagged
 from ipo_tui.cli.output import print_json, say, size_text
 from ipo_tui.datasets.files import existing
 from ipo_tui.errors import UserError
@@ -21,6 +24,7 @@ from ipo_tui.llm.specs import KEY_NAMES
 from ipo_tui.runs.creation import checked
 from ipo_tui.runs.defaults import config_file, default_settings
 from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, GPU_LLM, Settings
+from ipo_tui.store.database import OLDEST_SQLITE
 from ipo_tui.ui.actions import read_keymap
 from ipo_tui.vision.specs import is_present
 
@@ -30,7 +34,7 @@ _LIBRARIES = ("torch", "transformers", "open_clip_torch", "textual")
 _LITTLE_SPACE = 10**9
 
 
-def main(args: Namespace) -> None:
+def main(args: Namespace) -> int:
     problems: list[str] = []
 
     def tried(check: Callable[[], T]) -> T | None:
@@ -40,12 +44,16 @@ def main(args: Namespace) -> None:
             problems.append(str(error))
             return None
 
-    settings = tried(default_settings) or Settings("")
+    settings = flagged(tried(default_settings) or Settings(""), args)
     tried(read_keymap)
     tried(lambda: checked(settings))
     tried(lambda: settings.classes and existing(settings.classes, "classes a CSV file"))
     report: Json = {
-        "versions": {"ipo-tui": __version__, "python": platform.python_version()}
+        "versions": {
+            "ipo-tui": __version__,
+            "python": platform.python_version(),
+            "sqlite": sqlite3.sqlite_version,
+        }
         | {name: version(name) for name in _LIBRARIES},
         "config": str(config_file()) if config_file().exists() else None,
         "device": _device(settings, problems),
@@ -55,17 +63,22 @@ def main(args: Namespace) -> None:
         "disk": _disk(),
         "terminal": _terminal(),
     }
+    known = len(problems)
+    if args.bench:
+        report["bench"] = bench(settings, report, problems)
+    failed = len(problems) > known
     report["problems"] = [*dict.fromkeys(problems), *_worries(report)]
     if args.json:
         print_json(report)
-        return
+        return int(failed)
     for heading, lines in _sections(report).items():
         for row, line in enumerate(lines):
             say(f"{'' if row else heading:10}{line}")
+    return int(failed)
 
 
 def _device(settings: Settings, problems: list[str]) -> Json:
-    from ipo_tui.vision.devices import choose_device, choose_precision, gpus
+    from ipo_tui.vision.devices import choose_device, choose_precision, cuda_problems, gpus
 
     try:
         device = choose_device(settings.device)
@@ -73,10 +86,7 @@ def _device(settings: Settings, problems: list[str]) -> Json:
         problems.append(str(error))
         device = choose_device("auto")
     cards = [{"device": name, "name": card, "bytes": size} for name, card, size in gpus()]
-    if not cards and shutil.which("nvidia-smi"):
-        problems.append(
-            "nvidia-smi is here, but torch sees no GPU; check its build and CUDA_VISIBLE_DEVICES."
-        )
+    problems += cuda_problems()
     return {"device": device, "precision": choose_precision(settings.precision, device), "gpus": cards}
 
 
@@ -85,7 +95,7 @@ def _llm(settings: Settings) -> Json:
     from ipo_tui.worker.default_llm import choose_llm
 
     if settings.llm != "auto":
-        return {"llm": settings.llm, "reason": "the config file names it"}
+        return {"llm": settings.llm, "reason": "a flag or the config file names it"}
     if settings.llm_device == "auto":
         return vars(choose_llm(choose_device(settings.device)))
     return vars(choose_llm(choose_device(settings.llm_device, "--llm-device")))
@@ -140,6 +150,9 @@ def _terminal() -> Json:
 
 def _worries(report: Json) -> Iterator[str]:
     terminal = report["terminal"]
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        oldest = ".".join(map(str, OLDEST_SQLITE))
+        yield f"SQLite is {sqlite3.sqlite_version}, and runs need {oldest}; use another build of Python."
     if terminal["interactive"] and (terminal["columns"] < 80 or terminal["lines"] < 24):
         yield "The screen needs 80×24; enlarge the window."
     if terminal["interactive"] and terminal["colours"] == "standard":
@@ -177,5 +190,6 @@ def _sections(report: Json) -> dict[str, list[str]]:
             for name, each in report["disk"].items()
         ],
         "Terminal": [", ".join(traits)],
+        "Bench": list(bench_lines(report["bench"])) if "bench" in report else [],
         "Problems": report["problems"] or ["none found"],
     }

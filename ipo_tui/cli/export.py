@@ -15,6 +15,7 @@ from ipo_tui.history.state import RunState
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.saving import save_export
 from ipo_tui.store.history_file import history_text
+from ipo_tui.vision.specs import absolute_model
 
 _BY_ENDING = {".json": "json", ".csv": "csv", ".md": "markdown"}
 
@@ -81,7 +82,7 @@ def _write_classifier(state: RunState, args: Namespace) -> None:
             tensors = {"class_embeddings": class_embeddings(embedder, state.classes, result)}
     write_classifier(
         args.file,
-        model=state.settings.model,
+        model=absolute_model(args.model) if args.model else state.settings.model,
         facts=embedder.facts,
         fit=state.settings.fit,
         logit_scale=embedder.logit_scale,

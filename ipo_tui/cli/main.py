@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Sequence
 
 from ipo_tui.cli.arguments import build_parser
-from ipo_tui.errors import UserError
+from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.prompts.text import plain
 
 
@@ -20,7 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         importlib.import_module("ipo_tui.cli.completion").complete(parser)
     args = parser.parse_args(argv)
     try:
-        status: int | None = importlib.import_module(f"ipo_tui.cli.{args.module}").main(args)
+        with memory_advice():
+            status: int | None = importlib.import_module(f"ipo_tui.cli.{args.module}").main(args)
         sys.stdout.flush()
     except UserError as error:
         _complain(f"ipo-tui: {error}")

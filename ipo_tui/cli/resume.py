@@ -18,6 +18,7 @@ from ipo_tui.llm.specs import check_spec
 from ipo_tui.prompts.figures import percent
 from ipo_tui.runs.creation import absolute, check_budget, disclosures
 from ipo_tui.runs.folder import RunFolder
+from ipo_tui.vision.specs import absolute_model
 
 
 def main(args: Namespace) -> int:
@@ -27,6 +28,8 @@ def main(args: Namespace) -> int:
     if after.llm != before.llm:
         check_spec(after.llm)
         after = replace(after, llm=absolute(after.llm))
+    if after.model != before.model:
+        after = replace(after, model=absolute_model(after.model))
     check_budget(after)
     commands = [Tuned.of(after)] if after != before else []
     if args.headless or args.json:

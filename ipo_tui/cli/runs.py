@@ -3,13 +3,13 @@
 from argparse import Namespace
 
 from ipo_tui.cli.output import print_json, print_table, say
-from ipo_tui.exports.summary import Json, best_row
+from ipo_tui.exports.summary import Json
 from ipo_tui.prompts.figures import percent
-from ipo_tui.runs.catalogue import Listed, list_runs
+from ipo_tui.runs.listing import Listing, RunRow
 
 
 def main(args: Namespace) -> None:
-    runs = list_runs()
+    runs = Listing(with_best=args.json).rows()
     if args.json:
         print_json([_row(run) for run in runs])
     elif runs:
@@ -18,21 +18,23 @@ def main(args: Namespace) -> None:
         say("No runs yet. Try `ipo-tui demo`, or `ipo-tui run FOLDER`.")
 
 
-def _row(run: Listed) -> Json:
-    state = run.state
+def _row(run: RunRow) -> Json:
+    overview = run.overview
     return {
         "name": run.name,
         "status": str(run.status),
-        "steps_done": state and state.steps_done,
+        "steps_done": overview and overview.steps_done,
         "stop_reason": run.reason,
-        "dataset": state and state.settings.dataset,
-        "model": state and state.settings.model,
-        "best": state and best_row(state),
+        "dataset": overview and overview.dataset,
+        "model": overview and overview.model,
+        "best": run.best,
+        "host": run.host,
     }
 
 
-def _cells(run: Listed) -> tuple[str, ...]:
-    state, best, text = run.state, None, run.reason or ""
-    if state and state.best and state.result:
-        best, text = state.current_scores[state.best.id].objective(state.settings.metric), state.result.text
-    return run.name, run.status, str(state.steps_done if state else 0), percent(best), text
+def _cells(run: RunRow) -> tuple[str, ...]:
+    status = f"{run.status} on {run.host}" if run.host else run.status
+    if not (overview := run.overview):
+        return run.name, status, "0", percent(None), run.reason or ""
+    text = overview.prompt or run.reason or ""
+    return run.name, status, str(overview.steps_done), percent(overview.score), text

@@ -1,17 +1,17 @@
-"""Opens the images that a selection wants, on several threads, and notes those that fail."""
+"""Checks and hashes the images that a selection wants, and notes those that fail."""
 
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-from threading import Event
 
 from ipo_tui.datasets.draws import Item
 from ipo_tui.datasets.images import UnreadableImage, check_image, file_digest
+from ipo_tui.datasets.parallel import read_each
 from ipo_tui.datasets.selection import Sample, Skipped
 from ipo_tui.prompts.protocols import Progress
 
-_BATCH = 16
+_FILES_A_REPORT = 16
 
 
 class Checker:
@@ -38,7 +38,7 @@ class Checker:
                 wanted += ((label, item.entry.path) for item in more)
             if not wanted:
                 break
-            self._each(doing, self._decode, [path for _, path in wanted if path not in self._readable])
+            self._each(doing, [path for _, path in wanted if path not in self._readable], check=True)
             for label, path in wanted:
                 if path in self._readable:
                     taken[label].append(path)
@@ -48,38 +48,26 @@ class Checker:
 
     def digests(self, doing: str, paths: Sequence[str]) -> dict[str, str]:
         """Hashes files without decoding them. Those that cannot be read are left out."""
-        self._each(doing, self._hash, [path for path in paths if path not in self._digests])
+        self._each(doing, [path for path in paths if path not in self._digests], check=False)
         return {path: self._digests[path] for path in paths if path in self._digests}
 
-    def _hash(self, path: str) -> None:
-        if path not in self._digests:
-            self._digests[path] = file_digest(self._root / path)
-
-    def _decode(self, path: str) -> None:
-        self._hash(path)
-        check_image(self._root / path)
-        self._readable.add(path)
-
-    def _each(self, doing: str, work: Callable[[str], None], paths: list[str]) -> None:
-        stopped = Event()
-
-        def run(start: int) -> int:
-            for path in paths[start : start + _BATCH]:
-                if stopped.is_set():
-                    break
-                try:
-                    work(path)
-                except UnreadableImage as error:
-                    self._faults[path] = error.reason
-            return min(start + _BATCH, len(paths))
-
+    def _each(self, doing: str, paths: list[str], check: bool) -> None:
         if not paths:
             return
-        self._progress(doing, 0, len(paths))
-        pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
-        try:
-            for done in pool.map(run, range(0, len(paths), _BATCH)):
-                self._progress(doing, done, len(paths))
-        finally:
-            stopped.set()
-            pool.shutdown(cancel_futures=True)
+        with closing(read_each(partial(_digest, self._root, check), paths)) as results:
+            self._progress(doing, 0, len(paths))
+            for done, (path, result) in enumerate(zip(paths, results, strict=True), 1):
+                if isinstance(result, str):
+                    self._digests[path] = result
+                    self._readable.update([path] * check)
+                else:
+                    assert isinstance(result, UnreadableImage)
+                    self._faults[path] = result.reason
+                if done % _FILES_A_REPORT == 0 or done == len(paths):
+                    self._progress(doing, done, len(paths))
+
+
+def _digest(root: Path, check: bool, path: str) -> str:
+    if check:
+        check_image(root / path)
+    return file_digest(root / path)

@@ -1,7 +1,9 @@
 """Reads an image file of any common format as upright 8-bit RGB."""
 
 import hashlib
+import io
 import os
+import re
 import struct
 import warnings
 from collections.abc import Iterator
@@ -20,13 +22,18 @@ if TYPE_CHECKING:
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF", "HEIF")
 _DAMAGED_EXIF = (SyntaxError, ValueError, TypeError, struct.error)  # the pixels may still be sound
 _ORIENTATION = 0x0112
+_JPEG = ("JPEG", "MPO")
+_MARKER, _END_OF_IMAGE = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]"), b"\xff\xd9"
 _IF_CHANGED = "put it back, or start a new run with --from"
 
 
 class UnreadableImage(UserError):
     def __init__(self, name: object, reason: str) -> None:
         super().__init__(f"Cannot read {name}: {reason}; replace it or leave it out.")
-        self.reason = reason
+        self.name, self.reason = name, reason
+
+    def __reduce__(self) -> tuple[type, tuple[object, str]]:
+        return UnreadableImage, (self.name, self.reason)
 
 
 def load_image(source: Path | BinaryIO) -> "Image":
@@ -35,8 +42,26 @@ def load_image(source: Path | BinaryIO) -> "Image":
 
 
 def check_image(path: Path) -> None:
-    """Raises where `load_image` would. Quicker, since a JPEG is decoded at an eighth of its size."""
+    """Raises where `load_image` would. Of a sound JPEG or PNG, no pixel is decoded."""
+    with suppress(UnreadableImage), opened(path) as image:
+        if image.format == "PNG":
+            image.verify()  # the checksum of every chunk
+            return
+        if image.format in _JPEG:
+            _decode(io.BytesIO(_without_scans(path.read_bytes())), small=True)
+            return
     _decode(path, small=True)
+
+
+def _without_scans(jpeg: bytes) -> bytes:
+    """Its marker segments alone. The decoder fails on a fault in these, never on one in the pixel data."""
+    segments, end = [jpeg[:2]], 2
+    while found := _MARKER.search(jpeg, end):
+        if found[0] == _END_OF_IMAGE:
+            return b"".join([*segments, _END_OF_IMAGE])
+        end = found.end() + int.from_bytes(jpeg[found.end() : found.end() + 2])
+        segments.append(jpeg[found.start() : end])
+    return b"".join(segments)
 
 
 def load_unchanged(path: Path, digest: str) -> "Image":
@@ -71,7 +96,7 @@ def _decode(source: Path | BinaryIO, small: bool) -> "Image":
     from PIL import ImageOps
 
     with opened(source) as image:
-        if small and image.format in ("JPEG", "MPO"):
+        if small and image.format in _JPEG:
             image.draft(None, (1, 1))
         image.load()
         with suppress(*_DAMAGED_EXIF):
@@ -146,7 +171,7 @@ def _to_rgb(image: "Image") -> "Image":
         image = _to_eight_bits(image)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _to_eight_bits(image: "Image") -> "Image":

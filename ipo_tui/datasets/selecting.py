@@ -29,7 +29,7 @@ def select(
     *,
     test_only: bool = False,
 ) -> Selection:
-    """Every image in the result has been decoded once, and no other image has.
+    """Every image in the result has been checked, and no other image has.
 
     Where the data has no split of its own, images keep the side that they had in `previous`.
     `test_only` takes no shots, and so accepts data without training images.

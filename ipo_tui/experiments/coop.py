@@ -70,11 +70,22 @@ class Context:
             progress("Training CoOp", done, updates)
             cosine = _RATE * (1 + math.cos(math.pi * done / updates)) / 2
             optimizer.param_groups[0]["lr"] = boost * (_WARM_RATE if done < warming else cosine)
-            logits = self._encoder.logit_scale * images[batch] @ self.classes(names).T
             optimizer.zero_grad()
-            torch.autograd.backward(cross_entropy(logits, labels[batch]))
+            self._backward(names, images[batch], labels[batch])
             optimizer.step()
         return updates
+
+    def _backward(self, names: Sequence[str], images: Tensor, labels: Tensor) -> None:
+        """Holds the graph of one chunk of names at a time, at the price of a second pass over them."""
+        chunked = len(names) > _NAMES_AT_ONCE
+        with torch.set_grad_enabled(not chunked):
+            classes = self.classes(names)
+        logits = self._encoder.logit_scale * images @ classes.requires_grad_().T
+        torch.autograd.backward(cross_entropy(logits, labels))
+        for at in range(0, len(names) * chunked, _NAMES_AT_ONCE):
+            assert classes.grad is not None
+            chunk = slice(at, at + _NAMES_AT_ONCE)
+            torch.autograd.backward(self.classes(names[chunk]), classes.grad[chunk])
 
 
 def _epochs(shots: float) -> int:

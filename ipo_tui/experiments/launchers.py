@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import submitit
 
-from ipo_tui.errors import UserError
+from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.experiments.jobs import Job
 from ipo_tui.llm.specs import redact
 from ipo_tui.paths import sweeps_folder
@@ -21,6 +21,7 @@ from ipo_tui.prompts.figures import progress_text
 from ipo_tui.prompts.text import one_line
 
 _NO_TIME_LIMIT = 10**7  # minutes; submitit's own is 2
+_SILENT_SECONDS = 1800  # how long `squeue` may fail, as while the controller restarts
 _SLURM_DEFAULTS = {"time": 24 * 60}
 
 
@@ -57,12 +58,20 @@ def perform(job: Job, environment: Mapping[str, str]) -> None:
         try:
             from ipo_tui.experiments.measuring import measure
 
-            job.store(measure(job, progress))
+            with memory_advice():
+                job.store(measure(job, progress))
         except Exception as error:
             print(redact(traceback.format_exc()), file=sys.stderr)
             cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
             job.file("failed").write_text(redact(cause), encoding="utf-8")
             raise SystemExit(1) from None
+
+
+class _Requeued(submitit.helpers.Checkpointable):
+    """Slurm queues it again when it runs out of time, and its run goes on from the last record."""
+
+    def __call__(self, job: Job) -> None:
+        perform(job, {})
 
 
 class LocalLauncher:
@@ -107,6 +116,7 @@ class SlurmLauncher:
             raise UserError(f"There is no {missing[0]} here; sweep from a Slurm login node, or drop [slurm].")
         self._parameters = _SLURM_DEFAULTS | dict(parameters) | {"stderr_to_stdout": True}
         self._parallel, self._names, self._queued = parallel, names, set[str]()
+        self._answers, self._answered_at = False, time.monotonic()
         try:
             self._executor(sweeps_folder() / "logs", "check")
         except (ValueError, TypeError) as error:
@@ -118,16 +128,19 @@ class SlurmLauncher:
     def active(self) -> set[str]:
         command = ["squeue", "--me", "--noheader", "--format=%j"]
         listed = subprocess.run(command, capture_output=True, text=True)
-        if listed.returncode:
+        self._answers = not listed.returncode
+        if self._answers:
+            self._queued, self._answered_at = self._names & set(listed.stdout.split()), time.monotonic()
+        elif time.monotonic() - self._answered_at > _SILENT_SECONDS:
             raise UserError(f"squeue failed ({one_line(listed.stderr)}); sweep again when Slurm answers.")
-        self._queued = self._names & set(listed.stdout.split())
         return set(self._queued)
 
     def start(self, job: Job) -> bool:
-        if self._parallel and len(self._queued) >= self._parallel:
+        if not self._answers or (self._parallel and len(self._queued) >= self._parallel):
             return False
         try:
-            self._executor(log_folder(job), job.name).submit(perform, job, {})
+            requeued = _Requeued()  # type: ignore[no-untyped-call]
+            self._executor(log_folder(job), job.name).submit(requeued, job)
         except submitit.core.utils.FailedJobError as error:
             raise UserError(f"Slurm refused a job ({one_line(str(error))[:300]}); mend [slurm].") from None
         self._queued.add(job.name)

@@ -34,7 +34,7 @@ def run_jobs(
                 len(jobs) - len(waiting) - len(running),
                 len(jobs),
             )
-            time.sleep(launcher.pause if running else 0)
+            time.sleep(launcher.pause if waiting or running else 0)
     finally:
         launcher.leave()
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -143,7 +142,7 @@ def write_classifier(
         "logit_scale": repr(float(logit_scale)),
         "labels": json.dumps([name.label for name in classes]),
         "names": json.dumps([name.name for name in classes]),
-        "prompt_set": json.dumps(asdict(prompt_set)),
+        "prompt_set": json.dumps(prompt_set.as_json()),
         "notes": json.dumps(list(notes)),
     }
     weights = save({name: np.ascontiguousarray(each, np.float32) for name, each in tensors.items()}, metadata)

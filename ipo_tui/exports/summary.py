@@ -44,7 +44,7 @@ def best_row(state: RunState) -> Json | None:
         return None
     return prompt_row(state, state.best) | {
         "prompt": state.result.text,
-        "prompt_set": msgspec.to_builtins(state.result),
+        "prompt_set": state.result.as_json(),
         "sentences": [
             {
                 "class": each.sentence.label,
@@ -81,7 +81,7 @@ def result_lines(state: RunState, candidate: Candidate) -> list[str]:
 def result_document(summary: Json) -> Json:
     """For `export`. A program that sums a `prompt_set`'s texts must not find a centred one there."""
     document = {key: value for key, value in summary.items() if key != "prompts"}
-    if (best := document["best"]) and best["prompt_set"]["centring"]:
+    if (best := document["best"]) and "centring" in best["prompt_set"]:
         document["best"] = best | {"prompt_set": None, "centred_set": best["prompt_set"]}
     return document
 

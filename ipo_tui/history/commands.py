@@ -87,6 +87,7 @@ class Compare:
 @dataclass(frozen=True)
 class Evaluate:
     prompt_set: PromptSet
+    linear_head: bool = True
 
 
 Analysis = Occlude | Diagnose | Compare | Evaluate
@@ -141,3 +142,4 @@ class Heartbeat:
     memory: int | None = None  # bytes held on the device
     notices: tuple[str, ...] = ()
     left: bool = False  # the worker ended of its own accord
+    loaded: bool = False  # the model is there

@@ -77,6 +77,8 @@ class Tuned:
     sources: str | None = None
     rounds: int | None = None
     residual: bool | None = None
+    device: str | None = None
+    model: str | None = None
 
     @classmethod
     def of(cls, s: Settings) -> "Tuned":

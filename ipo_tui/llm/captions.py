@@ -45,8 +45,8 @@ class Describer(Protocol):
 
 
 class CachedCaptioner:
-    def __init__(self, describer: Describer) -> None:
-        self._describer = describer
+    def __init__(self, describer: Describer, after: Callable[[], None] = lambda: None) -> None:
+        self._describer, self._after = describer, after
 
     def check(self) -> None:
         self._describer.check()
@@ -74,7 +74,10 @@ class CachedCaptioner:
             return reply
 
         if missing:
-            yield from self._describer.describe(missing, instruction, keep)
+            try:
+                yield from self._describer.describe(missing, instruction, keep)
+            finally:
+                self._after()
 
 
 class ServiceDescriber:

@@ -1,9 +1,9 @@
 """Loads a transformers model onto a device, in the form that runs fastest there."""
 
+import gc
 import platform
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,12 @@ import torch
 import transformers
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from ipo_tui.errors import UserError
+from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.prompts.protocols import Progress
 
 
 def load_model(auto_class: Any, folder: Path, name: str, device: str, progress: Progress) -> Any:
-    dtype = torch.bfloat16 if _has_bf16(torch.device(device)) else torch.float32
+    dtype = dtype_for(device)
     model, report = load_part(
         auto_class, folder, name, dtype=dtype, use_safetensors=True, output_loading_info=True
     )
@@ -29,12 +29,20 @@ def load_model(auto_class: Any, folder: Path, name: str, device: str, progress: 
         return model.to(device).eval()
 
 
-@contextmanager
-def fitting(name: str) -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise UserError(f"{name} ran out of memory; choose a smaller model or another device.") from None
+def dtype_for(device: str) -> torch.dtype:
+    return torch.bfloat16 if _has_bf16(torch.device(device)) else torch.float32
+
+
+def fitting(name: str) -> AbstractContextManager[None]:
+    return memory_advice(f"The device of {name}")
+
+
+def release_memory() -> None:
+    """After a model is dropped. Its hooks form cycles, and torch keeps freed blocks from other processes."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
 
 
 def takes_images(folder: Path, name: str) -> bool:

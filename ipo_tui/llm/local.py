@@ -54,6 +54,14 @@ class LocalLLM:
         with fitting(self._name):
             yield from map(keep, self._model.describe(images, instruction))
 
+    def unload(self) -> None:
+        """The model is loaded again when it is next needed."""
+        vars(self).pop("_writer", None)
+        if vars(self).pop("_model", None) is not None:
+            from ipo_tui.llm.loading import release_memory
+
+            release_memory()
+
     @cached_property
     def _folder(self) -> Path:
         return hub.fetch(self._name, self._progress)

@@ -24,7 +24,9 @@ def open_llm(
 
 
 def open_captioner(spec: str, device: Callable[[], str], progress: Progress = silent) -> Captioner:
-    return as_captioner(open_llm(spec, device, progress), progress)
+    """A local model leaves its device after each call, to make room for the LLM."""
+    llm = open_llm(spec, device, progress)
+    return CachedCaptioner(llm, llm.unload) if isinstance(llm, LocalLLM) else as_captioner(llm, progress)
 
 
 def as_captioner(llm: LLM, progress: Progress = silent) -> Captioner:

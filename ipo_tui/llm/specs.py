@@ -15,9 +15,12 @@ _SIZES = {DEFAULT_LLM: "3.4 GB", DEFAULT_CAPTIONER: "0.5 GB", GPU_LLM: "about 9 
 # From the vendors' model pages and, for GPT-6, LiteLLM's release notes; December 2026.
 _PRICES = {
     "anthropic:claude-fable-5-1": Price(10, 50),
+    "anthropic:claude-fable-5-2": Price(8, 40),
     "anthropic:claude-haiku-4-5": Price(1, 5),
+    "anthropic:claude-haiku-5-5": Price(0.1, 0.5),  # for requests of up to 100,000 tokens
     "anthropic:claude-opus-5": Price(5, 25),
     "anthropic:claude-opus-5-5": Price(4, 20),
+    "anthropic:claude-opus-5-6": Price(4, 20),
     "anthropic:claude-sonnet-5": Price(2, 10),
     "anthropic:claude-sonnet-5-5": Price(2, 10),
     "anthropic:claude-sonnet-5-6": Price(2, 10),

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from ipo_tui.errors import UserError
 
@@ -52,6 +53,11 @@ class PromptSet:
     @classmethod
     def of(cls, prompt: str) -> "PromptSet":
         return cls((prompt,))
+
+    def as_json(self) -> dict[str, Any]:
+        """Without the keys that a set does not use, so that a plain one reads as in the first release."""
+        unused = {"centring": None, "source": "", "pinned": False}.items()
+        return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if (k, v) not in unused})
 
     @property
     def is_single(self) -> bool:

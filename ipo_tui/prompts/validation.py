@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from ipo_tui.prompts.scores import Tokens
 from ipo_tui.prompts.sets import CLASS, MAX_SENTENCES, ClassName, PromptSet, fill
@@ -27,25 +27,8 @@ class Validator:
 
     def problem(self, prompt_set: PromptSet) -> str | None:
         """Why the set cannot be scored, or None if it can."""
-        if not prompt_set.templates or not all(prompt_set.parts):
-            return "empty"
-        if any(CLASS not in template for template in prompt_set.templates):
-            return f"no {CLASS}"
-        for label, count in Counter(sentence.label for sentence in prompt_set.sentences).items():
-            if label not in self._names:
-                return f"no class has the label {label!r}"
-            if count > MAX_SENTENCES:
-                return f"{label!r} has {count} sentences, and the limit is {MAX_SENTENCES}"
-        if not all(
-            math.isfinite(each.weight) and 0 < abs(each.weight) <= 10 for each in prompt_set.sentences
-        ):
-            return "a sentence's weight is 0, or outside -10 to 10"
-        if centring := prompt_set.centring:
-            numbers = centring.template_weight, *(offset for _, offset in centring.offsets)
-            if not all(map(math.isfinite, numbers)) or not 0 <= centring.residual <= 1:
-                return "an offset is no number, or the residual's share is outside 0 to 1"
-        if any(len(part) > _MAX_CHARACTERS for part in prompt_set.parts):
-            return f"too long: over {_MAX_CHARACTERS:,} characters"
+        if problem := form_problem(prompt_set, self._names):
+            return problem
         tokens = self.longest(prompt_set)
         if len(tokens.ids) > tokens.limit:
             return f"too long: {len(tokens.ids)} tokens, and the model reads {tokens.limit}"
@@ -63,3 +46,25 @@ class Validator:
 
     def _ids(self, text: str) -> tuple[int, ...]:
         return self._tokenize(fill(text, _PROBE)).ids
+
+
+def form_problem(prompt_set: PromptSet, labels: Container[str]) -> str | None:
+    """What is wrong with a set under any model."""
+    if not prompt_set.templates or not all(prompt_set.parts):
+        return "empty"
+    if any(CLASS not in template for template in prompt_set.templates):
+        return f"no {CLASS}"
+    for label, count in Counter(sentence.label for sentence in prompt_set.sentences).items():
+        if label not in labels:
+            return f"no class has the label {label!r}"
+        if count > MAX_SENTENCES:
+            return f"{label!r} has {count} sentences, and the limit is {MAX_SENTENCES}"
+    if not all(math.isfinite(each.weight) and 0 < abs(each.weight) <= 10 for each in prompt_set.sentences):
+        return "a sentence's weight is 0, or outside -10 to 10"
+    if centring := prompt_set.centring:
+        numbers = centring.template_weight, *(offset for _, offset in centring.offsets)
+        if not all(map(math.isfinite, numbers)) or not 0 <= centring.residual <= 1:
+            return "an offset is no number, or the residual's share is outside 0 to 1"
+    if any(len(part) > _MAX_CHARACTERS for part in prompt_set.parts):
+        return f"too long: over {_MAX_CHARACTERS:,} characters"
+    return None

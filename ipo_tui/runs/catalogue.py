@@ -16,6 +16,7 @@ from ipo_tui.history.fold import fold
 from ipo_tui.history.state import RunState
 from ipo_tui.paths import runs_folder
 from ipo_tui.runs.folder import NAME, RunFolder
+from ipo_tui.runs.overview import store_overview
 from ipo_tui.store.history_file import read_history
 
 
@@ -28,7 +29,7 @@ class Listed:
 
 
 def list_runs() -> list[Listed]:
-    """The most recently changed first."""
+    """With each run's whole state, the most recently changed first. `Listing` is far quicker."""
     listed = []
     for database in runs_folder().glob("[!.]*/run.db"):
         folder = RunFolder(database.parent)
@@ -67,6 +68,7 @@ def add_run(name: str, records: Sequence[Record]) -> RunFolder:
     try:
         with closing(draft.open()) as database:
             database.append(records)
+            store_overview(database, fold(records))
         return RunFolder(draft.path.rename(runs_folder() / name))
     except OSError:
         check_name(name)  # another process may have taken it meanwhile

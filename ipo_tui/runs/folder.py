@@ -1,20 +1,19 @@
 """A run's folder: its database, its locks and the worker's log."""
 
-import fcntl
 import os
 import re
 import socket
-import time
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from ipo_tui.errors import UserError
+from ipo_tui.errors import Unwritable, UserError
 from ipo_tui.history.events import Record, RunStatus
 from ipo_tui.history.fold import fold
 from ipo_tui.history.state import RunState
 from ipo_tui.paths import runs_folder
+from ipo_tui.runs import locks
 from ipo_tui.store.database import RunDatabase
 
 NAME = re.compile(r"\w[\w .+=@,-]{0,79}")
@@ -43,16 +42,29 @@ class RunFolder:
     def log(self) -> Path:
         return self.path / "worker.log"
 
+    @property
+    def other_host(self) -> str | None:
+        return locks.other_host(self.path)
+
     def open(self) -> RunDatabase:
-        # SQLite's write-ahead log is shared memory, which does not cross hosts on NFS.
-        if self.locked and (host := (self.path / "lock").read_text()) not in ("", socket.gethostname()):
-            raise UserError(
-                f"The run {self.name!r} is open on {host}; use it there, or wait until it is idle."
-            )
-        return RunDatabase(self.database)
+        with ExitStack() as opening:
+            if mark := locks.mark_host(self.path):  # first, so that of two hosts at least one sees the other
+                opening.enter_context(mark)
+            self._refuse_if_elsewhere()
+            database = RunDatabase(self.database)
+            database.closing = opening.pop_all()
+        return database
+
+    def reader(self) -> RunDatabase:
+        """Also opens a run on a full disk or in a read-only folder. Writing to it then fails."""
+        try:
+            return self.open()
+        except Unwritable:
+            self._refuse_if_elsewhere()
+            return RunDatabase(self.database, detached=True)
 
     def records(self) -> list[Record]:
-        with closing(self.open()) as database:
+        with closing(self.reader()) as database:
             return database.records()
 
     def state(self) -> RunState:
@@ -65,39 +77,25 @@ class RunFolder:
 
     @property
     def locked(self) -> bool:
-        with self._lock_file() as file:
-            return not _try_lock(file, fcntl.LOCK_SH)
+        return locks.is_held_exclusively(self.path / "lock")
 
     def lock(self) -> TextIO | None:
         """The worker's lock, held until the file is closed; None if another worker has it."""
-        file = self._lock_file()
-        for _ in range(10):  # a client that looks at the lock holds it for an instant
-            if _try_lock(file, fcntl.LOCK_EX):
-                file.truncate(0)
-                print(socket.gethostname(), end="", file=file, flush=True)
-                return file
-            time.sleep(0.02)
-        file.close()
-        return None
+        if file := locks.acquire(self.path / "lock", exclusive=True, patient=True):
+            file.truncate(0)
+            with suppress(OSError):  # a full disk. Only the first release relies on the name.
+                os.write(file.fileno(), socket.gethostname().encode())
+        return file
 
     def attend(self, alone: bool = False) -> TextIO:
         """Held by every client until it closes the file, and `alone` by one that moves the folder."""
-        file = self._lock_file("clients")
-        if not _try_lock(file, fcntl.LOCK_EX if alone else fcntl.LOCK_SH):
-            file.close()
-            raise UserError(f"The run {self.name!r} is in use by another screen or command; end that first.")
-        return file
+        if file := locks.acquire(self.path / "clients", exclusive=alone):
+            return file
+        raise UserError(f"The run {self.name!r} is in use by another screen or command; end that first.")
 
-    def _lock_file(self, name: str = "lock") -> TextIO:
-        try:
-            return os.fdopen(os.open(self.path / name, os.O_RDWR | os.O_CREAT, 0o600), "r+")
-        except OSError as error:
-            raise UserError(f"Cannot use {self.path}: {error.strerror}.") from error
-
-
-def _try_lock(file: TextIO, mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    def _refuse_if_elsewhere(self) -> None:
+        # SQLite's write-ahead log is shared memory, which does not cross hosts on NFS.
+        if host := self.other_host:
+            raise UserError(
+                f"The run {self.name!r} is open on {host}; use it there, or wait until it is idle."
+            )

@@ -4,15 +4,16 @@ import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 from sqlite_utils import Database
 
-from ipo_tui.errors import UserError
+from ipo_tui.errors import Cancelled, Unwritable, UserError
 from ipo_tui.history.codec import COMMANDS, EVENTS, VERSION
 from ipo_tui.history.commands import Ack, Command
 from ipo_tui.history.events import Record
@@ -20,25 +21,35 @@ from ipo_tui.store.schema import MIGRATIONS
 
 T = TypeVar("T")
 
+OLDEST_SQLITE = (3, 26, 0)  # RHEL 8's. No statement may need a later one.
+_WITHDRAWN = Ack(error="The command was interrupted.")
+
 
 class RunDatabase:
     """One connection, which threads take turns on."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, detached: bool = False) -> None:
+        """`detached` reads the files as they are, with no lock and no shared memory, and writes nothing."""
         self._path = path
         self.folder = path.parent
+        self.closing = ExitStack()  # what is held for as long as the connection
         self._lock = threading.RLock()
         # SQLite gives its journal files the mode of the database.
         if not path.exists():
             path.touch(mode=0o600)
-        with self._explained():
-            connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        with self._explained(), ExitStack() as opening:
+            connection = opening.enter_context(closing(_connect(path, detached)))
             self._db = Database(connection, execute_plugins=False)
             self._migrate()
+            opening.pop_all()
 
     def close(self) -> None:
-        with self._lock:
+        with self._lock, self.closing:
             self._db.close()
+
+    def last_seq(self) -> int | None:
+        [(seq,)] = self._query("SELECT max(seq) FROM records")
+        return int(seq) if seq else None
 
     def records(self, after: int = 0) -> list[Record]:
         rows = self._query(
@@ -62,17 +73,28 @@ class RunDatabase:
                     [record.seq, record.time, record.step, kind, VERSION, payload],
                 )
             if done:
+                if self.is_withdrawn(done[0]):
+                    raise Cancelled
                 self._db.execute("UPDATE commands SET ack = ? WHERE id = ?", [_json(done[1]), done[0]])
 
     def send(self, command: Command) -> int:
-        sql = "INSERT INTO commands (time, kind, payload) VALUES (?, ?, ?) RETURNING id"
+        sql = "INSERT INTO commands (time, kind, payload) VALUES (?, ?, ?)"
         kind, payload = COMMANDS.encode(command)
         try:
             COMMANDS.decode(kind, payload)  # or no worker could get past it
         except msgspec.DecodeError as error:
             raise UserError(f"Cannot {kind} that: {error}.") from error
         with self._writing():
-            return int(self._query(sql, time.time(), kind, payload)[0][0])
+            return int(self._db.execute(sql, [time.time(), kind, payload]).lastrowid or 0)
+
+    def withdraw(self, commands: Sequence[int]) -> None:
+        """Those that have not been served never will be."""
+        sql = "UPDATE commands SET ack = ? WHERE id = ? AND ack IS NULL"
+        with self._writing():
+            self._db.conn.executemany(sql, [(_json(_WITHDRAWN), each) for each in commands])
+
+    def is_withdrawn(self, command: int) -> bool:
+        return self.ack(command) == _WITHDRAWN
 
     def waiting(self, after: int = 0) -> list[tuple[int, Command]]:
         sql = "SELECT id, kind, payload FROM commands WHERE ack IS NULL AND id > ? ORDER BY id"
@@ -83,8 +105,12 @@ class RunDatabase:
         return msgspec.json.decode(ack, type=Ack) if ack else None
 
     def put(self, key: str, value: object) -> None:
+        self.put_all({key: value})
+
+    def put_all(self, values: Mapping[str, object]) -> None:
+        rows = [(key, _json(value)) for key, value in values.items()]
         with self._writing():
-            self._db.execute("INSERT OR REPLACE INTO live VALUES (?, ?)", [key, _json(value)])
+            self._db.conn.executemany("INSERT OR REPLACE INTO live VALUES (?, ?)", rows)
 
     def get(self, key: str, shape: type[T]) -> T | None:
         rows = self._query("SELECT value FROM live WHERE key = ?", key)
@@ -95,7 +121,8 @@ class RunDatabase:
         if not self.has(prefix):
             return {}
         with self._writing():
-            rows = self._query("DELETE FROM live WHERE key GLOB ? RETURNING key, value", f"{prefix}*")
+            rows = self._query("SELECT key, value FROM live WHERE key GLOB ?", f"{prefix}*")
+            self._query("DELETE FROM live WHERE key GLOB ?", f"{prefix}*")
         return {key.removeprefix(prefix): msgspec.json.decode(value, type=shape) for key, value in rows}
 
     def has(self, prefix: str) -> bool:
@@ -103,9 +130,9 @@ class RunDatabase:
 
     def _migrate(self) -> None:
         applied = {each.name for each in MIGRATIONS.applied(self._db)}
-        if applied - {each.name for each in MIGRATIONS.pending(Database(memory=True))}:
+        if applied - _known_migrations():
             raise UserError(f"A newer ipo-tui wrote {self._path}; upgrade to open it.")
-        if MIGRATIONS.pending(self._db):
+        if _known_migrations() - applied:
             self._db.enable_wal()
             with self._writing():
                 MIGRATIONS.apply(self._db)
@@ -130,11 +157,27 @@ class RunDatabase:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             # Without room for its shared memory, SQLite reports an I/O error.
             if code == sqlite3.SQLITE_FULL or (code == sqlite3.SQLITE_IOERR and is_full(self._path.parent)):
-                raise UserError(
+                raise Unwritable(
                     f"The disk that holds {self._path} is full; free some space, as `ipo-tui cache clear` "
                     "may, and resume. What the run has stored is safe."
                 ) from error
-            raise UserError(f"Cannot use {self._path}: {error}.") from error
+            kind = Unwritable if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN) else UserError
+            raise kind(f"Cannot use {self._path}: {error}.") from error
+
+
+def _connect(path: Path, detached: bool) -> sqlite3.Connection:
+    if not detached:
+        return sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+    # In exclusive mode SQLite indexes the log in its own memory. With no log, it would try to make one.
+    mode = "mode=ro&vfs=unix-none" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
+    connection = sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, isolation_level=None)
+    connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return connection
+
+
+@cache
+def _known_migrations() -> set[str]:
+    return {each.name for each in MIGRATIONS.pending(Database(memory=True))}
 
 
 def is_full(folder: Path) -> bool:

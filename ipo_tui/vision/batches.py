@@ -6,7 +6,8 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from ipo_tui.errors import UserError
+from ipo_tui.errors import OutOfMemory, UserError
+from ipo_tui.errors import is_out_of_memory as is_out_of_memory
 
 T = TypeVar("T")
 
@@ -42,11 +43,5 @@ class Batches:
         return torch.cat([self.run(encode, items[:half], units), self.run(encode, items[half:], units)])
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA's allocator has an exception of its own; MPS and the CPU say it in words."""
-    words = ("out of memory", "can't allocate memory")
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(w in str(error) for w in words)
-
-
 def out_of_memory(device: str) -> UserError:
-    return UserError(f"The device {device} is out of memory; free some, or choose another with --device.")
+    return OutOfMemory(f"The device {device}")

@@ -5,6 +5,7 @@ import re
 import torch
 
 from ipo_tui.errors import UserError
+from ipo_tui.vision.cuda_builds import card_problem, driver_problem
 
 
 def choose_device(name: str, flag: str = "--device") -> str:
@@ -13,15 +14,24 @@ def choose_device(name: str, flag: str = "--device") -> str:
         raise UserError(f"{flag} is {name!r}; give auto, cpu, mps, cuda or cuda:N.")
     if name == "cpu":
         return name
-    cards = _cuda_devices()
+    # On H100 and later torch prefers cuDNN's attention, which builds a plan for each new shape.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    cards = [each for each in _cuda_devices() if not card_problem(each)]
     present = [*cards, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
     if name in ("auto", "cuda") and len(cards) > 1:
         return max(cards, key=free_memory)
     if name == "auto" or (name == "cuda" and cards):
         return present[0]
     if name not in present:
+        if name.startswith("cuda") and (problems := cuda_problems()):
+            raise UserError(problems[0])
         raise UserError(f"This machine has no {name} device; give {flag} one of {', '.join(present)}.")
     return name
+
+
+def cuda_problems() -> tuple[str, ...]:
+    """Why a GPU of this machine cannot be used, with the build of torch to install."""
+    return tuple(filter(None, (driver_problem(), *map(card_problem, _cuda_devices()))))
 
 
 def choose_precision(name: str, device: str) -> str:
@@ -51,7 +61,8 @@ def memory_held(device: str) -> int | None:
 
 
 def _cuda_devices() -> list[str]:
-    return [f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
+    usable = not driver_problem() and torch.cuda.is_available()  # only torch's first try says why it fails
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count() if usable else 0)]
 
 
 def free_memory(device: str) -> int:

@@ -12,12 +12,11 @@ from torch.nn.functional import normalize
 
 from ipo_tui.datasets.images import load_image
 from ipo_tui.datasets.selection import Sample
-from ipo_tui.errors import UserError
+from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.scores import ModelFacts, Tokens
 from ipo_tui.settings import CHOICES
-from ipo_tui.vision.batches import is_out_of_memory, out_of_memory
-from ipo_tui.vision.devices import choose_device, choose_precision
+from ipo_tui.vision.devices import choose_device, choose_precision, cuda_problems
 from ipo_tui.vision.encoder import Encoder
 from ipo_tui.vision.image_embeddings import ImageEmbeddings
 from ipo_tui.vision.patch_tower import PatchTower
@@ -44,12 +43,8 @@ class Embedder:
         # Checked before the move, in fp32, where rounding cannot hide a real difference.
         stock = normalize(encoder.encode_texts(_PROBES), dim=-1)
         tower, self.notices = _checked_tower(encoder, stock)
-        try:
+        with memory_advice(f"The device {device}"):
             encoder.model.to(device, _DTYPES[precision])
-        except RuntimeError as error:
-            if is_out_of_memory(error):
-                raise out_of_memory(device) from None
-            raise
         self._preprocessing = encoder.preprocessing.with_fit(fit)
         self.facts = ModelFacts(encoder.weights, precision, str(self._preprocessing))
         self.device = device
@@ -106,9 +101,13 @@ class Embedder:
 def load_embedder(model: str, device: str, precision: str, fit: str, progress: Progress = silent) -> Embedder:
     if fit not in CHOICES["fit"]:
         raise UserError(f"--fit is {fit!r}; choose one of {', '.join(CHOICES['fit'])}.")
-    device = choose_device(device)
-    precision = choose_precision(precision, device)
-    return Embedder(load_encoder(model, progress), device, precision, fit, progress)
+    chosen = choose_device(device)
+    embedder = Embedder(
+        load_encoder(model, progress), chosen, choose_precision(precision, chosen), fit, progress
+    )
+    if device == "auto":
+        embedder.notices += cuda_problems()
+    return embedder
 
 
 def load_encoder(model: str, progress: Progress = silent) -> Encoder:

@@ -1,9 +1,8 @@
 """Image files to unit embeddings: from the cache, or decoded in parallel with the model."""
 
 import threading
-from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import astuple
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ipo_tui.datasets.images import load_unchanged
+from ipo_tui.datasets.parallel import read_each
 from ipo_tui.datasets.selection import Sample
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
@@ -23,11 +22,10 @@ from ipo_tui.vision.encoder import Encoder
 from ipo_tui.vision.patch_tower import PatchTower
 from ipo_tui.vision.preprocessing import Preprocessing
 
-Pixels = NDArray[np.float32]
+Frame = NDArray[np.uint8]
 
 _LOOKUP = 4096
 _MOST_IMAGES = 256
-_MOST_DECODERS = 16
 _PATCH_PIXELS = 16 * 16
 
 
@@ -74,43 +72,33 @@ class ImageEmbeddings:
         for start in range(0, len(digests), _LOOKUP):
             keep(self._cache.get(digests[start : start + _LOOKUP]))
 
-        waiting = deque(samples[indices[0]] for indices in rows.values())
-        total = len(waiting)
-        decoding: deque[tuple[str, Future[Pixels]]] = deque()
-        pool = ThreadPoolExecutor(min(_MOST_DECODERS, torch.get_num_threads()), "decode")
-        try:
-            while waiting or decoding:
-                progress("Embedding images", total - len(waiting) - len(decoding), total)
-                size = self._batches.size
-                while waiting and len(decoding) < 2 * size:  # the next batch decodes during this one
-                    sample = waiting.popleft()
-                    decoding.append((sample.digest, pool.submit(self._decode, root, sample)))
-                keep(
-                    self._embed_batch(
-                        dict(decoding.popleft() for _ in range(min(size, len(decoding)))), errors
-                    )
-                )
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-        if total:
-            progress("Embedding images", total, total)
+        files = [(root / samples[indices[0]].path, digest) for digest, indices in rows.items()]
+        with closing(read_each(self._preprocessing.read, files, self._batches.size)) as frames:
+            done = 0
+            while done < len(files):
+                progress("Embedding images", done, len(files))
+                batch = [digest for _, digest in files[done : done + self._batches.size]]
+                keep(self._embed_batch(dict(zip(batch, frames, strict=False)), errors))
+                done += len(batch)
+        if files:
+            progress("Embedding images", done, done)
         return torch.from_numpy(result).to(self._weight.device)
 
     def _embed_batch(
-        self, batch: dict[str, Future[Pixels]], errors: dict[str, str] | None
+        self, batch: dict[str, Frame | UserError], errors: dict[str, str] | None
     ) -> dict[str, bytes]:
-        pixels: dict[str, Pixels] = {}
-        for digest, future in batch.items():
-            try:
-                pixels[digest] = future.result()
-            except UserError as error:
-                if errors is None:
-                    raise
-                errors[digest] = str(error)
+        frames: dict[str, Frame] = {}
+        for digest, frame in batch.items():
+            if not isinstance(frame, UserError):
+                frames[digest] = frame
+            elif errors is None:
+                raise frame
+            else:
+                errors[digest] = str(frame)
         with self._lock:
-            vectors = self._cache.get(list(pixels))  # another thread or run may be at the same images
-            if new := [digest for digest in pixels if digest not in vectors]:
-                embedded = self._batches.run(self._encode, [pixels[digest] for digest in new], len(new))
+            vectors = self._cache.get(list(frames))  # another thread or run may be at the same images
+            if new := [digest for digest in frames if digest not in vectors]:
+                embedded = self._batches.run(self._encode, [frames[digest] for digest in new], len(new))
                 fresh = {
                     digest: vector.astype(self._stored).tobytes()
                     for digest, vector in zip(new, embedded.cpu().numpy(), strict=True)
@@ -119,8 +107,11 @@ class ImageEmbeddings:
                 vectors |= fresh
         return vectors
 
-    def _encode(self, pixels: Sequence[Pixels]) -> Tensor:
-        return self._forward(torch.from_numpy(np.stack(pixels)).to(self._weight))
-
-    def _decode(self, root: Path, sample: Sample) -> Pixels:
-        return self._preprocessing.pixels(load_unchanged(root / sample.path, sample.digest))
+    def _encode(self, frames: Sequence[Frame]) -> Tensor:
+        """Bytes go to the device, a quarter of the floats' size, and are normalized there."""
+        pixels = torch.from_numpy(np.stack(frames)).to(self._weight.device).permute(0, 3, 1, 2).contiguous()
+        pixels = pixels.float().div_(255)
+        mean, std = (
+            pixels.new_tensor(x)[:, None, None] for x in (self._preprocessing.mean, self._preprocessing.std)
+        )
+        return self._forward(pixels.sub_(mean).div_(std).to(self._weight.dtype))

@@ -2,10 +2,13 @@
 
 import json
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+
+from ipo_tui.datasets.images import load_unchanged
 
 _MOST_RESIZED_PIXELS = 2**24
 
@@ -37,6 +40,10 @@ class Preprocessing:
         if self.fit == "pad":
             return self._pad(image)
         return image.resize((self.width, self.height), self.resample)
+
+    def read(self, file: tuple[Path, str]) -> NDArray[np.uint8]:
+        """The frame [height, width, 3] of a listed file, given as its path and digest."""
+        return np.asarray(self.frame(load_unchanged(*file)))
 
     def pixels(self, image: Image.Image) -> NDArray[np.float32]:
         """Normalized pixels [3, height, width]."""

@@ -85,7 +85,10 @@ def _folder(path: str, config: str) -> str:
     try:
         folder = Path(path).expanduser().absolute()
         if not folder.is_dir():
-            raise UserError(f"There is no model folder {folder}; check the path that --model gives.")
+            raise UserError(
+                f"There is no model folder {folder}; give --model the right path. "
+                "If a run's model has moved, `ipo-tui resume RUN --model …` stores the new one."
+            )
         if not (folder / config).is_file():
             raise UserError(f"{folder} has no {config}; give --model the folder that holds it.")
     except (OSError, RuntimeError) as error:

@@ -17,6 +17,7 @@ from ipo_tui.prompts.validation import Validator
 from ipo_tui.runs.creation import absolute, check_budget
 from ipo_tui.search.intake import scored, vet
 from ipo_tui.search.meta_prompt import check_template
+from ipo_tui.vision.specs import absolute_model
 from ipo_tui.worker.context import reconcile, rescored
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.models import Models
@@ -104,6 +105,12 @@ class Curation:
                     check_spec(action.llm)
                 if action.llm == "auto":
                     self.models.choose_llm()
+                if action.model and action.model != state.settings.model:
+                    action = replace(action, model=absolute_model(action.model))
+                if action.device and action.device != state.settings.device:
+                    from ipo_tui.vision.devices import choose_device
+
+                    choose_device(action.device)
                 check_budget(action.onto(state.settings))
                 return replace(action, llm=absolute(action.llm))
             case s.NovelDescribed(sentences):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from ipo_tui.errors import UserError
+from ipo_tui.errors import OutOfMemory, UserError, memory_advice
 from ipo_tui.history import commands as c
 from ipo_tui.history.events import Event, RunStatus, StagesQueued, StatusChanged
 from ipo_tui.history.findings import Evaluated
@@ -29,7 +29,7 @@ from ipo_tui.worker.models import Loaded, Models
 class Desk:
     def __init__(self, database: RunDatabase, loaded: Loaded | None = None) -> None:
         self.journal = StoredJournal(database)
-        self.lanes = Lanes()
+        self.lanes = Lanes(lambda: not self.models.thread_safe)
         self.models = Models(self.journal, self.lanes.progress, loaded)
         self._quitting = self._stale = False
         self._database = database
@@ -71,7 +71,7 @@ class Desk:
         elif isinstance(command, c.Pause | c.Quit):
             self.journal.settle(id_, lambda _: [StatusChanged(RunStatus.PAUSED)] * self.journal.running)
         else:
-            self._add(self.lanes.desk, partial(self._serve, id_, command), partial(self._refuse, id_))
+            self._add_for(id_, partial(self._serve, id_, command))
 
     def query(self, client: str, ticket: int, query: c.Query) -> None:
         self._tickets[client] = ticket
@@ -116,8 +116,12 @@ class Desk:
         if changed == request.prompt_set:
             self.journal.settle(id_, [], c.Ack(message=same))
         else:
-            submit = partial(self._curation.submit, id_, c.Submit((changed,), request.parent, how))
-            self._add(self.lanes.desk, submit, partial(self._refuse, id_))
+            self._add_for(id_, partial(self._curation.submit, id_, c.Submit((changed,), request.parent, how)))
+
+    def _add_for(self, id_: int, work: Callable[[], None]) -> None:
+        self._add(
+            self.lanes.desk, work, partial(self._refuse, id_), lambda: not self._database.is_withdrawn(id_)
+        )
 
     def _move_wanted(self) -> bool:
         """A pause takes effect at once, but a reply that is paid for is still stored when it comes."""
@@ -126,7 +130,7 @@ class Desk:
     def _still_wanted(self, id_: int) -> bool:
         if quitting := self._quitting:
             self.journal.settle(id_, [], c.Ack(error="The run was stopped before this was done."))
-        return not quitting
+        return not quitting and not self._database.is_withdrawn(id_)
 
     def _bench(self) -> Bench:
         self.lanes.progress("Scoring")
@@ -139,6 +143,8 @@ class Desk:
         state, mendable = self.journal.state(), isinstance(error, UserError)
         spent = mendable and str(error) == why_over_budget(state)
         status = status if mendable else RunStatus.FAILED
+        if isinstance(error, OutOfMemory):
+            status, self._stale = RunStatus.PAUSED, True  # a worker that leaves frees all that it holds
         self.journal.append([StatusChanged(status, explain(error), mendable=mendable and not spent)])
         # A key or an address is mended in the person's shell, whose environment only a new worker gets.
         if not spent and any(map(is_service, (state.settings.llm, state.captioner))):
@@ -153,7 +159,8 @@ class Desk:
     ) -> None:
         def guarded() -> None:
             try:
-                work()
+                with memory_advice():
+                    work()
             except Exception as error:
                 failed(error)
 

@@ -73,6 +73,7 @@ def drive(
                 if all(acks) and not running and not (worker and worker.desk.lanes.desk.busy):
                     break
         except KeyboardInterrupt:
+            link.database.withdraw(sent)
             if worker and searching:
                 link.database.send(Pause())
                 worker.turn()

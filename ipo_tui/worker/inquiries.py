@@ -29,7 +29,7 @@ class Inquiries:
         scoring, state = self.models.scoring(), self.journal.state()
         if isinstance(request, c.Evaluate):
             rows = dict.fromkeys([SEED, state.completed(request.prompt_set)])
-            return scoring.on_test(list(rows), with_linear_head=True)
+            return scoring.on_test(list(rows), with_linear_head=request.linear_head)
         scorer = scoring.bench.val if request.split == "val" else scoring.bench.train
         if scorer is None:
             raise UserError("This run has no validation images; start one with --val-shots.")

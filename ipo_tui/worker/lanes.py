@@ -19,8 +19,9 @@ class Job:
 class Lane(threading.Thread):
     """Does its jobs in order, and stands still whenever a lane ahead of it has work."""
 
-    def __init__(self, ahead: tuple["Lane", ...]) -> None:
+    def __init__(self, ahead: tuple["Lane", ...], device: "SharedDevice | None" = None) -> None:
         super().__init__(daemon=True)
+        self._device = device or SharedDevice()
         self.doing: tuple[str, int, int] | None = None
         self.crash: Exception | None = None
         self._ahead = ahead
@@ -50,6 +51,7 @@ class Lane(threading.Thread):
                 self.crash = error
             finally:
                 self.doing = None
+                self._device.leave(self)
                 self._jobs.task_done()
 
     def give_way(self) -> None:
@@ -57,17 +59,40 @@ class Lane(threading.Thread):
             free = not any(lane.busy for lane in self._ahead)
             if self._closed or (self._job and not self._job.wanted()):
                 raise Cancelled
-            if free:
+            if not free:
+                self._device.leave(self)
+            elif self._device.enter(self):
                 return
             time.sleep(0.01)
 
 
+class SharedDevice:
+    """Which lanes are at work. While `exclusive` holds, a lane starts only once the others have stopped."""
+
+    def __init__(self, exclusive: Callable[[], bool] = lambda: False) -> None:
+        self._exclusive, self._lock = exclusive, threading.Lock()
+        self._working: set[Lane] = set()
+
+    def enter(self, lane: Lane) -> bool:
+        with self._lock:
+            self._working.discard(lane)
+            if self._working and self._exclusive():
+                return False
+            self._working.add(lane)
+            return True
+
+    def leave(self, lane: Lane) -> None:
+        with self._lock:
+            self._working.discard(lane)
+
+
 class Lanes:
-    def __init__(self) -> None:
-        self.desk = Lane(())  # what a person types and decides
-        self.analysis = Lane((self.desk,))
-        self.test = Lane((self.desk, self.analysis))
-        self.search = Lane((self.desk, self.analysis, self.test))
+    def __init__(self, exclusive: Callable[[], bool] = lambda: False) -> None:
+        device = SharedDevice(exclusive)
+        self.desk = Lane((), device)  # what a person types and decides
+        self.analysis = Lane((self.desk,), device)
+        self.test = Lane((self.desk, self.analysis), device)
+        self.search = Lane((self.desk, self.analysis, self.test), device)
         self.all = self.desk, self.analysis, self.test, self.search
 
     def progress(self, doing: str, done: int = 0, total: int = 0, /) -> None:

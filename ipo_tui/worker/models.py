@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ipo_tui.llm.local import LocalLLM
 from ipo_tui.llm.manual import write_request
 from ipo_tui.llm.remembered import Remembered
 from ipo_tui.llm.service import ServiceLLM
@@ -54,6 +55,11 @@ class Loaded:
         chosen_by = settings.model, settings.device, settings.fit, settings.kind
         own = self.embedder
         if not own or chosen_by != self.chosen_by or settings.precision not in ("auto", own.facts.precision):
+            if own:
+                from ipo_tui.llm.loading import release_memory
+
+                own = self.embedder = None
+                release_memory()
             own = load_model(settings, progress)
         self.embedder, self.chosen_by = own, chosen_by
         self.embedder.progress = progress
@@ -64,6 +70,7 @@ class Models:
     def __init__(self, journal: StoredJournal, progress: Progress, kept: Loaded | None = None) -> None:
         self._journal, self._progress, self._kept = journal, progress, kept or Loaded()
         self.loaded: Embedder | None = None
+        self._loaded_by = "", ""
         self.notices: tuple[str, ...] = ()
         self._scoring: Scoring | None = None
         self.sources = Sources(
@@ -76,11 +83,18 @@ class Models:
         )
 
     def embedder(self) -> "Embedder":
-        if self.loaded is None:
-            state = self._journal.state()
+        state = self._journal.state()
+        if self.loaded is None or self._loaded_by != (state.settings.model, state.settings.device):
+            self.loaded = self._scoring = None
             self.loaded = self._kept.embedder_for(state.settings, self._progress)
+            self._loaded_by = state.settings.model, state.settings.device
             self.notices = model_notices(self.loaded, state)
         return self.loaded
+
+    @property
+    def thread_safe(self) -> bool:
+        """MPS is not: two threads that use it at once can crash, or get wrong results."""
+        return self.loaded is None or self.loaded.device.startswith(("cpu", "cuda"))
 
     def scoring(self) -> Scoring:
         embedder, state = self.embedder(), self._journal.state()
@@ -93,9 +107,12 @@ class Models:
         from ipo_tui.llm.providers import open_llm
 
         settings, own = self._journal.state().settings, self._kept.llm
-        if own is None or (own.spec, own.device) != (spec, settings.llm_device):
+        device = settings.device if settings.llm_device == "auto" else settings.llm_device
+        if own is None or (own.spec, own.device) != (spec, device):
+            if own and isinstance(own.llm, LocalLLM):
+                own.llm.unload()
             llm = open_llm(spec, self._device, self._progress, lambda: self._kept.effort)
-            own = self._kept.llm = _Watched(spec, settings.llm_device, llm)
+            own = self._kept.llm = _Watched(spec, device, llm)
         self._kept.effort = Effort(settings.reasoning, settings.reply_tokens)
         return own
 

@@ -90,12 +90,16 @@ class Scoring:
     def on_test(self, prompt_sets: Sequence[PromptSet], with_linear_head: bool = False) -> Evaluated:
         """The row of a set with a residual also has the figures of its words alone."""
         mixed = [each for each in prompt_sets if each.residual]
-        evaluated = self._on_test([*(each.words_only for each in mixed), *prompt_sets], with_linear_head)
+        evaluated = self._on_test([*(each.words_only for each in mixed), *prompt_sets])
         words = dict(zip(mixed, evaluated.rows, strict=False))
         rows = zip(prompt_sets, evaluated.rows[len(mixed) :], strict=True)
-        return replace(evaluated, rows=tuple(replace(row, words_only=words.get(each)) for each, row in rows))
+        return replace(
+            evaluated,
+            rows=tuple(replace(row, words_only=words.get(each)) for each, row in rows),
+            linear_head=self.linear_head() if with_linear_head else None,
+        )
 
-    def _on_test(self, prompt_sets: Sequence[PromptSet], with_linear_head: bool) -> Evaluated:
+    def _on_test(self, prompt_sets: Sequence[PromptSet]) -> Evaluated:
         selection = self._selection
         for prompt_set in prompt_sets:
             self.require(prompt_set)
@@ -107,13 +111,17 @@ class Scoring:
         if selection.novel:
             everything = self._scorer(selection.test, range(len(self.classes)))
             panel = Panel(base, self._scorer(selection.test, selection.novel), everything)
-        evaluated = evaluate(panel, prompt_sets)
-        if not with_linear_head:
-            return evaluated
+        return evaluate(panel, prompt_sets)
+
+    def linear_head(self) -> float | None:
+        """Its test accuracy on the base classes. None for masks, and where there are no shots."""
         from ipo_tui.analysis.linear_head import linear_head
 
-        head = linear_head(self.bench.train, self.bench.val, base, self._embedder.progress)
-        return replace(evaluated, linear_head=head)
+        selection, embedder = self._selection, self._embedder
+        if selection.mask_indices or not selection.train:
+            return None
+        test = self._scorer(selection.test, selection.base)
+        return linear_head(self.bench.train, self.bench.val, test, embedder.progress, embedder.device)
 
     def require(self, prompt_set: PromptSet) -> None:
         if problem := self._validator.problem(prompt_set):

@@ -2,19 +2,21 @@
 
 import os
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from types import TracebackType
 
+from ipo_tui.errors import Cancelled
 from ipo_tui.history.codec import QUERIES
 from ipo_tui.history.commands import Heartbeat
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.runs.link import HEARTBEAT, QUERY
+from ipo_tui.runs.overview import store_overview
 from ipo_tui.worker.desk import Desk
 from ipo_tui.worker.models import Loaded
 
 IDLE_SECONDS = 300.0
-_POLL, _BEAT = 0.02, 0.2
+_POLL, _BEAT, _OVERVIEW = 0.02, 0.2, 1.0  # seconds
 
 
 class Worker:
@@ -26,7 +28,8 @@ class Worker:
         self.beat = Heartbeat(os.getpid())
         self._searching = searching
         self._served = 0
-        self._beat_at = 0.0
+        self._beat_at = self._overview_at = 0.0
+        self._overview_seq = 0
 
     def __enter__(self) -> "Worker":
         self._database.put(HEARTBEAT, self.beat)
@@ -42,6 +45,7 @@ class Worker:
             lane.join(max(0, deadline - time.monotonic()))
         with closing(self._database):
             if kind in (None, KeyboardInterrupt):
+                self._store_overview()
                 self._database.put(HEARTBEAT, replace(self.beat, left=True))
 
     @property
@@ -55,20 +59,35 @@ class Worker:
             if lane.crash:
                 raise lane.crash
         for id_, command in self._database.waiting(self._served):
-            desk.command(id_, command)
+            with suppress(Cancelled):  # withdrawn meanwhile
+                desk.command(id_, command)
             self._served = id_
         for client, (ticket, kind, payload) in self._database.take(QUERY, tuple[int, str, str]).items():
             desk.query(client, ticket, QUERIES.decode(kind, payload))
         if self._searching and not desk.lanes.search.busy and desk.journal.running:
             desk.move()
         self._report()
+        if time.monotonic() - self._overview_at > _OVERVIEW:
+            self._store_overview()
         time.sleep(_POLL)
+
+    def _store_overview(self) -> None:
+        state = self.desk.journal.state()
+        if state.last.seq != self._overview_seq:
+            store_overview(self._database, state)
+            self._overview_seq, self._overview_at = state.last.seq, time.monotonic()
 
     def _report(self) -> None:
         if time.monotonic() - self._beat_at < _BEAT:
             return
         models = self.desk.models
-        beat = Heartbeat(self.beat.pid, *self.desk.lanes.doing, models.memory_held(), models.notices)
+        beat = Heartbeat(
+            self.beat.pid,
+            *self.desk.lanes.doing,
+            models.memory_held(),
+            models.notices,
+            loaded=bool(models.loaded),
+        )
         self._beat_at = time.monotonic()
         if beat != self.beat:
             self.beat = beat

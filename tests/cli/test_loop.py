@@ -43,7 +43,7 @@ def test_each_candidate_gets_stock_codes_score_and_the_next_meta_prompt_shows_it
 def test_unusable_candidates_are_listed_with_their_reason_and_never_scored(cli, service):
     prompts = "an aerial view", "so " * 40 + "<CLASS>", "A Photo of <class>", "a {} on a wall"
     text = f"<think>{tagged('a thought of <CLASS>')}</think>{tagged(*prompts)}"
-    text += tagged("In a template, <CLASS> stands for the name of the class.", "a blurry close-up of <CLASS>")
+    text += tagged("Any wording will do that holds <CLASS>", "a blurry close-up of <CLASS>")
     service.replies.append(Answer(text + "<INS>a <CLASS> in the", cut_off=True))
     rows = cli.start(*LLM, "--steps", 1)["prompts"][1:]
     assert [(row["status"], row["reason"], row["accuracy"] is not None) for row in rows] == [
@@ -78,11 +78,11 @@ def test_at_one_shot_base_training_images_are_described_and_nothing_else_leaves(
 
 
 def test_the_search_never_opens_a_test_image(cli, service, images_of, monkeypatch):
-    from ipo_tui.vision import image_embeddings
+    from ipo_tui.vision import preprocessing
 
-    opened, load = [], image_embeddings.load_unchanged
+    opened, load = [], preprocessing.load_unchanged
     monkeypatch.setattr(
-        image_embeddings, "load_unchanged", lambda path, digest: opened.append(path) or load(path, digest)
+        preprocessing, "load_unchanged", lambda path, digest: opened.append(path) or load(path, digest)
     )
     cli.start(*LLM, "--steps", 1, "--novel", "half", "--val-shots", 2, "--strategy", "full")
     assert sorted(opened) == sorted(images_of("r", "train") + images_of("r", "val"))

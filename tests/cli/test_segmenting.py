@@ -86,12 +86,3 @@ def test_flags_that_do_not_suit_the_kind_are_refused(cli, data, flags, words):
 
 def test_masks_are_not_taken_for_a_class_without_a_warning(cli, data):
     assert "--kind segmentation" in cli("eval", data, *cli.scoring).err
-
-
-def test_no_template_calls_the_background_a_type_of_the_tasks_subject(cli, data):
-    flags = "--strategy", "full", "--task", "photos of boxes"
-    plain, masked = cli.start(*flags, name="plain"), cli.start(*flags, *KIND, data=data)
-    assert [any("a type of" in row["prompt"] for row in run["prompts"]) for run in (plain, masked)] == [
-        True,
-        False,
-    ]

@@ -62,3 +62,18 @@ def test_a_model_with_larger_embeddings_learns_as_much(models):  # noqa: F811
         return ((context.vectors[1] - before).norm() / before.norm()).item()
 
     assert moved(20) == pytest.approx(moved(5), rel=0.05)
+
+
+def test_chunks_of_names_learn_the_same_and_hold_one_graph_at_a_time(encoder, monkeypatch):
+    def learned():
+        context, sizes = Context(encoder, "cpu"), []
+        classes = context.classes
+        context.classes = lambda names: sizes.append(len(names) * torch.is_grad_enabled()) or classes(names)
+        context.learn(NAMES, torch.eye(3, 32), torch.arange(3), 3, 1, silent)
+        return torch.cat(context.vectors), max(sizes)
+
+    whole = learned()
+    monkeypatch.setattr("ipo_tui.experiments.coop._NAMES_AT_ONCE", 2)
+    chunked = learned()
+    torch.testing.assert_close(chunked[0], whole[0], atol=1e-4, rtol=1e-3)
+    assert (whole[1], chunked[1]) == (3, 2)

@@ -123,7 +123,12 @@ def test_usage_adds_up_steps_captions_and_consultations():
     story.step(60, tokens=(None, None))
     story.add(e.Captioned("c/0.png", "openai:m", Reply(0, "fur", 7, 3), 0.25))
     story.add(e.Consulted("key", "openai:m", "?", Reply(0, "!", 1, 1)))
-    assert vars(story.state.usage) == {"input_tokens": 108, "output_tokens": 24, "usd": 0.75}
+    assert vars(story.state.usage) == {
+        "input_tokens": 108,
+        "output_tokens": 24,
+        "usd": 0.75,
+        "estimated": False,
+    }
     assert [step.usage.tokens for step in story.state.steps] == [120, 0]
 
 

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from ipo_tui.errors import UserError
@@ -78,3 +81,11 @@ def test_a_default_model_is_announced_until_its_weights_are_cached(tmp_path, mon
         (snapshot / file).touch()
     assert download_note(DEFAULT_LLM) is None
     assert download_note("openai:some-model") is None
+
+
+def test_every_service_model_that_a_sweep_or_a_doc_suggests_has_a_price():
+    root = Path(__file__).parents[2]
+    text = "".join(path.read_text() for path in (*root.glob("sweeps/*"), *root.glob("docs/*.md")))
+    named = set(re.findall(r"anthropic:claude[\w-]+|openai:gpt-[\w.-]*\w", text))
+    assert known_price("anthropic:claude-haiku-5-5") == Price(0.1, 0.5)
+    assert [each for each in named if not known_price(each)] == []

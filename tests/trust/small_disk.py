@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -69,6 +70,25 @@ def exporting(_):
     with full():
         assert "No space left" in ipo("export", "r", disk / "r.jsonl", "--force").stderr
     assert [path.read_text() for path in disk.iterdir()] == ["an earlier export"]
+
+
+def reads_all(out):
+    shown = json.loads(ipo("show", "r", "--json").stdout)
+    assert (shown["status"], len(shown["prompts"])) == ("finished", 16)
+    assert [run["best"] for run in json.loads(ipo("runs", "--json").stdout)] == [shown["best"]]
+    assert ipo("export", "r", disk.with_name(out)).returncode == 0
+    return ipo("inject", "r", "a <CLASS>").stderr
+
+
+def reading_and_deleting(_):
+    ipo(*RUN, "--name", "r", "--headless")
+    subprocess.run(["mount", "-o", "remount,bind,ro", disk], check=True)
+    assert "Read-only" in reads_all("one.jsonl")
+    subprocess.run(["mount", "-o", "remount,bind,rw", disk], check=True)
+    with full():
+        assert "is full" in reads_all("two.jsonl")
+        assert ipo("delete", "r").returncode == 0
+    assert list((disk / "home/runs").iterdir()) == []
 
 
 if __name__ == "__main__":

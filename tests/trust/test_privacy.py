@@ -18,11 +18,11 @@ from tests.worker.served import until
 
 # A bug whose message holds the key, as do its local variables.
 BUG = """
-import os, ipo_tui.runs.catalogue
-def list_runs():
+import os, ipo_tui.runs.listing
+def rows(self):
     secret = os.environ["OPENAI_API_KEY"]
     raise RuntimeError("a bug with " + secret)
-ipo_tui.runs.catalogue.list_runs = list_runs
+ipo_tui.runs.listing.Listing.rows = rows
 """
 
 

@@ -5,10 +5,16 @@ from contextlib import nullcontext
 
 import pytest
 
-from ipo_tui.prompts.sets import Sentence
+from ipo_tui.history.commands import Submit
+from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.search.intake import Bench
+from ipo_tui.ui.dialogs.editor import Editor
 from ipo_tui.ui.dialogs.sentences import read_sentence
-from tests.ui.person import watching
+from ipo_tui.ui.screens.live import LiveScreen
+from ipo_tui.worker import models
+from ipo_tui.worker.foreground import drive
+from tests.ui.person import opened, watching
+from tests.worker.served import until
 
 pytestmark = pytest.mark.usefixtures("threaded_workers")
 
@@ -110,14 +116,14 @@ async def test_class_sentences_are_added_edited_and_removed_and_novel_ones_stay_
     async with watching(new_run()) as person:
         await person.press("S", "down", "down")
         await submit("a", "0.3 sky", "sky")
-        assert latest() == (Sentence("blue", "sky", 0.3),)
+        assert latest() == (Sentence("blue", "sky", 0.3, "human", True),)
         await person.press("down")
         await submit("e", "0.4 unlike grass", "unlike grass")
-        assert latest() == (Sentence("blue", "grass", -0.4),)
+        assert latest() == (Sentence("blue", "grass", -0.4, "human", True),)
         await person.press("end")
         await submit("a", "lemon", "lemon")
-        assert latest() == (Sentence("blue", "grass", -0.4),)
-        assert person.state.steering.novel.sentences == (Sentence("yellow", "lemon", 0.2),)
+        assert latest() == (Sentence("blue", "grass", -0.4, "human", True),)
+        assert person.state.steering.novel.sentences == (Sentence("yellow", "lemon", 0.2, "human"),)
         await person.press("home", "down", "down", "down", "x")
         await person.until(lambda: latest() == ())
 
@@ -127,4 +133,16 @@ async def test_class_sentences_are_added_edited_and_removed_and_novel_ones_stay_
     [("-0.5 fur", "fur", -0.5), ("4 legs", "4 legs", 0.2), (".1 Unlike a road", "a road", -0.1)],
 )
 def test_a_typed_sentence_may_begin_with_a_weight_and_unlike(typed, text, weight):
-    assert read_sentence("cat", typed) == Sentence("cat", text, weight)
+    assert read_sentence("cat", typed) == Sentence("cat", text, weight, "human", pinned=weight != 0.2)
+
+
+async def test_a_prompt_is_stored_at_enter_while_the_model_loads(new_run, monkeypatch):
+    folder, loaded = new_run(), threading.Event()
+    drive(folder, [Submit((PromptSet.of("first <CLASS>"),))])
+    load = models.load_model
+    monkeypatch.setattr(models, "load_model", lambda *given: loaded.wait(60) and load(*given))
+    async with opened(lambda: LiveScreen(folder)) as person:
+        await person.press("i", *"late {}", "enter")
+        assert not isinstance(person.app.screen, Editor)
+    loaded.set()
+    until(lambda: "late <CLASS>" in [each.prompt_set.text for each in folder.state().memory])

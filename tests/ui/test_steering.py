@@ -24,7 +24,7 @@ async def test_a_note_a_caption_a_template_and_new_settings_reach_the_llm(new_ru
         await person.sees("2 to review")
     sent = text_of(service.requests[0])
     assert service.requests[0]["model"] == "other"
-    assert sent.startswith("no Help")
+    assert sent.startswith("no A frozen")
     assert all(part in sent for part in ("be odd", "- flat", "Write 2 "))
 
 

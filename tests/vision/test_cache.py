@@ -1,10 +1,11 @@
+import os
 import random
 import resource
 import shutil
 import subprocess
 import sys
 
-from ipo_tui.paths import cache_folder
+from ipo_tui.paths import bytes_in, cache_folder
 from ipo_tui.vision.cache import DiskCache
 
 ENTRIES = {f"key {number}": random.Random(number).randbytes(3072) for number in range(40)}
@@ -61,3 +62,16 @@ def test_eight_processes_fill_one_cache():
     assert [writer.wait() for writer in writers] == [0] * 8
     expected = {f"{writer} {n}": bytes([n]) * 999 for writer in range(8) for n in range(20)}
     assert DiskCache("images").get(list(expected)) == expected
+
+
+def test_past_its_limit_the_cache_drops_the_file_used_longest_ago_and_then_its_oldest_entries(monkeypatch):
+    monkeypatch.setenv("IPO_TUI_CACHE_GB", "0.0004")
+    for age, name in enumerate(("old", "recent")):
+        (cache := DiskCache(name)).put(ENTRIES)
+        os.utime(cache.path, (age, age))
+    (cache := DiskCache("new")).put(ENTRIES)
+    assert sorted(path.name.split("-")[0] for path in cache.path.parent.iterdir()) == ["new", "recent"]
+    for number in range(400):
+        cache.put({f"more {number}": bytes(3072)})
+    assert bytes_in(cache_folder()) < 400_000 * 1.05
+    assert list(cache.get(["key 0", "more 350", "more 399"])) == ["more 350", "more 399"]

@@ -21,6 +21,7 @@ def machine(monkeypatch):
 
         monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(free))
         monkeypatch.setattr(torch.cuda, "device_count", lambda: len(free))
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (8, 0))
         monkeypatch.setattr(torch.cuda, "mem_get_info", mem_get_info)
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
 

@@ -14,7 +14,8 @@ from ipo_tui.history.commands import Answer, Draft
 from ipo_tui.prompts.figures import METRIC_NAMES, percent
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.prompts.text import one_line
+from ipo_tui.prompts.text import mend_set, one_line
+from ipo_tui.prompts.validation import form_problem
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.base import Dialog
@@ -68,7 +69,14 @@ class Editor(Dialog):
         self._input.value = one_line(edited(self, self._input.value))
 
     def action_submit(self) -> None:
-        self._submitting = True
+        self._submitting, self._typed_at = True, 0.0
+        self._follow()
+
+    def _problem(self, prompt_set: PromptSet) -> str | None:
+        """What can be told without the model."""
+        draft, state = mend_set(prompt_set), self._session.state
+        word = state.steering.banned_word_in(draft)
+        return form_problem(draft, {each.label for each in state.classes}) or (word and f"“{word}” is banned")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "submit"  # one line needs no second key beside enter
@@ -88,8 +96,12 @@ class Editor(Dialog):
             self._sent = draft
             self._session.query(Draft(prompt_set, self._part))
         answer = self._session.answer() if draft == self._sent else None
+        if answer is None and (problem := self._problem(prompt_set)):
+            answer = Answer(0, problem=problem)
         self._show(self._describe(answer))
-        if self._submitting and answer and not answer.problem:  # an invalid text stays, to be mended
+        # An invalid text stays, to be mended. A loaded model says so at once; a loading one is not awaited.
+        beat = self._session.heartbeat
+        if self._submitting and (not answer.problem if answer else not (beat and beat.loaded)):
             self._submitting = False
             self.action_close()
             self._apply(prompt_set)

@@ -59,7 +59,15 @@ def ban(session: Session) -> None:
 
 
 def _submit(session: Session, parent: int | None, prompt_set: PromptSet) -> None:
-    session.send(Submit((prompt_set,), parent))
+    def served(ack: Ack) -> None:
+        session.report(ack)
+        for added in filter(None, map(session.state.candidates.get, ack.records)):
+            if added.proposal.status is PromptStatus.INVALID:
+                tell(session.screen, f"Not added: {added.proposal.reason}. You can edit it.", error=True)
+
+    session.send(Submit((prompt_set,), parent), served)
+    if session.doing:
+        tell(session.screen, "Stored. It is scored as soon as the model is free.")
 
 
 def _quietly(session: Session, ack: Ack) -> None:

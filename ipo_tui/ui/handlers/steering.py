@@ -19,6 +19,7 @@ from ipo_tui.ui.dialogs.fields import FieldsDialog
 from ipo_tui.ui.dialogs.long_text import LongTextDialog
 from ipo_tui.ui.dialogs.reading import Picker
 from ipo_tui.ui.session import Session
+from ipo_tui.vision.specs import absolute_model
 
 
 def note(session: Session) -> None:
@@ -98,6 +99,8 @@ def settings(
         changed = with_options(current, {name: text for name, text in values.items() if text != shown[name]})
         if changed.llm != current.llm:
             check_spec(changed.llm)
+        if changed.model != current.model:
+            changed = replace(changed, model=absolute_model(changed.model))
         check_budget(changed)
         return changed
 

@@ -1,5 +1,6 @@
 """The home screen: the runs, the bundled recording, and a form for a new run."""
 
+import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -14,10 +15,11 @@ from textual.widgets import Static
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import RunStatus
 from ipo_tui.prompts.figures import percent
-from ipo_tui.runs.catalogue import Listed, check_name, list_runs
+from ipo_tui.runs.catalogue import check_name
 from ipo_tui.runs.creation import checked, demo_settings
 from ipo_tui.runs.defaults import default_settings
 from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.listing import Listing, RunRow
 from ipo_tui.runs.options import as_text, with_options
 from ipo_tui.runs.recording import read_recording
 from ipo_tui.runs.upkeep import delete_runs, rename_run
@@ -46,7 +48,8 @@ class HomeScreen(BaseScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self.runs: Rows[Listed | None] = Rows(self._row)  # None is the bundled recording
+        self.runs: Rows[RunRow | None] = Rows(self._row)  # None is the bundled recording
+        self._listing, self._listing_lock = Listing(), threading.Lock()
         self._defaults = default_settings()
         self._form = {"dataset": "", "name": ""}
         self._form |= {name: as_text(getattr(self._defaults, name)) for name in (*_FIRST_FIELDS, *HELP)}
@@ -62,7 +65,7 @@ class HomeScreen(BaseScreen):
         self.set_interval(3, self.on_screen_resume)
 
     def on_screen_resume(self) -> None:
-        if self.is_active:
+        if self.is_active and not self._listing_lock.locked():
             self.run_worker(self._list, thread=True, exclusive=True)
 
     def action_open(self) -> None:
@@ -104,7 +107,7 @@ class HomeScreen(BaseScreen):
             self.app.push_screen(Question("Delete", f"Delete {run.name}? This cannot be undone.", answers))
 
     @work(thread=True, group="changes")  # apart from the listing, which cancels its own group
-    def _change(self, run: Listed, change: Callable[[RunFolder], object]) -> None:
+    def _change(self, run: RunRow, change: Callable[[RunFolder], object]) -> None:
         """In a thread, since an idle worker must leave first."""
         try:
             change(RunFolder.named(run.name))
@@ -128,23 +131,27 @@ class HomeScreen(BaseScreen):
             look.tell(self, str(error), error=True)
 
     def _list(self) -> None:
-        self.app.call_from_thread(self._fill, list_runs())
+        with self._listing_lock:
+            runs = self._listing.rows()
+        if [*runs, None] != list(self.runs.items):
+            self.app.call_from_thread(self._fill, runs)
 
-    def _fill(self, runs: list[Listed]) -> None:
+    def _fill(self, runs: list[RunRow]) -> None:
         held = self.runs.current
         rows = (row for row, run in enumerate(runs) if held and run.name == held.name)
         self.runs.fill([*runs, None], next(rows, None))
 
-    def _row(self, run: Listed | None) -> Text:
+    def _row(self, run: RunRow | None) -> Text:
         if run is None:
             return Text("▶ Watch a recorded run. It needs no download.", look.ACCENT)
         width = min(24, max(len(each.name) for each in self.runs.items if each))
         trouble = run.status in (RunStatus.FAILED, RunStatus.INTERRUPTED)
         style = look.BAD if trouble else look.GOOD if run.status is RunStatus.RUNNING else ""
         text = Text.assemble((f"{run.name:<{width}.{width}}  ", "bold"), (f"{run.status:<11} ", style))
-        if not (state := run.state) or not state.best:
+        if run.host:
+            text += look.line(f"on {run.host}  ", look.WARN)
+        if not (overview := run.overview) or overview.prompt is None:
             return text + look.line(run.reason or "", look.DIM)
-        when = time.strftime("%b %d %H:%M", time.localtime(state.last.time))
-        best = state.current_scores[state.best.id].objective(state.settings.metric)
-        figures = f"{state.steps_done:>3} {percent(best):>5}  "
-        return Text.assemble(text, (when, look.DIM), figures, look.prompt(state.best.prompt_set.text))
+        when = time.strftime("%b %d %H:%M", time.localtime(overview.time))
+        figures = f"{overview.steps_done:>3} {percent(overview.score):>5}  "
+        return Text.assemble(text, (when, look.DIM), figures, look.prompt(overview.prompt))
