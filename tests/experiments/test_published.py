@@ -35,7 +35,7 @@ def has_weights():
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
-def test_clip_gives_the_published_base_and_novel_accuracy_within_a_point(cli, warm_cache, name):
+def test_clip_gives_the_published_base_and_novel_accuracy_within_half_a_point(cli, warm_cache, name):
     known = known_set(name)
     if not (folder := DATA and known.find(Path(DATA))):
         pytest.skip("IPO_TUI_DATA names no CoOp data folder with this set")
@@ -45,4 +45,4 @@ def test_clip_gives_the_published_base_and_novel_accuracy_within_a_point(cli, wa
         pytest.skip("CLIP's weights are not downloaded; any command with --model clip fetches them")
     flags = ("--model", "clip", "--precision", "fp32", "--prompt", known.template)
     [row] = cli.json("eval", folder, *flags)["results"]
-    assert (row["base"], row["novel"]) == pytest.approx(PUBLISHED[name], abs=1)
+    assert (row["base"], row["novel"]) == pytest.approx(PUBLISHED[name], abs=0.5)
