@@ -14,9 +14,16 @@ from tests.llm.loopback import Answer, Status, pictures_of, text_of
 ONE_SHOT = ("--shots", 1, "--steps", 2, "--captioner", "auto")
 
 
-def test_a_service_sees_the_images_after_the_user_is_told(cli, service):
-    done = cli(*cli.starting("--llm", "openai:m", *ONE_SHOT))
-    assert done.err.index("Training images are sent to openai:m") < done.err.index("Loading")
+def test_a_service_sees_the_images_after_the_user_is_told(cli, service, capsys):
+    said, reply = [], service.default
+
+    def note_what_was_said(body):
+        said.append(capsys.readouterr().err)
+        return reply(body)
+
+    service.default = note_what_was_said
+    cli(*cli.starting("--llm", "openai:m", *ONE_SHOT))
+    assert "Training images are sent to openai:m" in said[0]
     assert [len(pictures_of(body)) for body in service.requests] == [1, 1]
     assert "attached picture" in text_of(service.requests[0])
 
