@@ -2,13 +2,16 @@
 
 import io
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
 import transformers
 from PIL import Image
+from tokenizers.processors import TemplateProcessing
 
 from ipo_tui.errors import Cancelled, UserError
+from ipo_tui.llm.chat_model import ChatModel
 from ipo_tui.llm.providers import open_llm
 from ipo_tui.prompts.protocols import Ask, ContextOverflow, Effort, PicturesRefused, silent
 
@@ -62,6 +65,18 @@ def test_the_pictures_and_the_seed_bear_on_the_reply(large, tiny_vlm):
 def test_a_control_token_in_a_request_stays_text(large, tiny_vlm):
     [plain], [marked] = (large(tiny_vlm).ask(replace(ASK, text=x)) for x in ("", "<|image_pad|>"))
     assert marked.input_tokens > plain.input_tokens + 10
+
+
+def test_a_template_and_a_tokenizer_that_both_add_a_start_token_give_one(tiny_vlm, tmp_path):
+    (tmp_path / "red.jpg").write_bytes(jpeg("red"))
+    model, start = ChatModel(Path(tiny_vlm[6:]), "tiny", True, "cpu", silent), "<|im_start|>"
+    [before] = model.describe({0: tmp_path / "red.jpg"}, "Describe it.")
+    model.tokenizer.bos_token = start
+    model.tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        f"{start} $A", special_tokens=[(start, model.tokenizer.bos_token_id)]
+    )
+    assert model.tokenizer.decode(model.tokenizer.encode("a")) == f"{start}a"
+    assert list(model.describe({0: tmp_path / "red.jpg"}, "Describe it.")) == [before]
 
 
 def test_thinking_that_never_ends_is_no_answer(large, tiny_vlm):

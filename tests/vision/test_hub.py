@@ -6,12 +6,15 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import open_clip
 import pytest
 from huggingface_hub import constants, hf_hub_download
 
 from ipo_tui.errors import Cancelled, UserError
 from ipo_tui.prompts.protocols import silent
+from ipo_tui.vision.embedder import load_embedder
 from ipo_tui.vision.hub import fetch
+from tests.vision.tiny import tiny_open_clip, tiny_transformers
 
 COMMIT = "a" * 40
 FILES = {"config.json": b"{}", "model.bin": bytes(3_000_000), "flax.msgpack": b"unwanted", "own.py": b"code"}
@@ -116,6 +119,20 @@ def test_a_cache_with_the_weights_alone_is_completed(hub):
     hf_hub_download("owner/model", "model.bin")
     folder = fetch("owner/model", WEIGHTS, "hf:FOLDER", silent, ["config.json"])
     assert sorted(file.name for file in folder.iterdir()) == ["config.json", "model.bin"]
+
+
+def test_a_tag_whose_tokenizer_is_on_the_hub_loads_again_with_no_request(hub, tmp_path, monkeypatch):
+    tiny_transformers(tmp_path / "tokenizer", "clip")
+    saved = tiny_open_clip(tmp_path / "model", text={"hf_tokenizer_name": "owner/model-tokenizer"})
+    for file in (*tmp_path.glob("tokenizer/tokenizer*"), *tmp_path.glob("model/*")):
+        monkeypatch.setitem(FILES, file.name, file.read_bytes())
+    architecture = open_clip.get_model_config(saved.removeprefix("open_clip:"))
+    monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, "Tiny", architecture)
+    monkeypatch.setitem(open_clip.pretrained._PRETRAINED, "Tiny", {"first": {"hf_hub": "owner/model/"}})
+    first = load_embedder("open_clip:Tiny/first", "cpu", "fp32", "auto").texts(["a cat"])
+    requests = hub.requests
+    assert load_embedder("open_clip:Tiny/first", "cpu", "fp32", "auto").texts(["a cat"]).equal(first)
+    assert hub.requests == requests > 0
 
 
 def test_two_downloads_at_once_both_get_a_whole_file(hub):
