@@ -108,10 +108,15 @@ class ImageEmbeddings:
         return vectors
 
     def _encode(self, frames: Sequence[Frame]) -> Tensor:
-        """Bytes go to the device, a quarter of the floats' size, and are normalized there."""
-        pixels = torch.from_numpy(np.stack(frames)).to(self._weight.device).permute(0, 3, 1, 2).contiguous()
-        pixels = pixels.float().div_(255)
+        return self._forward(self._pixels(frames).to(self._weight.dtype))
+
+    def _pixels(self, frames: Sequence[Frame]) -> Tensor:
+        if self._weight.device.type == "cpu":  # torch's threads would spin on the cores that decode
+            return torch.from_numpy(np.stack([self._preprocessing.normalized(each) for each in frames]))
+        # Bytes go to the device, a quarter of the floats' size, and are normalized there.
+        pixels = torch.from_numpy(np.stack(frames)).to(self._weight.device).permute(0, 3, 1, 2)
+        pixels = pixels.to(torch.float32, memory_format=torch.contiguous_format).div_(255)
         mean, std = (
             pixels.new_tensor(x)[:, None, None] for x in (self._preprocessing.mean, self._preprocessing.std)
         )
-        return self._forward(pixels.sub_(mean).div_(std).to(self._weight.dtype))
+        return pixels.sub_(mean).div_(std)

@@ -47,9 +47,11 @@ class Preprocessing:
 
     def pixels(self, image: Image.Image) -> NDArray[np.float32]:
         """Normalized pixels [3, height, width]."""
-        values = np.asarray(self.frame(image), np.float32) / np.float32(255)
-        values = (values - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
-        return np.ascontiguousarray(values.transpose(2, 0, 1), np.float32)
+        return self.normalized(np.asarray(self.frame(image)))
+
+    def normalized(self, frame: NDArray[np.uint8]) -> NDArray[np.float32]:
+        mean, std = (np.array(each, np.float32)[:, None, None] for each in (self.mean, self.std))
+        return (np.ascontiguousarray(frame.transpose(2, 0, 1), np.float32) / np.float32(255) - mean) / std
 
     def _crop(self, image: Image.Image) -> Image.Image:
         width, height = (int(self.shortest_edge * side / min(image.size)) for side in image.size)
