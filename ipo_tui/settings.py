@@ -1,9 +1,11 @@
 """The options of a run, with their defaults and limits."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypeVar
 
 from ipo_tui.errors import UserError
+
+T = TypeVar("T")
 
 # `--llm auto` is GPU_LLM, which sees images, where a GPU has room for it, and else these two.
 DEFAULT_LLM = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -15,74 +17,21 @@ STAGES = ("seeds", "feedback", "edits", "ensemble", "sentences")  # of the `full
 
 SOURCES = ("classes", "llm", "vocabulary")  # of class sentences, besides a person
 
-CHOICES = {
-    "strategy": ("ipo", "full"),
-    "precision": ("auto", "fp32", "bf16"),
-    "kind": ("classification", "segmentation"),
-    "metric": ("accuracy", "balanced", "miou"),
-    "fit": ("auto", "crop", "pad", "squash"),
-    "pictures": ("auto", "on", "off"),
-    "reasoning": ("auto", "none", "minimal", "low", "medium", "high", "xhigh", "max"),
-}
-# The settings that a score depends on. The others bear on the search alone.
-SCORING = (
-    "model",
-    "device",
-    "precision",
-    "fit",
-    "novel",
-    "classes",
-    "shots",
-    "val_shots",
-    "seed",
-    "metric",
-    "kind",
-)
-HELP = {
-    "kind": "segmentation scores prompts on masks, by mIoU",
-    "model": "siglip, clip, hf:REPO_OR_FOLDER, or open_clip:ARCH/TAG, :local-dir:PATH or :hf-hub:REPO",
-    "device": "such as cuda:1 or cpu; auto takes the GPU with most free memory",
-    "precision": "auto takes bf16 where the hardware has it",
-    "fit": "how an image is made square; auto is the model's own way",
-    "novel": "classes to hold out; auto is half for CoOp's layout and the demo, else none",
-    "classes": "a name, and descriptions if you like, for each class",
-    "shots": "training images for each class",
-    "val_shots": "validation images for each class",
-    "seed": "draws the shots, the split and the LLM's samples",
-    "metric": "what the search maximizes; segmentation always takes miou",
-    "task": "a sentence on what the images are",
-    "llm": "auto, local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL, manual or none",
-    "llm_device": "where a local LLM and captioner run, such as cuda:1; auto is the scorer's device",
-    "reasoning": "how hard the LLM thinks; auto leaves it to a service, and is off for a local model",
-    "reply_tokens": "the most tokens in a reply, reasoning included; 0 grows it as the LLM needs",
-    "pictures": "show the LLM training images; auto does at 1 shot and for `full`, in place of captions",
-    "captioner": "describes training images to an LLM that gets no pictures; named like an LLM",
-    "captions": "the most images that a meta-prompt shows or describes",
-    "strategy": "ipo is the paper's loop; full adds word edits, ensembles and class sentences",
-    "sentences": "the most sentences for a class",
-    "sources": "where class sentences may come from: any of classes, llm and vocabulary",
-    "rounds": "how often `full` asks the LLM about the worst classes",
-    "residual": "add a fitted term for what the words cannot say; both figures are then shown",
-    "steps": "stop after this many steps in all",
-    "patience": "stop after this many steps without improvement; 0 never does",
-    "candidates": "prompts asked for in a step",
-    "history": "best prompts shown to the LLM",
-    "budget": "pause after this many tokens (200k) or dollars (2usd)",
-    "price": "the service's price in dollars for a million tokens",
-}
-_RANGES = {
-    "shots": (1, 10**9),
-    "val_shots": (0, 10**9),
-    "seed": (0, 2**32 - 1),
-    "steps": (0, 10**6),
-    "patience": (0, 10**6),
-    "candidates": (1, 64),
-    "history": (0, 1000),
-    "captions": (0, 128),
-    "reply_tokens": (0, 10**6),
-    "sentences": (1, 8),
-    "rounds": (1, 100),
-}
+
+@dataclass(frozen=True)
+class Option:
+    """How a setting is given: as a flag, in a form, in the config and sweep files, and to the API."""
+
+    help: str
+    metavar: str = "N"
+    choices: tuple[str, ...] = ()
+    limits: tuple[int, int] | None = None
+    scoring: bool = False  # a score depends on it; the others bear on the search alone
+    tunable: bool = False  # it may change during a run
+
+
+def _option(default: T, help: str, metavar: str = "N", **facts: Any) -> T:
+    return field(default=default, metadata={"option": Option(help, metavar, **facts)})
 
 
 def _decimal(value: float) -> str:
@@ -112,47 +61,133 @@ class Price:
 
 @dataclass(frozen=True)
 class Settings:
+    """Programs may give these by position, so a new one goes last."""
+
     dataset: str
-    task: str = ""
-    model: str = "siglip"
-    llm: str = "auto"
-    captioner: str = "auto"  # the default captioner at 1 shot and for `full`, none otherwise
-    captions: int = 16  # the most images that a meta-prompt shows or describes
-    strategy: str = "ipo"
-    shots: int | Literal["all"] = 16
-    val_shots: int = 0
-    seed: int = 1
-    novel: str = "auto"  # half, none or class names; auto is half for CoOp's layout, else none
-    classes: str | None = None  # a file of class names and descriptions
-    metric: str = "accuracy"
-    fit: str = "auto"  # auto is the model's own preprocessing
-    steps: int = 100
-    patience: int = 20  # 0 never stops early
-    candidates: int = 5
-    history: int = 20
-    device: str = "auto"
-    precision: str = "auto"
-    budget: Budget | None = None
-    price: Price | None = None
-    kind: str = "classification"
-    llm_device: str = "auto"
-    reasoning: str = "auto"
-    reply_tokens: int = 0
-    pictures: str = "auto"
-    sentences: int = 5
-    sources: str = ",".join(SOURCES)
-    rounds: int = 3
-    residual: bool = False
+    task: str = _option("", "a sentence on what the images are", "TEXT")
+    model: str = _option(
+        "siglip",
+        "siglip, clip, hf:REPO_OR_FOLDER, or open_clip:ARCH/TAG, :local-dir:PATH or :hf-hub:REPO",
+        "MODEL",
+        scoring=True,
+        tunable=True,
+    )
+    llm: str = _option(
+        "auto",
+        "auto, local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL, manual or none",
+        "LLM",
+        tunable=True,
+    )
+    captioner: str = _option(
+        "auto", "describes training images to an LLM that gets no pictures; named like an LLM", "LLM"
+    )
+    captions: int = _option(16, "the most images that a meta-prompt shows or describes", limits=(0, 128))
+    strategy: str = _option(
+        "ipo",
+        "ipo is the paper's loop; full adds word edits, ensembles and class sentences",
+        choices=("ipo", "full"),
+    )
+    shots: int | Literal["all"] = _option(
+        16, "training images for each class", "N|all", limits=(1, 10**9), scoring=True
+    )
+    val_shots: int = _option(0, "validation images for each class", limits=(0, 10**9), scoring=True)
+    seed: int = _option(
+        1, "draws the shots, the split and the LLM's samples", limits=(0, 2**32 - 1), scoring=True
+    )
+    novel: str = _option(
+        "auto",
+        "classes to hold out; auto is half for CoOp's layout and the demo, else none",
+        "half|none|NAMES",
+        scoring=True,
+    )
+    classes: str | None = _option(
+        None, "a name, and descriptions if you like, for each class", "FILE", scoring=True
+    )
+    metric: str = _option(
+        "accuracy",
+        "what the search maximizes; segmentation always takes miou",
+        choices=("accuracy", "balanced", "miou"),
+        scoring=True,
+    )
+    fit: str = _option(
+        "auto",
+        "how an image is made square; auto is the model's own way",
+        choices=("auto", "crop", "pad", "squash"),
+        scoring=True,
+    )
+    steps: int = _option(100, "stop after this many steps in all", limits=(0, 10**6), tunable=True)
+    patience: int = _option(
+        20, "stop after this many steps without improvement; 0 never does", limits=(0, 10**6), tunable=True
+    )
+    candidates: int = _option(5, "prompts asked for in a step", limits=(1, 64), tunable=True)
+    history: int = _option(20, "best prompts shown to the LLM", limits=(0, 1000))
+    device: str = _option(
+        "auto",
+        "such as cuda:1 or cpu; auto takes the GPU with most free memory",
+        "DEVICE",
+        scoring=True,
+        tunable=True,
+    )
+    precision: str = _option(
+        "auto", "auto takes bf16 where the hardware has it", choices=("auto", "fp32", "bf16"), scoring=True
+    )
+    budget: Budget | None = _option(
+        None, "pause after this many tokens (200k) or dollars (2usd)", "AMOUNT", tunable=True
+    )
+    price: Price | None = _option(
+        None, "the service's price in dollars for a million tokens", "IN,OUT", tunable=True
+    )
+    kind: str = _option(
+        "classification",
+        "segmentation scores prompts on masks, by mIoU",
+        choices=("classification", "segmentation"),
+        scoring=True,
+    )
+    llm_device: str = _option(
+        "auto",
+        "where a local LLM and captioner run, such as cuda:1; auto is the scorer's device",
+        "DEVICE",
+        tunable=True,
+    )
+    reasoning: str = _option(
+        "auto",
+        "how hard the LLM thinks; auto leaves it to a service, and is off for a local model",
+        choices=("auto", "none", "minimal", "low", "medium", "high", "xhigh", "max"),
+        tunable=True,
+    )
+    reply_tokens: int = _option(
+        0,
+        "the most tokens in a reply, reasoning included; 0 grows it as the LLM needs",
+        limits=(0, 10**6),
+        tunable=True,
+    )
+    pictures: str = _option(
+        "auto",
+        "show the LLM training images; auto does at 1 shot and for `full`, in place of captions",
+        choices=("auto", "on", "off"),
+        tunable=True,
+    )
+    sentences: int = _option(5, "the most sentences for a class", limits=(1, 8), tunable=True)
+    sources: str = _option(
+        ",".join(SOURCES),
+        "where class sentences may come from: any of classes, llm and vocabulary",
+        "LIST",
+        tunable=True,
+    )
+    rounds: int = _option(
+        3, "how often `full` asks the LLM about the worst classes", limits=(1, 100), tunable=True
+    )
+    residual: bool = _option(
+        False, "add a fitted term for what the words cannot say; both figures are then shown", tunable=True
+    )
 
     def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise UserError(f"--{name} is {getattr(self, name)!r}; choose one of {', '.join(choices)}.")
-        for name, (low, high) in _RANGES.items():
-            value = getattr(self, name)
-            if value != "all" and not low <= value <= high:
-                flag = name.replace("_", "-")
-                raise UserError(f"--{flag} is {value}; give a number from {low} to {high:,}.")
+        for name, option in OPTIONS.items():
+            value, (low, high) = getattr(self, name), option.limits or (0, 0)
+            if option.choices and value not in option.choices:
+                raise UserError(f"{flag(name)} is {value!r}; choose one of {', '.join(option.choices)}.")
+            if option.limits and value != "all" and not low <= value <= high:
+                raise UserError(f"{flag(name)} is {value}; give a number from {low} to {high:,}.")
         if not set(self.sources.split(",")) <= {*SOURCES, "none"}:
             raise UserError(f"--sources is {self.sources!r}; give some of {','.join(SOURCES)}, or none.")
         if self.kind == "segmentation":
@@ -191,6 +226,23 @@ class Settings:
     @property
     def _wants_images(self) -> bool:
         return self.shots == 1 or self.strategy == "full" or self.pictures == "on"
+
+
+OPTIONS: dict[str, Option] = {
+    each.name: each.metadata["option"] for each in fields(Settings) if each.metadata
+}
+HELP = {name: option.help for name, option in OPTIONS.items()}
+CHOICES = {name: option.choices for name, option in OPTIONS.items() if option.choices}
+SCORING = tuple(name for name, option in OPTIONS.items() if option.scoring)
+TUNABLE = tuple(name for name, option in OPTIONS.items() if option.tunable)
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def is_switch(name: str) -> bool:
+    return isinstance(getattr(Settings, name, None), bool)
 
 
 def is_service(spec: str) -> bool:

@@ -1,5 +1,7 @@
 """Two prompt sets on the same images, and whether they differ by more than noise."""
 
+from scipy.special import bdtr
+
 from ipo_tui.history.findings import Compared, Split
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.sets import PromptSet
@@ -7,12 +9,7 @@ from ipo_tui.prompts.sets import PromptSet
 
 def mcnemar(fixed: int, broken: int) -> float:
     """The exact two-sided p-value: were the sets equally good, each changed image would be a coin toss."""
-    changed = fixed + broken
-    tail, ways = 0, 1
-    for count in range(min(fixed, broken) + 1):
-        tail += ways
-        ways = ways * (changed - count) // (count + 1)
-    return min(1.0, 2 * tail / (1 << changed))
+    return min(1.0, 2 * float(bdtr(min(fixed, broken), fixed + broken, 0.5)))
 
 
 def compare(scorer: Scorer, first: PromptSet, second: PromptSet, split: Split = "train") -> Compared:

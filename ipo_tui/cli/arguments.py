@@ -6,44 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ipo_tui import __version__
-from ipo_tui.settings import CHOICES, HELP, SCORING, Settings
+from ipo_tui.settings import OPTIONS, SCORING, TUNABLE, Settings, flag, is_switch
 
 FORMATS = ("history", "json", "csv", "markdown", "classifier")
 TABLE_FORMATS = ("terminal", "markdown", "csv", "latex")
-# The flags that set a field of `Settings` and have no list of choices, with their placeholder.
-_METAVARS = {
-    "model": "MODEL",
-    "device": "DEVICE",
-    "novel": "half|none|NAMES",
-    "classes": "FILE",
-    "shots": "N|all",
-    "task": "TEXT",
-    "sources": "LIST",
-    "llm": "LLM",
-    "llm_device": "DEVICE",
-    "captioner": "LLM",
-    "budget": "AMOUNT",
-    "price": "IN,OUT",
-}
-TUNING_FLAGS = (
-    "llm",
-    "candidates",
-    "steps",
-    "patience",
-    "budget",
-    "price",
-    "llm_device",
-    "reasoning",
-    "reply_tokens",
-    "pictures",
-    "sentences",
-    "sources",
-    "rounds",
-    "residual",
-    "device",
-    "model",
-)
-SETTING_FLAGS = tuple(HELP)
+TUNING_FLAGS, SETTING_FLAGS = TUNABLE, tuple(OPTIONS)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -171,14 +138,14 @@ def _add_subject(parser: argparse.ArgumentParser) -> None:
 def _add_settings(parser: argparse.ArgumentParser, names: tuple[str, ...], defaults: bool = True) -> None:
     """A flag that is not given stays None, so that a run's own setting can stand."""
     for name in names:
-        metavar, purpose = _METAVARS.get(name, "N"), HELP[name]
-        default = getattr(Settings, name)
-        options: dict[str, Any] = {"choices": CHOICES[name]} if name in CHOICES else {"metavar": metavar}
-        if isinstance(default, bool):
-            options = {"action": argparse.BooleanOptionalAction}
-        elif defaults and default not in (None, ""):
-            purpose += f" (default: {default})"
-        parser.add_argument(f"--{name.replace('_', '-')}", help=purpose, **options)
+        option, default = OPTIONS[name], getattr(Settings, name)
+        form: dict[str, Any] = {"choices": option.choices} if option.choices else {"metavar": option.metavar}
+        shown = defaults and default not in (None, "") and not is_switch(name)
+        parser.add_argument(
+            flag(name),
+            help=f"{option.help} (default: {default})" if shown else option.help,
+            **{"action": argparse.BooleanOptionalAction} if is_switch(name) else form,
+        )
 
 
 def _positive(text: str) -> int:

@@ -3,18 +3,18 @@
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from ipo_tui.datasets.images import load_unchanged
 from ipo_tui.datasets.selection import Selection
+from ipo_tui.stored import stored
 
 MOST_ON_A_SHEET = 25
 _TILE = 224  # as much as the scorer sees
 _GAP, _HEADING = 6, 30
 
 
-@dataclass(frozen=True)
+@stored("Panel")
 class Panel:
     paths: tuple[str, ...]  # of training images
     heading: str = ""

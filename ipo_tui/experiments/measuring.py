@@ -27,6 +27,7 @@ from ipo_tui.prompts.sets import CLASS, SEED, PromptSet
 from ipo_tui.runs.creation import create_run
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.settings import Settings
+from ipo_tui.stored import digest
 from ipo_tui.vision.embedder import Embedder, load_encoder
 from ipo_tui.worker.foreground import drive
 from ipo_tui.worker.scoring import Scoring, load_model
@@ -58,7 +59,7 @@ class _Tested:
             self.embedder.facts,
             self.embedder.device,
             split_departure(Path(self.settings.dataset), len(test)),
-            hashlib.sha256(repr(test).encode()).hexdigest()[:16],
+            digest(test),
             {"train": len(selection.train), "val": len(selection.val), "test": len(test)},
             tuple(each.name for each in selection.classes),
             selection.novel,

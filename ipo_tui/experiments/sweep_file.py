@@ -11,7 +11,7 @@ from ipo_tui.datasets.spelling import one_line
 from ipo_tui.datasets.tables import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.jobs import BASELINES
-from ipo_tui.settings import HELP
+from ipo_tui.settings import HELP, is_switch
 
 Value = str | int | float
 Positive = Annotated[int, msgspec.Meta(ge=1)]
@@ -65,7 +65,7 @@ def read_sweep_file(path: Path) -> SweepFile:
     varied = ({name: value} for name, values in file.vary.items() for value in values)
     for table in (file.settings, *file.set.values(), *varied):
         for name, value in table.items():
-            if (isinstance(value, bool) and name != "residual") or not isinstance(value, Value):
+            if (isinstance(value, bool) and not is_switch(name)) or not isinstance(value, Value):
                 raise UserError(f"{name} is {value!r}; give one text or number. Lists go under [vary].")
     return file
 

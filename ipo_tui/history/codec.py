@@ -1,6 +1,5 @@
 """Events and commands to and from JSON, by the name of their kind."""
 
-import re
 from typing import Any, Generic, TypeVar, get_args
 
 import msgspec
@@ -8,6 +7,7 @@ import msgspec
 from ipo_tui.errors import UserError
 from ipo_tui.history.commands import Command, Query
 from ipo_tui.history.events import Event
+from ipo_tui.stored import stored_name
 
 VERSION = 1  # of every kind's payload
 
@@ -15,10 +15,8 @@ T = TypeVar("T")
 
 
 class Codec(Generic[T]):
-    """A kind is its class's name in snake case, so renaming a class changes the stored format."""
-
     def __init__(self, union: Any) -> None:
-        self._kinds = {cls: re.sub(r"\B([A-Z])", r"_\1", cls.__name__).lower() for cls in get_args(union)}
+        self._kinds = {cls: stored_name(cls) for cls in get_args(union)}
         self._classes: dict[str, type[T]] = {kind: cls for cls, kind in self._kinds.items()}
 
     def encode(self, value: T) -> tuple[str, str]:

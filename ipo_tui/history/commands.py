@@ -6,32 +6,33 @@ from ipo_tui.history.findings import Evaluated, Split
 from ipo_tui.history.steering import Action
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.stored import stored
 
 
-@dataclass(frozen=True)
+@stored("go")
 class Go:
     auto: bool  # False takes one step
     stages: tuple[str, ...] = ()  # take these first, or instead of the one step
 
 
-@dataclass(frozen=True)
+@stored("pause")
 class Pause:
     pass
 
 
-@dataclass(frozen=True)
+@stored("quit")
 class Quit:
     """Pause, and let the worker free its device."""
 
 
-@dataclass(frozen=True)
+@stored("submit")
 class Submit:
     prompt_sets: tuple[PromptSet, ...]
     parent: int | None = None
     how: str | None = None
 
 
-@dataclass(frozen=True)
+@stored("respond")
 class Respond:
     """The reply to the request that a run with `--llm manual` waits at."""
 
@@ -40,30 +41,30 @@ class Respond:
     auto: bool
 
 
-@dataclass(frozen=True)
+@stored("undo")
 class Undo:
     pass
 
 
-@dataclass(frozen=True)
+@stored("redo")
 class Redo:
     pass
 
 
-@dataclass(frozen=True)
+@stored("occlude")
 class Occlude:
     prompt_set: PromptSet
     split: Split = "train"
     span: int = 1
 
 
-@dataclass(frozen=True)
+@stored("shorten")
 class Shorten:
     prompt_set: PromptSet
     parent: int | None = None
 
 
-@dataclass(frozen=True)
+@stored("refit")
 class Refit:
     """Weigh a set's sentences anew, but for the pinned ones."""
 
@@ -71,20 +72,20 @@ class Refit:
     parent: int | None = None
 
 
-@dataclass(frozen=True)
+@stored("diagnose")
 class Diagnose:
     prompt_set: PromptSet
     split: Split = "train"
 
 
-@dataclass(frozen=True)
+@stored("compare")
 class Compare:
     first: PromptSet
     second: PromptSet
     split: Split = "train"
 
 
-@dataclass(frozen=True)
+@stored("evaluate")
 class Evaluate:
     prompt_set: PromptSet
     linear_head: bool = True
@@ -104,13 +105,13 @@ class Ack:
     error: str | None = None
 
 
-@dataclass(frozen=True)
+@stored("draft")
 class Draft:
     prompt_set: PromptSet
     part: int | None = None  # the one being typed, whose tokens are shown; None shows the longest
 
 
-@dataclass(frozen=True)
+@stored("thumbnails")
 class Thumbnails:
     paths: tuple[str, ...]
     size: int

@@ -11,6 +11,7 @@ from ipo_tui.prompts.protocols import Reply
 from ipo_tui.prompts.scores import ModelFacts, Score
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.settings import Settings
+from ipo_tui.stored import stored
 
 SEED_ORIGIN, LLM_ORIGIN, HUMAN_ORIGIN = "seed", "llm", "human"
 
@@ -32,14 +33,14 @@ class RunStatus(StrEnum):
     INTERRUPTED = "interrupted"  # never recorded: running, with nothing holding the lock
 
 
-@dataclass(frozen=True)
+@stored("created")
 class Created:
     settings: Settings
     selection: Selection
     template: str = ""  # of the meta-prompt; empty in a run of the first release
 
 
-@dataclass(frozen=True)
+@stored("forked")
 class Forked:
     run: str
 
@@ -54,7 +55,7 @@ class Carried:
     passed_over: bool = False  # it outscored the result, which was chosen all the same
 
 
-@dataclass(frozen=True)
+@stored("inherited")
 class Inherited:
     """Another run's prompts, its seed first. They are scored when this run first has a model."""
 
@@ -63,7 +64,7 @@ class Inherited:
     novel: tuple[Sentence, ...] = ()  # the result's sentences for the classes that are novel here
 
 
-@dataclass(frozen=True)
+@stored("status_changed")
 class StatusChanged:
     status: RunStatus
     reason: str | None = None
@@ -72,7 +73,7 @@ class StatusChanged:
     mendable: bool = False  # stopped by an error that the user can mend
 
 
-@dataclass(frozen=True)
+@stored("context_changed")
 class ContextChanged:
     """Scores are ranked together only within one context."""
 
@@ -82,7 +83,7 @@ class ContextChanged:
     device: str
 
 
-@dataclass(frozen=True)
+@stored("captioned")
 class Captioned:
     path: str
     llm: str
@@ -90,7 +91,7 @@ class Captioned:
     usd: float | None = None
 
 
-@dataclass(frozen=True)
+@stored("asked")
 class Asked:
     """Opens a step. Within an open step, it replaces a meta-prompt that got no reply."""
 
@@ -101,7 +102,7 @@ class Asked:
     sheets: tuple[Sheet, ...] = ()  # the pictures that went with it
 
 
-@dataclass(frozen=True)
+@stored("llm_chosen")
 class LlmChosen:
     """What `--llm auto` means in this run."""
 
@@ -109,14 +110,14 @@ class LlmChosen:
     reason: str
 
 
-@dataclass(frozen=True)
+@stored("text_only")
 class TextOnly:
     """This LLM has turned pictures down, and gets captions from now on."""
 
     llm: str
 
 
-@dataclass(frozen=True)
+@stored("requested")
 class Requested:
     """The run waits for a person to bring an LLM's reply."""
 
@@ -127,13 +128,13 @@ class Requested:
     about: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@stored("replied")
 class Replied:
     reply: Reply
     usd: float | None = None
 
 
-@dataclass(frozen=True)
+@stored("proposed")
 class Proposed:
     """A candidate. Its id is its record's `seq`."""
 
@@ -149,24 +150,24 @@ class Proposed:
     reply: int | None = None  # the index of the step's reply that held it
 
 
-@dataclass(frozen=True)
+@stored("rescored")
 class Rescored:
     candidate: int
     context: str
     score: Score
 
 
-@dataclass(frozen=True)
+@stored("step_ended")
 class StepEnded:
     pass
 
 
-@dataclass(frozen=True)
+@stored("stages_queued")
 class StagesQueued:
     stages: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@stored("consulted")
 class Consulted:
     """A stage's question to the LLM, outside the loop, with one reply."""
 
@@ -198,7 +199,7 @@ class HeldOut:
     with_residual: float | None = None
 
 
-@dataclass(frozen=True)
+@stored("round_ended")
 class RoundEnded:
     """The class sentences were chosen and weighed, after any questions to the LLM."""
 
@@ -207,7 +208,7 @@ class RoundEnded:
     shortcuts: tuple[Shortcut, ...] = ()  # among all that was offered, chosen or not
 
 
-@dataclass(frozen=True)
+@stored("embedded")
 class Embedded:
     """The training images that sets are centred on, so that `predict` and the export need no image file."""
 
@@ -216,18 +217,18 @@ class Embedded:
     embeddings: bytes  # little-endian float16 [images, dim]
 
 
-@dataclass(frozen=True)
+@stored("stage_ended")
 class StageEnded:
     stage: str
     candidates: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
+@stored("undone")
 class Undone:
     seq: int
 
 
-@dataclass(frozen=True)
+@stored("redone")
 class Redone:
     seq: int
 

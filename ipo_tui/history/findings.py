@@ -6,11 +6,12 @@ from typing import Literal
 from ipo_tui.prompts.cuts import Cut
 from ipo_tui.prompts.scores import Outcome, Score
 from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.stored import stored
 
 Split = Literal["train", "val"]
 
 
-@dataclass(frozen=True)
+@stored("occluded")
 class Occluded:
     prompt_set: PromptSet
     split: Split
@@ -25,7 +26,7 @@ class Confusion:
     images: int
 
 
-@dataclass(frozen=True)
+@stored("diagnosed")
 class Diagnosed:
     prompt_set: PromptSet
     split: Split
@@ -35,7 +36,7 @@ class Diagnosed:
     mistakes: tuple[Outcome, ...]  # the most confident first; long lists are cut
 
 
-@dataclass(frozen=True)
+@stored("compared")
 class Compared:
     first: PromptSet
     second: PromptSet
@@ -86,7 +87,7 @@ class Figures:
         return [(self, self.prompt), *words]
 
 
-@dataclass(frozen=True)
+@stored("evaluated")
 class Evaluated:
     base_images: int
     novel_images: int

@@ -4,61 +4,75 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.prompts.text import word_pattern
-from ipo_tui.settings import Budget, Price, Settings
+from ipo_tui.settings import TUNABLE, Budget, Price, Settings
+from ipo_tui.stored import stored
+
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@stored("judged")
 class Judged:
     accept: tuple[int, ...] = ()
     reject: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
+@stored("pinned")
 class Pinned:
     candidate: int
     on: bool = True
 
 
-@dataclass(frozen=True)
+@stored("banned")
 class Banned:
     candidate: int
     on: bool = True
 
 
-@dataclass(frozen=True)
+@stored("words_banned")
 class WordsBanned:
     """The whole list of banned words and phrases."""
 
     words: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@stored("noted")
 class Noted:
     text: str
 
 
-@dataclass(frozen=True)
+@stored("templated")
 class Templated:
     text: str  # empty goes back to the default
 
 
-@dataclass(frozen=True)
+@stored("recaptioned")
 class Recaptioned:
     path: str
     text: str  # empty leaves the image out of the meta-prompt
 
 
-@dataclass(frozen=True)
+@stored("renamed")
 class Renamed:
     label: str
     name: str
 
 
-@dataclass(frozen=True)
+def _with_other_tunables(cls: type[T]) -> type[T]:
+    """Adds a field for each. None, as in a record from before that setting, leaves it as it was."""
+    others = [each for each in fields(Settings) if each.name in set(TUNABLE) - set(cls.__annotations__)]
+    cls.__annotations__ = cls.__annotations__ | {each.name: cast(Any, each.type) | None for each in others}
+    for each in others:
+        setattr(cls, each.name, None)
+    return cls
+
+
+@stored("tuned")
+@_with_other_tunables
 class Tuned:
     """The settings that may change during a run, all of them."""
 
@@ -68,15 +82,6 @@ class Tuned:
     patience: int
     budget: Budget | None
     price: Price | None
-    # None, as in a record of the first release, leaves these as they were.
-    llm_device: str | None = None
-    reasoning: str | None = None
-    reply_tokens: int | None = None
-    pictures: str | None = None
-    sentences: int | None = None
-    sources: str | None = None
-    rounds: int | None = None
-    residual: bool | None = None
     device: str | None = None
     model: str | None = None
 
@@ -89,7 +94,7 @@ class Tuned:
         return replace(settings, **{name: value for name, value in vars(self).items() if name not in unset})
 
 
-@dataclass(frozen=True)
+@stored("chosen")
 class Chosen:
     """Makes a candidate the result, ahead of those that outscore it on the training images now."""
 
@@ -103,7 +108,7 @@ class Chosen:
         return cls(candidate, tuple(ahead))
 
 
-@dataclass(frozen=True)
+@stored("novel_described")
 class NovelDescribed:
     """All sentences of novel classes. They join the result, and never the memory."""
 

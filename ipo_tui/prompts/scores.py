@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from ipo_tui.stored import stored
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -101,7 +103,7 @@ class Tokens:
     seen: str  # the ids decoded again, without the special tokens
 
 
-@dataclass(frozen=True)
+@stored("ModelFacts")
 class ModelFacts:
     """What an embedding depends on besides its input."""
 

@@ -1,11 +1,11 @@
 """A prompt set: templates shared by all classes, plus weighted sentences for each class."""
 
-import hashlib
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ipo_tui.errors import UserError
+from ipo_tui.stored import digest, stored
 
 CLASS = "<CLASS>"
 MAX_SENTENCES = 8
@@ -18,22 +18,21 @@ class ClassName:
     descriptions: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@stored("Sentence", identified_by=("label", "text", "weight"))
 class Sentence:
     """One class's own text, with or without <CLASS>. A negative weight reads as "unlike …"."""
 
     label: str
     text: str
     weight: float
-    # A set's key is made of its repr, so what came after the first release stays out of that.
-    source: str = field(default="", repr=False)  # human, classes, llm or vocabulary
-    pinned: bool = field(default=False, repr=False)  # a fit leaves its weight alone
+    source: str = ""  # human, classes, llm or vocabulary
+    pinned: bool = False  # a fit leaves its weight alone
 
     def __str__(self) -> str:
         return f"unlike {self.text}" if self.weight < 0 else self.text
 
 
-@dataclass(frozen=True)
+@stored("Centring")
 class Centring:
     """Makes a set score each text against the run's training images; `prompts.classifier` says how."""
 
@@ -42,13 +41,13 @@ class Centring:
     residual: float = 0.0  # the share of a discriminant on the embeddings, from 0 to 1
 
 
-@dataclass(frozen=True)
+@stored("PromptSet", identified_by=("templates", "sentences"))
 class PromptSet:
     """The paper's single prompt is the case of one template and no sentences."""
 
     templates: tuple[str, ...]
     sentences: tuple[Sentence, ...] = ()
-    centring: Centring | None = field(default=None, repr=False)
+    centring: Centring | None = None
 
     @classmethod
     def of(cls, prompt: str) -> "PromptSet":
@@ -85,7 +84,7 @@ class PromptSet:
     @property
     def key(self) -> str:
         """Tells sets apart. Stored with test figures, so it never changes."""
-        return hashlib.sha256(f"{self!r}{self.centring or ''}".encode()).hexdigest()[:16]
+        return digest(self, self.centring) if self.centring else digest(self)
 
     @property
     def parts(self) -> tuple[str, ...]:

@@ -1,12 +1,12 @@
 """Whether a model can score a prompt set, and whether it reads two as the same."""
 
-import hashlib
 import math
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
 
 from ipo_tui.prompts.scores import Tokens
 from ipo_tui.prompts.sets import CLASS, MAX_SENTENCES, ClassName, PromptSet, fill
+from ipo_tui.stored import digest
 
 _PROBE = "zqx"  # stands for the class, so that rewording a class changes no fingerprint
 _MAX_CHARACTERS = 4000  # far past any text encoder; spares tokenizing a pasted document
@@ -42,7 +42,7 @@ class Validator:
         pins = sorted((each.label, each.text) for each in prompt_set.sentences if each.pinned)
         if prompt_set.centring or pins:
             facts += prompt_set.centring, pins
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+        return digest(facts)
 
     def _ids(self, text: str) -> tuple[int, ...]:
         return self._tokenize(fill(text, _PROBE)).ids

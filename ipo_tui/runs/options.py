@@ -9,7 +9,7 @@ from ipo_tui.errors import UserError
 from ipo_tui.paths import typed_path
 from ipo_tui.prompts.figures import parse_budget, parse_price
 from ipo_tui.prompts.text import one_line
-from ipo_tui.settings import Settings, is_service
+from ipo_tui.settings import Settings, flag, is_service, is_switch
 
 _SWITCH = dict.fromkeys(("true", "on", "yes"), True) | dict.fromkeys(("false", "off", "no"), False)
 
@@ -40,9 +40,9 @@ def _value(name: str, text: str) -> Any:
         return parse_price(text)
     if name == "sources":
         return ",".join(text.lower().replace(",", " ").split())
-    if name == "residual":
+    if is_switch(name):
         if text.lower() not in _SWITCH:
-            raise UserError(f"residual is {text!r}; give true or false.")
+            raise UserError(f"{name} is {text!r}; give true or false.")
         return _SWITCH[text.lower()]
     if name in ("dataset", "classes"):
         if not text:
@@ -53,4 +53,4 @@ def _value(name: str, text: str) -> Any:
     try:
         return int(text)
     except ValueError:
-        raise UserError(f"--{name.replace('_', '-')} is {text!r}; give a whole number.") from None
+        raise UserError(f"{flag(name)} is {text!r}; give a whole number.") from None

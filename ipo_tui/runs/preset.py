@@ -6,7 +6,7 @@ from pathlib import Path
 from ipo_tui.datasets.known import split_departure
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.runs.options import with_options
-from ipo_tui.settings import Settings
+from ipo_tui.settings import Settings, flag
 
 PAPER = {
     "model": "clip",
@@ -44,7 +44,7 @@ def departures(settings: Settings) -> list[str]:
     if settings.shots not in (1, 16):
         lines.append(f"--shots is {settings.shots}, not 1 or 16")
     return lines + [
-        f"--{name.replace('_', '-')} is {getattr(settings, name)}, not {text}"
+        f"{flag(name)} is {getattr(settings, name)}, not {text}"
         for name, text in PAPER.items()
         if getattr(settings, name) != getattr(paper, name)
     ]

@@ -1,6 +1,5 @@
 """The LLM and the captioner as a search uses them: every reply is recorded before it is read."""
 
-import hashlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from ipo_tui.history.events import Captioned, Consulted, Requested, RunStatus, S
 from ipo_tui.history.state import Journal
 from ipo_tui.prompts.protocols import LLM, Ask, Captioner, PicturesRefused, Reply, ReplyNeeded
 from ipo_tui.search.stopping import why_over_budget
+from ipo_tui.stored import digest
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Sources:
         state = self.journal.state()
         spec = state.settings.llm
         question = spec, ask.text, ask.count, ask.seed, ask.prefill, sheets, len(state.rounds)
-        key = hashlib.sha256(repr(question).encode()).hexdigest()[:16]
+        key = digest(question)
         self.keep_to_budget()
         for reply in self.replies(self.cached_llm(spec), ask, sheets, key, about):
             self.journal.append([Consulted(key, spec, ask.text, reply, self.usd(spec, reply), sheets, about)])

@@ -16,6 +16,7 @@ from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.scores import ModelFacts, Tokens
 from ipo_tui.settings import CHOICES
+from ipo_tui.stored import identity
 from ipo_tui.vision.devices import choose_device, choose_precision, cuda_problems
 from ipo_tui.vision.encoder import Encoder
 from ipo_tui.vision.image_embeddings import ImageEmbeddings
@@ -91,7 +92,7 @@ class Embedder:
 
     @property
     def patch_recipe(self) -> str:
-        return repr(_patch_tower(self._encoder).recipe)
+        return identity(_patch_tower(self._encoder).recipe)
 
     def view(self, path: Path, size: int) -> Image.Image:
         """What the model sees of an image, at size × size."""

@@ -16,6 +16,7 @@ from ipo_tui.datasets.selection import Sample
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.scores import ModelFacts
+from ipo_tui.stored import identity
 from ipo_tui.vision.batches import Batches
 from ipo_tui.vision.cache import DiskCache
 from ipo_tui.vision.encoder import Encoder
@@ -47,7 +48,7 @@ class ImageEmbeddings:
         self._stored = np.float16 if tower else np.float32
         self._weight = next(encoder.model.parameters())
         self._cache = (
-            DiskCache("patches", *astuple(facts), repr(tower.recipe))
+            DiskCache("patches", *astuple(facts), identity(tower.recipe))
             if tower
             else DiskCache("images", *astuple(facts))
         )

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, scaled_dot_product_attention
 
+from ipo_tui.stored import stored
 from ipo_tui.vision.text_tower import Layer
 
 
-@dataclass(frozen=True)
+@stored("Recipe")
 class Recipe:
     """What becomes of the last layer, whose own attention gathers from all over the image."""
 

@@ -51,7 +51,8 @@ class Preprocessing:
 
     def normalized(self, frame: NDArray[np.uint8]) -> NDArray[np.float32]:
         mean, std = (np.array(each, np.float32)[:, None, None] for each in (self.mean, self.std))
-        return (np.ascontiguousarray(frame.transpose(2, 0, 1), np.float32) / np.float32(255) - mean) / std
+        values = np.ascontiguousarray(frame.transpose(2, 0, 1), np.float32) / np.float32(255)
+        return np.asarray((values - mean) / std, np.float32)
 
     def _crop(self, image: Image.Image) -> Image.Image:
         width, height = (int(self.shortest_edge * side / min(image.size)) for side in image.size)

@@ -1,6 +1,5 @@
 """A frozen model wired to a selection of images. Nothing heavy is imported until it is used."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
@@ -20,6 +19,7 @@ from ipo_tui.prompts.validation import Validator
 from ipo_tui.search.intake import Bench
 from ipo_tui.search.stages.shots import Shots
 from ipo_tui.settings import Settings
+from ipo_tui.stored import digest
 
 if TYPE_CHECKING:
     from ipo_tui.vision.embedder import Embedder
@@ -79,7 +79,7 @@ class Scoring:
             masks = [(s.mask.digest, s.mask.legend) for s in selection.train + selection.val if s.mask]
             facts += masks, self._embedder.patch_recipe, _POINTS
         return Bench(
-            hashlib.sha256(repr(facts).encode()).hexdigest()[:16],
+            digest(facts),
             self._scorer(selection.train, selection.base),
             self._scorer(selection.val, selection.base) if selection.val else None,
             self._validator,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax
+from scipy.special import log_softmax, stdtrit
 
 from ipo_tui.prompts.classifier import unit
 from ipo_tui.prompts.protocols import Scorer, SharesImages
@@ -15,7 +15,7 @@ from ipo_tui.prompts.text import one_line
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
 
-_STANDARD_ERRORS, _FOR_FEW_CLASSES = 2.3, 6.0  # a + b / degrees of freedom is near Student's t at 99%
+_CONFIDENCE = 0.99  # high, since many templates are tried on the same few images
 _LEAST_GAIN = 0.01  # in loss; anything smaller is a tie
 _MOST_IMAGES, _FEWEST_SHOTS = 4096, 16  # past these, more images cost time and change little
 MOST_SHOWN = 8  # images of a class
@@ -124,7 +124,7 @@ class Shots:
         # A bland template lowers the loss just by making the classes more alike.
         if len(gains) < 2 or self.accuracy(challenger) <= self.accuracy(holder) + 1e-6:
             return False
-        errors = _STANDARD_ERRORS + _FOR_FEW_CLASSES / (len(gains) - 1)
+        errors = stdtrit(len(gains) - 1, _CONFIDENCE)  # the quantile of Student's t
         return bool(gains.mean() > max(errors * gains.std(ddof=1) / np.sqrt(len(gains)), _LEAST_GAIN))
 
 
