@@ -11,8 +11,8 @@ from string import Template
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from ipo_tui.llm import hub
-from ipo_tui.llm.drafts import MAX_TOKENS, gist
+from ipo_tui.llm.local_models import hub
+from ipo_tui.llm.local_models.decoding import MAX_TOKENS, gist
 from ipo_tui.llm.providers import open_llm
 from ipo_tui.llm.specs import split_spec
 from ipo_tui.prompts.meta_template import DEFAULT_TEMPLATE, memory_line

@@ -19,8 +19,8 @@ from ipo_tui.search.stages.sentences import sentences
 from ipo_tui.search.stages.workspace import Workspace
 from ipo_tui.settings import Settings
 from ipo_tui.vision.embedder import load_embedder, load_encoder
-from ipo_tui.vision.patch_tower import Recipe
-from ipo_tui.vision.segmentation import SegmentationScorer
+from ipo_tui.vision.encoders.patch_tower import Recipe
+from ipo_tui.vision.scorers.segmentation import SegmentationScorer
 
 SHOTS, HELD_OUT, DRAWS = 32, 96, 3
 RECIPES = [

@@ -11,7 +11,7 @@ from statistics import fmean
 import numpy as np
 from samples import finished, scoring
 
-from ipo_tui.datasets.masks import IGNORED, read_labels
+from ipo_tui.datasets.segmentation.masks import IGNORED, read_labels
 from ipo_tui.datasets.selecting import select
 from ipo_tui.prompts.sets import SEED, PromptSet
 from ipo_tui.settings import Settings

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ipo_tui.analysis.evaluation import Evaluate, Evaluated, Figures
 from ipo_tui.datasets.files import find_images
 from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.exports.summary import prompt_row, request_row, run_summary
-from ipo_tui.history.commands import Command, Evaluate, Go, Submit
+from ipo_tui.history.commands import Command, Go, Submit
 from ipo_tui.history.events import RunStatus
-from ipo_tui.history.findings import Evaluated, Figures
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.history.steering import Judged, Tuned
 from ipo_tui.prompts.protocols import Progress, silent
@@ -135,7 +135,7 @@ class Run:
 
     def predict(self, *paths: str | os.PathLike[str]) -> dict[Path, tuple[str, float]]:
         """The label and confidence of each image, over all classes. A folder stands for its images."""
-        from ipo_tui.vision.prediction import predict
+        from ipo_tui.vision.scorers.prediction import predict
 
         state, result, images = self._folder.state(), self.result, find_images(list(map(Path, paths)))
         if state.settings.kind == "segmentation":

@@ -36,7 +36,7 @@ def warm_cache(private_home, monkeypatch):
 
 @pytest.fixture
 def service(private_home, monkeypatch):
-    monkeypatch.setattr("ipo_tui.llm.service.PAUSES", (0.01, 0.01, 0.01))
+    monkeypatch.setattr("ipo_tui.llm.services.service.PAUSES", (0.01, 0.01, 0.01))
     with Service() as running:
         for name, value in running.environment.items():
             monkeypatch.setenv(name, value)

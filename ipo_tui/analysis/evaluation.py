@@ -4,15 +4,67 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ipo_tui.analysis.mistakes import recall
+from ipo_tui.analysis.subject import Subject
 from ipo_tui.datasets.selection import Selection
-from ipo_tui.history.findings import Evaluated, Figures
+from ipo_tui.datasets.spelling import counted
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Overlap
 from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.stored import stored
+
+
+@stored("evaluate")
+class Evaluate:
+    prompt_set: PromptSet
+    linear_head: bool = True
+
+    def run(self, subject: Subject) -> "Evaluated":
+        return subject.beside_seed_on_test(self.prompt_set, self.linear_head)
 
 
 @dataclass(frozen=True)
-class Panel:
+class Figures:
+    """Test accuracies in percent. Base and novel each rank their own classes; `overall` ranks all.
+
+    With masks they are mIoU, and all classes always compete.
+    """
+
+    prompt: str
+    key: str  # tells prompt sets apart, for counting those tried on the test images
+    base: float | None
+    novel: float | None
+    h: float | None
+    overall: float | None
+    balanced: float | None  # mean recall over all classes
+    words_only: "Figures | None" = None  # of a set with a residual: the same without it
+
+    @property
+    def columns(self) -> tuple[float | None, ...]:
+        return self.base, self.novel, self.h, self.overall, self.balanced
+
+    @property
+    def lines(self) -> list[tuple["Figures", str]]:
+        """The rows of a table, each with its name."""
+        words = [(self.words_only, "(the same, words alone)")] if self.words_only else []
+        return [(self, self.prompt), *words]
+
+
+@stored("evaluated")
+class Evaluated:
+    base_images: int
+    novel_images: int
+    rows: tuple[Figures, ...]
+    recall: tuple[tuple[int, int], ...] = ()  # of the last row, for each class: right, in all
+    linear_head: float | None = None  # base accuracy of a linear head tuned on the same shots
+    overrides: tuple[str, ...] = ()  # settings that were not the run's: such figures count, and are not shown
+
+    @property
+    def narration(self) -> str:
+        return f"tried {counted(len(self.rows), 'prompt')} on the test images"
+
+
+@dataclass(frozen=True)
+class Rankings:
     """Scorers over one split: the base classes alone, the novel ones alone, and all together."""
 
     base: Scorer
@@ -24,7 +76,7 @@ def harmonic_mean(base: float, novel: float) -> float:
     return 2 * base * novel / (base + novel) if base + novel else 0.0
 
 
-def evaluate(panel: Panel, prompt_sets: Sequence[PromptSet]) -> Evaluated:
+def evaluate(panel: Rankings, prompt_sets: Sequence[PromptSet]) -> Evaluated:
     overall = panel.overall.score(prompt_sets)
     base = panel.base.score(prompt_sets)
     novel = panel.novel.score(prompt_sets) if panel.novel else []
@@ -56,3 +108,6 @@ def evaluate_masks(
         rows.append(Figures(prompt_set.text, prompt_set.key, base, novel, h, overall, overlap.recall))
     with_novel = sum(not set(selection.novel).isdisjoint(each.labels) for each in selection.test)
     return Evaluated(len(selection.test) - with_novel, with_novel, tuple(rows), overlaps[-1].ious)
+
+
+Panel = Rankings  # former name

@@ -1,18 +1,42 @@
 """What each word, phrase and sentence of a prompt set is worth."""
 
-from ipo_tui.history.findings import Occluded, Split
+from ipo_tui.analysis.subject import Side, Subject
 from ipo_tui.prompts.cuts import Cut, part_cuts, word_cuts
 from ipo_tui.prompts.protocols import Scorer
+from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.stored import stored
 
 _LOSS_TOLERANCE = 0.01  # a word that only moves the loss by less than this is not worth reading
+
+
+@stored("occlude")
+class Occlude:
+    prompt_set: PromptSet
+    split: Side = "train"
+    span: int = 1
+
+    def run(self, subject: Subject) -> "Occluded":
+        return occlude(subject.scorer(self.split, self.prompt_set), self.prompt_set, self.span, self.split)
+
+
+@stored("occluded")
+class Occluded:
+    prompt_set: PromptSet
+    split: Side
+    score: Score
+    rows: tuple[tuple[Cut, Score], ...]
+
+    @property
+    def narration(self) -> str:
+        return f"occluded “{self.prompt_set.text}”"
 
 
 def cuts_of(prompt_set: PromptSet, span: int) -> list[Cut]:
     return word_cuts(prompt_set, span) + part_cuts(prompt_set)
 
 
-def occlude(scorer: Scorer, prompt_set: PromptSet, span: int = 1, split: Split = "train") -> Occluded:
+def occlude(scorer: Scorer, prompt_set: PromptSet, span: int = 1, split: Side = "train") -> Occluded:
     cuts = cuts_of(prompt_set, span)
     whole, *scores = scorer.score([prompt_set, *(cut.apply(prompt_set) for cut in cuts)])
     return Occluded(prompt_set, split, whole, tuple(zip(cuts, scores, strict=True)))

@@ -19,7 +19,7 @@ from ipo_tui.cli.output import print_json, say, size_text
 from ipo_tui.datasets.files import existing
 from ipo_tui.errors import UserError
 from ipo_tui.exports.summary import Json
-from ipo_tui.llm import hub
+from ipo_tui.llm.local_models import hub
 from ipo_tui.llm.specs import KEY_NAMES
 from ipo_tui.runs.creation import checked
 from ipo_tui.runs.defaults import config_file, default_settings

@@ -4,11 +4,11 @@ import sys
 from argparse import Namespace
 from dataclasses import replace
 
+from ipo_tui.analysis.evaluation import Evaluated, Figures
 from ipo_tui.cli.output import Reporter, print_json, print_table, say
 from ipo_tui.cli.subject import Subject, open_subject, typed_prompt
 from ipo_tui.datasets.selection import images_by_class
 from ipo_tui.exports.summary import Json
-from ipo_tui.history.findings import Evaluated, Figures
 from ipo_tui.prompts.figures import percent, recall_name, tested_on
 from ipo_tui.prompts.sets import SEED
 

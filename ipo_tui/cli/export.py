@@ -68,7 +68,7 @@ def _write_classifier(state: RunState, args: Namespace) -> None:
     args.file.mkdir(exist_ok=True)
     with Reporter() as reporter:
         embedder, result = load_classifier(state, args, reporter)
-        from ipo_tui.vision.classification import class_embeddings, classifier_of
+        from ipo_tui.vision.scorers.classification import class_embeddings, classifier_of
 
         if result.centring:
             reference = reference_of(embedder, state)

@@ -27,7 +27,7 @@ def main(args: Namespace) -> None:
             rows = [figures_row(row) for row in evaluated.rows]
             images, tried = len(selection.test), subject.count(evaluated)
         else:
-            scores, images = subject.scoring.bench.train.score(variants), len(selection.train)
+            scores, images = subject.scoring.scorers.train.score(variants), len(selection.train)
             rows = [
                 {"prompt": each.text, "base": score.accuracy, "novel": None, "h": None}
                 | {"balanced": score.balanced, "loss": score.loss}

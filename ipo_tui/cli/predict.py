@@ -29,7 +29,7 @@ def main(args: Namespace) -> None:
         raise UserError("--out takes the masks of a segmentation run; redirect the output to keep labels.")
     with Reporter() as reporter:
         embedder, result = load_classifier(state, args, reporter)
-        from ipo_tui.vision.prediction import predict
+        from ipo_tui.vision.scorers.prediction import predict
 
         predictions = predict(
             embedder, state.classes, result, paths, args.top_k, reference_of(embedder, state)

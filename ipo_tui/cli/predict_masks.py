@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ipo_tui.cli.output import Reporter, print_json, print_table, printable
 from ipo_tui.cli.result import load_classifier
-from ipo_tui.datasets.painting import class_colours, indexed, overlay
+from ipo_tui.datasets.segmentation.painting import class_colours, indexed, overlay
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
 from ipo_tui.exports.summary import Json
@@ -19,7 +19,7 @@ from ipo_tui.history.state import RunState
 from ipo_tui.worker.scoring import reference_of
 
 if TYPE_CHECKING:
-    from ipo_tui.vision.mask_prediction import Segmented
+    from ipo_tui.vision.scorers.mask_prediction import Segmented
 
 _COLUMNS = ("path", "label", "confidence", "mask", "overlay")
 
@@ -39,7 +39,7 @@ def write_masks(state: RunState, paths: Sequence[Path], args: Namespace) -> None
     rows, colours = [], class_colours(selection)
     with Reporter() as reporter:
         embedder, result = load_classifier(state, args, reporter)
-        from ipo_tui.vision.mask_prediction import predict_masks
+        from ipo_tui.vision.scorers.mask_prediction import predict_masks
 
         predictions = predict_masks(embedder, state.classes, result, paths, reference_of(embedder, state))
         for path, name, found in zip(paths, _names(paths), predictions, strict=True):

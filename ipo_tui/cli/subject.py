@@ -4,11 +4,11 @@ from argparse import Namespace
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.cli.flags import flagged
 from ipo_tui.cli.output import Reporter
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
-from ipo_tui.history.findings import Evaluated
 from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.prompts.text import mend
 from ipo_tui.runs.creation import select_for

@@ -5,10 +5,10 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from ipo_tui.datasets.draws import Item
 from ipo_tui.datasets.images import UnreadableImage, check_image, file_digest
 from ipo_tui.datasets.parallel import read_each
 from ipo_tui.datasets.selection import Sample, Skipped
+from ipo_tui.datasets.splitting.draws import Item
 from ipo_tui.prompts.protocols import Progress
 
 _FILES_A_REPORT = 16

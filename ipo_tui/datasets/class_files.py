@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ipo_tui.datasets.files import existing
 from ipo_tui.datasets.names import LabelIndex
-from ipo_tui.datasets.spelling import composed, one_line, some
+from ipo_tui.datasets.spelling import composed, printable, some
 from ipo_tui.datasets.tables import Column, read_table
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.sets import MAX_SENTENCES, ClassName
@@ -39,12 +39,12 @@ def apply_class_file(file: str, classes: Sequence[ClassName]) -> tuple[list[Clas
         if len(found) > 1:
             meant = some([classes[place].label for place in found])
             raise UserError(
-                f'{path.name}, line {line}: "{one_line(label)}" fits {meant}; write one of these.'
+                f'{path.name}, line {line}: "{printable(label)}" fits {meant}; write one of these.'
             )
         if name and names.setdefault(found[0], name) != name:
             raise UserError(
-                f'{path.name}, line {line} calls {one_line(label)} "{one_line(name)}", but an earlier line '
-                f'calls it "{one_line(names[found[0]])}"; keep one name.'
+                f'{path.name}, line {line} calls {printable(label)} "{printable(name)}", but an earlier line '
+                f'calls it "{printable(names[found[0]])}"; keep one name.'
             )
         texts = (text for place in table.places["description"] for text in cells[place].splitlines())
         descriptions.setdefault(found[0], []).extend(composed(" ".join(text.split())) for text in texts)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ipo_tui.datasets import limits
 from ipo_tui.datasets.selection import Skipped
-from ipo_tui.datasets.spelling import natural, one_line, some
+from ipo_tui.datasets.spelling import natural, printable, some
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress, silent
 
@@ -45,7 +45,7 @@ def existing(path: str | Path, what: str) -> Path:
     except PermissionError:
         raise UserError(f"You may not read {path}; check its permissions.") from None
     except (OSError, ValueError, RuntimeError):
-        raise UserError(f"{one_line(str(path), 300)} does not exist; give {what}.") from None
+        raise UserError(f"{printable(str(path), 300)} does not exist; give {what}.") from None
     return found
 
 

@@ -4,18 +4,18 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from ipo_tui.datasets import findings
+from ipo_tui.datasets import cautions as findings
 from ipo_tui.datasets.catalog import Catalog
 from ipo_tui.datasets.checking import Checker
 from ipo_tui.datasets.class_files import apply_class_file
-from ipo_tui.datasets.draws import shuffled
-from ipo_tui.datasets.layouts import read_catalog
-from ipo_tui.datasets.masked import Masked, read_masked
 from ipo_tui.datasets.names import name_warnings, readable_names
-from ipo_tui.datasets.novel import novel_classes
+from ipo_tui.datasets.readers.layouts import read_catalog
+from ipo_tui.datasets.segmentation.masked import Masked, read_masked
 from ipo_tui.datasets.selection import Sample, Selection
-from ipo_tui.datasets.spelling import one_line
-from ipo_tui.datasets.splits import Sides, needs_drawing, reserve_for_validation, split
+from ipo_tui.datasets.spelling import printable
+from ipo_tui.datasets.splitting.draws import shuffled
+from ipo_tui.datasets.splitting.novel import novel_classes
+from ipo_tui.datasets.splitting.splits import Sides, needs_drawing, reserve_for_validation, split
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import ClassName
@@ -140,7 +140,7 @@ def _shots(
 
 def _nothing_left(settings: Settings, side: str, checker: Checker) -> UserError:
     if faults := sorted(checker.skipped, key=lambda item: item.path):
-        example = f"{one_line(faults[0].path)}: {faults[0].reason}"
+        example = f"{printable(faults[0].path)}: {faults[0].reason}"
         return UserError(f"No {side} image in {settings.dataset} can be read ({example}); replace them.")
     advice = {
         "training": "add a train split for the base classes",

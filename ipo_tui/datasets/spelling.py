@@ -33,16 +33,19 @@ def natural(text: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(_NUMBERS.split(plain))], text
 
 
-def one_line(text: str, most: int = 80) -> str:
+def printable(text: str, most: int = 80) -> str:
     """Outside text made safe to print: no control characters, and cut in the middle if long."""
     text = "".join(character if character.isprintable() else "?" for character in " ".join(text.split()))
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 def some(items: Collection[str], most: int = 5, width: int = 80) -> str:
-    shown = ", ".join(one_line(item, width) for item in islice(items, most))
+    shown = ", ".join(printable(item, width) for item in islice(items, most))
     return f"{shown} and {len(items) - most:,} more" if len(items) > most else shown
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+one_line = printable  # former name

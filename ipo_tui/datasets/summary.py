@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ipo_tui.datasets.selection import Selection, images_by_class
-from ipo_tui.datasets.spelling import counted, one_line, some
+from ipo_tui.datasets.spelling import counted, printable, some
 
 _CLASSES = 60
 
@@ -14,7 +14,7 @@ def summarize(selection: Selection) -> list[str]:
         *_totals(selection),
         *_classes(selection),
         *_skipped(selection),
-        *(f"Warning: {one_line(warning, 1000)}" for warning in selection.warnings),
+        *(f"Warning: {printable(warning, 1000)}" for warning in selection.warnings),
     ]
 
 
@@ -25,7 +25,7 @@ def _totals(selection: Selection) -> list[str]:
     found = ", with masks" if selection.mask_indices else found  # an image then counts for several classes
     seed = selection.split_seed
     return [
-        f"{one_line(selection.name)}: {classes}{found}",
+        f"{printable(selection.name)}: {classes}{found}",
         f"Using {len(selection.train):,} train, {len(selection.val):,} val and {len(selection.test):,} test "
         f"images ({'split as given' if seed is None else f'split by seed {seed}'})",
     ]
@@ -39,7 +39,7 @@ def _classes(selection: Selection) -> list[str]:
     novel = set(selection.novel)
     lines = [" ".join(f"{side:>6}" for side in counts) + "  class"]
     for index, item in enumerate(selection.classes[:_CLASSES]):
-        text = one_line(item.label) + ("" if item.name == item.label else f" -> {one_line(item.name)}")
+        text = printable(item.label) + ("" if item.name == item.label else f" -> {printable(item.name)}")
         notes = ["novel"] if index in novel else []
         if item.descriptions:
             notes.append(counted(len(item.descriptions), "description"))
@@ -55,6 +55,6 @@ def _skipped(selection: Selection) -> list[str]:
     for item in selection.skipped:
         paths.setdefault(item.reason, []).append(item.path)
     return [
-        f"Skipped {len(paths[reason]):,} ({one_line(reason)}): {some(paths[reason], 10)}"
+        f"Skipped {len(paths[reason]):,} ({printable(reason)}): {some(paths[reason], 10)}"
         for reason in sorted(paths)
     ]

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from ipo_tui.datasets import limits
-from ipo_tui.datasets.spelling import loose, one_line, some
+from ipo_tui.datasets.spelling import loose, printable, some
 from ipo_tui.errors import UserError
 
 _DELIMITERS = ",\t;|"
@@ -74,7 +74,7 @@ def read_table(
     wanted = f"a header row that names the columns {' and '.join(needed[0])}"
     if not text.strip():
         raise UserError(f"{path.name} is empty; give it {wanted}, and rows below that.")
-    first = one_line(text.lstrip()[:1000].partition("\n")[0])
+    first = printable(text.lstrip()[:1000].partition("\n")[0])
     raise UserError(f'{path.name} starts with "{first}"; it needs {wanted}.')
 
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from ipo_tui import __version__
-from ipo_tui.analysis.evaluation import harmonic_mean
-from ipo_tui.datasets.known import split_departure
+from ipo_tui.analysis.evaluation import Evaluated, Figures, harmonic_mean
+from ipo_tui.datasets.readers.known import split_departure
 from ipo_tui.datasets.selecting import select
 from ipo_tui.datasets.selection import Sample, Selection
 from ipo_tui.errors import UserError
@@ -20,7 +20,6 @@ from ipo_tui.experiments.coop import WORDS, Context
 from ipo_tui.experiments.jobs import Job, Measured, Protocol, Result
 from ipo_tui.history.commands import Go, Submit
 from ipo_tui.history.events import RunStatus
-from ipo_tui.history.findings import Evaluated, Figures
 from ipo_tui.paths import runs_folder
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import CLASS, SEED, PromptSet

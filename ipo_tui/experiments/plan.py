@@ -7,8 +7,8 @@ from contextlib import chdir
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ipo_tui.datasets.known import known_set, meant_set, set_at
-from ipo_tui.datasets.layouts import read_catalog
+from ipo_tui.datasets.readers.known import known_set, meant_set, set_at
+from ipo_tui.datasets.readers.layouts import read_catalog
 from ipo_tui.datasets.selecting import classes_of
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.downloads import download_if_missing

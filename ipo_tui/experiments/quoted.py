@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ipo_tui.analysis.evaluation import harmonic_mean
-from ipo_tui.datasets.known import known_set
-from ipo_tui.datasets.spelling import loose, one_line, some
+from ipo_tui.datasets.readers.known import known_set
+from ipo_tui.datasets.spelling import loose, printable, some
 from ipo_tui.datasets.tables import Column, read_table
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.jobs import Measured
@@ -41,12 +41,12 @@ def read_quoted(path: Path, sets: Sequence[str]) -> list[Quoted]:
         if name is None and (known_set(written) or loose(written) in ("mean", "average")):
             continue
         if name is None:
-            raise UserError(f'{where} has the set "{one_line(written)}"; write one of {some(sets, 11)}.')
+            raise UserError(f'{where} has the set "{printable(written)}"; write one of {some(sets, 11)}.')
         base, novel, h = (_percent(table.cell(cells, column), where) for column in ("base", "novel", "h"))
         if not method or base is None:
             raise UserError(f"{where} lacks a method or a base accuracy; fill it in.")
         if (name, method) in rows:
-            raise UserError(f"{where} has {one_line(method)} on {name} a second time; keep one.")
+            raise UserError(f"{where} has {printable(method)} on {name} a second time; keep one.")
         h = harmonic_mean(base, novel) if h is None and novel is not None else h
         rows[name, method] = Quoted(name, Measured(method, "", base, novel, h), source)
     return list(rows.values())
@@ -57,5 +57,5 @@ def _percent(text: str, where: str) -> float | None:
         return None
     found = re.fullmatch(r"(\d+(?:[.,]\d+)?)\s*%?", text)
     if not found or (value := float(found[1].replace(",", "."))) > 100:
-        raise UserError(f'{where} has "{one_line(text)}"; write a percentage, such as 72.4.')
+        raise UserError(f'{where} has "{printable(text)}"; write a percentage, such as 72.4.')
     return value

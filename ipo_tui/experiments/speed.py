@@ -20,14 +20,14 @@ from torch.utils.data import DataLoader, Dataset
 from ipo_tui.datasets.images import file_digest
 from ipo_tui.datasets.parallel import cores
 from ipo_tui.datasets.selection import Sample
-from ipo_tui.llm import hub
-from ipo_tui.llm.local import LocalLLM
+from ipo_tui.llm.local_models import hub
+from ipo_tui.llm.local_models.local import LocalLLM
 from ipo_tui.prompts.protocols import Ask, Effort, Progress
 from ipo_tui.prompts.sets import ClassName, PromptSet, fill
-from ipo_tui.vision.classification import ClassificationScorer
 from ipo_tui.vision.embedder import Embedder, load_encoder
-from ipo_tui.vision.encoder import Encoder
-from ipo_tui.vision.preprocessing import Preprocessing
+from ipo_tui.vision.encoders.encoder import Encoder
+from ipo_tui.vision.encoders.preprocessing import Preprocessing
+from ipo_tui.vision.scorers.classification import ClassificationScorer
 
 T = TypeVar("T")
 
@@ -119,7 +119,7 @@ def time_llm(name: str, device: str, progress: Progress) -> Timing:
     """Tokens written, over the time to read a short request and answer it. Stock is `generate`."""
     import transformers
 
-    from ipo_tui.llm.loading import dtype_for, load_part, takes_images
+    from ipo_tui.llm.local_models.loading import dtype_for, load_part, takes_images
 
     llm = LocalLLM(name, lambda: device, progress, lambda: Effort("none", 0))
     list(llm.ask(Ask("Write a word.", 1, 0, required="")))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from ipo_tui.datasets.spelling import one_line
+from ipo_tui.datasets.spelling import printable
 from ipo_tui.datasets.tables import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.jobs import BASELINES
@@ -90,4 +90,4 @@ def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
 def _only(names: Iterable[str], allowed: Collection[str], what: str) -> None:
     for name in names:
         if name not in allowed:
-            raise UserError(f'{what} has "{one_line(name)}", which is none of {", ".join(allowed)}.')
+            raise UserError(f'{what} has "{printable(name)}", which is none of {", ".join(allowed)}.')

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.exports.sentences import explained, fit_lines, shortcut_warnings
-from ipo_tui.history.findings import Evaluated
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.figures import METRIC_NAMES, percent
 from ipo_tui.prompts.sets import SEED

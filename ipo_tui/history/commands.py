@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
-from ipo_tui.history.findings import Evaluated, Split
+from ipo_tui.analysis.comparison import Compare as Compare  # these four were released under this module
+from ipo_tui.analysis.evaluation import Evaluate as Evaluate
+from ipo_tui.analysis.evaluation import Evaluated
+from ipo_tui.analysis.mistakes import Diagnose as Diagnose
+from ipo_tui.analysis.occlusion import Occlude as Occlude
+from ipo_tui.analysis.registry import Analysis
 from ipo_tui.history.steering import Action
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
@@ -51,13 +56,6 @@ class Redo:
     pass
 
 
-@stored("occlude")
-class Occlude:
-    prompt_set: PromptSet
-    split: Split = "train"
-    span: int = 1
-
-
 @stored("shorten")
 class Shorten:
     prompt_set: PromptSet
@@ -72,26 +70,6 @@ class Refit:
     parent: int | None = None
 
 
-@stored("diagnose")
-class Diagnose:
-    prompt_set: PromptSet
-    split: Split = "train"
-
-
-@stored("compare")
-class Compare:
-    first: PromptSet
-    second: PromptSet
-    split: Split = "train"
-
-
-@stored("evaluate")
-class Evaluate:
-    prompt_set: PromptSet
-    linear_head: bool = True
-
-
-Analysis = Occlude | Diagnose | Compare | Evaluate
 # An action, or test figures computed elsewhere, is a command to record it.
 Command = Go | Pause | Quit | Submit | Respond | Undo | Redo | Shorten | Refit | Analysis | Action | Evaluated
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ipo_tui.analysis.registry import Finding
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.datasets.sheets import Sheet
-from ipo_tui.history.findings import Finding
 from ipo_tui.history.steering import Action
 from ipo_tui.prompts.protocols import Reply
 from ipo_tui.prompts.scores import ModelFacts, Score

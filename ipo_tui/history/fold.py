@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
 
+from ipo_tui.analysis.evaluation import Evaluated
+from ipo_tui.analysis.registry import Finding
 from ipo_tui.history import events as e
-from ipo_tui.history.findings import Evaluated, Finding
 from ipo_tui.history.state import Candidate, RunState, Step, Usage
 from ipo_tui.history.steering import Action, Judged, Steering, Tuned
 from ipo_tui.prompts.text import one_line

@@ -2,7 +2,6 @@
 
 from ipo_tui.datasets.spelling import counted
 from ipo_tui.history import events as e
-from ipo_tui.history import findings as f
 from ipo_tui.history import steering as s
 from ipo_tui.history.state import RunState
 
@@ -83,11 +82,5 @@ def narrate(event: e.Event, state: RunState) -> str:
             return f"made {quoted(candidate)} the result"
         case s.NovelDescribed(sentences):
             return f"{counted(len(sentences), 'sentence')} for novel classes"
-        case f.Occluded():
-            return f"occluded “{event.prompt_set.text}”"
-        case f.Diagnosed():
-            return f"looked at the errors of “{event.prompt_set.text}”"
-        case f.Compared():
-            return f"compared “{event.first.text}” with “{event.second.text}”"
-        case f.Evaluated():
-            return f"tried {counted(len(event.rows), 'prompt')} on the test images"
+        case _:
+            return event.narration

@@ -4,8 +4,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ipo_tui.analysis.registry import Finding
 from ipo_tui.history import events as e
-from ipo_tui.history.findings import Finding
 from ipo_tui.history.fold import advance, fold
 from ipo_tui.history.state import RunState
 

@@ -15,7 +15,7 @@ import msgspec
 from ipo_tui import paths
 from ipo_tui.datasets.images import file_digest, load_image
 from ipo_tui.errors import UserError
-from ipo_tui.llm.service import ServiceLLM
+from ipo_tui.llm.services.service import ServiceLLM
 from ipo_tui.llm.specs import base_url, split_spec
 from ipo_tui.prompts.protocols import ContextOverflow, PicturesRefused, Progress, Reply
 from ipo_tui.saving import save_if_possible

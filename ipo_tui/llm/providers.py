@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from ipo_tui.llm.captions import CachedCaptioner, ServiceDescriber
-from ipo_tui.llm.local import LocalLLM
+from ipo_tui.llm.local_models.local import LocalLLM
 from ipo_tui.llm.manual import ManualLLM
-from ipo_tui.llm.service import ServiceLLM
+from ipo_tui.llm.services.service import ServiceLLM
 from ipo_tui.llm.specs import check_spec, split_spec
 from ipo_tui.prompts.protocols import LLM, Captioner, Effort, Progress, silent
 

@@ -4,7 +4,7 @@ import os
 from urllib.parse import urlsplit
 
 from ipo_tui.errors import UserError
-from ipo_tui.llm import hub
+from ipo_tui.llm.local_models import hub
 from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, GPU_LLM, Price, Settings
 from ipo_tui.settings import is_service as is_service
 

@@ -64,17 +64,17 @@ def free_name(stem: str) -> str:
 def add_run(name: str, records: Sequence[Record]) -> RunFolder:
     """Built under a hidden name and then moved, so a run is there whole or not at all."""
     check_name(name)
-    draft = RunFolder(Path(tempfile.mkdtemp(prefix=".", dir=runs_folder())))
+    staged = RunFolder(Path(tempfile.mkdtemp(prefix=".", dir=runs_folder())))
     try:
-        with closing(draft.open()) as database:
+        with closing(staged.open()) as database:
             database.append(records)
             store_overview(database, fold(records))
-        return RunFolder(draft.path.rename(runs_folder() / name))
+        return RunFolder(staged.path.rename(runs_folder() / name))
     except OSError:
         check_name(name)  # another process may have taken it meanwhile
         raise
     finally:
-        shutil.rmtree(draft.path, ignore_errors=True)
+        shutil.rmtree(staged.path, ignore_errors=True)
 
 
 def add_numbered(stem: str, records: Sequence[Record]) -> RunFolder:

@@ -87,11 +87,13 @@ class RunFolder:
                 os.write(file.fileno(), socket.gethostname().encode())
         return file
 
-    def attend(self, alone: bool = False) -> TextIO:
+    def client_lock(self, alone: bool = False) -> TextIO:
         """Held by every client until it closes the file, and `alone` by one that moves the folder."""
         if file := locks.acquire(self.path / "clients", exclusive=alone):
             return file
         raise UserError(f"The run {self.name!r} is in use by another screen or command; end that first.")
+
+    attend = client_lock  # former name
 
     def _refuse_if_elsewhere(self) -> None:
         # SQLite's write-ahead log is shared memory, which does not cross hosts on NFS.

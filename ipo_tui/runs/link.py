@@ -22,7 +22,7 @@ class Link:
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
         with ExitStack() as opening:
-            opening.enter_context(folder.attend())
+            opening.enter_context(folder.client_lock())
             self.database = opening.enter_context(closing(folder.open()))
             self.state = fold(self.database.records())
             self._opened = opening.pop_all()
@@ -61,7 +61,7 @@ class Link:
     def starting(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
-    def tend(self) -> None:
+    def supervise_worker(self) -> None:
         """Notice a worker's death; otherwise start one whenever work waits and the lock is free."""
         if self.folder.locked or self.starting:
             self._watching, self.death = True, None
@@ -73,6 +73,8 @@ class Link:
         running = self.state.run.status is RunStatus.RUNNING
         if not self.death and (running or self.database.waiting() or self.database.has(QUERY)):
             self.start_worker()
+
+    tend = supervise_worker  # former name
 
     def start_worker(self) -> None:
         self.death, self._watching = None, True

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ipo_tui.datasets.known import dataset_path
+from ipo_tui.datasets.readers.known import dataset_path
 from ipo_tui.errors import UserError
 from ipo_tui.paths import typed_path
 from ipo_tui.prompts.figures import parse_budget, parse_price

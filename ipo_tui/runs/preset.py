@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ipo_tui.datasets.known import split_departure
+from ipo_tui.datasets.readers.known import split_departure
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.runs.options import with_options
 from ipo_tui.settings import Settings, flag

@@ -37,7 +37,7 @@ def delete_runs(*folders: RunFolder) -> None:
 
 @contextmanager
 def _alone(folder: RunFolder) -> Iterator[None]:
-    with folder.attend(alone=True):
+    with folder.client_lock(alone=True):
         if folder.locked:
             _dismiss_idle_worker(folder)
         deadline = time.monotonic() + _WAIT_SECONDS

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import SEED_ORIGIN, Embedded, PromptStatus, Proposed
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.protocols import Scorer
@@ -16,7 +17,7 @@ SCORED = (PromptStatus.ACCEPTED, PromptStatus.PENDING)
 
 
 @dataclass(frozen=True)
-class Bench:
+class Scorers:
     """The scorers of one context, over the base classes."""
 
     context: str
@@ -54,22 +55,24 @@ class Bench:
         ]
 
 
-def vet(state: RunState, bench: Bench, offers: Sequence[Proposed]) -> list[Proposed]:
+@former_argument("bench", "scorers")
+def vet(state: RunState, scorers: Scorers, offers: Sequence[Proposed]) -> list[Proposed]:
     """The offers mended, each with the status and reason that it earns. A duplicate's parent is its twin."""
     vetted = []
     fresh: set[str] = set()
     for offer in offers:
         offer = replace(offer, prompt_set=mend_set(offer.prompt_set))
         if offer.status in SCORED:
-            offer = _vet(state, bench.validator, offer, fresh)
+            offer = _vet(state, scorers.validator, offer, fresh)
         vetted.append(offer)
     return vetted
 
 
-def scored(bench: Bench, vetted: Sequence[Proposed]) -> list[Proposed]:
-    scores = iter(bench.score([each.prompt_set for each in vetted if each.status in SCORED]))
+@former_argument("bench", "scorers")
+def scored(scorers: Scorers, vetted: Sequence[Proposed]) -> list[Proposed]:
+    scores = iter(scorers.score([each.prompt_set for each in vetted if each.status in SCORED]))
     return [
-        replace(each, context=bench.context, score=next(scores)) if each.status in SCORED else each
+        replace(each, context=scorers.context, score=next(scores)) if each.status in SCORED else each
         for each in vetted
     ]
 
@@ -93,3 +96,6 @@ def _vet(state: RunState, validator: Validator, offer: Proposed, fresh: set[str]
         )
     fresh.add(fingerprint)
     return offer
+
+
+Bench = Scorers  # former name

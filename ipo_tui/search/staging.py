@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import Event, PromptStatus, Proposed, RoundEnded, StageEnded
 from ipo_tui.history.sentences import rejected_sentences, sources_of
 from ipo_tui.history.state import Candidate, Journal, RunState
@@ -9,7 +10,7 @@ from ipo_tui.history.steering import Chosen, NovelDescribed
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
 from ipo_tui.search.consulting import RunConsultant
-from ipo_tui.search.intake import SCORED, Bench, scored, vet
+from ipo_tui.search.intake import SCORED, Scorers, scored, vet
 from ipo_tui.search.meta_prompt import note_to_llm
 from ipo_tui.search.sources import Sources
 from ipo_tui.search.stages.names import describe_novel
@@ -17,13 +18,14 @@ from ipo_tui.search.stages.registry import STAGE_FUNCTIONS
 from ipo_tui.search.stages.workspace import StageResult, Workspace
 
 
-def run_stage(stage: str, journal: Journal, sources: Sources, bench: Bench, progress: Progress) -> None:
+@former_argument("bench", "scorers")
+def run_stage(stage: str, journal: Journal, sources: Sources, scorers: Scorers, progress: Progress) -> None:
     """Everything commits at the end, at once: an interrupted stage starts again from its stored replies."""
     state = journal.state()
     requested = state.queue[:1] == [stage]
     start = _starting_point(state)
     space = replace(
-        workspace(state, bench, start.prompt_set if start else SEED, progress),
+        workspace(state, scorers, start.prompt_set if start else SEED, progress),
         llm=RunConsultant(sources),
         may_ask=state.settings.llm != "none" and (requested or len(state.rounds) < state.settings.rounds),
     )
@@ -31,18 +33,18 @@ def run_stage(stage: str, journal: Journal, sources: Sources, bench: Bench, prog
     status = PromptStatus.ACCEPTED if state.run.auto else PromptStatus.PENDING
     parents = (start.id,) if start and stage != "seeds" else ()
     found = dict.fromkeys([*result.candidates, *filter(None, [result.choice])])
-    vetted = vet(state, bench, [Proposed(each, stage, status, parents=parents) for each in found])
-    proposals = scored(bench, [each for each in vetted if each.status in SCORED])
+    vetted = vet(state, scorers, [Proposed(each, stage, status, parents=parents) for each in found])
+    proposals = scored(scorers, [each for each in vetted if each.status in SCORED])
     last = stage != "sentences" or requested or not _goes_round_again(journal.state(), space)
     novel = _novel_sentences(state, space) if stage == "sentences" and last else ()
-    choice = bench.validator.fingerprint(result.choice) if result.choice else None
-    kept = bench.embedded(state, found)
+    choice = scorers.validator.fingerprint(result.choice) if result.choice else None
+    kept = scorers.embedded(state, found)
     described = NovelDescribed(novel, start.id if start else None)
     journal.append(lambda now: [*_ending(stage, result, proposals, choice, described, last, now), *kept])
 
 
-def workspace(state: RunState, bench: Bench, best: PromptSet, progress: Progress) -> Workspace:
-    settings, scores, validator = state.settings, state.current_scores, bench.validator
+def workspace(state: RunState, scorers: Scorers, best: PromptSet, progress: Progress) -> Workspace:
+    settings, scores, validator = state.settings, state.current_scores, scorers.validator
     standing = [
         each for each in state.candidates.values() if each.id in scores and state.status_of(each) in SCORED
     ]
@@ -56,8 +58,8 @@ def workspace(state: RunState, bench: Bench, best: PromptSet, progress: Progress
 
     sourced = zip(best.sentences, sources_of(state, best), strict=True)
     return Workspace(
-        bench.train,
-        bench.val,
+        scorers.train,
+        scorers.val,
         settings,
         tuple(each.prompt_set for each in standing),
         best.with_sentences([replace(each, source=source) for each, source in sourced]),

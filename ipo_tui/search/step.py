@@ -5,35 +5,37 @@ import re
 from collections.abc import Callable
 
 from ipo_tui.errors import UserError
+from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import LLM_ORIGIN, PromptStatus, Proposed, Replied
 from ipo_tui.history.state import Journal, RunState
 from ipo_tui.prompts.protocols import Ask, ContextOverflow, Reply
 from ipo_tui.prompts.sets import CLASS, PromptSet
-from ipo_tui.search.intake import SCORED, Bench, scored, vet
+from ipo_tui.search.intake import SCORED, Scorers, scored, vet
 from ipo_tui.search.meta_prompt import MAX_SHRINK, render
 from ipo_tui.search.parsing import parse_reply
 from ipo_tui.search.sources import Sources, spread
 
 
+@former_argument("bench", "scorers")
 def take_step(
-    journal: Journal, sources: Sources, bench: Callable[[], Bench], feedback: Callable[[], str] = str
+    journal: Journal, sources: Sources, scorers: Callable[[], Scorers], feedback: Callable[[], str] = str
 ) -> None:
     """Ends with every reply of the open step scored. The caller records the step's end."""
     state = journal.state()
     if state.open_step and state.open_step.answers:
-        _collect(journal, sources, bench)
+        _collect(journal, sources, scorers)
         return
     sources.caption(spread(state.selection, state.settings.captions), state.captioner)
     sources.keep_to_budget()
     remarks = feedback()
     for shrink in range(MAX_SHRINK + 1):
-        bench()  # waits for what a person is adding, so that it is in the meta-prompt
+        scorers()  # waits for what a person is adding, so that it is in the meta-prompt
         state = journal.state()
         asked = render(state, remarks, shrink)
         if not state.open_step or state.open_step.asked != asked:
             journal.append([asked])
         try:
-            _collect(journal, sources, bench)
+            _collect(journal, sources, scorers)
         except ContextOverflow as overflow:
             cause = str(overflow).rstrip(".")
             continue
@@ -44,13 +46,13 @@ def take_step(
     )
 
 
-def _collect(journal: Journal, sources: Sources, bench: Callable[[], Bench]) -> None:
+def _collect(journal: Journal, sources: Sources, scorers: Callable[[], Scorers]) -> None:
     state = journal.state()
     step = state.steps[-1]
     read = {state.candidates[id_].proposal.reply for id_ in step.candidates}
     for reply in step.answers:
         if reply.index not in read:
-            _admit(journal, bench(), reply)
+            _admit(journal, scorers(), reply)
     ask = Ask(
         step.asked.text,
         step.asked.count,
@@ -61,10 +63,10 @@ def _collect(journal: Journal, sources: Sources, bench: Callable[[], Bench]) -> 
     )
     for reply in sources.replies(sources.llm(step.asked.llm), ask, step.asked.sheets):
         journal.append([Replied(reply, sources.usd(step.asked.llm, reply))])
-        _admit(journal, bench(), reply)
+        _admit(journal, scorers(), reply)
 
 
-def _admit(journal: Journal, bench: Bench, reply: Reply) -> None:
+def _admit(journal: Journal, scorers: Scorers, reply: Reply) -> None:
     state = journal.state()
     step = state.steps[-1]
     status = PromptStatus.ACCEPTED if state.run.auto else PromptStatus.PENDING
@@ -75,11 +77,11 @@ def _admit(journal: Journal, bench: Bench, reply: Reply) -> None:
         offers.append(Proposed(PromptSet.of(parsed.text), LLM_ORIGIN, offered, problem, reply=reply.index))
     room = step.asked.count - sum(bool(state.candidates[id_].proposal.score) for id_ in step.candidates)
     kept = []
-    for offer in vet(state, bench, offers[: 10 * step.asked.count]):
+    for offer in vet(state, scorers, offers[: 10 * step.asked.count]):
         if room > 0:
             kept.append(offer)
             room -= offer.status in SCORED
-    journal.append(scored(bench, kept))
+    journal.append(scored(scorers, kept))
 
 
 def _is_echo(text: str, state: RunState) -> bool:

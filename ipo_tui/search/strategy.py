@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from ipo_tui.errors import UserError
+from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import (
     HUMAN_ORIGIN,
     Event,
@@ -17,7 +17,7 @@ from ipo_tui.history.events import (
 from ipo_tui.history.state import Journal, RunState
 from ipo_tui.history.steering import Judged
 from ipo_tui.prompts.protocols import PicturesRefused, Progress, ReplyNeeded
-from ipo_tui.search.intake import Bench
+from ipo_tui.search.intake import Scorers
 from ipo_tui.search.sources import Sources
 from ipo_tui.search.stages.feedback import feedback
 from ipo_tui.search.staging import run_stage
@@ -50,12 +50,12 @@ def accept_the_rest(state: RunState) -> list[Event]:
     return [Judged(accept=pending)] if pending else []
 
 
-@dataclass(frozen=True)
 class Search:
-    journal: Journal
-    sources: Sources
-    bench: Callable[[], Bench]
-    progress: Progress
+    @former_argument("bench", "scorers")
+    def __init__(
+        self, journal: Journal, sources: Sources, scorers: Callable[[], Scorers], progress: Progress
+    ) -> None:
+        self.journal, self.sources, self.scorers, self.progress = journal, sources, scorers, progress
 
     def move(self) -> None:
         """Make one move of a running run, and pause or finish the run if that is due."""
@@ -71,22 +71,22 @@ class Search:
             if move in (None, LOOP, FEEDBACK):  # a person may step past the end
                 self._step(state, move == FEEDBACK)
             else:
-                run_stage(str(move), self.journal, self.sources, self.bench(), self.progress)
+                run_stage(str(move), self.journal, self.sources, self.scorers(), self.progress)
             self.journal.append(_settled)
 
     def _step(self, state: RunState, with_feedback: bool) -> None:
         ending: list[Event] = [StageEnded(FEEDBACK)] if state.queue[:1] == [FEEDBACK] else []
         if state.settings.llm != "none" or (state.open_step and state.open_step.answers):
-            take_step(self.journal, self.sources, self.bench, self._feedback if with_feedback else str)
+            take_step(self.journal, self.sources, self.scorers, self._feedback if with_feedback else str)
             ending.insert(0, StepEnded())
         elif not ending:
             raise UserError("No LLM is set; add prompts yourself, or choose an LLM in the run's settings.")
         self.journal.append(ending)
 
     def _feedback(self) -> str:
-        bench, state = self.bench(), self.journal.state()
+        scorers, state = self.scorers(), self.journal.state()
         singles = [each for each in state.memory if each.prompt_set.is_single]
-        return feedback(bench.train, [(each.prompt_set, state.current_scores[each.id]) for each in singles])
+        return feedback(scorers.train, [(each.prompt_set, state.current_scores[each.id]) for each in singles])
 
 
 def _settled(state: RunState) -> list[Event]:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from textual.binding import Binding, BindingType
 
+from ipo_tui.analysis.registry import ANALYSES
 from ipo_tui.errors import UserError
+from ipo_tui.former_names import FORMER_ACTIONS
 from ipo_tui.paths import home
 from ipo_tui.runs.preferences import read_preferences
 
@@ -40,10 +42,7 @@ GROUPS = {
         ("reject", "x", "reject", "Reject it"),
         ("edit", "e", "edit", "Edit a copy of it, scored as you type"),
         ("inject", "i", "inject", "Write a new prompt, scored as you type"),
-        ("occlude", "o", "occlude", "See what each word is worth"),
-        ("why", "w", "why", "See its accuracy by class and the images it gets wrong"),
-        ("evaluate", "v", "evaluate", "Try it on the test images; the run counts each try"),
-        ("compare", "c", "compare", "Compare it with the marked prompt, or else the best or the seed"),
+        *((name, each.key, name, each.help) for name, each in ANALYSES.items()),
         ("mark", "m", "mark", "Mark it as the one to compare with"),
         ("sentences", "S", "sentences", "Read and edit its templates and class sentences"),
         ("pin", "p", "pin", "Pin it into every meta-prompt, or unpin it"),
@@ -153,7 +152,8 @@ def bindings(*groups: str, through: str | None = None) -> list[BindingType]:
 
 def read_keymap() -> dict[str, str]:
     """`keys.toml` in the home folder holds lines such as `accept = "y"`."""
-    keymap = read_preferences(path := home() / "keys.toml")
+    written = read_preferences(path := home() / "keys.toml")
+    keymap = {FORMER_ACTIONS.get(name, name): keys for name, keys in written.items()}
     for name, keys in keymap.items():
         if name not in ACTIONS:
             raise UserError(f"{path} names no action {name!r}; press ? in the app to see their names.")

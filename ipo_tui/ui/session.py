@@ -88,7 +88,7 @@ class Session:
             tell(self.screen, text[0].upper() + text[1:], error=bool(ack.error))
 
     def poll(self) -> None:
-        self.link.tend()
+        self.link.supervise_worker()
         acks = {id_: ack for id_ in self._waiting if (ack := self.link.database.ack(id_))}
         self.link.follow()  # after the acknowledgements, so that their records are in the state
         self.heartbeat = self.link.heartbeat()

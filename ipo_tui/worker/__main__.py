@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from ipo_tui.runs.folder import RunFolder
-from ipo_tui.worker.desk import explain
+from ipo_tui.worker.dispatcher import explain
 from ipo_tui.worker.server import serve_until_idle
 
 if __name__ == "__main__":

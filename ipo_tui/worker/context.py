@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import ContextChanged, Event, PromptStatus, Rescored
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.sets import SEED
-from ipo_tui.search.intake import Bench
+from ipo_tui.search.intake import Scorers
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.models import Models
 from ipo_tui.worker.seeding import Seeding
@@ -13,39 +14,40 @@ from ipo_tui.worker.seeding import Seeding
 RESCORED = 20
 
 
-def reconcile(journal: StoredJournal, models: Models) -> Bench:
+def reconcile(journal: StoredJournal, models: Models) -> Scorers:
     """Record the context if it is new, with the seed and the best prompts scored in it."""
     scoring = models.scoring()
-    bench, embedder, state = scoring.bench, models.embedder(), journal.state()
+    scorers, embedder, state = scoring.scorers, models.embedder(), journal.state()
     events: list[Event] = []
     wanted = _always_scored(state)
-    if state.context is None or state.context.context != bench.context:
+    if state.context is None or state.context.context != scorers.context:
         names = tuple(each.name for each in state.base_classes)
-        events.append(ContextChanged(bench.context, embedder.facts, names, embedder.device))
+        events.append(ContextChanged(scorers.context, embedder.facts, names, embedder.device))
         wanted |= {each.id for each in state.memory[:RESCORED]}
     else:  # these may have been scored while the context changed
         wanted |= {id_ for id_ in state.candidates if id_ > state.context_at}
-    events += rescored(state, bench, wanted)
+    events += rescored(state, scorers, wanted)
     if state.seed is None:
         scoring.require(SEED)
-        seeding = Seeding(state, bench)
+        seeding = Seeding(state, scorers)
         journal.append(lambda now: [*events, *seeding.events(now.last.seq + len(events) + 1)])
     elif events:
         journal.append(events)
         # The search may have added candidates, in the old context, while the others were scored.
         now = journal.state()
-        journal.append(rescored(now, bench, (id_ for id_ in now.candidates if id_ > state.last.seq)))
+        journal.append(rescored(now, scorers, (id_ for id_ in now.candidates if id_ > state.last.seq)))
     state = journal.state()
-    journal.append(bench.embedded(state, [state.best.prompt_set] if state.best else []))
-    return bench
+    journal.append(scorers.embedded(state, [state.best.prompt_set] if state.best else []))
+    return scorers
 
 
-def rescored(state: RunState, bench: Bench, ids: Iterable[int]) -> list[Event]:
-    known = state.scores.get(bench.context, {})
+@former_argument("bench", "scorers")
+def rescored(state: RunState, scorers: Scorers, ids: Iterable[int]) -> list[Event]:
+    known = state.scores.get(scorers.context, {})
     due = [state.candidates[id_] for id_ in sorted(ids) if id_ not in known]
-    due = [each for each in due if each.proposal.score and not bench.validator.problem(each.prompt_set)]
-    scores = bench.score([each.prompt_set for each in due])
-    return [Rescored(each.id, bench.context, score) for each, score in zip(due, scores, strict=True)]
+    due = [each for each in due if each.proposal.score and not scorers.validator.problem(each.prompt_set)]
+    scores = scorers.score([each.prompt_set for each in due])
+    return [Rescored(each.id, scorers.context, score) for each, score in zip(due, scores, strict=True)]
 
 
 def _always_scored(state: RunState) -> set[int]:

@@ -29,7 +29,7 @@ class Curation:
     models: Models
 
     def submit(self, command: int, submit: Submit) -> None:
-        bench, state = reconcile(self.journal, self.models), self.journal.state()
+        scorers, state = reconcile(self.journal, self.models), self.journal.state()
         parent = state.candidates.get(submit.parent or 0)
         parents = (parent.id,) if parent else ()
         replaces = parent.id if parent and state.status_of(parent) is PromptStatus.PENDING else None
@@ -39,16 +39,16 @@ class Curation:
         ]
         for offer in offers:
             self._refuse_novel(state, offer.prompt_set)
-        events: list[Event] = list(proposals := scored(bench, vet(state, bench, offers)))
+        events: list[Event] = list(proposals := scored(scorers, vet(state, scorers, offers)))
         # Typing a prompt again asks for it: its twin goes into the memory.
         twins = {id_ for each in proposals if each.status is PromptStatus.DUPLICATE for id_ in each.parents}
-        events += rescored(state, bench, twins)
+        events += rescored(state, scorers, twins)
         outside = [
             id_ for id_ in twins if state.status_of(state.candidates[id_]) is not PromptStatus.ACCEPTED
         ]
         events += [s.Judged(accept=tuple(sorted(outside)))] if outside else []
-        events += bench.embedded(state, submit.prompt_sets)
-        self.journal.settle(command, partial(_with_choice, events, parent, bench.context))
+        events += scorers.embedded(state, submit.prompt_sets)
+        self.journal.settle(command, partial(_with_choice, events, parent, scorers.context))
 
     def act(self, command: int, action: s.Action) -> None:
         state = self.journal.state()

@@ -63,14 +63,14 @@ def drive(
                 if link.follow():
                     changed(link.state)
                 beat = link.heartbeat()
-                notices = worker.desk.models.notices if worker else beat.notices if beat else ()
+                notices = worker.dispatcher.models.notices if worker else beat.notices if beat else ()
                 for notice in set(notices) - told:
                     told.add(notice)
                     (note or progress)(notice)
                 if beat and beat.doing:
                     progress(beat.doing, beat.done, beat.total)
                 running = searching and link.state.run.status is RunStatus.RUNNING
-                if all(acks) and not running and not (worker and worker.desk.lanes.desk.busy):
+                if all(acks) and not running and not (worker and worker.dispatcher.lanes.interactive.busy):
                     break
         except KeyboardInterrupt:
             link.database.withdraw(sent)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ipo_tui.analysis.comparison import compare
-from ipo_tui.analysis.mistakes import diagnose
-from ipo_tui.analysis.occlusion import occlude, shorten
+from ipo_tui.analysis.evaluation import Evaluated
+from ipo_tui.analysis.occlusion import shorten
+from ipo_tui.analysis.registry import Analysis, Finding
+from ipo_tui.analysis.subject import Side
 from ipo_tui.errors import UserError
 from ipo_tui.history import commands as c
-from ipo_tui.history.findings import Finding
-from ipo_tui.prompts.protocols import Progress
+from ipo_tui.prompts.protocols import Progress, Scorer
 from ipo_tui.prompts.sets import SEED, PromptSet
 from ipo_tui.prompts.text import mend_set
 from ipo_tui.search.stages.sentences import refit
@@ -25,33 +25,31 @@ class Inquiries:
     journal: StoredJournal
     models: Models
 
-    def analyse(self, request: c.Analysis) -> Finding:
-        scoring, state = self.models.scoring(), self.journal.state()
-        if isinstance(request, c.Evaluate):
-            rows = dict.fromkeys([SEED, state.completed(request.prompt_set)])
-            return scoring.on_test(list(rows), with_linear_head=request.linear_head)
-        scorer = scoring.bench.val if request.split == "val" else scoring.bench.train
+    def analyse(self, request: Analysis) -> Finding:
+        return request.run(self)
+
+    def scorer(self, split: Side, *prompt_sets: PromptSet) -> Scorer:
+        scoring = self.models.scoring()
+        scorer = scoring.scorers.val if split == "val" else scoring.scorers.train
         if scorer is None:
             raise UserError("This run has no validation images; start one with --val-shots.")
-        if isinstance(request, c.Compare):
-            scoring.require(request.first)
-            scoring.require(request.second)
-            return compare(scorer, request.first, request.second, request.split)
-        scoring.require(request.prompt_set)
-        if isinstance(request, c.Occlude):
-            return occlude(scorer, request.prompt_set, request.span, request.split)
-        return diagnose(scorer, request.prompt_set, request.split)
+        for each in prompt_sets:
+            scoring.require(each)
+        return scorer
+
+    def beside_seed_on_test(self, prompt_set: PromptSet, linear_head: bool) -> Evaluated:
+        rows = dict.fromkeys([SEED, self.journal.state().completed(prompt_set)])
+        return self.models.scoring().on_test(list(rows), with_linear_head=linear_head)
 
     def shortened(self, prompt_set: PromptSet) -> PromptSet:
-        scoring = self.models.scoring()
-        scoring.require(prompt_set)
+        scorer = self.scorer("train", prompt_set)
         # With the residual, which knows the training images, no word would seem to help.
-        return replace(shorten(scoring.bench.train, prompt_set.words_only), centring=prompt_set.centring)
+        return replace(shorten(scorer, prompt_set.words_only), centring=prompt_set.centring)
 
     def refitted(self, prompt_set: PromptSet, progress: Progress) -> PromptSet:
         scoring = self.models.scoring()
         scoring.require(prompt_set)
-        return refit(workspace(self.journal.state(), scoring.bench, prompt_set, progress))
+        return refit(workspace(self.journal.state(), scoring.scorers, prompt_set, progress))
 
     def answer(self, ticket: int, query: c.Query, reply: Callable[[c.Answer], None]) -> None:
         if isinstance(query, c.Thumbnails):
@@ -61,23 +59,23 @@ class Inquiries:
                 )
             )
             return
-        bench, state = reconcile(self.journal, self.models), self.journal.state()
+        scorers, state = reconcile(self.journal, self.models), self.journal.state()
         draft = mend_set(query.prompt_set)
-        tokens, problem = bench.validator.longest(draft, query.part), bench.validator.problem(draft)
+        tokens, problem = scorers.validator.longest(draft, query.part), scorers.validator.problem(draft)
         if word := state.steering.banned_word_in(draft):
             problem = problem or f"“{word}” is banned"
         answer = c.Answer(ticket, bool(problem), problem, (len(tokens.ids), tokens.limit), tokens.seen)
         reply(answer)
         if not problem:
-            twin = state.fingerprints.get(bench.validator.fingerprint(draft))
-            reply(replace(answer, complete=True, score=bench.score([draft])[0], twin=twin))
+            twin = state.fingerprints.get(scorers.validator.fingerprint(draft))
+            reply(replace(answer, complete=True, score=scorers.score([draft])[0], twin=twin))
 
     def _pictures(self, path: str, query: c.Thumbnails) -> list[bytes]:
         embedder, state = self.models.embedder(), self.journal.state()
         selection = replace(state.selection, classes=state.classes)
         sample = next((each for each in selection.train + selection.val if each.path == path), None)
         if sample and sample.mask:
-            from ipo_tui.vision.mask_prediction import side_by_side
+            from ipo_tui.vision.scorers.mask_prediction import side_by_side
 
             return [
                 x.tobytes()

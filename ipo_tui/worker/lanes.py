@@ -89,11 +89,12 @@ class SharedDevice:
 class Lanes:
     def __init__(self, exclusive: Callable[[], bool] = lambda: False) -> None:
         device = SharedDevice(exclusive)
-        self.desk = Lane((), device)  # what a person types and decides
-        self.analysis = Lane((self.desk,), device)
-        self.test = Lane((self.desk, self.analysis), device)
-        self.search = Lane((self.desk, self.analysis, self.test), device)
-        self.all = self.desk, self.analysis, self.test, self.search
+        self.interactive = Lane((), device)  # what a person types and decides
+        self.desk = self.interactive  # former name
+        self.analysis = Lane((self.interactive,), device)
+        self.test = Lane((self.interactive, self.analysis), device)
+        self.search = Lane((self.interactive, self.analysis, self.test), device)
+        self.all = self.interactive, self.analysis, self.test, self.search
 
     def progress(self, doing: str, done: int = 0, total: int = 0, /) -> None:
         """The one callback of all models: it reports, gives way and cancels for the lane that calls it."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ipo_tui.llm.local import LocalLLM
+from ipo_tui.llm.local_models.local import LocalLLM
 from ipo_tui.llm.manual import write_request
 from ipo_tui.llm.remembered import Remembered
-from ipo_tui.llm.service import ServiceLLM
+from ipo_tui.llm.services.service import ServiceLLM
 from ipo_tui.llm.specs import price_of
 from ipo_tui.prompts.protocols import LLM, Ask, Captioner, Effort, Progress, Reply
 from ipo_tui.search.sources import Sources
@@ -56,7 +56,7 @@ class Loaded:
         own = self.embedder
         if not own or chosen_by != self.chosen_by or settings.precision not in ("auto", own.facts.precision):
             if own:
-                from ipo_tui.llm.loading import release_memory
+                from ipo_tui.llm.local_models.loading import release_memory
 
                 own = self.embedder = None
                 release_memory()

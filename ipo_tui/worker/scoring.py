@@ -3,27 +3,27 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ipo_tui.analysis.evaluation import Panel, evaluate, evaluate_masks
+from ipo_tui.analysis.evaluation import Evaluated, Rankings, evaluate, evaluate_masks
 from ipo_tui.datasets.selection import Sample, Selection
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import Embedded
-from ipo_tui.history.findings import Evaluated
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.protocols import Progress, Scorer
 from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.prompts.validation import Validator
-from ipo_tui.search.intake import Bench
+from ipo_tui.search.intake import Scorers
 from ipo_tui.search.stages.shots import Shots
 from ipo_tui.settings import Settings
 from ipo_tui.stored import digest
 
 if TYPE_CHECKING:
     from ipo_tui.vision.embedder import Embedder
-    from ipo_tui.vision.segmentation import SegmentationScorer
+    from ipo_tui.vision.scorers.segmentation import SegmentationScorer
 
 _POINTS = 4  # the search scores a mask at 4 × 4 points a patch; test figures take every pixel
 
@@ -70,7 +70,7 @@ class Scoring:
         self._validator = Validator(embedder.tokens, self.classes)
 
     @cached_property
-    def bench(self) -> Bench:
+    def scorers(self) -> Scorers:
         selection = self._selection
         images = [(sample.digest, sample.label) for sample in selection.train + selection.val]
         names = [self.classes[index].name for index in selection.base]
@@ -78,7 +78,7 @@ class Scoring:
         if selection.mask_indices:
             masks = [(s.mask.digest, s.mask.legend) for s in selection.train + selection.val if s.mask]
             facts += masks, self._embedder.patch_recipe, _POINTS
-        return Bench(
+        return Scorers(
             digest(facts),
             self._scorer(selection.train, selection.base),
             self._scorer(selection.val, selection.base) if selection.val else None,
@@ -86,6 +86,8 @@ class Scoring:
             tuple(each.path for each in selection.train),
             lambda: Embedded(self._embedder.facts, self.reference().labels, self.reference().to_bytes()),
         )
+
+    bench = property(attrgetter("scorers"))  # former name
 
     def on_test(self, prompt_sets: Sequence[PromptSet], with_linear_head: bool = False) -> Evaluated:
         """The row of a set with a residual also has the figures of its words alone."""
@@ -107,10 +109,10 @@ class Scoring:
             scorer = self._segmenter(selection.test, range(len(self.classes)), None)
             return evaluate_masks(selection, prompt_sets, scorer.overlaps(prompt_sets))
         base = self._scorer(selection.test, selection.base)
-        panel = Panel(base, None, base)
+        panel = Rankings(base, None, base)
         if selection.novel:
             everything = self._scorer(selection.test, range(len(self.classes)))
-            panel = Panel(base, self._scorer(selection.test, selection.novel), everything)
+            panel = Rankings(base, self._scorer(selection.test, selection.novel), everything)
         return evaluate(panel, prompt_sets)
 
     def linear_head(self) -> float | None:
@@ -121,19 +123,19 @@ class Scoring:
         if selection.mask_indices or not selection.train:
             return None
         test = self._scorer(selection.test, selection.base)
-        return linear_head(self.bench.train, self.bench.val, test, embedder.progress, embedder.device)
+        return linear_head(self.scorers.train, self.scorers.val, test, embedder.progress, embedder.device)
 
     def require(self, prompt_set: PromptSet) -> None:
         if problem := self._validator.problem(prompt_set):
             raise UserError(f"“{prompt_set.text[:80]}” cannot be scored: {problem}.")
 
     def _training_images(self) -> Reference:
-        shots, classes = Shots.of(self.bench.train), self.bench.train.classes
+        shots, classes = Shots.of(self.scorers.train), self.scorers.train.classes
         shots = shots.take(shots.capped())
         return Reference.of(shots.images, [classes[label].label for label in shots.labels])
 
     def _scorer(self, samples: Sequence[Sample], labels: Sequence[int]) -> Scorer:
-        from ipo_tui.vision.classification import ClassificationScorer
+        from ipo_tui.vision.scorers.classification import ClassificationScorer
 
         if self._selection.mask_indices:
             return self._segmenter(samples, labels, _POINTS)
@@ -149,7 +151,7 @@ class Scoring:
     def _segmenter(
         self, samples: Sequence[Sample], labels: Sequence[int], points: int | None
     ) -> "SegmentationScorer":
-        from ipo_tui.vision.segmentation import SegmentationScorer
+        from ipo_tui.vision.scorers.segmentation import SegmentationScorer
 
         return SegmentationScorer(
             self._embedder, Path(self._selection.root), *self._among(samples, labels), points, self.reference

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
+from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import SEED_ORIGIN, Carried, Event, Inherited, PromptStatus, Proposed
 from ipo_tui.history.state import RunState
 from ipo_tui.history.steering import Banned, Chosen, NovelDescribed, Pinned
 from ipo_tui.prompts.sets import SEED
-from ipo_tui.search.intake import Bench, scored, vet
+from ipo_tui.search.intake import Scorers, scored, vet
 
 
 class Seeding:
     """Scores when it is made, so that `events` is quick enough to call inside a commit."""
 
-    def __init__(self, state: RunState, bench: Bench) -> None:
+    @former_argument("bench", "scorers")
+    def __init__(self, state: RunState, scorers: Scorers) -> None:
         inherited = state.inherited or Inherited("", (Carried(SEED, SEED_ORIGIN),))
         how = f"carried over from {inherited.run}"
         offers = [
@@ -25,9 +27,9 @@ class Seeding:
             for each in inherited.prompts
         ]
         self._carried = inherited.prompts
-        self._proposals = scored(bench, vet(state, bench, offers))
+        self._proposals = scored(scorers, vet(state, scorers, offers))
         self._novel = tuple(
-            each for each in inherited.novel if not bench.validator.problem(SEED.with_sentences([each]))
+            each for each in inherited.novel if not scorers.validator.problem(SEED.with_sentences([each]))
         )
 
     def events(self, first: int) -> Sequence[Event]:

@@ -12,7 +12,7 @@ from ipo_tui.history.commands import Heartbeat
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.runs.link import HEARTBEAT, QUERY
 from ipo_tui.runs.overview import store_overview
-from ipo_tui.worker.desk import Desk
+from ipo_tui.worker.dispatcher import Dispatcher
 from ipo_tui.worker.models import Loaded
 
 IDLE_SECONDS = 300.0
@@ -24,7 +24,8 @@ class Worker:
 
     def __init__(self, folder: RunFolder, searching: bool, loaded: Loaded | None = None) -> None:
         self._database = folder.open()
-        self.desk = Desk(self._database, loaded)
+        self.dispatcher = Dispatcher(self._database, loaded)
+        self.desk = self.dispatcher  # former name
         self.beat = Heartbeat(os.getpid())
         self._searching = searching
         self._served = 0
@@ -33,15 +34,15 @@ class Worker:
 
     def __enter__(self) -> "Worker":
         self._database.put(HEARTBEAT, self.beat)
-        for lane in self.desk.lanes.all:
+        for lane in self.dispatcher.lanes.all:
             lane.start()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, _: object, __: TracebackType | None) -> None:
-        for lane in self.desk.lanes.all:
+        for lane in self.dispatcher.lanes.all:
             lane.close()
         deadline = time.monotonic() + 5  # for a lane to finish the batch or the commit that it is in
-        for lane in self.desk.lanes.all:
+        for lane in self.dispatcher.lanes.all:
             lane.join(max(0, deadline - time.monotonic()))
         with closing(self._database):
             if kind in (None, KeyboardInterrupt):
@@ -50,29 +51,29 @@ class Worker:
 
     @property
     def busy(self) -> bool:
-        moving = self._searching and self.desk.journal.running
-        return moving or any(lane.busy for lane in self.desk.lanes.all)
+        moving = self._searching and self.dispatcher.journal.running
+        return moving or any(lane.busy for lane in self.dispatcher.lanes.all)
 
     def turn(self) -> None:
-        desk = self.desk
-        for lane in desk.lanes.all:
+        dispatcher = self.dispatcher
+        for lane in dispatcher.lanes.all:
             if lane.crash:
                 raise lane.crash
         for id_, command in self._database.waiting(self._served):
             with suppress(Cancelled):  # withdrawn meanwhile
-                desk.command(id_, command)
+                dispatcher.command(id_, command)
             self._served = id_
         for client, (ticket, kind, payload) in self._database.take(QUERY, tuple[int, str, str]).items():
-            desk.query(client, ticket, QUERIES.decode(kind, payload))
-        if self._searching and not desk.lanes.search.busy and desk.journal.running:
-            desk.move()
+            dispatcher.query(client, ticket, QUERIES.decode(kind, payload))
+        if self._searching and not dispatcher.lanes.search.busy and dispatcher.journal.running:
+            dispatcher.move()
         self._report()
         if time.monotonic() - self._overview_at > _OVERVIEW:
             self._store_overview()
         time.sleep(_POLL)
 
     def _store_overview(self) -> None:
-        state = self.desk.journal.state()
+        state = self.dispatcher.journal.state()
         if state.last.seq != self._overview_seq:
             store_overview(self._database, state)
             self._overview_seq, self._overview_at = state.last.seq, time.monotonic()
@@ -80,10 +81,10 @@ class Worker:
     def _report(self) -> None:
         if time.monotonic() - self._beat_at < _BEAT:
             return
-        models = self.desk.models
+        models = self.dispatcher.models
         beat = Heartbeat(
             self.beat.pid,
-            *self.desk.lanes.doing,
+            *self.dispatcher.lanes.doing,
             models.memory_held(),
             models.notices,
             loaded=bool(models.loaded),
@@ -98,10 +99,10 @@ def serve_until_idle(folder: RunFolder, idle: float = IDLE_SECONDS) -> None:
     while lock := folder.lock():
         with lock, Worker(folder, searching=True) as worker:
             worker.turn()
-            if worker.desk.journal.state().context is None and not worker.desk.journal.running:
-                worker.desk.prepare()
+            if worker.dispatcher.journal.state().context is None and not worker.dispatcher.journal.running:
+                worker.dispatcher.prepare()
             active = time.monotonic()
-            while not worker.desk.cleared and time.monotonic() - active < idle:
+            while not worker.dispatcher.cleared and time.monotonic() - active < idle:
                 worker.turn()
                 active = time.monotonic() if worker.busy else active
         # A command may have come just before the lock was free, from a client that has since left.

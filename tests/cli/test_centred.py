@@ -39,7 +39,7 @@ def test_show_lists_each_sentence_with_its_evidence_and_warns_of_shortcuts(cli, 
 
 @pytest.fixture
 def with_residual(monkeypatch):
-    monkeypatch.setattr("ipo_tui.search.stages.tuning._SHARES", (0.5,))
+    monkeypatch.setattr("ipo_tui.search.stages.tuning.SHARES", (0.5,))
 
 
 def test_scoring_predict_and_the_exported_script_agree_without_the_training_images(

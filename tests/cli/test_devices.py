@@ -9,12 +9,12 @@ import pytest
 import torch
 
 from ipo_tui import api
-from ipo_tui.llm.chat_model import ChatModel
+from ipo_tui.llm.local_models.chat_model import ChatModel
 from ipo_tui.llm.providers import open_captioner
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.vision import cuda_builds, devices
-from ipo_tui.vision.classification import ClassificationScorer
-from ipo_tui.vision.segmentation import SegmentationScorer
+from ipo_tui.vision.scorers.classification import ClassificationScorer
+from ipo_tui.vision.scorers.segmentation import SegmentationScorer
 from tests.datasets.scenes import scenes
 
 FAULTS = (

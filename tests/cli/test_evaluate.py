@@ -102,7 +102,7 @@ def test_occlusion_gives_the_whole_prompt_and_then_each_word_removed(cli, refere
 
 
 def test_a_second_eval_embeds_no_image(cli, monkeypatch):
-    from ipo_tui.vision.transformers_adapter import TransformersEncoder
+    from ipo_tui.vision.encoders.transformers_adapter import TransformersEncoder
 
     embedded, encode = [], TransformersEncoder.encode_images
     monkeypatch.setattr(

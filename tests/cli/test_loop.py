@@ -78,7 +78,7 @@ def test_at_one_shot_base_training_images_are_described_and_nothing_else_leaves(
 
 
 def test_the_search_never_opens_a_test_image(cli, service, images_of, monkeypatch):
-    from ipo_tui.vision import preprocessing
+    from ipo_tui.vision.encoders import preprocessing
 
     opened, load = [], preprocessing.load_unchanged
     monkeypatch.setattr(

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ipo_tui.datasets import limits
-from ipo_tui.datasets.layouts import read_catalog
+from ipo_tui.datasets.readers.layouts import read_catalog
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import silent
 from tests.datasets.trees import labels, paths, reasons, selected, tree, warning

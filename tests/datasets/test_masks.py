@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from ipo_tui.datasets.images import load_image, upright_size
-from ipo_tui.datasets.masks import read_labels
+from ipo_tui.datasets.segmentation.masks import read_labels
 from ipo_tui.datasets.selecting import select
 from ipo_tui.errors import UserError
 from ipo_tui.settings import Settings

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from ipo_tui.datasets.catalog import Catalog, Entry
-from ipo_tui.datasets.splits import split
+from ipo_tui.datasets.splitting.splits import split
 from ipo_tui.prompts.protocols import silent
 from tests.datasets.colours import colour_folders, swatch
 from tests.datasets.trees import paths, selected, tree, warning

@@ -9,6 +9,7 @@ from typing import get_args
 
 import pytest
 
+from ipo_tui.analysis.registry import Analysis
 from ipo_tui.cli.arguments import build_parser
 from ipo_tui.history import commands
 from tests.datasets.scenes import scenes
@@ -46,5 +47,5 @@ def test_all_work_runs_on_a_second_device(tmp_path, models, tiny_folder, tiny_vl
 
     parsers = build_parser()._subparsers._group_actions[0].choices
     with_device = {name for name, parser in parsers.items() if "--device" in parser._option_string_actions}
-    requests = {kind.__name__ for kind in (*get_args(commands.Analysis), *get_args(commands.Query))}
+    requests = {kind.__name__ for kind in (*get_args(Analysis), *get_args(commands.Query))}
     assert (with_device - {"demo"}) | requests <= set(results["used"])  # `demo` is `run` on bundled data

@@ -91,7 +91,7 @@ def small_llm_with_a_captioner():
 
 @work
 def vision_language_llm():
-    from ipo_tui.llm.chat_model import ChatModel
+    from ipo_tui.llm.local_models.chat_model import ChatModel
     from ipo_tui.prompts.protocols import Ask, Effort, silent
     from ipo_tui.vision.devices import choose_device
 
@@ -115,7 +115,7 @@ def coop():
 
 
 @work
-def bench():
+def scorers():
     report = ipo("doctor", "--bench", "--model", given.clip, "--llm", given.llm)
     return [len(report["bench"]["timings"]), *(each["passed"] for each in report["bench"]["checks"])]
 
@@ -123,6 +123,10 @@ def bench():
 @work
 def a_person_during_a_step():
     """Also: the simulated device, like MPS, must never have two threads at work."""
+    from ipo_tui.analysis.comparison import Compare
+    from ipo_tui.analysis.evaluation import Evaluate
+    from ipo_tui.analysis.mistakes import FindMistakes
+    from ipo_tui.analysis.occlusion import Occlude
     from ipo_tui.history import commands as c
     from ipo_tui.history.steering import Tuned
     from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
@@ -138,11 +142,11 @@ def a_person_during_a_step():
     with ExitStack() as stack:
         stack.enter_context(folder.lock())
         served = Served(stack.enter_context(closing(Link(folder))), stack.enter_context(Worker(folder, True)))
-        lanes, jobs = served.worker.desk.lanes, []
+        lanes, jobs = served.worker.dispatcher.lanes, []
 
         def watch():
             lane = threading.current_thread()
-            jobs.append(lane._job if lane is lanes.desk else None)
+            jobs.append(lane._job if lane is lanes.interactive else None)
 
         WATCHERS.append(watch)
         stack.callback(WATCHERS.remove, watch)
@@ -153,7 +157,7 @@ def a_person_during_a_step():
             served.submit(f"view {number} of <CLASS>")
         served.do(c.Pause())
         described = SEED.with_sentences([Sentence("red", "warm", 0.2)])
-        requests = c.Occlude(other), c.Diagnose(other), c.Compare(SEED, other), c.Evaluate(other)
+        requests = Occlude(other), FindMistakes(other), Compare(SEED, other), Evaluate(other)
         for request in (*requests, c.Shorten(other), c.Refit(described)):
             USED.add(type(request).__name__)
             served.do(request)
@@ -170,7 +174,7 @@ def planted_fault():
     """A table that stays on the CPU, as a careless change would leave it."""
     from unittest.mock import patch
 
-    from ipo_tui.vision import classification
+    from ipo_tui.vision.scorers import classification
 
     def scaled(vectors, scale):
         return classification.Classifier(vectors * scale, vectors.new_zeros(len(vectors)).cpu())

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from ipo_tui.datasets.known import SETS
+from ipo_tui.datasets.readers.known import SETS
 from ipo_tui.experiments.launchers import perform
 from tests.cli.conftest import cli, images_of, reference  # noqa: F401
 from tests.datasets.colours import colour_folders

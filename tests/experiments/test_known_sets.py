@@ -7,7 +7,7 @@ from urllib.error import URLError
 import pytest
 from scipy.io import savemat
 
-from ipo_tui.datasets.known import dataset_path
+from ipo_tui.datasets.readers.known import dataset_path
 from ipo_tui.datasets.selecting import select
 from ipo_tui.experiments.downloads import download_if_missing
 from ipo_tui.runs.folder import RunFolder

@@ -13,9 +13,9 @@ from ipo_tui.errors import UserError
 from ipo_tui.exports.classifier import write_classifier
 from ipo_tui.prompts.scores import ModelFacts
 from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
-from ipo_tui.vision.classification import class_embeddings
 from ipo_tui.vision.embedder import load_embedder
-from ipo_tui.vision.prediction import predict
+from ipo_tui.vision.scorers.classification import class_embeddings
+from ipo_tui.vision.scorers.prediction import predict
 from ipo_tui.vision.specs import ALIASES
 from tests.vision.tiny import blotches, tiny_open_clip, tiny_transformers
 

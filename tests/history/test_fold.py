@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from ipo_tui.analysis.evaluation import Evaluated, Figures
 from ipo_tui.history import events as e
 from ipo_tui.history import steering as s
-from ipo_tui.history.findings import Evaluated, Figures
 from ipo_tui.history.narration import narrate
 from ipo_tui.prompts.protocols import Reply
 from ipo_tui.prompts.sets import PromptSet, Sentence

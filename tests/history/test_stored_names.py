@@ -5,7 +5,7 @@ from ipo_tui.history.codec import Codec
 from ipo_tui.prompts.scores import ModelFacts
 from ipo_tui.prompts.sets import Centring, PromptSet, Sentence
 from ipo_tui.stored import identity, stored
-from ipo_tui.vision.patch_tower import CLASS_TOKEN
+from ipo_tui.vision.encoders.patch_tower import CLASS_TOKEN
 
 
 def test_a_prompt_sets_key():

@@ -146,7 +146,7 @@ def test_status_200_without_a_reply_gives_the_servers_words(service, spec, body,
 
 
 def test_a_server_that_sends_only_blanks_is_given_up_on(service, spec, monkeypatch):
-    monkeypatch.setattr("ipo_tui.llm.service.TIMEOUT", 0.5)
+    monkeypatch.setattr("ipo_tui.llm.services.service.TIMEOUT", 0.5)
     service.default = lambda _: Blanks()
     with pytest.raises(UserError, match=r"gives no answer within 0\.5 s"):
         list(opened(spec).ask(ASK))

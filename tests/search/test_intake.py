@@ -4,7 +4,7 @@ from ipo_tui.history.events import PromptStatus, Proposed
 from ipo_tui.history.steering import Banned, WordsBanned
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.prompts.validation import Validator
-from ipo_tui.search.intake import Bench, scored, vet
+from ipo_tui.search.intake import Scorers, scored, vet
 from tests.analysis.table import Table
 from tests.history.story import SELECTION, Story
 from tests.prompts.words import tokenize
@@ -12,12 +12,12 @@ from tests.prompts.words import tokenize
 PREDICTIONS = {"a <CLASS>": "0011", "the <CLASS>": "0001", "new <CLASS>": "1111"}
 # Scoring any other prompt is a KeyError.
 TRAIN = Table("0011", PREDICTIONS.__getitem__)
-BENCH = Bench("first", TRAIN, None, Validator(tokenize, SELECTION.classes))
+BENCH = Scorers("first", TRAIN, None, Validator(tokenize, SELECTION.classes))
 
 
-def admit(story, *texts, bench=BENCH):
+def admit(story, *texts, scorers=BENCH):
     offers = [Proposed(PromptSet.of(text), "llm", PromptStatus.ACCEPTED) for text in texts]
-    return scored(bench, vet(story.state, bench, offers))
+    return scored(scorers, vet(story.state, scorers, offers))
 
 
 def test_only_new_valid_allowed_prompts_are_scored_and_the_rest_say_why():
@@ -47,5 +47,5 @@ def test_only_new_valid_allowed_prompts_are_scored_and_the_rest_say_why():
 
 
 def test_a_score_carries_the_validation_figures_where_there_are_any():
-    [found] = admit(Story(), "the <CLASS>", bench=replace(BENCH, val=Table("1111", PREDICTIONS.get)))
+    [found] = admit(Story(), "the <CLASS>", scorers=replace(BENCH, val=Table("1111", PREDICTIONS.get)))
     assert (found.score.accuracy, found.score.val.accuracy) == (75, 25)

@@ -39,14 +39,14 @@ class Client(Link):
         raise AssertionError(f"The worker died: {self.death}")
 
     def until(self, condition):
-        def tend():
+        def supervise_worker():
             time.sleep(0.02)
-            self.tend()
+            self.supervise_worker()
             if self.death:
                 self.recover()
             self.follow()
 
-        return until(condition, tend)
+        return until(condition, supervise_worker)
 
     def do(self, command):
         id_ = self.database.send(command)

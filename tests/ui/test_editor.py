@@ -7,7 +7,7 @@ import pytest
 
 from ipo_tui.history.commands import Submit
 from ipo_tui.prompts.sets import PromptSet, Sentence
-from ipo_tui.search.intake import Bench
+from ipo_tui.search.intake import Scorers
 from ipo_tui.ui.dialogs.editor import Editor
 from ipo_tui.ui.dialogs.sentences import read_sentence
 from ipo_tui.ui.screens.live import LiveScreen
@@ -34,17 +34,17 @@ async def test_a_draft_is_scored_as_typed_and_stays_out_of_the_memory_until_subm
 
 
 async def test_typing_goes_on_while_scoring_and_an_old_score_never_shows(new_run, monkeypatch):
-    score, gates = Bench.score, {"one <CLASS>": threading.Event(), "one <CLASS>s": threading.Event()}
+    score, gates = Scorers.score, {"one <CLASS>": threading.Event(), "one <CLASS>s": threading.Event()}
     reached = []
 
-    def gated(bench, prompt_sets):
+    def gated(scorers, prompt_sets):
         for each in prompt_sets:
             if each.text in gates:
                 reached.append(each.text)
                 gates[each.text].wait(60)
-        return score(bench, prompt_sets)
+        return score(scorers, prompt_sets)
 
-    monkeypatch.setattr(Bench, "score", gated)
+    monkeypatch.setattr(Scorers, "score", gated)
     async with watching(new_run()) as person:
         await person.press("i")
         await person.write("one <CLASS>")

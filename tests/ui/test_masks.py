@@ -1,6 +1,6 @@
 import pytest
 
-from ipo_tui.datasets.painting import class_colours
+from ipo_tui.datasets.segmentation.painting import class_colours
 from tests.datasets.colours import COLOURS
 from tests.datasets.scenes import scenes
 from tests.ui.person import watching

@@ -4,10 +4,10 @@ from torch.nn.functional import cross_entropy, normalize
 
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.sets import SEED, ClassName, PromptSet, Sentence
-from ipo_tui.vision import classification
-from ipo_tui.vision.classification import ClassificationScorer, class_embeddings
 from ipo_tui.vision.embedder import load_embedder
-from ipo_tui.vision.prediction import predict
+from ipo_tui.vision.scorers import classification
+from ipo_tui.vision.scorers.classification import ClassificationScorer, class_embeddings
+from ipo_tui.vision.scorers.prediction import predict
 from tests.vision.stock import Stock, assert_same
 from tests.vision.tiny import blotches
 

@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ipo_tui.errors import Cancelled, UserError
 from ipo_tui.paths import cache_folder
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.vision import text_embeddings
+from ipo_tui.vision.caches import text_embeddings
 from ipo_tui.vision.embedder import Embedder, load_embedder, load_encoder
 from tests.vision.stock import Stock, assert_same
 from tests.vision.tiny import blotches, tiny_open_clip

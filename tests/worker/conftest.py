@@ -34,7 +34,7 @@ def serve(new_run, monkeypatch):
             run = Served(
                 stack.enter_context(closing(Link(folder))), stack.enter_context(Worker(folder, True))
             )
-            run.worker.desk.prepare()
+            run.worker.dispatcher.prepare()
             run.until(lambda: run.state.context)
             return run
 

@@ -31,7 +31,9 @@ class Served:
     def send(self, command):
         """Gives the acknowledgement, once what follows from the command is done too."""
         id_ = self.link.database.send(command)
-        return self.until(lambda: not self.worker.desk.lanes.desk.busy and self.link.database.ack(id_))
+        return self.until(
+            lambda: not self.worker.dispatcher.lanes.interactive.busy and self.link.database.ack(id_)
+        )
 
     def do(self, command):
         ack = self.send(command)

@@ -6,7 +6,7 @@ from ipo_tui.history import steering as s
 from ipo_tui.history.commands import Redo, Submit, Undo
 from ipo_tui.history.timeline import Timeline
 from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
-from ipo_tui.search.intake import Bench
+from ipo_tui.search.intake import Scorers
 from ipo_tui.settings import Budget
 from tests.llm.loopback import text_of
 
@@ -116,17 +116,17 @@ def test_what_cannot_be_done_is_refused_with_the_reason_and_records_nothing(serv
 
 @pytest.mark.parametrize("reports", [True, False])
 def test_a_command_that_is_withdrawn_while_it_is_scored_leaves_nothing(serve, monkeypatch, reports):
-    run, score, finished = serve(), Bench.score, []
+    run, score, finished = serve(), Scorers.score, []
 
-    def withdrawing(bench, prompt_sets):
+    def withdrawing(scorers, prompt_sets):
         if prompt_sets:
             run.link.database.withdraw([id_])
             if reports:
-                run.worker.desk.lanes.progress("Scoring")
+                run.worker.dispatcher.lanes.progress("Scoring")
             finished.append(True)
-        return score(bench, prompt_sets)
+        return score(scorers, prompt_sets)
 
-    monkeypatch.setattr(Bench, "score", withdrawing)
+    monkeypatch.setattr(Scorers, "score", withdrawing)
     id_ = run.link.database.send(Submit((PromptSet.of("late <CLASS>"),)))
-    run.until(lambda: run.link.database.ack(id_) and not run.worker.desk.lanes.desk.busy)
+    run.until(lambda: run.link.database.ack(id_) and not run.worker.dispatcher.lanes.interactive.busy)
     assert (len(run.state.candidates), bool(finished)) == (1, not reports)

@@ -3,6 +3,10 @@ from dataclasses import replace
 
 import pytest
 
+from ipo_tui.analysis.comparison import Compare
+from ipo_tui.analysis.evaluation import Evaluate
+from ipo_tui.analysis.mistakes import FindMistakes
+from ipo_tui.analysis.occlusion import Occlude
 from ipo_tui.history import commands as c
 from ipo_tui.history.steering import Tuned, WordsBanned
 from ipo_tui.prompts.sets import SEED, PromptSet
@@ -29,7 +33,7 @@ def test_a_person_is_served_while_the_llms_reply_is_held(serve, service):
     run.until(held.arrived.is_set)
     [mine] = run.submit(MINE)
     assert answered(run, c.Draft(SEED)).score
-    assert finding(run, c.Occlude(MINE)).rows
+    assert finding(run, Occlude(MINE)).rows
     assert (mine in run.memory, run.state.steps[0].replies) == (True, ())
     held.release()
     run.until(lambda: run.state.run.status == "finished")
@@ -48,7 +52,7 @@ def paused_mid_request(serve, service):
 
 def test_a_pause_does_not_wait_for_a_paid_reply_and_does_not_lose_it(paused_mid_request, service):
     run, held = paused_mid_request
-    lanes = run.worker.desk.lanes
+    lanes = run.worker.dispatcher.lanes
     seen = lanes.search.doing
     run.until(lambda: lanes.search.doing is not seen)  # the search has had its chance to give up
     held.release()
@@ -116,20 +120,20 @@ def test_thumbnails_are_the_pixels_that_the_model_saw(serve):
 def test_analyses_use_training_or_validation_images_and_only_evaluating_counts(serve):
     run = serve(val_shots=2)
     selection = run.state.selection
-    diagnosed = finding(run, c.Diagnose(SEED, "val"))
+    diagnosed = finding(run, FindMistakes(SEED, "val"))
     assert [images for _, images in diagnosed.recall] == [2, 2]
     assert {each.path for each in diagnosed.mistakes} <= {each.path for each in selection.val}
-    assert finding(run, c.Compare(SEED, MINE)).scores[0].images == len(selection.train) == 8
+    assert finding(run, Compare(SEED, MINE)).scores[0].images == len(selection.train) == 8
     assert len(run.state.tested) == 0
-    evaluated = finding(run, c.Evaluate(MINE))
+    evaluated = finding(run, Evaluate(MINE))
     assert [row.prompt for row in evaluated.rows] == [SEED.text, MINE.text]
     assert evaluated.base_images + evaluated.novel_images == len(selection.test)
-    run.do(c.Evaluate(MINE))
+    run.do(Evaluate(MINE))
     assert len(run.state.tested) == 2
 
 
 def test_an_analysis_of_validation_images_that_are_not_there_is_refused(serve):
-    assert "--val-shots" in serve().send(c.Diagnose(SEED, "val")).error
+    assert "--val-shots" in serve().send(FindMistakes(SEED, "val")).error
 
 
 def test_shortening_adds_a_shorter_prompt_that_is_no_worse_as_a_child(serve):

@@ -50,11 +50,11 @@ def test_a_killed_worker_is_reported_with_the_cause_and_no_stored_reply_is_asked
     service.replies.append(None)
     held = service.hold()
     link.database.send(c.Go(auto=True))
-    until(lambda: held.arrived.wait(0.02), link.tend)
+    until(lambda: held.arrived.wait(0.02), link.supervise_worker)
     typed = link.database.send(c.Submit((PromptSet.of("my own <CLASS>"),)))
     until(lambda: link.database.ack(typed))
     os.kill(link.heartbeat().pid, signal.SIGKILL)
-    until(lambda: link.tend() or link.death)
+    until(lambda: link.supervise_worker() or link.death)
     assert "killed by SIGKILL" in link.death
     assert (link.folder.status(link.state), link.starting) == ("interrupted", False)
 
@@ -67,7 +67,7 @@ def test_a_killed_worker_is_reported_with_the_cause_and_no_stored_reply_is_asked
 
 def test_a_worker_that_cannot_start_is_reported_with_its_last_words(link):
     link.database.put("query:other", (1, "from_the_future", "{}"))
-    until(lambda: link.tend() or link.death)
+    until(lambda: link.supervise_worker() or link.death)
     assert link.death.startswith("A newer ipo-tui wrote this run")
 
 

@@ -6,31 +6,28 @@ from collections.abc import Iterator, Sequence
 
 from ipo_tui.prompts.cuts import word_cuts
 from ipo_tui.prompts.sets import CLASS, PromptSet
+from ipo_tui.search.stages.template_parameters import FEWEST_TRIALS, KEPT, MOST_TRIALS, PARENTS, TEXTS
 from ipo_tui.search.stages.workspace import StageResult, Workspace
 
-_PARENTS = 4
-_TEXTS = 240  # to embed, which sets the number of trials
-_FEWEST_TRIALS, _MOST_TRIALS = 3, 30
-_KEPT = 3
 _DANGLING = {"a", "an", "the", "of", "on", "in", "with", "from", "and", "or", "for", "at", "to", "by"}
 
 
 def edits(space: Workspace) -> StageResult:
     known = dict.fromkeys(t for each in (*space.prompts, space.best) for t in each.templates)
-    parents = list(known)[:_PARENTS]
+    parents = list(known)[:PARENTS]
     shuffler = random.Random(space.seed)
     kinds = [list(dict.fromkeys(kind(parents))) for kind in (_deletions, _splices, _swaps)]
     for kind in kinds:
         shuffler.shuffle(kind)
     mixed = dict.fromkeys(each for row in itertools.zip_longest(*kinds) for each in row if each)
     fresh = (PromptSet.of(each) for each in mixed if each not in known and _reads_well(each))
-    count = min(max(_TEXTS // len(space.scorer.classes), _FEWEST_TRIALS), _MOST_TRIALS)
+    count = min(max(TEXTS // len(space.scorer.classes), FEWEST_TRIALS), MOST_TRIALS)
     trials = list(itertools.islice(filter(space.usable, fresh), count))
     space.progress("trying word edits")
     metric = space.scorer.metric
     ranks = {each: score.rank(metric) for each, score in zip(trials, space.scorer.score(trials), strict=True)}
     trials.sort(key=lambda each: (ranks[each], len(each.text)))
-    return StageResult(tuple(trials[:_KEPT]))
+    return StageResult(tuple(trials[:KEPT]))
 
 
 def _deletions(parents: Sequence[str]) -> Iterator[str]:

@@ -8,12 +8,10 @@ import numpy as np
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.search.stages.seeds import label_free_templates
 from ipo_tui.search.stages.shots import Floats, labelled, sentence_vectors, template_vectors
+from ipo_tui.search.stages.template_parameters import CHALLENGERS, MOST_CHANGES
 from ipo_tui.search.stages.workspace import StageResult, Workspace
 
 Templates = tuple[str, ...]
-
-_CHALLENGERS = 4
-_MOST_CHANGES = 3
 
 
 def ensemble(space: Workspace) -> StageResult:
@@ -21,7 +19,7 @@ def ensemble(space: Workspace) -> StageResult:
     # Sentences were weighed beside their templates, which therefore hold the place.
     held = best.templates if best.sentences or best.centring or not label_free else label_free
     known = dict.fromkeys(template for each in (best, *space.prompts) for template in each.templates)
-    challengers = [each for each in known if space.usable(PromptSet.of(each))][:_CHALLENGERS]
+    challengers = [each for each in known if space.usable(PromptSet.of(each))][:CHALLENGERS]
     templates = list(dict.fromkeys([*held, *label_free, *challengers]))
     embedded = dict(zip(templates, template_vectors(space.scorer, templates), strict=True))
     own = sentence_vectors(space.scorer, () if best.centring else best.sentences)  # else weighed anew later
@@ -30,10 +28,10 @@ def ensemble(space: Workspace) -> StageResult:
     def vectors(chosen: Templates) -> Floats:
         return np.asarray(np.mean([embedded[each] for each in chosen], axis=0) + own, np.float32)
 
-    for done in range(_MOST_CHANGES):
-        space.progress("trying ensembles", done, _MOST_CHANGES)
+    for done in range(MOST_CHANGES):
+        space.progress("trying ensembles", done, MOST_CHANGES)
         trials = dict.fromkeys(filter(None, [label_free, *_changes(held, challengers)]))
-        better = [each for each in trials if shots.convinced(vectors(each), vectors(held))]
+        better = [each for each in trials if shots.is_clearly_better(vectors(each), vectors(held))]
         if not better:
             break
         held = min(better, key=lambda each: (round(shots.loss(vectors(each)), 2), len(each)))

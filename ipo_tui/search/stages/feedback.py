@@ -10,9 +10,8 @@ from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.prompts.text import one_line
+from ipo_tui.search.stages.template_parameters import LEAST_EFFECT, MOST_NAMED
 
-_SHOWN = 3
-_LEAST_EFFECT = 0.02  # in loss
 _FILLERS = {"a", "an", "the", "of", "on", "in", "with", "from", "and", "or", "for", "at", "to", "by", "is"}
 
 Ranked = Sequence[tuple[PromptSet, Score]]
@@ -26,7 +25,7 @@ def feedback(scorer: Scorer, ranked: Ranked) -> str:
 
 
 def _worst(scorer: Scorer, ranked: Ranked) -> list[str]:
-    worst = ranked[::-1][: min(_SHOWN, len(ranked) // 2)]
+    worst = ranked[::-1][: min(MOST_NAMED, len(ranked) // 2)]
     lines = [memory_line(each.text, score.objective(scorer.metric), score.loss) for each, score in worst]
     return ["These did worst, so write nothing like them:", *lines] if lines else []
 
@@ -34,7 +33,7 @@ def _worst(scorer: Scorer, ranked: Ranked) -> list[str]:
 def _confused(scorer: Scorer, best: PromptSet) -> list[str]:
     names = [one_line(each.name) for each in scorer.classes]
     pairs = Counter((each.truth, each.predicted) for each in scorer.outcomes(best) if not each.correct)
-    said = [f"{names[truth]} for {names[taken]} ({n})" for (truth, taken), n in pairs.most_common(_SHOWN)]
+    said = [f"{names[truth]} for {names[taken]} ({n})" for (truth, taken), n in pairs.most_common(MOST_NAMED)]
     return [f"The best caption mistakes {'; '.join(said)}."] if said else []
 
 
@@ -51,8 +50,8 @@ def _words(ranked: Ranked) -> list[str]:
             gain = (total - sum(having)) / (len(rows) - len(having)) - fmean(having)
             gains[word] = gain * len(having) / (len(having) + 1)  # a word seen once may be a bystander
     order = sorted(gains, key=gains.__getitem__)
-    helped = [word for word in order[::-1] if gains[word] > _LEAST_EFFECT][:_SHOWN]
-    hurt = [word for word in order if gains[word] < -_LEAST_EFFECT][:_SHOWN]
+    helped = [word for word in order[::-1] if gains[word] > LEAST_EFFECT][:MOST_NAMED]
+    hurt = [word for word in order if gains[word] < -LEAST_EFFECT][:MOST_NAMED]
     return [
         f"Words that {did}: {', '.join(words)}."
         for did, words in (("helped", helped), ("hurt", hurt))

@@ -11,12 +11,15 @@ from scipy.special import log_softmax
 from ipo_tui.prompts.classifier import Classifier, logits, spreads, unit
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.search.stages.evidence import aurocs
+from ipo_tui.search.stages.sentence_parameters import (
+    HEAVIEST,
+    LIGHTEST,
+    MOST_UNLIKE,
+    RIVALS,
+    UNSAID_AUROC,
+    USUAL_WEIGHT,
+)
 from ipo_tui.search.stages.shots import Floats, Indices, Shots
-
-LIGHTEST, _HEAVIEST = 0.05, 10.0  # logits for one standard deviation; a lighter sentence is not worth reading
-_USUAL_WEIGHT = 0.3  # the penalty pulls towards it, so that with few images all that was said counts alike
-_MOST_UNLIKE, _RIVALS = 2, 2
-_UNSAID_AUROC = 0.8  # for a phrase that nobody said of the class, on both halves of the images
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,7 @@ def _phrases(shots: Shots, pool: Pool) -> Offers:
     for owner in np.setdiff1d(np.arange(shots.classes), pool.said.owners) if len(vectors) else ():
         near = np.flatnonzero(nearness[owner] >= np.median(nearness[owner]))
         weaker = np.minimum(*(aurocs(half, vectors[near], np.full(len(near), owner)) for half in halves))
-        best = pool.phrases[near[np.argsort(-weaker, kind="stable")[: (weaker >= _UNSAID_AUROC).sum()]]]
+        best = pool.phrases[near[np.argsort(-weaker, kind="stable")[: (weaker >= UNSAID_AUROC).sum()]]]
         own = [text for text in best if (owner, text) not in pool.barred][: 2 * pool.most]
         texts, owners = texts + own, owners + [owner] * len(own)
     return Offers.of(np.array(texts, np.int64), np.array(owners, np.int64))
@@ -122,7 +125,7 @@ def _unlike(shots: Shots, pool: Pool, chosen: Offers) -> Offers:
     taken |= set(zip(chosen.owners, chosen.texts, strict=True))
     pairs = dict.fromkeys(
         (owner, text)
-        for owner, near in enumerate(rivals(shots)[:, :_RIVALS])
+        for owner, near in enumerate(rivals(shots)[:, :RIVALS])
         for text in chosen.texts[np.isin(chosen.owners, near) & (chosen.signs > 0)]
         if standing[owner, text] < 0 and (owner, text) not in taken
     )
@@ -146,7 +149,7 @@ def _heaviest(fitted: Fit, most: int) -> NDArray[np.bool_]:
     unlike = np.bincount(offers.owners[keep & (offers.signs < 0)], minlength=len(counts))
     for row in np.argsort(-fitted.weights, kind="stable"):
         owner, negative = offers.owners[row], bool(offers.signs[row] < 0)
-        room = counts[owner] < most and not (negative and unlike[owner] >= _MOST_UNLIKE)
+        room = counts[owner] < most and not (negative and unlike[owner] >= MOST_UNLIKE)
         if room and not keep[row] and fitted.weights[row] >= LIGHTEST:
             keep[row] = True
             counts[owner] += 1
@@ -165,7 +168,7 @@ def weigh(shots: Shots, pool: Pool, offers: Offers, recipe: Recipe, progress: Pr
     templates = logits(Classifier(pool.templates, bias - means), shots.images).T  # [classes, images]
     truth = np.arange(shots.classes)[:, None] == shots.labels
     shares = shots.shares * shots.observed.sum()
-    usual = np.concatenate([_USUAL_WEIGHT * (offers.signs > 0), [1], np.zeros(shots.classes)])
+    usual = np.concatenate([USUAL_WEIGHT * (offers.signs > 0), [1], np.zeros(shots.classes)])
 
     def by_class(weights: NDArray[np.floating]) -> csr_array:
         return csr_array((weights, (offers.owners, np.arange(count))), (shots.classes, count))
@@ -191,9 +194,9 @@ def weigh(shots: Shots, pool: Pool, offers: Offers, recipe: Recipe, progress: Pr
     free = np.isnan(offers.pinned)
     low, high = (
         np.where(free, LIGHTEST * offers.kept, offers.pinned),
-        np.where(free, _HEAVIEST, offers.pinned),
+        np.where(free, HEAVIEST, offers.pinned),
     )
-    bounds = [*zip(low, high, strict=True), (0, _HEAVIEST), *[(None, None)] * shots.classes]
+    bounds = [*zip(low, high, strict=True), (0, HEAVIEST), *[(None, None)] * shots.classes]
     point = minimize(objective, usual, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}).x
     weights, [scale], offsets = np.split(point.astype(np.float32), [count, count + 1])
     summed, offsets = scale * pool.templates + by_class(weights) @ vectors, offsets + scale * bias

@@ -4,6 +4,7 @@ import re
 
 from ipo_tui.prompts.sets import CLASS
 from ipo_tui.prompts.text import one_line
+from ipo_tui.search.stages.template_parameters import MOST_TASK_WORDS
 
 # These differ in how the picture was taken, and say nothing of what it shows.
 GENERAL = (
@@ -53,11 +54,9 @@ SPECIFIC = tuple(
     )
 )
 
-_MOST_TASK_WORDS = 12
-
 
 def task_templates(task: str) -> tuple[str, ...]:
     """The task's first sentence stands as the user wrote it, so it needs no grammar."""
     first = re.split(r"[.;:!?](?:\s|$)", one_line(task.replace(CLASS, "")))[0]
-    words = " ".join(first.split()[:_MOST_TASK_WORDS])
+    words = " ".join(first.split()[:MOST_TASK_WORDS])
     return (f"{CLASS}, {words}", f"{words}: {CLASS}") if words else ()

@@ -10,11 +10,9 @@ from ipo_tui.prompts.sets import CLASS, ClassName, Sentence, fill, weighed_alike
 from ipo_tui.prompts.text import one_line, word_pattern
 from ipo_tui.search.stages.proposers import proposed
 from ipo_tui.search.stages.questions import ask_about_names
+from ipo_tui.search.stages.sentence_parameters import ERROR_PER_STEP, MOST_NAMES, MOST_STEPS, WEIGHT_STEP
 from ipo_tui.search.stages.shots import Floats, Shots, name_vectors, template_vectors
 from ipo_tui.search.stages.workspace import Workspace
-
-_MOST_ASKED = 32  # of the LLM
-_WEIGHT_STEP, _MOST_STEPS, _ERROR_PER_STEP = 0.05, 5, 0.08
 
 
 def describe_novel(space: Workspace, novel: Sequence[ClassName]) -> list[Sentence]:
@@ -22,13 +20,13 @@ def describe_novel(space: Workspace, novel: Sequence[ClassName]) -> list[Sentenc
     most, names = space.settings.sentences, name_vectors(space.scorer, (*novel, *space.scorer.classes))
     given = [list(proposed(space, each, "classes"))[:most] for each in novel]
     if space.llm and space.may_ask and "llm" in space.settings.sources.split(","):
-        bare = [novel[index] for index in _most_crowded(names, len(novel)) if not given[index]][:_MOST_ASKED]
+        bare = [novel[index] for index in _most_crowded(names, len(novel)) if not given[index]][:MOST_NAMES]
         ask_about_names(space, [each for each in bare if each.label not in space.llm.said()])
     # The worse the templates alone do on the base classes, the more any name needs explaining.
     error_rate = Shots.of(space.scorer).error_rate(
         template_vectors(space.scorer, space.best.templates).mean(0)
     )
-    weight = round(_WEIGHT_STEP * min(max(round(error_rate / _ERROR_PER_STEP), 1), _MOST_STEPS), 2)
+    weight = round(WEIGHT_STEP * min(max(round(error_rate / ERROR_PER_STEP), 1), MOST_STEPS), 2)
     found: list[Sentence] = []
     for index, (owner, own) in enumerate(zip(novel, given, strict=True)):
         found += weighed_alike(own)

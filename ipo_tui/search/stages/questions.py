@@ -10,12 +10,15 @@ from ipo_tui.prompts.protocols import CLOSE, OPEN, Ask, ContextOverflow
 from ipo_tui.prompts.sets import ClassName
 from ipo_tui.prompts.text import one_line
 from ipo_tui.search.parsing import lead_in
+from ipo_tui.search.stages.sentence_parameters import (
+    CAPTIONS,
+    FROM_A_NAME,
+    MOST_TRIED,
+    NAMES_BY_HAND,
+    PHRASES,
+    SHEETS_BY_HAND,
+)
 from ipo_tui.search.stages.workspace import Workspace
-
-_PHRASES, _FROM_A_NAME = 8, 5  # asked for each class
-_SHEETS_BY_HAND, _NAMES_BY_HAND = 10, 32  # in one question; chat windows take about ten attachments
-_CAPTIONS = 2  # of each class, for an LLM that cannot see
-_MOST_TRIED = 30
 
 _PURPOSE = (
     "A frozen image-text model such as CLIP classifies my images by matching them with short phrases "
@@ -43,7 +46,7 @@ class Case:
 
 def ask_about_cases(space: Workspace, cases: Sequence[Case]) -> None:
     assert space.llm
-    size = _SHEETS_BY_HAND if space.llm.by_hand else 1
+    size = SHEETS_BY_HAND if space.llm.by_hand else 1
     for first in range(0, len(cases), size):
         space.progress("Describing classes", first, len(cases))
         group = cases[first : first + size]
@@ -64,14 +67,14 @@ def ask_about_cases(space: Workspace, cases: Sequence[Case]) -> None:
 def ask_about_names(space: Workspace, classes: Sequence[ClassName]) -> None:
     """The question depends on the task and the name alone, so the cache answers it for every seed."""
     assert space.llm
-    size = _NAMES_BY_HAND if space.llm.by_hand else 1
+    size = NAMES_BY_HAND if space.llm.by_hand else 1
     for first in range(0, len(classes), size):
         space.progress("Describing novel classes", first, len(classes))
         group = classes[first : first + size]
-        request = f"write {_FROM_A_NAME} phrases that say what one sees in such an image of it."
+        request = f"write {FROM_A_NAME} phrases that say what one sees in such an image of it."
         text = _question(space, [_heading(group, each) for each in group], request)
         with suppress(ContextOverflow):  # the class keeps its name alone
-            ask = Ask(text, _FROM_A_NAME, 0, required="", prefill=lead_in(group[0].name))
+            ask = Ask(text, FROM_A_NAME, 0, required="", prefill=lead_in(group[0].name))
             space.llm.consult(ask, (), tuple(each.label for each in group))
 
 
@@ -84,7 +87,7 @@ def _ask(space: Workspace, cases: Sequence[Case]) -> None:
         if sees
     )
     request = (
-        f"write {_PHRASES} new phrases for what one sees in its images: objects, material, colour, shape, "
+        f"write {PHRASES} new phrases for what one sees in its images: objects, material, colour, shape, "
         "texture and parts. Look for what sets it apart from its rival, and from the classes that it is "
         "confused with."
     )
@@ -96,7 +99,7 @@ def _ask(space: Workspace, cases: Sequence[Case]) -> None:
     blocks = [_block(space, owners, each) for each in cases]
     lead = lead_in(owners[0].name)
     known = frozenset(f"{lead} {text}" for text, _ in cases[0].tried)
-    ask = Ask(_question(space, blocks, request), _PHRASES, space.seed, known=known, required="", prefill=lead)
+    ask = Ask(_question(space, blocks, request), PHRASES, space.seed, known=known, required="", prefill=lead)
     space.llm.consult(ask, sheets, tuple(each.label for each in owners))
 
 
@@ -109,7 +112,7 @@ def _block(space: Workspace, owners: Sequence[ClassName], case: Case) -> str:
         )
     else:
         for whose, paths in (("it", case.images), ("its rival", case.rival_images)):
-            lines += [f"An image of {whose}: {each}" for each in space.llm.captions(paths[:_CAPTIONS])]
+            lines += [f"An image of {whose}: {each}" for each in space.llm.captions(paths[:CAPTIONS])]
     for words, counts in (
         ("Its images are mistaken for", case.mistaken_for),
         ("Mistaken for it are", case.attracts),
@@ -119,7 +122,7 @@ def _block(space: Workspace, owners: Sequence[ClassName], case: Case) -> str:
     if case.tried:
         lines.append("Phrases tried so far:")
         lines += [
-            f"{'-' if auroc is None else f'{auroc:.2f}'} {text}" for text, auroc in case.tried[:_MOST_TRIED]
+            f"{'-' if auroc is None else f'{auroc:.2f}'} {text}" for text, auroc in case.tried[:MOST_TRIED]
         ]
     return "\n".join(lines)
 

@@ -7,9 +7,8 @@ import numpy as np
 from ipo_tui.prompts.sets import PromptSet, fill
 from ipo_tui.search.stages.library import GENERAL, SPECIFIC, task_templates
 from ipo_tui.search.stages.shots import standardized
+from ipo_tui.search.stages.template_parameters import FROM_EACH_LIST
 from ipo_tui.search.stages.workspace import StageResult, Workspace
-
-_FROM_EACH_LIST = 2
 
 
 def seeds(space: Workspace) -> StageResult:
@@ -32,4 +31,4 @@ def _suiting(space: Workspace, templates: Sequence[str]) -> list[str]:
     fits = standardized(vectors @ space.scorer.examples()[0].mean(0), 0)
     if space.task and space.may_say(space.task):
         fits = fits + standardized(vectors @ space.scorer.embed([space.task])[0], 0)
-    return [usable[index] for index in np.argsort(-fits, kind="stable")[:_FROM_EACH_LIST]]
+    return [usable[index] for index in np.argsort(-fits, kind="stable")[:FROM_EACH_LIST]]

@@ -13,12 +13,10 @@ from ipo_tui.search.stages.evidence import aurocs, unseen
 from ipo_tui.search.stages.fitting import Recipe, fit, rivals, templates_alone
 from ipo_tui.search.stages.proposers import Table, said
 from ipo_tui.search.stages.questions import Case, ask_about_cases
-from ipo_tui.search.stages.shots import MOST_SHOWN, Shots
+from ipo_tui.search.stages.sentence_parameters import CLASSES_A_ROUND, CONFUSIONS, MOST_SHOWN
+from ipo_tui.search.stages.shots import Shots
 from ipo_tui.search.stages.tuning import CrossValidation, tune
 from ipo_tui.search.stages.workspace import StageResult, Workspace
-
-_MOST_ASKED = 10  # classes in a round
-_CONFUSIONS = 3  # named in a question, in each direction
 
 
 def sentences(space: Workspace) -> StageResult:
@@ -31,7 +29,7 @@ def sentences(space: Workspace) -> StageResult:
         asked = space.llm.asked_this_round() & {each.label for each in space.scorer.classes}
         if not (asked and space.llm.by_hand):  # a person is asked once a round
             cases = [each for each in _cases(space) if each.owner.label not in asked]
-            ask_about_cases(space, cases[: max(_MOST_ASKED - len(asked), 0)])
+            ask_about_cases(space, cases[: max(CLASSES_A_ROUND - len(asked), 0)])
     return _weighed(space, Table(space, said(space)))
 
 
@@ -99,11 +97,11 @@ def _cases(space: Workspace) -> list[Case]:
 
     def confusions(index: int, side: int) -> dict[str, int]:
         own = [(classes[pair[1 - side]].name, n) for pair, n in wrong.most_common() if pair[side] == index]
-        return dict(own[:_CONFUSIONS])
+        return dict(own[:CONFUSIONS])
 
     cases = []
     for index in [each for each in np.argsort(-doubt.sum(1), kind="stable") if each in wanted][
-        : 2 * _MOST_ASKED
+        : 2 * CLASSES_A_ROUND
     ]:
         rival = int(doubt[index].argmax()) if doubt[index].any() else int(nearest[index, 0])
         tried = [

@@ -11,14 +11,11 @@ from ipo_tui.prompts.classifier import unit
 from ipo_tui.prompts.protocols import Scorer, SharesImages
 from ipo_tui.prompts.sets import ClassName, Sentence, fill
 from ipo_tui.prompts.text import one_line
+from ipo_tui.search.stages.sentence_parameters import FEWEST_SHOTS, MOST_IMAGES, MOST_SHOWN
+from ipo_tui.search.stages.template_parameters import CONFIDENCE, LEAST_GAIN
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
-
-_CONFIDENCE = 0.99  # high, since many templates are tried on the same few images
-_LEAST_GAIN = 0.01  # in loss; anything smaller is a tie
-_MOST_IMAGES, _FEWEST_SHOTS = 4096, 16  # past these, more images cost time and change little
-MOST_SHOWN = 8  # images of a class
 
 
 @dataclass(frozen=True)
@@ -82,7 +79,7 @@ class Shots:
 
     def capped(self) -> NDArray[np.bool_]:
         """The rows that sentences are centred and fitted on [images]."""
-        return self.places(0) < max(_MOST_IMAGES // self.classes, _FEWEST_SHOTS)
+        return self.places(0) < max(MOST_IMAGES // self.classes, FEWEST_SHOTS)
 
     def shown(self) -> NDArray[np.bool_]:
         """The rows that a proposer of sentences may see [images]: half of a class. The rest are evidence."""
@@ -96,25 +93,25 @@ class Shots:
         np.add.at(sums, self.labels, values)
         return np.asarray(sums / np.maximum(self.counts, 1)[:, None], np.float32)
 
-    def log_chances(self, vectors: Floats) -> Floats:
+    def log_probabilities(self, vectors: Floats) -> Floats:
         """[images, classes], under class vectors [classes, dim] of any length."""
         return np.asarray(log_softmax(self.scale * (self.images @ unit(vectors).T), axis=1), np.float32)
 
     def losses(self, vectors: Floats) -> Floats:
-        return -self.log_chances(vectors)[np.arange(len(self.labels)), self.labels]
+        return -self.log_probabilities(vectors)[np.arange(len(self.labels)), self.labels]
 
     def loss(self, vectors: Floats) -> float:
         return float(self.shares @ self.losses(vectors))
 
     def accuracy(self, vectors: Floats) -> float:
         """From 0 to 1."""
-        return float(self.shares @ (self.log_chances(vectors).argmax(1) == self.labels))
+        return float(self.shares @ (self.log_probabilities(vectors).argmax(1) == self.labels))
 
     def error_rate(self, vectors: Floats) -> float:
         """With one right and one wrong image added, so that a few shots never give 0 or 1."""
         return ((1 - self.accuracy(vectors)) * len(self.labels) + 1) / (len(self.labels) + 2)
 
-    def convinced(self, challenger: Floats, holder: Floats) -> bool:
+    def is_clearly_better(self, challenger: Floats, holder: Floats) -> bool:
         """Whether more images are right and the loss falls clearly, with each class as one observation.
 
         A template must serve classes that the search never sees, and more images of the same few
@@ -124,8 +121,10 @@ class Shots:
         # A bland template lowers the loss just by making the classes more alike.
         if len(gains) < 2 or self.accuracy(challenger) <= self.accuracy(holder) + 1e-6:
             return False
-        errors = stdtrit(len(gains) - 1, _CONFIDENCE)  # the quantile of Student's t
-        return bool(gains.mean() > max(errors * gains.std(ddof=1) / np.sqrt(len(gains)), _LEAST_GAIN))
+        errors = stdtrit(len(gains) - 1, CONFIDENCE)  # the quantile of Student's t
+        return bool(gains.mean() > max(errors * gains.std(ddof=1) / np.sqrt(len(gains)), LEAST_GAIN))
+
+    convinced, log_chances = is_clearly_better, log_probabilities  # former names
 
 
 def labelled(scorer: Scorer, val: Scorer | None) -> Shots:

@@ -11,14 +11,16 @@ from ipo_tui.history.events import HeldOut
 from ipo_tui.prompts.classifier import Classifier, discriminant, logits, mixed
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.search.stages.fitting import Fit, Pool, Recipe, fit, templates_alone
+from ipo_tui.search.stages.sentence_parameters import (
+    ENOUGH_HELD_OUT,
+    FOLDS,
+    PENALTIES,
+    SHARES,
+    TEMPERATURES,
+    UNTUNED_PENALTY,
+    UNTUNED_SHARE,
+)
 from ipo_tui.search.stages.shots import Floats, Indices, Shots
-
-_PENALTIES = (10.0, 3.0, 1.0, 0.3)
-_SHARES = (0.0, 0.3, 0.5, 0.7, 0.9)
-_TEMPERATURES = (0.5, 1.0, 2.0, 4.0)  # shares are compared at their best, so that confidence does not decide
-_UNTUNED_PENALTY, _UNTUNED_SHARE = 3.0, 0.5  # where no image can be held out
-_FOLDS = 4
-_ENOUGH_HELD_OUT = 500
 
 Fitter = Callable[[Shots], Fit]
 
@@ -62,9 +64,9 @@ class CrossValidation:
             share: self._judged(
                 trial.fitter, [mixed(a, b, share, fitted.images) for a, b, (fitted, _) in parts]
             )
-            for share in _SHARES
+            for share in SHARES
         }
-        share = min(trials, key=lambda each: min(self.error(trials[each], t) for t in _TEMPERATURES))
+        share = min(trials, key=lambda each: min(self.error(trials[each], t) for t in TEMPERATURES))
         return share, trials[share]
 
     def accuracy(self, trial: Trial) -> float:
@@ -117,12 +119,12 @@ def tune(
     if not judge.possible:
         # Centring uses no label, so the shots themselves can judge it.
         centres = judge.clearly_better(judge.trial(partial(templates_alone, pool=pool, centred=True)), plain)
-        recipe = Recipe(_UNTUNED_PENALTY, centre_templates=centres)
+        recipe = Recipe(UNTUNED_PENALTY, centre_templates=centres)
         fitted = fit(shots, pool, recipe, progress) if described or centres else plain.fitter(shots)
-        return Tuning(fitted, not (described or centres), _UNTUNED_SHARE * residual, None)
+        return Tuning(fitted, not (described or centres), UNTUNED_SHARE * residual, None)
 
     recipe = min(Recipe(), Recipe(centre_templates=False), key=lambda each: judge.error(trial(each)))
-    recipe = min((replace(recipe, penalty=x) for x in _PENALTIES), key=lambda each: judge.error(trial(each)))
+    recipe = min((replace(recipe, penalty=x) for x in PENALTIES), key=lambda each: judge.error(trial(each)))
     # What nobody said of a class has to earn its place.
     if len(pool.phrases) and judge.clearly_better(trial(replace(recipe, vocabulary=True)), trial(recipe)):
         recipe = replace(recipe, vocabulary=True)
@@ -142,8 +144,8 @@ def _splits(shots: Shots, val: Shots | None, seed: int) -> Iterator[tuple[Shots,
         yield shots, val
     if np.median(shots.observed) < 2:
         return
-    folds = shots.folds(_FOLDS, seed)
+    folds = shots.folds(FOLDS, seed)
     for fold in range(folds.max() + 1):
-        if held_out < _ENOUGH_HELD_OUT and fold in folds:
+        if held_out < ENOUGH_HELD_OUT and fold in folds:
             held_out += int((folds == fold).sum())
             yield shots.take(folds != fold), shots.take(folds == fold)

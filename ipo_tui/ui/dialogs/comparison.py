@@ -7,11 +7,13 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from ipo_tui.history.findings import Compared
-from ipo_tui.prompts.sets import CLASS
+from ipo_tui.analysis.comparison import Compared
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.finding import FindingDialog
 from ipo_tui.ui.dialogs.mistakes import mistaken
+from ipo_tui.ui.session import Session
 from ipo_tui.ui.widgets.gallery import Gallery
 
 
@@ -31,6 +33,14 @@ def word_diff(first: str, second: str) -> Text:
 class ComparisonDialog(FindingDialog[Compared]):
     HEADING = "Compare"
     HINTS = (("↑↓", "image"),)
+
+    @staticmethod
+    def arguments(session: Session) -> tuple[PromptSet, PromptSet]:
+        state, second = session.state, session.scored_candidate
+        for first in (session.marked, state.best, state.seed):
+            if first and first.id != second.id:
+                return first.prompt_set, second.prompt_set
+        raise UserError("Mark one prompt, then select another to compare with it.")
 
     def parts(self) -> ComposeResult:
         self._summary = Static(id="words")

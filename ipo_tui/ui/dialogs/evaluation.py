@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from ipo_tui.history.findings import Evaluated
+from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.prompts.figures import percent, recall_name, tested_on
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.finding import FindingDialog

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar, Generic, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Static
 
-from ipo_tui.history.commands import Ack, Analysis, Command, Evaluate
-from ipo_tui.history.findings import Finding
+from ipo_tui.analysis.evaluation import Evaluate
+from ipo_tui.analysis.registry import Analysis, Finding
+from ipo_tui.history.commands import Ack, Command
 from ipo_tui.history.narration import narrate
 from ipo_tui.history.state import RunState
 from ipo_tui.ui import look
@@ -35,6 +36,11 @@ class FindingDialog(Dialog, Generic[F]):
         self.waiting = False
         self._subject = subject
         self._message = Static(classes="status")
+
+    @staticmethod
+    def arguments(session: Session) -> tuple[Any, ...]:
+        """For its command, when its key is pressed."""
+        return (session.scored_candidate.prompt_set,)
 
     def parts(self) -> ComposeResult:
         raise NotImplementedError

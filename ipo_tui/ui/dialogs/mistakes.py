@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from ipo_tui.history.findings import Confusion, Diagnosed
+from ipo_tui.analysis.mistakes import Confusion, MistakesFound
 from ipo_tui.prompts.scores import Outcome
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.finding import FindingDialog
@@ -49,9 +49,9 @@ def recall_lines(
     ]
 
 
-class MistakesDialog(FindingDialog[Diagnosed]):
+class MistakesDialog(FindingDialog[MistakesFound]):
     AUTO_FOCUS = "Gallery Rows"
-    HEADING = "Why"
+    HEADING = "Mistakes"
     HINTS = (("↑↓", "image"), ("tab", "next list"))
 
     def parts(self) -> ComposeResult:
@@ -68,7 +68,7 @@ class MistakesDialog(FindingDialog[Diagnosed]):
             yield self._confusions
         yield self._gallery
 
-    def present(self, finding: Diagnosed) -> None:
+    def present(self, finding: MistakesFound) -> None:
         classes = finding.classes
         right, total = map(sum, zip(*finding.recall, strict=True))
         heading = f"{total - right} wrong: confidence, truth → prediction"

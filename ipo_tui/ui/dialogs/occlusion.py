@@ -7,8 +7,8 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Static
 
-from ipo_tui.history.commands import Ack, Occlude, Shorten, Submit
-from ipo_tui.history.findings import Occluded
+from ipo_tui.analysis.occlusion import Occlude, Occluded
+from ipo_tui.history.commands import Ack, Shorten, Submit
 from ipo_tui.prompts.cuts import Cut
 from ipo_tui.prompts.figures import SHORT_NAMES, spelled
 from ipo_tui.prompts.scores import Score

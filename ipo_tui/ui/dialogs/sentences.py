@@ -10,11 +10,11 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Static
 
+from ipo_tui.analysis.occlusion import Occlude, Occluded
 from ipo_tui.errors import UserError
 from ipo_tui.exports.sentences import Explained, explained, fit_lines
-from ipo_tui.history.commands import Ack, Occlude, Refit, Submit
+from ipo_tui.history.commands import Ack, Refit, Submit
 from ipo_tui.history.events import HUMAN_ORIGIN
-from ipo_tui.history.findings import Occluded
 from ipo_tui.history.state import Candidate
 from ipo_tui.history.steering import NovelDescribed
 from ipo_tui.prompts.cuts import Cut

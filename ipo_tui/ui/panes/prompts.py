@@ -95,7 +95,7 @@ class CandidatesPane(PromptList):
 
 class MemoryPane(PromptList):
     BINDINGS: ClassVar[list[BindingType]] = bindings("The memory")
-    FOOTER = ("edit", "occlude", "why", "compare", "pin", "filter", "sort")
+    FOOTER = ("edit", "occlude", "mistakes", "compare", "pin", "filter", "sort")
 
     def __init__(self) -> None:
         super().__init__("No prompt to show.")

@@ -7,9 +7,9 @@ from typing import ClassVar
 from rich.text import Text
 from textual.binding import BindingType
 
+from ipo_tui.analysis.registry import Finding
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import Record
-from ipo_tui.history.findings import Finding
 from ipo_tui.history.narration import narrate
 from ipo_tui.history.timeline import Timeline, following, preceding
 from ipo_tui.runs.catalogue import fork_run

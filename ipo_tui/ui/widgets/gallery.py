@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
-from ipo_tui.datasets.painting import class_colours
+from ipo_tui.datasets.segmentation.painting import class_colours
 from ipo_tui.history.commands import Thumbnails
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.scores import Outcome

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ipo_tui.llm import service
+from ipo_tui.llm.services import service
 from ipo_tui.prompts.classifier import compile_set, logits
 from ipo_tui.prompts.scores import ModelFacts, Outcome, Score, Tokens
 from ipo_tui.store.database import RunDatabase

@@ -1,0 +1,18 @@
+"""What a run lends to an analysis."""
+
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from ipo_tui.prompts.protocols import Scorer
+from ipo_tui.prompts.sets import PromptSet
+
+if TYPE_CHECKING:
+    from ipo_tui.analysis.evaluation import Evaluated
+
+Side = Literal["train", "val"]  # the splits that the search may see
+
+
+class Subject(Protocol):
+    def scorer(self, split: Side, *prompt_sets: PromptSet) -> Scorer:
+        """Over the base classes. Raises `UserError` for a missing split, or a set that cannot be scored."""
+
+    def beside_seed_on_test(self, prompt_set: PromptSet, linear_head: bool) -> "Evaluated": ...

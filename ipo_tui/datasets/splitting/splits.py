@@ -1,0 +1,140 @@
+"""Puts every image on the training, validation or test side."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ipo_tui.datasets.catalog import Catalog, Entry, Split
+from ipo_tui.datasets.spelling import counted
+from ipo_tui.datasets.splitting.draws import Item, keyed
+from ipo_tui.prompts.protocols import Progress
+
+TEST_SHARE = 0.25
+
+ByClass = list[list[Item]]
+
+
+@dataclass(frozen=True)
+class Sides:
+    train: ByClass
+    val: ByClass
+    test: ByClass
+    kept_for_training: list[str]
+    warnings: list[str]
+
+
+def needs_drawing(catalog: Catalog) -> bool:
+    """Whether the data leaves the side of some image open."""
+    given = {entry.split for entry in catalog.entries}
+    return None in given or given == {"train"}
+
+
+def split(catalog: Catalog, seed: int, earlier: Mapping[str, bool], progress: Progress) -> Sides:
+    """Keeps the data's own split, and draws what it leaves open.
+
+    `earlier` says of a path whether it was a test image in the run that is carried over.
+    """
+    entries: dict[str, list[Entry]] = {label: [] for label in catalog.labels}
+    for entry in catalog.entries:
+        entries[entry.label].append(entry)
+    classes = []
+    for done, members in enumerate(entries.values()):
+        progress("Sorting images", done, len(entries))
+        classes.append(keyed(members))
+
+    warnings = []
+    given = Counter(entry.split for entry in catalog.entries)
+    meaning: dict[Split | None, Split | None] = {"train": "train", "val": "val", "test": "test", None: None}
+    if given["val"] and not given["test"]:
+        meaning["val"] = "test"
+        warnings.append("There is no test split, so the validation images serve as test images.")
+    elif not given["test"]:
+        meaning["train"] = None
+    if given[None] and len(given) > 1:
+        warnings.append(f"The split is empty for {counted(given[None], 'image')}; group or seed decides it.")
+
+    sides: dict[str, Split] = {}
+    drawn: set[str] = set()
+    kept = []
+    if needs_drawing(catalog):
+        items = [item for members in classes for item in members]
+        sides = {item.unit: side for item in items if (side := meaning[item.entry.split])}
+        fixed = _earlier_units(items, earlier) | {unit: side == "test" for unit, side in sides.items()}
+        numbers: dict[str, float] = {}
+        for done, class_items in enumerate(classes):
+            progress("Splitting", done, len(classes))
+            numbers.update((item.unit, item.unit_draw("split", seed)) for item in class_items)
+        drawn = {unit for unit, number in numbers.items() if fixed.get(unit, number < TEST_SHARE)}
+
+        def bounds(_: int, units: int) -> tuple[int, int]:
+            # After an earlier run, only a class without any test image may take one from training.
+            return min(units // 2, 1 if earlier else max(1, units // 10)), units // 2
+
+        _balance(classes, numbers, drawn, fixed, bounds)
+        kept = sorted(i.entry.path for i in items if i.unit not in drawn and numbers[i.unit] < TEST_SHARE)
+
+    result: dict[Split, ByClass] = {side: [[] for _ in classes] for side in ("train", "val", "test")}
+    for index, class_items in enumerate(classes):
+        for item in class_items:
+            side = meaning[item.entry.split] or sides.get(item.unit)
+            result[side or ("test" if item.unit in drawn else "train")][index].append(item)
+    return Sides(result["train"], result["val"], result["test"], kept, warnings)
+
+
+def reserve_for_validation(train: ByClass, count: int, seed: int) -> set[str]:
+    """Units that hold about `count` images of each class, and at most half of its units."""
+    numbers = {item.unit: item.unit_draw("val", seed) for items in train for item in items}
+    reserved: set[str] = set()
+
+    def bounds(images: int, units: int) -> tuple[int, int]:
+        return min(units // 2, math.ceil(count * units / max(images, 1))), units
+
+    _balance(train, numbers, reserved, {}, bounds)
+    return reserved
+
+
+def _earlier_units(items: Sequence[Item], earlier: Mapping[str, bool]) -> dict[str, bool]:
+    """A group that had images on both sides goes to training, since the search may have seen it."""
+    units: dict[str, bool] = {}
+    for item in items:
+        if item.entry.path in earlier:
+            units[item.unit] = units.get(item.unit, True) and earlier[item.entry.path]
+    return units
+
+
+def _balance(
+    classes: ByClass,
+    numbers: Mapping[str, float],
+    held: set[str],
+    fixed: Mapping[str, bool],
+    bounds: Callable[[int, int], tuple[int, int]],
+) -> None:
+    """Moves units in or out of `held` until each class holds out a number of them within its bounds.
+
+    A group may span classes, so no move takes the last unit from any class's side.
+    """
+    units = [{item.unit for item in items} for items in classes]
+    out = [len(own & held) for own in units]
+    ranges = [bounds(len(items), len(own)) for items, own in zip(classes, units, strict=True)]
+    off = [index for index, (least, most) in enumerate(ranges) if not least <= out[index] <= most]
+    owners: dict[str, list[int]] = {unit: [] for index in off for unit in units[index]}
+    for index, own in enumerate(units):
+        for unit in own:
+            if unit in owners:
+                owners[unit].append(index)
+    for index in off:
+        own, (least, most) = units[index], ranges[index]
+        order = sorted((unit for unit in own if unit not in fixed), key=lambda unit: (numbers[unit], unit))
+        for unit in order:
+            spare = all(len(units[owner]) - out[owner] > 1 for owner in owners[unit])
+            if out[index] < least and unit not in held and spare:
+                held.add(unit)
+                for owner in owners[unit]:
+                    out[owner] += 1
+        for unit in reversed(order):
+            spare = out[index] == len(own) or all(out[owner] > 1 for owner in owners[unit])
+            if out[index] > most and unit in held and spare:
+                held.remove(unit)
+                for owner in owners[unit]:
+                    out[owner] -= 1

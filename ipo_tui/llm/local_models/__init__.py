@@ -1,0 +1,1 @@
+"""LLMs and captioners that run in this process."""

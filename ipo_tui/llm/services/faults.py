@@ -1,0 +1,141 @@
+"""Reads a service's error: try again, shrink the request, or tell the user."""
+
+import html
+import math
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from ipo_tui.errors import UserError
+from ipo_tui.llm.specs import api_key, base_url, is_own_url, redact, split_spec
+from ipo_tui.prompts.protocols import ContextOverflow, PicturesRefused
+
+# As OpenAI, Anthropic, vLLM, Ollama, llama.cpp, LM Studio and TGI word them.
+_OVERFLOW = re.compile(
+    r"context[ _](length|window|size|limit)|(prompt|input) is too long|maximum model length"
+    r"|too many tokens|max_model_len",
+    re.IGNORECASE,
+)
+_ALLOWANCE = re.compile(
+    r"max_(completion_|new_)?tokens.*(large|greater|exceed|less|must be|at most|range|>)"
+    r"|in the completion|output tokens",
+    re.IGNORECASE,
+)
+_PICTURES = re.compile(r"image|vision|multi-?modal|text-only|content.*string", re.IGNORECASE)
+
+
+class TransientError(Exception):
+    """A fault that may pass. Its text is a predicate, as in "the server …"."""
+
+    def __init__(self, predicate: str, retry_after: float | None = None, words: str = "") -> None:
+        super().__init__(predicate)
+        self.retry_after, self.words = retry_after, words
+
+
+class AllowanceRefused(ContextOverflow):
+    """The server has less room for a reply than was asked for."""
+
+
+def host(spec: str) -> str:
+    """The server's name, without any password in its address."""
+    return urlsplit(base_url(split_spec(spec)[0])).netloc.rpartition("@")[2]
+
+
+def unreachable(spec: str) -> UserError:
+    provider, _ = split_spec(spec)
+    advice = "check the network" if is_own_url(provider) else f"start it or mend {provider.upper()}_BASE_URL"
+    return UserError(f"Cannot reach the LLM server at {host(spec)}; {advice}.")
+
+
+def read_status(spec: str, error: Any, pictures: bool = False) -> Exception:
+    """What to raise for either SDK's `APIStatusError` from a chat call."""
+    return _fault(spec, error.status_code, error.body, pictures, _retry_after(error.response.headers))
+
+
+def read_body(spec: str, body: bytes, pictures: bool) -> Exception:
+    """What to raise for status 200 without a reply. Gateways report errors so, and proxies send a page."""
+    try:
+        document = msgspec.json.decode(body)
+    except ValueError:
+        page = re.sub(r"(?is)<(script|style).*?</\1>|<[^>]*>", " ", body[:20_000].decode(errors="replace"))
+        kind = "a web page" if body.lstrip().startswith(b"<") else "malformed replies"
+        return TransientError(f"sends {kind}", words=_details(html.unescape(page))[1])
+    if not isinstance(document, dict) or not document.get("error"):
+        return TransientError("sends malformed replies", words=_details(body.decode())[1])
+    code = _details(document)[0]
+    return _fault(spec, int(code) if re.fullmatch(r"[45]\d\d", code) else 200, document, pictures, None)
+
+
+def _fault(spec: str, status: int, body: object, pictures: bool, retry_after: float | None) -> Exception:
+    code, message = _details(body)
+    provider, model = split_spec(spec)
+    if status == 401:  # the server's own words may quote a part of the key
+        variable, key = api_key(provider)
+        cause = "refused the key (401)" if key else "wants a key (401)"
+        return UserError(f"{host(spec)} {cause}; set {variable} to a valid one.")
+    if status == 402 or code == "insufficient_quota":
+        return UserError(f"The account at {host(spec)} is out of credit; add some, or choose another LLM.")
+    if status != 429 and _ALLOWANCE.search(message):
+        return AllowanceRefused(f"The request does not fit {model}: {message}")
+    if status == 413 or (status != 429 and _OVERFLOW.search(f"{code} {message}")):
+        return ContextOverflow(f"The request does not fit {model}: {message}")
+    if pictures and status != 429 and _PICTURES.search(_without(model, message)):
+        return PicturesRefused(message)
+    if status in (200, 408, 409, 429) or status >= 500:
+        predicate = "limits the rate of requests" if status == 429 else "reports an error"
+        return TransientError(predicate + f" ({status})" * (status != 200), retry_after, message)
+    if status == 404:
+        advice = "" if is_own_url(provider) else f" and {provider.upper()}_BASE_URL"
+        return UserError(f"{host(spec)} has no model {model} (404); check its name{advice}.")
+    return UserError(
+        f"{host(spec)} turned down the request ({status}: {message}); check that {model} can serve it."
+    )
+
+
+def is_conclusive(spec: str, error: Any) -> bool:
+    """Whether an error from the models route means that chat would fail too.
+
+    A key may lack the right to list models, and many servers have no such route.
+    """
+    provider, model = split_spec(spec)
+    code, message = _details(error.body)
+    if error.status_code == 401:
+        return "scope" not in message.lower()
+    names_model = model in message and re.search(r"\bmodel\b", _without(model, message), re.IGNORECASE)
+    return error.status_code == 404 and bool(is_own_url(provider) or code == "model_not_found" or names_model)
+
+
+def _without(model: str, message: str) -> str:
+    """A model's name may hold any word that is looked for."""
+    return re.sub(rf"(?<!\w){re.escape(model)}(?!\w)", "", message)
+
+
+def _details(body: object) -> tuple[str, str]:
+    """An error's code, and its message as one short line without keys."""
+    if isinstance(body, dict):
+        body = body.get("error", body)
+    fields = body if isinstance(body, dict) else {"message": body}
+    message = redact(str(fields.get("message") or fields.get("detail") or "no reason given"))
+    line = " ".join("".join(letter if letter.isprintable() else " " for letter in message).split())
+    return str(fields.get("code") or fields.get("type")), line[:300].rstrip(".")
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """The header holds seconds or a date."""
+    value = headers.get("retry-after", "")
+    try:
+        seconds = float(value)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(value).timestamp() - time.time()
+        except ValueError:
+            return None
+    return max(seconds, 0) if math.isfinite(seconds) else None
+
+
+Passing = TransientError  # former name

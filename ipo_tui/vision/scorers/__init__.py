@@ -1,0 +1,1 @@
+"""Prompt sets as classifiers and segmenters."""
