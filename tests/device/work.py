@@ -97,7 +97,9 @@ def vision_language_llm():
 
     model = ChatModel(Path(given.vlm[6:]), "vlm", True, choose_device(given.device), silent)
     ask = Ask("Write <CLASS>", 1, 1, pictures=(next(Path(given.colours).glob("*/*")).read_bytes(),))
-    return [each.input_tokens for each in (*model.answer(ask, Effort("none", 6)), *model.draft(ask))]
+    return [
+        each.input_tokens for each in (*model.answer(ask, Effort("none", 6)), *model.answer_in_format(ask))
+    ]
 
 
 @work

@@ -103,19 +103,26 @@ def rivals(shots: Shots) -> Indices:
 
 
 def _phrases(shots: Shots, pool: Pool) -> Offers:
-    """For classes that nobody described: phrases that are near their images, and typical of them alone."""
-    shown, vectors = shots.shown(), pool.vectors[pool.phrases]
-    nearness = shots.class_means(shots.images) @ vectors.T
-    halves = shots.take(shown), shots.take(~shown)
-    texts: list[int] = []
-    owners: list[int] = []
-    for owner in np.setdiff1d(np.arange(shots.classes), pool.said.owners) if len(vectors) else ():
-        near = np.flatnonzero(nearness[owner] >= np.median(nearness[owner]))
-        weaker = np.minimum(*(aurocs(half, vectors[near], np.full(len(near), owner)) for half in halves))
-        best = pool.phrases[near[np.argsort(-weaker, kind="stable")[: (weaker >= UNSAID_AUROC).sum()]]]
-        own = [text for text in best if (owner, text) not in pool.barred][: 2 * pool.most]
-        texts, owners = texts + own, owners + [owner] * len(own)
-    return Offers.of(np.array(texts, np.int64), np.array(owners, np.int64))
+    """For classes that nobody described: phrases that are near their images, and typical of them alone.
+
+    A phrase must tell its class from the one that it suits next best. Against all other classes together,
+    an arbitrary phrase does well for one class in five.
+    """
+    shown, pairs = shots.shown(), []
+    nearness = shots.class_means(shots.images) @ pool.vectors[pool.phrases].T  # [classes, phrases]
+    for text, column in zip(pool.phrases, nearness.T, strict=True):
+        best_two = np.argsort(-column, kind="stable")[:2]
+        owner, both = best_two[0], np.isin(shots.labels, best_two)
+        halves = shots.take(both & shown), shots.take(both & ~shown)
+        if (
+            owner not in pool.said.owners
+            and (owner, text) not in pool.barred
+            and column[owner] >= np.median(nearness[owner])
+            and all(aurocs(half, pool.vectors[[text]], best_two[:1])[0] >= UNSAID_AUROC for half in halves)
+        ):
+            pairs.append((text, owner))
+    texts, owners = np.array(pairs, np.int64).reshape(-1, 2).T
+    return Offers.of(texts, owners)
 
 
 def _unlike(shots: Shots, pool: Pool, chosen: Offers) -> Offers:

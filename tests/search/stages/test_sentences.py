@@ -74,6 +74,16 @@ def test_the_vocabulary_serves_only_a_class_that_nobody_described():
     assert not set(texts(result(World(looks, 1)), "ana")) & set(PHRASES)  # nothing is held out
 
 
+def test_among_many_classes_a_vocabulary_phrase_goes_to_one_at_most():
+    looks = {f"kind{index}": f"thing{index}" for index in range(30)} | {"ana": "dark streaks"}
+    space = workspace(World(looks, 4))
+    table = Table(space, said(space))
+    chosen = fit(Shots.of(space.scorer), table.pool, Recipe(vocabulary=True)).chosen
+    found = [table.sentence(text, owner, 1) for text, owner in zip(chosen.texts, chosen.owners, strict=True)]
+    assert [each.label for each in found if each.text == "dark streaks"] == ["ana"]
+    assert len(found) == len({each.text for each in found})
+
+
 def test_a_persons_sentences_stay_and_a_pinned_weight_is_not_fitted():
     mine = Sentence("ana", "red", 0.77, "human", pinned=True), Sentence("bo", "nothing at all", 3, "human")
     old = Sentence("cy", "spotted petals", 0.5, "sentences")
