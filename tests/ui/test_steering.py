@@ -70,7 +70,7 @@ async def test_markup_and_escape_codes_stay_plain_text(new_run, service):
         for keys, shown in (
             (["t"], "<INS>[bold]a <CLASS>[/] [/x]</INS>"),
             (["p"], "Pinned “[bold]a <CLASS>[/] [/x]”"),
-            (["w"], "Why: [bold]a <CLASS>[/] [/x]"),
+            (["w"], "Mistakes: [bold]a <CLASS>[/] [/x]"),
             ([], "[/red]sea"),
             (["escape", "o"], "green helps"),
             (["escape", "d"], "Settings"),

@@ -77,7 +77,7 @@ class MistakesDialog(FindingDialog[MistakesFound]):
                 len(getattr(self.state.selection, finding.split)),
                 "Wrong pixels, truth → prediction",
             )
-        self.box.border_title = look.line(f"Why: {finding.prompt_set.text}")
+        self.box.border_title = look.line(f"Mistakes: {finding.prompt_set.text}")
         self.box.border_subtitle = look.images(total, finding.split)
         self._recall.fill(recall_lines(classes, finding.recall, counts=not self._masks))
         self._confusions.fill(finding.confusions)
