@@ -1,6 +1,8 @@
 """Local models that are driven through their chat template and `generate`."""
 
+import gc
 import io
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -77,6 +79,14 @@ def test_a_template_and_a_tokenizer_that_both_add_a_start_token_give_one(tiny_vl
     )
     assert model.tokenizer.decode(model.tokenizer.encode("a")) == f"{start}a"
     assert list(model.describe({0: tmp_path / "red.jpg"}, "Describe it.")) == [before]
+
+
+def test_a_dropped_model_is_freed_before_the_next_one_loads(tiny_vlm, request):
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    dropped = weakref.ref(ChatModel(Path(tiny_vlm[6:]), "tiny", True, "cpu", silent).model)
+    ChatModel(Path(tiny_vlm[6:]), "tiny", True, "cpu", silent)
+    assert dropped() is None
 
 
 def test_thinking_that_never_ends_is_no_answer(large, tiny_vlm):

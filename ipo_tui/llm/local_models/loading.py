@@ -16,6 +16,7 @@ from ipo_tui.prompts.protocols import Progress
 
 
 def load_model(auto_class: Any, folder: Path, name: str, device: str, progress: Progress) -> Any:
+    release_memory()  # a model that was dropped may still hold its gigabytes
     dtype = dtype_for(device)
     model, report = load_part(
         auto_class, folder, name, dtype=dtype, use_safetensors=True, output_loading_info=True
