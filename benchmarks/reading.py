@@ -42,12 +42,13 @@ def free_model(pixels):
 
 
 def first_run(folder):
+    """By the first release's import paths, which every later one keeps."""
     from ipo_tui.datasets.selecting import select
     from ipo_tui.prompts.protocols import silent
     from ipo_tui.prompts.scores import ModelFacts
     from ipo_tui.settings import Settings
-    from ipo_tui.vision.caches.image_embeddings import ImageEmbeddings
-    from ipo_tui.vision.encoders.preprocessing import Preprocessing
+    from ipo_tui.vision.image_embeddings import ImageEmbeddings
+    from ipo_tui.vision.preprocessing import Preprocessing
 
     model = torch.nn.Linear(1, 1)
     encoder = SimpleNamespace(model=model, visual=model, encode_images=free_model)
