@@ -113,7 +113,7 @@ class ImageEmbeddings:
 
     def _pixels(self, frames: Sequence[Frame]) -> Tensor:
         if self._weight.device.type == "cpu":  # torch's threads would spin on the cores that decode
-            return torch.from_numpy(np.stack([self._preprocessing.normalized(each) for each in frames]))
+            return torch.from_numpy(self._preprocessing.normalized(frames))
         # Bytes go to the device, a quarter of the floats' size, and are normalized there.
         pixels = torch.from_numpy(np.stack(frames)).to(self._weight.device).permute(0, 3, 1, 2)
         pixels = pixels.to(torch.float32, memory_format=torch.contiguous_format).div_(255)

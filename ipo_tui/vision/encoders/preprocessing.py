@@ -1,6 +1,7 @@
 """From an image of any shape to the pixels that a model takes."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -47,12 +48,18 @@ class Preprocessing:
 
     def pixels(self, image: Image.Image) -> NDArray[np.float32]:
         """Normalized pixels [3, height, width]."""
-        return self.normalized(np.asarray(self.frame(image)))
+        return np.asarray(self.normalized([np.asarray(self.frame(image))])[0])
 
-    def normalized(self, frame: NDArray[np.uint8]) -> NDArray[np.float32]:
+    def normalized(self, frames: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
+        """[frames, 3, height, width], each computed in place while a core's cache holds it."""
         mean, std = (np.array(each, np.float32)[:, None, None] for each in (self.mean, self.std))
-        values = np.ascontiguousarray(frame.transpose(2, 0, 1), np.float32) / np.float32(255)
-        return np.asarray((values - mean) / std, np.float32)
+        batch = np.empty((len(frames), 3, self.height, self.width), np.float32)
+        for values, frame in zip(batch, frames, strict=True):
+            values[:] = frame.transpose(2, 0, 1)
+            values /= 255
+            values -= mean
+            values /= std
+        return batch
 
     def _crop(self, image: Image.Image) -> Image.Image:
         width, height = (int(self.shortest_edge * side / min(image.size)) for side in image.size)
