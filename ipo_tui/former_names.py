@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, TypeVar, cast
@@ -36,12 +35,15 @@ _MODULES = {
 }
 
 
-class FormerPaths(MetaPathFinder, Loader):
-    """Gives the very module under its former path."""
+class FormerPaths:
+    """Gives the very module under its former path. The bases in `importlib.abc` would slow every start."""
 
     def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
         package, _, rest = fullname.partition(".")
-        return ModuleSpec(fullname, self) if package == "ipo_tui" and rest in _MODULES else None
+        return ModuleSpec(fullname, cast(Any, self)) if package == "ipo_tui" and rest in _MODULES else None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Python's default will do."""
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__
