@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 from ipo_tui.prompts.sets import ClassName
 
+UNLABELLED = -1
+
 
 @dataclass(frozen=True)
 class Mask:
@@ -64,6 +66,11 @@ class Selection:
     kept_for_training: tuple[str, ...] = ()  # paths that the seed alone would make test images
     mask_indices: tuple[int, ...] = ()  # where images have masks: each class's index in a mask file
     background: int | None = None  # among the classes of masks
+    # Images that wait for a label, and meanwhile have `UNLABELLED`.
+    unlabelled: tuple[Sample, ...] = ()  # those that the run began with; scores are centred on them too
+    to_review: tuple[Sample, ...] = ()  # those added later
+    queued: tuple[str, ...] = ()  # training images that the labelling queue chose, which are no fair test
+    excluded: tuple[Sample, ...] = ()
 
     @property
     def base(self) -> tuple[int, ...]:
