@@ -101,7 +101,10 @@ class Settings:
         scoring=True,
     )
     classes: str | None = _option(
-        None, "a name, and descriptions if you like, for each class", "FILE", scoring=True
+        None,
+        "a file with each class's name and descriptions; for images without labels, also a,b,c",
+        "FILE|NAMES",
+        scoring=True,
     )
     metric: str = _option(
         "accuracy",

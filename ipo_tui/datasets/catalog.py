@@ -33,6 +33,7 @@ class Catalog:
     skipped: list[Skipped] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     coop_names: list[str] | None = None  # the class names, where the layout is CoOp's
+    from_folders: bool = False  # the labels are the names of folders
 
 
 @lru_cache(maxsize=64)

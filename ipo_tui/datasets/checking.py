@@ -38,13 +38,18 @@ class Checker:
                 wanted += ((label, item.entry.path) for item in more)
             if not wanted:
                 break
-            self._each(doing, [path for _, path in wanted if path not in self._readable], check=True)
+            readable = self.readable(doing, [path for _, path in wanted])
             for label, path in wanted:
-                if path in self._readable:
+                if path in readable:
                     taken[label].append(path)
         return tuple(
             Sample(path, label, self._digests[path]) for label, paths in enumerate(taken) for path in paths
         )
+
+    def readable(self, doing: str, paths: Sequence[str]) -> dict[str, str]:
+        """The digests of those that pass the check."""
+        self._each(doing, [path for path in paths if path not in self._readable], check=True)
+        return {path: self._digests[path] for path in paths if path in self._readable}
 
     def digests(self, doing: str, paths: Sequence[str]) -> dict[str, str]:
         """Hashes files without decoding them. Those that cannot be read are left out."""

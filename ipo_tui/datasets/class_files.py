@@ -1,64 +1,148 @@
-"""Reads `--classes`: a table that gives labels their names and descriptions."""
+"""Reads `--classes`: a list of names, or a table that gives labels their names and descriptions."""
 
+import csv
+import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
+from ipo_tui.datasets import limits
 from ipo_tui.datasets.files import existing
-from ipo_tui.datasets.names import LabelIndex
-from ipo_tui.datasets.spelling import composed, printable, some
-from ipo_tui.datasets.tables import Column, read_table
+from ipo_tui.datasets.names import LabelIndex, readable_names
+from ipo_tui.datasets.spelling import composed, counted, plain_number, printable, some
+from ipo_tui.datasets.tables import Column, NoHeader, read_table, read_text
 from ipo_tui.errors import UserError
+from ipo_tui.paths import typed_path
 from ipo_tui.prompts.sets import MAX_SENTENCES, ClassName
 
 _COLUMNS = (
-    Column("label", "class|folder|id|classid|code"),
-    Column("name", "classname|displayname"),
+    Column("label", "labels|class|classes|folder|id|classid|code"),
+    Column("name", "names|classname|displayname"),
     Column("description", r"desc(riptions?)?\d*", repeats=True),
 )
 
 
+class _Row(NamedTuple):
+    line: int
+    label: str
+    name: str = ""
+    descriptions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ClassList:
+    source: str  # for messages
+    rows: list[_Row]
+
+    @property
+    def is_bare(self) -> bool:
+        return not any(row.name or row.descriptions for row in self.rows)
+
+    def alone(self) -> list[ClassName]:
+        """The classes, for data that has no labels."""
+        labels = list(dict.fromkeys(row.label for row in self.rows if row.label))
+        if not 2 <= len(labels) <= limits.MAX_CLASSES:
+            raise UserError(
+                f"{self.source} has {counted(len(labels), 'class')}; give from 2 to {limits.MAX_CLASSES:,}."
+            )
+        return self.onto([ClassName(*pair) for pair in zip(labels, readable_names(labels), strict=True)])[0]
+
+    def fits(self, classes: Sequence[ClassName]) -> bool:
+        index = LabelIndex(classes)
+        return any(index.find(row.label) for row in self.rows if row.label)
+
+    def onto(self, classes: Sequence[ClassName]) -> tuple[list[ClassName], list[str]]:
+        """The classes as the list names them, and warnings. Those that it leaves out stay as they are."""
+        index = LabelIndex(classes)
+        names: dict[int, str] = {}
+        descriptions: dict[int, list[str]] = {}
+        unknown: dict[str, None] = {}
+        for line, label, name, texts in self._numbered(classes) or self.rows:
+            found = index.find(label) if label else []
+            if not found:
+                unknown[label or f"(none, line {line})"] = None
+                continue
+            where = f"{self.source}, line {line}"
+            if len(found) > 1:
+                meant = some([classes[place].label for place in found])
+                raise UserError(f'{where}: "{printable(label)}" fits {meant}; write one of these.')
+            if name and names.setdefault(found[0], name) != name:
+                raise UserError(
+                    f'{where} calls {printable(label)} "{printable(name)}", but an earlier line '
+                    f'calls it "{printable(names[found[0]])}"; keep one name.'
+                )
+            descriptions.setdefault(found[0], []).extend(texts)
+        if not descriptions:
+            labels = some([item.label for item in classes], 3)
+            advice = (
+                f"to name {labels}, give a table whose header names the columns label and name"
+                if self.is_bare
+                else f"write {labels} in its label column"
+            )
+            raise UserError(f"{self.source} names none of the data's labels; {advice}.")
+        named = [
+            replace(
+                item,
+                name=names.get(place, item.name),
+                descriptions=tuple(dict.fromkeys(descriptions.get(place, ()))),
+            )
+            for place, item in enumerate(classes)
+        ]
+        return named, [f"{self.source} has labels that the data lacks: {some(unknown)}."] if unknown else []
+
+    def _numbered(self, classes: Sequence[ClassName]) -> list[_Row]:
+        """Bare names stand for the labels 0, 1, 2 and so on, or 1, 2, 3, in order."""
+        numbers = [plain_number(item.label) for item in classes]
+        in_a_row = any(numbers == [str(first + at) for at in range(len(self.rows))] for first in (0, 1))
+        if not in_a_row or not self.is_bare or self.fits(classes):
+            return []
+        names = readable_names([row.label for row in self.rows])
+        return [_Row(r.line, c.label, name) for r, c, name in zip(self.rows, classes, names, strict=True)]
+
+
+def is_name_list(option: str) -> bool:
+    """Whether `--classes` holds the names themselves. A file of that name goes first."""
+    like_a_file = option.startswith(("/", "~/", "./", "../")) or option.endswith((".csv", ".tsv", ".txt"))
+    return "," in option and not like_a_file and not os.path.lexists(typed_path(option))
+
+
+def read_classes(option: str) -> ClassList:
+    if is_name_list(option):
+        return ClassList("--classes", _between_commas(option))
+    path = existing(option, "--classes a file, or names separated by commas")
+    lines = [(line, _tidy(text)) for line, text in enumerate(read_text(path).splitlines(), 1) if text.strip()]
+    if len(lines) == 1 and lines[0][1].count(",") > 1:
+        return ClassList(path.name, _between_commas(lines[0][1]))
+    try:
+        return ClassList(path.name, _table_rows(path))
+    except NoHeader:
+        return ClassList(path.name, [_Row(line, text.strip('"')) for line, text in lines])
+
+
 def apply_class_file(file: str, classes: Sequence[ClassName]) -> tuple[list[ClassName], list[str]]:
-    """The classes as the file names them, and warnings. Those that it leaves out stay as they are."""
-    path = existing(file, "--classes a CSV file with the columns label, name and description")
-    index = LabelIndex(classes)
+    return read_classes(file).onto(classes)
 
+
+def _between_commas(text: str) -> list[_Row]:
+    (names,) = csv.reader([_tidy(text)], skipinitialspace=True)
+    return [_Row(1, name.strip()) for name in names if name.strip()]
+
+
+def _table_rows(path: Path) -> list[_Row]:
     def unnamed(cells: list[str]) -> list[str] | None:
-        is_data = len(cells) > 1 and index.find(cells[0])
-        return ["label", "name"] + ["description"] * MAX_SENTENCES if is_data else None
+        return ["label", "name"] + ["description"] * MAX_SENTENCES if len(cells) > 1 else None
 
-    table = read_table(path, _COLUMNS, [("label", "name"), ("label", "description")], unnamed)
-    names: dict[int, str] = {}
-    descriptions: dict[int, list[str]] = {}
-    unknown: dict[str, None] = {}
+    needed = [("label", "name"), ("label", "description"), ("name", "description")]
+    table = read_table(path, _COLUMNS, needed, unnamed)
+    rows = []
     for line, cells in table.rows:
-        label, name = table.cell(cells, "label"), composed(" ".join(table.cell(cells, "name").split()))
-        found = index.find(label) if label else []
-        if not found:
-            unknown[label or f"(none, line {line})"] = None
-            continue
-        if len(found) > 1:
-            meant = some([classes[place].label for place in found])
-            raise UserError(
-                f'{path.name}, line {line}: "{printable(label)}" fits {meant}; write one of these.'
-            )
-        if name and names.setdefault(found[0], name) != name:
-            raise UserError(
-                f'{path.name}, line {line} calls {printable(label)} "{printable(name)}", but an earlier line '
-                f'calls it "{printable(names[found[0]])}"; keep one name.'
-            )
-        texts = (text for place in table.places["description"] for text in cells[place].splitlines())
-        descriptions.setdefault(found[0], []).extend(composed(" ".join(text.split())) for text in texts)
-    if not descriptions:
-        raise UserError(
-            f"{path.name} names none of the data's labels; "
-            f"write {some([item.label for item in classes], 3)} in its label column."
-        )
-    named = [
-        replace(
-            item,
-            name=names.get(place, item.name),
-            descriptions=tuple(dict.fromkeys(filter(None, descriptions.get(place, ())))),
-        )
-        for place, item in enumerate(classes)
-    ]
-    return named, [f"{path.name} has labels that the data lacks: {some(unknown)}."] if unknown else []
+        name = _tidy(table.cell(cells, "name"))
+        label = _tidy(table.cell(cells, "label")) if table.places["label"] else name
+        texts = (_tidy(text) for place in table.places["description"] for text in cells[place].splitlines())
+        rows.append(_Row(line, label, name, tuple(filter(None, texts))))
+    return rows
+
+
+def _tidy(text: str) -> str:
+    return composed(" ".join(text.split()))

@@ -7,15 +7,18 @@ from pathlib import Path
 from ipo_tui.datasets import cautions as findings
 from ipo_tui.datasets.catalog import Catalog
 from ipo_tui.datasets.checking import Checker
-from ipo_tui.datasets.class_files import apply_class_file
+from ipo_tui.datasets.class_files import apply_class_file, read_classes
+from ipo_tui.datasets.files import existing
 from ipo_tui.datasets.names import name_warnings, readable_names
+from ipo_tui.datasets.readers.folders import NoClassFolders
 from ipo_tui.datasets.readers.layouts import read_catalog
 from ipo_tui.datasets.segmentation.masked import Masked, read_masked
 from ipo_tui.datasets.selection import Sample, Selection
-from ipo_tui.datasets.spelling import printable
+from ipo_tui.datasets.spelling import printable, some
 from ipo_tui.datasets.splitting.draws import shuffled
 from ipo_tui.datasets.splitting.novel import novel_classes
 from ipo_tui.datasets.splitting.splits import Sides, needs_drawing, reserve_for_validation, split
+from ipo_tui.datasets.unlabelled import unlabelled_selection
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import ClassName
@@ -33,9 +36,21 @@ def select(
 
     Where the data has no split of its own, images keep the side that they had in `previous`.
     `test_only` takes no shots, and so accepts data without training images.
+    A folder without labels gives unlabelled images alone, and the classes of `--classes`.
     """
     masked = read_masked(settings.dataset, progress) if settings.kind == "segmentation" else None
-    catalog = masked.catalog if masked else read_catalog(settings.dataset, progress)
+    try:
+        catalog = masked.catalog if masked else read_catalog(settings.dataset, progress)
+    except NoClassFolders:
+        if not settings.classes:
+            raise
+        return _without_labels(settings, progress)
+    if _folders_are_no_classes(catalog, settings):
+        selection = _without_labels(settings, progress)
+        folders = f"The folders {some(catalog.labels, 3)} are none of --classes"
+        return replace(
+            selection, warnings=(f"{folders}, so their images are taken as unlabelled.", *selection.warnings)
+        )
     classes, novel, class_warnings = classes_of(catalog, settings, masked)
     checker = Checker(catalog.root, progress)
 
@@ -92,6 +107,23 @@ def classes_of(
         option, classes, catalog.coop_names is not None, masked.background if masked else None
     )
     return classes, novel, warnings + name_warnings(classes)
+
+
+def _without_labels(settings: Settings, progress: Progress) -> Selection:
+    assert settings.classes
+    if settings.novel.strip().lower() not in ("auto", "none", ""):
+        raise UserError("No class can be held out of images that have no labels; drop --novel.")
+    classes = read_classes(settings.classes).alone()
+    return unlabelled_selection(existing(settings.dataset, "a folder of images"), classes, progress)
+
+
+def _folders_are_no_classes(catalog: Catalog, settings: Settings) -> bool:
+    """As a camera's are. With as many names as folders, the names may be meant for the folders."""
+    if not (settings.classes and catalog.from_folders and not catalog.coop_names):
+        return False
+    given = read_classes(settings.classes)
+    classes = [ClassName(*pair) for pair in zip(catalog.labels, readable_names(catalog.labels), strict=True)]
+    return given.is_bare and len(given.rows) != len(classes) and not given.fits(classes)
 
 
 def _earlier_sides(catalog: Catalog, previous: Selection, checker: Checker) -> dict[str, bool]:

@@ -24,11 +24,21 @@ def _totals(selection: Selection) -> list[str]:
     found = f", {counted(sum(selection.found), 'image')}" if selection.found else ""
     found = ", with masks" if selection.mask_indices else found  # an image then counts for several classes
     seed = selection.split_seed
-    return [
-        f"{printable(selection.name)}: {classes}{found}",
-        f"Using {len(selection.train):,} train, {len(selection.val):,} val and {len(selection.test):,} test "
-        f"images ({'split as given' if seed is None else f'split by seed {seed}'})",
-    ]
+    others = {
+        "unlabelled": selection.unlabelled,
+        "to review": selection.to_review,
+        "excluded": selection.excluded,
+    }
+    if selection.train or selection.val or selection.test:
+        drawn = "split as given" if seed is None else f"split by seed {seed}"
+        using = (
+            f"Using {len(selection.train):,} train, {len(selection.val):,} val and {len(selection.test):,} "
+            "test images" + f" ({drawn})" * bool(selection.test)
+        )
+    else:
+        found, using = f", {counted(len(others.pop('unlabelled')), 'image')}", "No image has a label yet"
+    counts = "".join(f"; {len(samples):,} {kind}" for kind, samples in others.items() if samples)
+    return [f"{printable(selection.name)}: {classes}{found}", using + counts]
 
 
 def _classes(selection: Selection) -> list[str]:

@@ -18,6 +18,10 @@ _TITLE_ROWS = 50  # how far down the header may stand
 Row = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
 
+class NoHeader(UserError):
+    pass
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -75,7 +79,7 @@ def read_table(
     if not text.strip():
         raise UserError(f"{path.name} is empty; give it {wanted}, and rows below that.")
     first = printable(text.lstrip()[:1000].partition("\n")[0])
-    raise UserError(f'{path.name} starts with "{first}"; it needs {wanted}.')
+    raise NoHeader(f'{path.name} starts with "{first}"; it needs {wanted}.')
 
 
 def _head(path: Path, text: str, delimiter: str) -> list[Row]:

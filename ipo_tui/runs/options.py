@@ -1,9 +1,12 @@
 """Settings from the text of flags and form fields."""
 
+import csv
+import io
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ipo_tui.datasets.class_files import is_name_list
 from ipo_tui.datasets.readers.known import dataset_path
 from ipo_tui.errors import UserError
 from ipo_tui.paths import typed_path
@@ -28,6 +31,10 @@ def with_options(settings: Settings, options: Mapping[str, str]) -> Settings:
 
 def as_text(value: object) -> str:
     """A setting's value as `with_options` reads it."""
+    if isinstance(value, list | tuple):
+        row = io.StringIO()
+        csv.writer(row, lineterminator="").writerow(value)
+        return row.getvalue()
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -44,6 +51,8 @@ def _value(name: str, text: str) -> Any:
         if text.lower() not in _SWITCH:
             raise UserError(f"{name} is {text!r}; give true or false.")
         return _SWITCH[text.lower()]
+    if name == "classes" and is_name_list(text):
+        return one_line(text)
     if name in ("dataset", "classes"):
         if not text:
             raise UserError("Give the folder or the manifest of your images.")

@@ -11,7 +11,10 @@ from ipo_tui.datasets.spelling import composed, counted, loose, natural, some
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
-_ADVICE = "put each class's images in a folder of its own, or give a CSV manifest"
+_ADVICE = (
+    "put each class's images in a folder of its own, or give a CSV manifest; "
+    "or name the classes with --classes, as in --classes glass,paper,metal, to start without labels"
+)
 
 _Classes = list[tuple["_Folder", str, Split | None]]  # a folder, with its images' label and split
 
@@ -45,7 +48,7 @@ class _Folder:
         return self.images + [image for child in self.children.values() for image in child.outside(classes)]
 
 
-def read_folders(root: Path, progress: Progress) -> Catalog:
+def read_folders(root: Path, progress: Progress, fewest_classes: int = 2) -> Catalog:
     listing = walk(root, progress)
     if not listing.images:
         others = sorted(f"{item.path} ({item.reason})" for item in listing.skipped)
@@ -57,7 +60,7 @@ def read_folders(root: Path, progress: Progress) -> Catalog:
     while len(top.children) == 1 and _is_wrapped(top):
         (top,) = top.children.values()
 
-    classes = _class_folders(root / top.path, top)
+    classes = _class_folders(root / top.path, top, fewest_classes)
     spelled = _one_spelling(classes)
     entries = [
         Entry(image, spelled[name], split) for folder, name, split in classes for image in folder.all_images()
@@ -65,7 +68,9 @@ def read_folders(root: Path, progress: Progress) -> Catalog:
     strays = [Skipped(image, "not in a class folder") for image in whole.outside({f for f, _, _ in classes})]
     labels = sorted(set(spelled.values()), key=natural)
     warnings = _warnings(classes, listing.folders)
-    return Catalog(root.resolve().name, root, labels, entries, listing.skipped + strays, warnings)
+    return Catalog(
+        root.resolve().name, root, labels, entries, listing.skipped + strays, warnings, from_folders=True
+    )
 
 
 def _is_wrapped(top: _Folder) -> bool:
@@ -75,7 +80,7 @@ def _is_wrapped(top: _Folder) -> bool:
     return bool(only.children)
 
 
-def _class_folders(where: Path, top: _Folder) -> _Classes:
+def _class_folders(where: Path, top: _Folder, fewest_classes: int) -> _Classes:
     children = dict(sorted(top.children.items(), key=lambda item: natural(item[0])))
     named = [name for name in children if split_named(name)]
     others = [name for name in children if name not in named]
@@ -94,7 +99,7 @@ def _class_folders(where: Path, top: _Folder) -> _Classes:
         if not classes:
             raise NoClassFolders(f"{where} has images in {some(named)}, but no class folders; {_ADVICE}.")
         return classes
-    if len(children) < 2:
+    if len(children) < fewest_classes:
         found = f"one folder, {some(children)}" if children else "no class folder"
         count = counted(len(top.all_images()), "image")
         raise NoClassFolders(f"{where} has {count} and {found}, but two classes are the least; {_ADVICE}.")

@@ -20,11 +20,11 @@ _WANTED = "a folder of class folders, a CSV or TSV manifest, or a CoOp split fil
 _WRAPPERS = 8
 
 
-def read_catalog(dataset: str, progress: Progress) -> Catalog:
+def read_catalog(dataset: str, progress: Progress, fewest_classes: int = 2) -> Catalog:
     path = existing(dataset, _WANTED)
-    catalog = _read_folder(path, progress) if path.is_dir() else _read_file(path, progress)
+    catalog = _read_folder(path, progress, fewest_classes) if path.is_dir() else _read_file(path, progress)
     classes = counted(len(catalog.labels), "class")
-    if len(catalog.labels) < 2:
+    if len(catalog.labels) < fewest_classes:
         found = f"{classes}, {some(catalog.labels)}" if catalog.labels else "no usable images"
         raise UserError(f"{path} has {found}; give images of two classes or more.")
     if len(catalog.labels) > limits.MAX_CLASSES:
@@ -45,7 +45,7 @@ def _read_file(path: Path, progress: Progress) -> Catalog:
     raise UserError(f"{path.name} is no data set; give {_WANTED}.")
 
 
-def _read_folder(folder: Path, progress: Progress) -> Catalog:
+def _read_folder(folder: Path, progress: Progress, fewest_classes: int) -> Catalog:
     files = _top_files(folder)
     split_files = [file for file in files if is_split_file(file.name)]
     if split_files:
@@ -54,7 +54,7 @@ def _read_folder(folder: Path, progress: Progress) -> Catalog:
         return indexed
     tables = [file for file in files if file.suffix.lower() in manifests.SUFFIXES]
     try:
-        catalog = read_folders(folder, progress)
+        catalog = read_folders(folder, progress, fewest_classes)
     except NoClassFolders:
         if not tables:
             raise

@@ -1,0 +1,49 @@
+"""Images that have no label: a whole run's, or those that are added to one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ipo_tui.datasets.checking import Checker
+from ipo_tui.datasets.files import existing, walk
+from ipo_tui.datasets.names import name_warnings
+from ipo_tui.datasets.selection import UNLABELLED, Sample, Selection, Skipped
+from ipo_tui.datasets.spelling import natural, printable
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.protocols import Progress, silent
+from ipo_tui.prompts.sets import ClassName
+
+
+def unlabelled_samples(
+    paths: Sequence[str | Path], progress: Progress = silent
+) -> tuple[tuple[Sample, ...], tuple[Skipped, ...]]:
+    """The readable images in these files and folders, and what was skipped. All paths are absolute."""
+    images: list[str] = []
+    skipped: list[Skipped] = []
+    for path in (existing(each, "an image or a folder of images") for each in paths):
+        if path.is_dir():
+            listing = walk(path, progress)
+            images += (str(path / image) for image in sorted(listing.images, key=natural))
+            skipped += (replace(each, path=str(path / each.path)) for each in listing.skipped)
+        else:
+            images.append(str(path))
+    return _checked(Path("/"), list(dict.fromkeys(images)), skipped, progress)
+
+
+def unlabelled_selection(folder: Path, classes: Sequence[ClassName], progress: Progress) -> Selection:
+    listing = walk(folder, progress)
+    samples, skipped = _checked(folder, sorted(listing.images, key=natural), listing.skipped, progress)
+    if not samples:
+        example = f" ({printable(skipped[0].path)}: {skipped[0].reason})" if skipped else ""
+        raise UserError(f"{folder} holds no image that can be read{example}; give a folder that does.")
+    named = Selection(folder.resolve().name, str(folder), tuple(classes), (), (), (), ())
+    return replace(named, skipped=skipped, warnings=tuple(name_warnings(classes)), unlabelled=samples)
+
+
+def _checked(
+    root: Path, images: Sequence[str], skipped: Sequence[Skipped], progress: Progress
+) -> tuple[tuple[Sample, ...], tuple[Skipped, ...]]:
+    checker = Checker(root, progress)
+    digests = checker.readable("Checking images", images)
+    faults = sorted({*skipped, *checker.skipped}, key=lambda item: (item.path, item.reason))
+    return tuple(Sample(path, UNLABELLED, digest) for path, digest in digests.items()), tuple(faults)
