@@ -1,5 +1,6 @@
 """The options of a run, with their defaults and limits."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar
 
@@ -183,6 +184,24 @@ class Settings:
     residual: bool = _option(
         False, "add a fitted term for what the words cannot say; both figures are then shown", tunable=True
     )
+    pixel_range: str = _option(
+        "auto",
+        "the values of black and white in 16-bit and float images; auto measures the data",
+        "LOW,HIGH",
+        scoring=True,
+    )
+    backdrop: str = _option(
+        "auto",
+        "the colour behind what is transparent; auto is white, unless that hides images",
+        choices=("auto", "white", "black", "grey"),
+        scoring=True,
+    )
+    image_column: str = _option(
+        "auto", "the column of a table that names the images; auto finds it", "NAME", scoring=True
+    )
+    label_column: str = _option(
+        "auto", "the column of a table that holds the labels; auto finds it", "NAME", scoring=True
+    )
 
     def __post_init__(self) -> None:
         for name, option in OPTIONS.items():
@@ -193,6 +212,7 @@ class Settings:
                 raise UserError(f"{flag(name)} is {value}; give a number from {low} to {high:,}.")
         if not set(self.sources.split(",")) <= {*SOURCES, "none"}:
             raise UserError(f"--sources is {self.sources!r}; give some of {','.join(SOURCES)}, or none.")
+        parse_pixel_range(self.pixel_range)
         if self.kind == "segmentation":
             self._fit_to_segmentation()
         elif self.metric == "miou":
@@ -238,6 +258,16 @@ HELP = {name: option.help for name, option in OPTIONS.items()}
 CHOICES = {name: option.choices for name, option in OPTIONS.items() if option.choices}
 SCORING = tuple(name for name, option in OPTIONS.items() if option.scoring)
 TUNABLE = tuple(name for name, option in OPTIONS.items() if option.tunable)
+
+
+def parse_pixel_range(text: str) -> tuple[float, float] | None:
+    if text == "auto":
+        return None
+    with suppress(ValueError):
+        low, high = map(float, text.split(","))
+        if -1e30 < low < high < 1e30:
+            return low, high
+    raise UserError(f"--pixel-range is {text!r}; give the values of black and white, as in 0,4095, or auto.")
 
 
 def flag(name: str) -> str:

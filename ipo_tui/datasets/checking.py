@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from ipo_tui.datasets.exposure import Exposure, choose_rule, exposure_warnings
 from ipo_tui.datasets.images import UnreadableImage, check_image, file_digest
 from ipo_tui.datasets.parallel import read_each
-from ipo_tui.datasets.selection import Sample, Skipped
+from ipo_tui.datasets.selection import Sample, Selection, Skipped
 from ipo_tui.datasets.splitting.draws import Item
 from ipo_tui.prompts.protocols import Progress
+from ipo_tui.settings import Settings
 
 _FILES_A_REPORT = 16
 
@@ -21,6 +24,13 @@ class Checker:
         self._digests: dict[str, str] = {}
         self._readable: set[str] = set()
         self._faults: dict[str, str] = {}
+        self._exposures: dict[str, Exposure] = {}
+
+    def with_pixel_rule(self, selection: Selection, settings: Settings) -> Selection:
+        """With the rule that suits the images checked so far, and warnings of those that it does not."""
+        rule = choose_rule(self._exposures.values(), settings)
+        warnings = *selection.warnings, *exposure_warnings(self._exposures, rule)
+        return replace(selection, pixels=rule, warnings=warnings)
 
     @property
     def skipped(self) -> list[Skipped]:
@@ -62,8 +72,9 @@ class Checker:
         with closing(read_each(partial(_digest, self._root, check), paths)) as results:
             self._progress(doing, 0, len(paths))
             for done, (path, result) in enumerate(zip(paths, results, strict=True), 1):
-                if isinstance(result, str):
-                    self._digests[path] = result
+                if isinstance(result, tuple):
+                    self._digests[path], exposure = result
+                    self._exposures.update({path: exposure} if exposure else {})
                     self._readable.update([path] * check)
                 else:
                     assert isinstance(result, UnreadableImage)
@@ -72,7 +83,6 @@ class Checker:
                     self._progress(doing, done, len(paths))
 
 
-def _digest(root: Path, check: bool, path: str) -> str:
-    if check:
-        check_image(root / path)
-    return file_digest(root / path)
+def _digest(root: Path, check: bool, path: str) -> tuple[str, Exposure | None]:
+    exposure = check_image(root / path) if check else None
+    return file_digest(root / path), exposure

@@ -2,21 +2,26 @@
 
 import hashlib
 import io
+import logging
 import os
 import re
 import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from ipo_tui.datasets import limits
+from ipo_tui.datasets.exposure import Exposure, measure
+from ipo_tui.datasets.pixel_rule import PLAIN, PixelRule
+from ipo_tui.datasets.spelling import counted
 from ipo_tui.errors import UserError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+    from PIL.ImageFile import ImageFile
 
 # Named, so that Pillow never hands a file to an outside program, as it does for EPS.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF", "HEIF")
@@ -24,6 +29,8 @@ _DAMAGED_EXIF = (SyntaxError, ValueError, TypeError, struct.error)  # the pixels
 _ORIENTATION = 0x0112
 _JPEG = ("JPEG", "MPO")
 _MARKER, _END_OF_IMAGE = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]"), b"\xff\xd9"
+_BLANK_HEADER, _BLANK_BYTES_A_PIXEL = 1024, 0.03  # a JPEG of one colour takes about half of this
+_BIG_TIFF = 43
 _IF_CHANGED = "put it back, or start a new run with --from"
 
 
@@ -36,21 +43,36 @@ class UnreadableImage(UserError):
         return UnreadableImage, (self.name, self.reason)
 
 
-def load_image(source: Path | BinaryIO) -> "Image":
-    """Upright RGB, with white behind what is transparent. Of several frames, the first."""
-    return _decode(source, small=False)
+def load_image(source: Path | BinaryIO, rule: PixelRule = PLAIN) -> "Image":
+    """Upright RGB. Of several frames, the first."""
+    from ipo_tui.datasets.decoding import to_rgb
+
+    with opened(source) as image:
+        return to_rgb(image, rule.pixel_range, rule.backdrop)
 
 
-def check_image(path: Path) -> None:
-    """Raises where `load_image` would. Of a sound JPEG or PNG, no pixel is decoded."""
+def check_image(path: Path) -> Exposure | None:
+    """Raises where `load_image` would. Of a sound and ordinary JPEG or PNG, no pixel is decoded."""
     with suppress(UnreadableImage), opened(path) as image:
-        if image.format == "PNG":
+        if image.format == "PNG" and _is_ordinary(image, path):
             image.verify()  # the checksum of every chunk
-            return
-        if image.format in _JPEG:
-            _decode(io.BytesIO(_without_scans(path.read_bytes())), small=True)
-            return
-    _decode(path, small=True)
+            return None
+        if image.format in _JPEG and _is_ordinary(image, path):
+            with opened(io.BytesIO(_without_scans(path.read_bytes()))) as segments:
+                segments.draft(None, (1, 1))
+                segments.load()
+            return None
+    with opened(path) as image:
+        return measure(image)
+
+
+def _is_ordinary(image: "ImageFile", path: Path) -> bool:
+    """No pixel rule bears on it, and its file is too large for a blank picture."""
+    from ipo_tui.datasets.decoding import is_wide_colour
+
+    if image.has_transparency_data or image.mode.startswith(("I", "F")) or is_wide_colour(image):
+        return False
+    return path.stat().st_size > _BLANK_HEADER + image.width * image.height * _BLANK_BYTES_A_PIXEL
 
 
 def _without_scans(jpeg: bytes) -> bytes:
@@ -64,10 +86,10 @@ def _without_scans(jpeg: bytes) -> bytes:
     return b"".join(segments)
 
 
-def load_unchanged(path: Path, digest: str) -> "Image":
+def load_unchanged(path: Path, digest: str, rule: PixelRule = PLAIN) -> "Image":
     """As `load_image`, for a file that a run has listed."""
     _check_present(path)
-    image = load_image(path)
+    image = load_image(path, rule)
     check_unchanged(path, digest)  # after decoding, so that a file replaced meanwhile is noticed
     return image
 
@@ -92,20 +114,8 @@ def upright_size(path: Path) -> tuple[int, int]:
         return image.size
 
 
-def _decode(source: Path | BinaryIO, small: bool) -> "Image":
-    from PIL import ImageOps
-
-    with opened(source) as image:
-        if small and image.format in _JPEG:
-            image.draft(None, (1, 1))
-        image.load()
-        with suppress(*_DAMAGED_EXIF):
-            ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image)
-
-
 @contextmanager
-def opened(source: Path | BinaryIO) -> Iterator["Image"]:
+def opened(source: Path | BinaryIO) -> Iterator["ImageFile"]:
     """Not yet decoded. Whatever goes wrong with it is raised as `UnreadableImage`."""
     from PIL import Image, UnidentifiedImageError
 
@@ -117,13 +127,15 @@ def opened(source: Path | BinaryIO) -> Iterator["Image"]:
         with Image.open(source, formats=_FORMATS) as image:
             if image.width * image.height > limits.MAX_PIXELS:
                 raise Image.DecompressionBombError
+            if _hides_bands(image):
+                raise UnidentifiedImageError
             yield image
     except UnreadableImage:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise UnreadableImage(name, f"over the limit of {limits.MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        raise UnreadableImage(name, "not an image of a known format") from None
+        raise UnreadableImage(name, _unusable_tiff(source) or "not an image of a known format") from None
     except Exception as error:  # decoders raise nearly every built-in error on a damaged file
         raise UnreadableImage(name, _reason(error)) from error
 
@@ -145,6 +157,7 @@ def _prepare_pillow() -> None:
 
     pillow_heif.register_heif_opener()
     Image.MAX_IMAGE_PIXELS = limits.MAX_PIXELS
+    logging.getLogger("PIL.TiffImagePlugin").addHandler(logging.NullHandler())  # it logs what it then raises
     warnings.simplefilter("error", Image.DecompressionBombWarning)
 
 
@@ -164,27 +177,26 @@ def _reason(error: Exception) -> str:
     return "damaged or cut short"
 
 
-def _to_rgb(image: "Image") -> "Image":
-    from PIL import Image
+def _unusable_tiff(source: Path | BinaryIO) -> str | None:
+    """Pillow takes a sound TIFF of other bands than grey or colour for no image at all."""
+    from PIL.TiffImagePlugin import BITSPERSAMPLE, SAMPLESPERPIXEL, ImageFileDirectory_v2
 
-    if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(image)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    with suppress(Exception), source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
+        file.seek(0)
+        header = file.read(8)
+        tags = ImageFileDirectory_v2(header + file.read(8) if header[2] == _BIG_TIFF else header)
+        file.seek(tags.next or 0)
+        tags.load(file)
+        bands = counted(tags.get(SAMPLESPERPIXEL, 1), "band")
+        return f"a TIFF of {bands} of {tags[BITSPERSAMPLE][0]} bits, which must be converted to RGB or grey"
+    return None
 
 
-def _to_eight_bits(image: "Image") -> "Image":
-    """Pillow's own conversion clips at 255, which turns a 16-bit image white."""
-    import numpy as np
-    from PIL import Image
+def _hides_bands(image: "ImageFile") -> bool:
+    """Of a TIFF whose bands lie one after another, Pillow may give the first alone, or misread wide ones."""
+    from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, SAMPLESPERPIXEL
 
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
-    top = float(values.max())
-    if image.mode == "F" and top <= 1:
-        white = 1.0
-    elif top <= 255:  # 8-bit values in a wider file
-        white = 255.0
-    else:
-        white = max(top, 65535.0)
-    return Image.fromarray(np.rint(values.clip(0) * (255 / white)).astype(np.uint8))
+    tags = getattr(image, "tag_v2", {})
+    if tags.get(SAMPLESPERPIXEL, 1) == 1:
+        return False
+    return len(image.getbands()) == 1 or (tags.get(PLANAR_CONFIGURATION) == 2 and tags[BITSPERSAMPLE][0] > 8)

@@ -92,7 +92,7 @@ def select(
         *(findings.carry_over_warnings(selection, previous) if previous else ()),
     )
     skipped = sorted({*catalog.skipped, *checker.skipped}, key=lambda item: (item.path, item.reason))
-    return replace(selection, skipped=tuple(skipped), warnings=warnings)
+    return checker.with_pixel_rule(replace(selection, skipped=tuple(skipped), warnings=warnings), settings)
 
 
 def classes_of(
@@ -114,7 +114,7 @@ def _without_labels(settings: Settings, progress: Progress) -> Selection:
     if settings.novel.strip().lower() not in ("auto", "none", ""):
         raise UserError("No class can be held out of images that have no labels; drop --novel.")
     classes = read_classes(settings.classes).alone()
-    return unlabelled_selection(existing(settings.dataset, "a folder of images"), classes, progress)
+    return unlabelled_selection(existing(settings.dataset, "a folder of images"), classes, settings, progress)
 
 
 def _folders_are_no_classes(catalog: Catalog, settings: Settings) -> bool:

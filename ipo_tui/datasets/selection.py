@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from ipo_tui.datasets.pixel_rule import PLAIN, PixelRule
 from ipo_tui.prompts.sets import ClassName
 
 UNLABELLED = -1
@@ -71,6 +72,7 @@ class Selection:
     to_review: tuple[Sample, ...] = ()  # those added later
     queued: tuple[str, ...] = ()  # training images that the labelling queue chose, which are no fair test
     excluded: tuple[Sample, ...] = ()
+    pixels: PixelRule = PLAIN
 
     @property
     def base(self) -> tuple[int, ...]:

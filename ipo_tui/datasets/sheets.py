@@ -43,7 +43,7 @@ def draw_sheet(selection: Selection, sheet: Sheet) -> bytes:
         ImageDraw.Draw(picture).text((_GAP, top), panel.heading, "black", font_size=_HEADING - 2 * _GAP + 4)
         first_row = top + _HEADING * bool(panel.heading)
         for place, path in enumerate(panel.paths):
-            image = load_unchanged(Path(selection.root) / path, digests[path])
+            image = load_unchanged(Path(selection.root) / path, digests[path], selection.pixels)
             row, column = divmod(place, columns)
             tile = ImageOps.pad(image, (_TILE, _TILE), color="white")
             picture.paste(tile, (_GAP + column * pitch, first_row + row * pitch))

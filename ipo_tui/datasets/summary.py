@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from ipo_tui.datasets.pixel_rule import PLAIN, PixelRule
 from ipo_tui.datasets.selection import Selection, images_by_class
 from ipo_tui.datasets.spelling import counted, printable, some
 
@@ -13,6 +14,7 @@ def summarize(selection: Selection) -> list[str]:
     return [
         *_totals(selection),
         *_classes(selection),
+        *_pixels(selection.pixels),
         *_skipped(selection),
         *(f"Warning: {printable(warning, 1000)}" for warning in selection.warnings),
     ]
@@ -57,6 +59,16 @@ def _classes(selection: Selection) -> list[str]:
         lines.append(f"{numbers}  {text}" + (f" ({', '.join(notes)})" if notes else ""))
     if len(selection.classes) > _CLASSES:
         lines.append(f"… and {len(selection.classes) - _CLASSES:,} more")
+    return lines
+
+
+def _pixels(rule: PixelRule) -> list[str]:
+    lines = []
+    if rule.pixel_range:
+        low, high = rule.pixel_range
+        lines.append(f"In files of over 8 bits, {low:g} is black and {high:g} is white (--pixel-range)")
+    if rule.backdrop != PLAIN.backdrop:
+        lines.append(f"What is transparent turns {rule.backdrop} (--backdrop)")
     return lines
 
 

@@ -12,6 +12,7 @@ from ipo_tui.datasets.spelling import natural, printable
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import ClassName
+from ipo_tui.settings import Settings
 
 
 def unlabelled_samples(
@@ -27,23 +28,25 @@ def unlabelled_samples(
             skipped += (replace(each, path=str(path / each.path)) for each in listing.skipped)
         else:
             images.append(str(path))
-    return _checked(Path("/"), list(dict.fromkeys(images)), skipped, progress)
+    return _checked(Checker(Path("/"), progress), list(dict.fromkeys(images)), skipped)
 
 
-def unlabelled_selection(folder: Path, classes: Sequence[ClassName], progress: Progress) -> Selection:
-    listing = walk(folder, progress)
-    samples, skipped = _checked(folder, sorted(listing.images, key=natural), listing.skipped, progress)
+def unlabelled_selection(
+    folder: Path, classes: Sequence[ClassName], settings: Settings, progress: Progress
+) -> Selection:
+    listing, checker = walk(folder, progress), Checker(folder, progress)
+    samples, skipped = _checked(checker, sorted(listing.images, key=natural), listing.skipped)
     if not samples:
         example = f" ({printable(skipped[0].path)}: {skipped[0].reason})" if skipped else ""
         raise UserError(f"{folder} holds no image that can be read{example}; give a folder that does.")
     named = Selection(folder.resolve().name, str(folder), tuple(classes), (), (), (), ())
-    return replace(named, skipped=skipped, warnings=tuple(name_warnings(classes)), unlabelled=samples)
+    selection = replace(named, skipped=skipped, warnings=tuple(name_warnings(classes)), unlabelled=samples)
+    return checker.with_pixel_rule(selection, settings)
 
 
 def _checked(
-    root: Path, images: Sequence[str], skipped: Sequence[Skipped], progress: Progress
+    checker: Checker, images: Sequence[str], skipped: Sequence[Skipped]
 ) -> tuple[tuple[Sample, ...], tuple[Skipped, ...]]:
-    checker = Checker(root, progress)
     digests = checker.readable("Checking images", images)
     faults = sorted({*skipped, *checker.skipped}, key=lambda item: (item.path, item.reason))
     return tuple(Sample(path, UNLABELLED, digest) for path, digest in digests.items()), tuple(faults)

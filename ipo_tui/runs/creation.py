@@ -89,7 +89,9 @@ def create_run(
     settings: Settings, selection: Selection, name: str | None = None, source: RunFolder | None = None
 ) -> RunFolder:
     """With `source`, the new run scores that run's prompts again when its worker starts."""
-    events: list[Event] = [Created(settings, selection, default_template(settings.metric))]
+    events: list[Event] = [
+        Created(selection.pixels.onto(settings), selection, default_template(settings.metric))
+    ]
     if source:
         events += _carried_over(source.name, source.state(), selection)
     records = [Record(seq, time.time(), 0, event) for seq, event in enumerate(events, 1)]

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ipo_tui.datasets.images import load_image
+from ipo_tui.datasets.pixel_rule import PLAIN, PixelRule
 from ipo_tui.datasets.selection import Sample
 from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.prompts.protocols import Progress, silent
@@ -36,7 +38,15 @@ class Embedder:
     The model is locked for one batch at a time, and never while `progress` is called.
     """
 
-    def __init__(self, encoder: Encoder, device: str, precision: str, fit: str, progress: Progress) -> None:
+    def __init__(
+        self,
+        encoder: Encoder,
+        device: str,
+        precision: str,
+        fit: str,
+        progress: Progress,
+        rule: PixelRule = PLAIN,
+    ) -> None:
         encoder.model.eval().requires_grad_(False)
         # Given frozen weights and a transposed input, as in `nn.MultiheadAttention`, torch copies the
         # weights once for each patch: half a gigabyte a batch. No gradient is taken either way.
@@ -46,7 +56,8 @@ class Embedder:
         tower, self.notices = _checked_tower(encoder, stock)
         with memory_advice(f"The device {device}"):
             encoder.model.to(device, _DTYPES[precision])
-        self._preprocessing = encoder.preprocessing.with_fit(fit)
+        self._preprocessing = replace(encoder.preprocessing.with_fit(fit), rule=rule)
+        self.pixel_rule = rule
         self.facts = ModelFacts(encoder.weights, precision, str(self._preprocessing))
         self.device = device
         self.logit_scale = encoder.logit_scale
@@ -96,15 +107,18 @@ class Embedder:
 
     def view(self, path: Path, size: int) -> Image.Image:
         """What the model sees of an image, at size × size."""
-        return self._preprocessing.frame(load_image(path)).resize((size, size), Image.Resampling.LANCZOS)
+        frame = self._preprocessing.frame(load_image(path, self.pixel_rule))
+        return frame.resize((size, size), Image.Resampling.LANCZOS)
 
 
-def load_embedder(model: str, device: str, precision: str, fit: str, progress: Progress = silent) -> Embedder:
+def load_embedder(
+    model: str, device: str, precision: str, fit: str, progress: Progress = silent, rule: PixelRule = PLAIN
+) -> Embedder:
     if fit not in CHOICES["fit"]:
         raise UserError(f"--fit is {fit!r}; choose one of {', '.join(CHOICES['fit'])}.")
     chosen = choose_device(device)
     embedder = Embedder(
-        load_encoder(model, progress), chosen, choose_precision(precision, chosen), fit, progress
+        load_encoder(model, progress), chosen, choose_precision(precision, chosen), fit, progress, rule
     )
     if device == "auto":
         embedder.notices += cuda_problems()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ipo_tui.datasets.images import load_unchanged
+from ipo_tui.datasets.pixel_rule import PLAIN, PixelRule
 
 _MOST_RESIZED_PIXELS = 2**24
 
@@ -26,10 +27,16 @@ class Preprocessing:
     std: tuple[float, ...]
     shortest_edge: int  # what `crop` resizes to before it cuts
     centre: str  # where `crop` cuts an odd margin: transformers takes the "floor", open_clip the "round"
+    rule: PixelRule = PLAIN
 
     def __str__(self) -> str:
-        """Part of every cache key and score context, and what an exported classifier reads."""
-        return json.dumps(asdict(self), sort_keys=True)
+        """Part of every cache key and score context, and what an exported classifier reads.
+
+        The rule's fields stand beside the others, and only where it is not the plain one.
+        """
+        facts = asdict(self)
+        rule = facts.pop("rule")
+        return json.dumps(facts if self.rule == PLAIN else facts | rule, sort_keys=True)
 
     def with_fit(self, fit: str) -> "Preprocessing":
         return self if fit == "auto" else replace(self, fit=fit)
@@ -44,7 +51,7 @@ class Preprocessing:
 
     def read(self, file: tuple[Path, str]) -> NDArray[np.uint8]:
         """The frame [height, width, 3] of a listed file, given as its path and digest."""
-        return np.asarray(self.frame(load_unchanged(*file)))
+        return np.asarray(self.frame(load_unchanged(*file, self.rule)))
 
     def pixels(self, image: Image.Image) -> NDArray[np.float32]:
         """Normalized pixels [3, height, width]."""

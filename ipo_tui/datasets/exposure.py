@@ -1,0 +1,96 @@
+"""Chooses a run's pixel rule from the values in its images, and warns of images that it leaves blank."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ipo_tui.datasets.pixel_rule import PixelRule
+from ipo_tui.datasets.spelling import counted, some
+from ipo_tui.settings import Settings
+
+if TYPE_CHECKING:
+    from PIL.ImageFile import ImageFile
+
+_BACKDROPS = ("white", "black", "grey")  # in order of preference
+_WHITES = (1, 255, 1023, 4095, 16383, 65535)  # floats, and sensors of 8 to 16 bits
+_STRAY = 0.001  # the share of an image's values, at each end, that may be hot pixels or glints
+_MEASURED = 2**20  # values of an image; more change no quantile
+_UNIFORM, _FAINT = 16, 64  # of 255, between the darkest and the brightest value
+_NO_DATA_TAG, _NO_DATA_SIZE = 42113, 1e30  # GDAL's tag; without it, rasters mark gaps with a huge float
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """What one image holds."""
+
+    values: tuple[float, float] | None = None  # the lowest and highest, in a file of over 8 bits
+    contrasts: dict[str, int] = field(default_factory=dict)  # in any other file: on each backdrop
+
+
+def measure(image: "ImageFile") -> Exposure:
+    import numpy as np
+
+    from ipo_tui.datasets.decoding import decode, flattened
+
+    no_data = float(getattr(image, "tag_v2", {}).get(_NO_DATA_TAG, "nan"))
+    picture, values = decode(image)
+    if values is None:
+        backdrops = _BACKDROPS if picture.has_transparency_data else _BACKDROPS[:1]
+        contrasts = [int(np.ptp(np.asarray(flattened(picture, each)))) for each in backdrops]
+        return Exposure(None, dict(zip(_BACKDROPS, contrasts * len(_BACKDROPS), strict=False)))
+    step = int((values.size / _MEASURED) ** 0.5) + 1
+    values = values[::step, ::step]
+    values = np.sort(values[(np.abs(values) < _NO_DATA_SIZE) & (values != no_data)])
+    if not values.size:
+        return Exposure(None, dict.fromkeys(_BACKDROPS, 0))
+    stray = min(int(values.size * _STRAY) + 3, values.size // 2)
+    stray *= bool(values[stray] < values[-1 - stray])  # else they are all that the image shows
+    return Exposure((float(values[stray]), float(values[-1 - stray])))
+
+
+def choose_rule(exposures: Collection[Exposure], settings: Settings) -> PixelRule:
+    """What `settings` give goes first."""
+    given = PixelRule.of(settings)
+
+    def faint_on(backdrop: str) -> int:
+        return sum(each.contrasts.get(backdrop, _FAINT) < _FAINT for each in exposures)
+
+    return PixelRule(
+        given.pixel_range or _range([each.values for each in exposures if each.values]),
+        min(_BACKDROPS, key=faint_on) if settings.backdrop == "auto" else given.backdrop,
+    )
+
+
+def exposure_warnings(exposures: Mapping[str, Exposure], rule: PixelRule) -> list[str]:
+    low, high = rule.pixel_range or (0, 255)
+    uniform, clipped = [], []
+    for path, each in sorted(exposures.items()):
+        if each.values:
+            contrast = (min(each.values[1], high) - max(each.values[0], low)) * 255 / (high - low)
+            clipped += [path] * (each.values[0] < low or each.values[1] > high)
+        else:
+            contrast = each.contrasts[rule.backdrop]
+        uniform += [path] * (contrast <= _UNIFORM)
+    warnings = []
+    if uniform:
+        warnings.append(
+            f"The model sees {counted(len(uniform), 'image')} as nearly uniform, blank or dark: "
+            f"{some(uniform, 3)}. 16-bit files may need --pixel-range, and transparent ones --backdrop."
+        )
+    if clipped:
+        warnings.append(
+            f"Values outside --pixel-range {rule.range_text} are lost in {counted(len(clipped), 'image')}: "
+            f"{some(clipped, 3)}."
+        )
+    return warnings
+
+
+def _range(values: Collection[tuple[float, float]]) -> tuple[float, float] | None:
+    """From 0 to the next usual white, if the images fill a quarter of that. Else, just what they hold."""
+    if not values:
+        return None
+    low, high = min(low for low, _ in values), max(high for _, high in values)
+    white = float(next((white for white in _WHITES if high <= white), high))
+    if low == high or (low >= 0 and high - low >= white / 4):
+        return 0.0, white
+    return low, high
