@@ -2,7 +2,7 @@
 
 from ipo_tui.analysis.subject import Side, Subject
 from ipo_tui.prompts.protocols import Scorer
-from ipo_tui.prompts.scores import Outcome, Score
+from ipo_tui.prompts.scores import Estimate, Outcome, Score
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.stored import stored
 
@@ -29,6 +29,8 @@ class Compared:
     fixed: tuple[Outcome, ...]  # wrong under `first` alone, as `first` saw them
     broken: tuple[Outcome, ...]  # wrong under `second` alone, as `second` saw them
     p_value: float
+    estimates: tuple[Estimate, ...] = ()  # of both
+    held_out: int = 0  # if cross-validation gave `fixed` and `broken`: on how many images
 
     @property
     def verdict(self) -> str:

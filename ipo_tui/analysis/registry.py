@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 
+from ipo_tui.analysis.audit import Audit, Audited
 from ipo_tui.analysis.comparison import Compare, Compared
+from ipo_tui.analysis.confusion import ConfusionMatrix, CountConfusions
 from ipo_tui.analysis.evaluation import Evaluate, Evaluated
 from ipo_tui.analysis.mistakes import FindMistakes, MistakesFound
 from ipo_tui.analysis.occlusion import Occlude, Occluded
 
-Analysis = Occlude | FindMistakes | Compare | Evaluate  # a command, whose `run` the worker calls
-Finding = Occluded | MistakesFound | Compared | Evaluated  # its record, with a `narration` for replay
+# A command, whose `run` the worker calls.
+Analysis = Occlude | FindMistakes | Compare | Evaluate | CountConfusions | Audit
+# Its record, with a `narration` for replay.
+Finding = Occluded | MistakesFound | Compared | Evaluated | ConfusionMatrix | Audited
 
 
 @dataclass(frozen=True)

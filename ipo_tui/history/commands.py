@@ -9,7 +9,7 @@ from ipo_tui.analysis.mistakes import Diagnose as Diagnose
 from ipo_tui.analysis.occlusion import Occlude as Occlude
 from ipo_tui.analysis.registry import Analysis
 from ipo_tui.history.steering import Action
-from ipo_tui.prompts.scores import Score
+from ipo_tui.prompts.scores import Explanation, NameScore, Score
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.stored import stored
 
@@ -70,8 +70,27 @@ class Refit:
     parent: int | None = None
 
 
+@stored("update")
+class Update:
+    """Is served once the result is fitted to the run's present data, and has its estimate."""
+
+
 # An action, or test figures computed elsewhere, is a command to record it.
-Command = Go | Pause | Quit | Submit | Respond | Undo | Redo | Shorten | Refit | Analysis | Action | Evaluated
+Command = (
+    Go
+    | Pause
+    | Quit
+    | Submit
+    | Respond
+    | Undo
+    | Redo
+    | Shorten
+    | Refit
+    | Update
+    | Analysis
+    | Action
+    | Evaluated
+)
 
 
 @dataclass(frozen=True)
@@ -96,8 +115,39 @@ class Thumbnails:
     prompt_sets: tuple[PromptSet, ...] = ()  # with masks: each image is followed by its truth and by these
 
 
+@stored("offer")
+class Offer:
+    """Asks for the next unlabelled images to label."""
+
+    at_random: bool = False  # for the estimate; otherwise those that would teach most
+    skipped: tuple[str, ...] = ()
+    under: str | None = None  # only images in this folder, which is absolute
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Offered:
+    path: str
+    top: tuple[tuple[str, float], ...]  # the likeliest labels, up to nine, with their probabilities
+    at_random: bool  # to be passed on in `Relabelled`
+
+
+@stored("explain")
+class Explain:
+    path: str  # of one of the run's images, or absolute
+    prompt_set: PromptSet | None = None  # None is the result
+
+
+@stored("reword")
+class Reword:
+    """Tries a name for a class in the result's templates, without recording it."""
+
+    label: str
+    name: str
+
+
 # A query is no part of the history, and a client's latest one replaces its earlier ones.
-Query = Draft | Thumbnails
+Query = Draft | Thumbnails | Offer | Explain | Reword
 
 
 @dataclass(frozen=True)
@@ -110,6 +160,9 @@ class Answer:
     score: Score | None = None
     twin: int | None = None  # a candidate that tokenizes the same
     pixels: tuple[bytes, ...] = ()  # RGB rows for each path; empty where the file cannot be read
+    offers: tuple[Offered, ...] = ()  # empty when no image is left
+    explanation: Explanation | None = None
+    name: NameScore | None = None  # for `Reword`, beside the templates' `score`
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,15 @@ from enum import StrEnum
 from ipo_tui.analysis.registry import Finding
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.datasets.sheets import Sheet
-from ipo_tui.history.steering import Action
+from ipo_tui.history.steering import Action, Caused
 from ipo_tui.prompts.protocols import Reply
-from ipo_tui.prompts.scores import ModelFacts, Score
+from ipo_tui.prompts.scores import Estimated, ModelFacts, Score
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.settings import Settings
 from ipo_tui.stored import stored
 
 SEED_ORIGIN, LLM_ORIGIN, HUMAN_ORIGIN = "seed", "llm", "human"
+REFIT_ORIGIN = "refit"  # the result, fitted again after its data changed
 
 
 class PromptStatus(StrEnum):
@@ -81,6 +82,7 @@ class ContextChanged:
     facts: ModelFacts
     names: tuple[str, ...]
     device: str
+    data: str = ""  # a digest of the edits to the data
 
 
 @stored("captioned")
@@ -135,7 +137,7 @@ class Replied:
 
 
 @stored("proposed")
-class Proposed:
+class Proposed(Caused):
     """A candidate. Its id is its record's `seq`."""
 
     prompt_set: PromptSet
@@ -143,7 +145,7 @@ class Proposed:
     status: PromptStatus
     reason: str | None = None  # why it was not scored, or how it was made
     parents: tuple[int, ...] = ()
-    replaces: int | None = None  # a pending candidate that this edit rejects
+    replaces: int | None = None  # in the first release, an edit rejected its pending original
     fingerprint: str | None = None
     context: str | None = None
     score: Score | None = None
@@ -215,6 +217,26 @@ class Embedded:
     facts: ModelFacts
     labels: tuple[str, ...]
     embeddings: bytes  # little-endian float16 [images, dim]
+    rows: tuple[int, ...] = ()  # if given: each label's row among the last record's, followed by these
+
+    def split(self) -> list[bytes]:
+        size = len(self.embeddings) // len(self.labels)
+        return [self.embeddings[start : start + size] for start in range(0, len(self.embeddings), size)]
+
+    def since(self, last: "Embedded | None") -> "Embedded":
+        """Without the embeddings that `last` holds."""
+        if last is None or last.facts != self.facts:
+            return self
+        places = {row: place for place, row in enumerate(last.split())}
+        new = [row for row in dict.fromkeys(self.split()) if row not in places]
+        places |= {row: place for place, row in enumerate(new, len(last.labels))}
+        return Embedded(self.facts, self.labels, b"".join(new), tuple(places[row] for row in self.split()))
+
+    def whole(self, last: "Embedded | None") -> "Embedded":
+        if not self.rows or last is None:
+            return self
+        size, both = len(last.embeddings) // len(last.labels), last.embeddings + self.embeddings
+        return Embedded(self.facts, self.labels, b"".join(both[i * size : (i + 1) * size] for i in self.rows))
 
 
 @stored("stage_ended")
@@ -252,6 +274,7 @@ Event = (
     | Consulted
     | RoundEnded
     | Embedded
+    | Estimated
     | StageEnded
     | Undone
     | Redone

@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
 
+from ipo_tui.analysis.confusion import ConfusionMatrix
 from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.analysis.registry import Finding
+from ipo_tui.datasets.edits import Added, DataEdit
 from ipo_tui.history import events as e
 from ipo_tui.history.state import Candidate, RunState, Step, Usage
-from ipo_tui.history.steering import Action, Judged, Steering, Tuned
+from ipo_tui.history.steering import Action, Caused, Judged, Steering, Tuned
+from ipo_tui.prompts.scores import Estimated
 from ipo_tui.prompts.text import one_line
 
 
@@ -35,7 +38,7 @@ def advance(state: RunState, record: e.Record) -> None:
 def _still_ranked(state: RunState, record: e.Record, ranked: list[Candidate]) -> list[Candidate] | None:
     """The memory after the records of an ordinary step, which need no sorting of it all."""
     event, scores, metric = record.event, state.current_scores, state.created.settings.metric
-    if isinstance(event, e.Asked | e.Replied | e.StepEnded):
+    if isinstance(event, e.Asked | e.Replied | e.StepEnded | Estimated):
         return ranked
     if not isinstance(event, e.Proposed) or event.replaces is not None:
         return None
@@ -79,10 +82,13 @@ def _apply(state: RunState, record: e.Record) -> None:
         case e.RoundEnded():
             state.rounds.append(event)
             state.described_before = len(state.descriptions)
-        case e.Embedded(_, labels, embeddings):
-            if not labels or not embeddings or len(embeddings) % (2 * len(labels)):
+        case e.Embedded(_, labels):
+            whole = event.whole(state.embedded)
+            if not labels or not whole.embeddings or len(whole.embeddings) % (2 * len(labels)):
                 raise ValueError("embeddings have one row for each label")
-            state.embedded = event
+            state.embedded = whole
+        case Estimated(context, key):
+            state.estimates[context, key] = event
         case e.StagesQueued(stages):
             state.queue = list(stages)
         case e.StageEnded(stage):
@@ -95,6 +101,7 @@ def _apply(state: RunState, record: e.Record) -> None:
                 state.requested = None
         case e.ContextChanged():
             state.context, state.context_at = event, record.seq
+            state.data_of[event.context] = event.data
         case e.Forked(run):
             state.forked_from = run
         case e.Inherited():
@@ -113,6 +120,9 @@ def _apply(state: RunState, record: e.Record) -> None:
             state.tested.update(row.key for row in event.rows)
             if not event.overrides:
                 state.findings.append(record)
+        case ConfusionMatrix(prompt_set, "test"):
+            state.tested.add(prompt_set.key)
+            state.findings.append(record)
         case _ if isinstance(event, Finding):
             state.findings.append(record)
         case Tuned():
@@ -121,6 +131,9 @@ def _apply(state: RunState, record: e.Record) -> None:
             state.tuned_at = state.steps_done
             if _for_sentences(state) != before:  # the stage is due again
                 state.stages.pop("sentences", None)
+        case Added(_, classes) if classes:
+            _act(state, record.seq, event)
+            state.stages.pop("sentences", None)
         case _ if isinstance(event, Action):
             _act(state, record.seq, event)
         case _:
@@ -146,8 +159,11 @@ def _propose(state: RunState, record: e.Record, event: e.Proposed) -> None:
 
 def _act(state: RunState, seq: int, action: Action | e.Proposed) -> None:
     state.actions[seq] = action
-    state.undoable.append(seq)
-    state.redoable.clear()
+    if _follows(action) is None:
+        state.undoable.append(seq)
+        state.redoable.clear()
+    if isinstance(action, DataEdit):
+        state.edited = None
     state.steering = _steer(state.steering, action)
 
 
@@ -158,4 +174,9 @@ def _steer(steering: Steering, action: Action | e.Proposed) -> Steering:
 
 
 def _steer_again(state: RunState) -> None:
-    state.steering = reduce(_steer, (state.actions[seq] for seq in state.undoable), Steering())
+    standing = (each for seq, each in state.actions.items() if state.undone.isdisjoint((seq, _follows(each))))
+    state.steering, state.edited = reduce(_steer, standing, Steering()), None
+
+
+def _follows(action: Action | e.Proposed) -> int | None:
+    return action.follows if isinstance(action, Caused) else None

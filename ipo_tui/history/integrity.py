@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ipo_tui.datasets.edits import DataEdit
 from ipo_tui.errors import UserError
 from ipo_tui.history import events as e
 from ipo_tui.history import steering as s
@@ -46,6 +47,8 @@ def check_history(records: Sequence[e.Record]) -> None:
                 advance(state, record)
             if isinstance(record.event, s.Tuned | e.ContextChanged):
                 _ = state.settings
+            if isinstance(record.event, DataEdit):
+                _ = state.selection
         except UserError as error:
             raise ValueError(f"record {seq} has a setting out of range ({error})") from error
         except (LookupError, ValueError) as error:

@@ -1,15 +1,22 @@
 """One line on what an event did, for replay and for undo."""
 
+from ipo_tui.datasets.edits import Added, Excluded, Relabelled
 from ipo_tui.datasets.spelling import counted
 from ipo_tui.history import events as e
 from ipo_tui.history import steering as s
 from ipo_tui.history.state import RunState
+from ipo_tui.prompts.figures import estimate_text
+from ipo_tui.prompts.scores import Estimated
 
 
 def held_out_text(held_out: e.HeldOut) -> str:
     residual = "" if held_out.with_residual is None else f", with the residual {held_out.with_residual:.1f}"
     figures = f"templates {held_out.templates:.1f}, words {held_out.words:.1f}{residual}"
     return f"{figures} on {held_out.images:,} held out"
+
+
+def _images(paths: tuple[str, ...]) -> str:
+    return paths[0] if len(paths) == 1 else counted(len(paths), "image")
 
 
 def narrate(event: e.Event, state: RunState) -> str:
@@ -82,5 +89,19 @@ def narrate(event: e.Event, state: RunState) -> str:
             return f"made {quoted(candidate)} the result"
         case s.NovelDescribed(sentences):
             return f"{counted(len(sentences), 'sentence')} for novel classes"
+        case s.Thresholded(keep, probability):
+            return f"thresholds: keep {keep:.0%} as known, accept from probability {probability:.2f}"
+        case Relabelled(paths, label):
+            return f"labelled {_images(paths)} as {label}"
+        case Excluded(paths, on):
+            return f"{'excluded' if on else 'restored'} {_images(paths)}"
+        case Added():
+            classes = f", with the new {', '.join(x.label for x in event.classes)}" * bool(event.classes)
+            found = f"; {counted(len(event.replaced), 'file')} moved or changed" * bool(event.replaced)
+            return f"added {counted(event.images, 'image')}{classes}{found}"
+        case Estimated(_, _, estimate):
+            return (
+                f"no estimate: {estimate.note}" if estimate.note else f"estimated {estimate_text(estimate)}"
+            )
         case _:
             return event.narration

@@ -25,7 +25,7 @@ def rejected_sentences(state: RunState) -> set[tuple[str, str]]:
         parents = [state.candidates[id_].prompt_set for id_ in each.proposal.parents]
         own, before = _said(each.prompt_set.sentences), _said(parents[0].sentences if parents else ())
         if each.origin == HUMAN_ORIGIN:
-            found |= before - own if each.id not in state.undone else set()
+            found |= before - own if not state.is_undone(each) else set()
         elif each.id not in replaced and state.steering.verdicts.get(each.id) is False:
             found |= own - before
     return found

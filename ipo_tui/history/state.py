@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from ipo_tui.datasets.edits import edited
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.history.events import (
     SEED_ORIGIN,
@@ -28,7 +29,7 @@ from ipo_tui.history.events import (
 from ipo_tui.history.steering import Action, Chosen, Steering
 from ipo_tui.prompts.meta_template import FIRST_TEMPLATE, default_template
 from ipo_tui.prompts.protocols import Reply
-from ipo_tui.prompts.scores import Score
+from ipo_tui.prompts.scores import Estimate, Estimated, Score
 from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.settings import Settings
 
@@ -119,6 +120,9 @@ class RunState:
     described_before: int = 0  # how many of them there were when the last round ended
     rounds: list[RoundEnded] = field(default_factory=list)
     embedded: Embedded | None = None
+    estimates: dict[tuple[str, str], Estimated] = field(default_factory=dict)  # by context and set
+    data_of: dict[str, str] = field(default_factory=dict)  # by context
+    edited: Selection | None = field(default=None, compare=False)  # `selection`, while it holds
 
     def copy(self) -> "RunState":
         """Independent of further folding. The values inside are frozen, so they are shared."""
@@ -136,6 +140,8 @@ class RunState:
             settings = replace(settings, precision=self.context.facts.precision)
         if not self.created.template:  # it was started on the promise that its LLM gets no image
             settings = replace(settings, pictures="off")
+        if self.created.selection.unlabelled:  # with names alone, labels could teach nothing else
+            settings = replace(settings, residual=True)
         if self.steering.tuned:
             settings = self.steering.tuned.onto(settings)
         if settings.llm == "auto" and self.chosen_llm:
@@ -160,7 +166,11 @@ class RunState:
 
     @property
     def selection(self) -> Selection:
-        return self.created.selection
+        """With the edits to the data."""
+        if self.edited is None:
+            first, edits = self.created.selection, self.steering.edits
+            self.edited = edited(first, edits) if edits else first
+        return self.edited
 
     @property
     def classes(self) -> tuple[ClassName, ...]:
@@ -211,8 +221,11 @@ class RunState:
             return PromptStatus.BANNED
         verdict = steering.verdicts.get(candidate.id)
         if verdict is None:
-            return PromptStatus.REJECTED if candidate.id in self.undone else proposal.status
+            return PromptStatus.REJECTED if self.is_undone(candidate) else proposal.status
         return PromptStatus.ACCEPTED if verdict else PromptStatus.REJECTED
+
+    def is_undone(self, candidate: Candidate) -> bool:
+        return candidate.id in self.undone or candidate.proposal.follows in self.undone
 
     def having(self, status: PromptStatus) -> list[Candidate]:
         return [each for each in self.candidates.values() if self.status_of(each) is status]
@@ -237,7 +250,9 @@ class RunState:
     @property
     def best(self) -> Candidate | None:
         """The head of the memory, unless another candidate was chosen over it."""
-        passed_over = set(choice.passed_over) if (choice := self.choice) else set()
+        if (choice := self.choice) and choice.firm and choice.candidate in self.current_scores:
+            return self.candidates[choice.candidate]
+        passed_over = set(choice.passed_over) if choice else set()
         return next((each for each in self.memory if each.id not in passed_over), None)
 
     def completed(self, prompt_set: PromptSet) -> PromptSet:
@@ -249,12 +264,26 @@ class RunState:
         ):
             return prompt_set
         own = {sentence.label for sentence in prompt_set.sentences}
-        novel = tuple(each for each in described.sentences if each.label not in own)
+        novel = tuple(
+            each for each in described.sentences if each.label not in own and self.steering.allows(each.text)
+        )
         return prompt_set.with_sentences(prompt_set.sentences + novel)
 
     @property
     def result(self) -> PromptSet | None:
         return self.completed(self.best.prompt_set) if self.best else None
+
+    @property
+    def estimated(self) -> Estimated | None:
+        """Of the result. None until the worker has made it."""
+        if not (self.context and (best := self.best)):
+            return None
+        return self.estimates.get((self.context.context, best.prompt_set.key))
+
+    @property
+    def estimate(self) -> Estimate:
+        found = self.estimated
+        return found.estimate if found else Estimate.none("it is made when the run is resumed")
 
 
 class Journal(Protocol):

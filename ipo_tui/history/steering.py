@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
+from ipo_tui.datasets.edits import Added, DataEdit, Excluded, Relabelled
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.prompts.text import word_pattern
@@ -13,22 +14,30 @@ from ipo_tui.settings import TUNABLE, Budget, Price, Settings
 from ipo_tui.stored import stored
 
 T = TypeVar("T")
+SEARCH = 0
+
+
+@dataclass(frozen=True)
+class Caused:
+    """Undo takes back a person's action with all that follows it, and never the search's own records."""
+
+    follows: int | None = field(default=None, kw_only=True)  # that action's `seq`, or `SEARCH`
 
 
 @stored("judged")
-class Judged:
+class Judged(Caused):
     accept: tuple[int, ...] = ()
     reject: tuple[int, ...] = ()
 
 
 @stored("pinned")
-class Pinned:
+class Pinned(Caused):
     candidate: int
     on: bool = True
 
 
 @stored("banned")
-class Banned:
+class Banned(Caused):
     candidate: int
     on: bool = True
 
@@ -95,11 +104,12 @@ class Tuned:
 
 
 @stored("chosen")
-class Chosen:
+class Chosen(Caused):
     """Makes a candidate the result, ahead of those that outscore it on the training images now."""
 
     candidate: int
     passed_over: tuple[int, ...] = ()
+    firm: bool = False  # and ahead of any later one too, until the next choice
 
     @classmethod
     def among(cls, candidate: int, scores: Mapping[int, Score], metric: str) -> "Chosen":
@@ -109,11 +119,19 @@ class Chosen:
 
 
 @stored("novel_described")
-class NovelDescribed:
+class NovelDescribed(Caused):
     """All sentences of novel classes. They join the result, and never the memory."""
 
     sentences: tuple[Sentence, ...]
     candidate: int | None = None  # they join this one, and any other that has sentences
+
+
+@stored("thresholded")
+class Thresholded:
+    """When a prediction is left for a person."""
+
+    keep: float = 0.95  # the share of held-out training images that count as known
+    probability: float = 0.0  # the least calibrated probability that is accepted
 
 
 Action = (
@@ -128,6 +146,8 @@ Action = (
     | Tuned
     | Chosen
     | NovelDescribed
+    | Thresholded
+    | DataEdit
 )
 
 
@@ -144,6 +164,8 @@ class Steering:
     tuned: Tuned | None = None
     choices: tuple[Chosen, ...] = ()
     novel: NovelDescribed = NovelDescribed(())
+    thresholds: Thresholded = field(default_factory=Thresholded)
+    edits: tuple[DataEdit, ...] = ()
 
     def after(self, action: Action) -> "Steering":
         match action:
@@ -170,10 +192,17 @@ class Steering:
                 return replace(self, choices=(*self.choices, action))
             case NovelDescribed():
                 return replace(self, novel=action)
+            case Thresholded():
+                return replace(self, thresholds=action)
+            case Relabelled() | Excluded() | Added():
+                return replace(self, edits=(*self.edits, action))
 
     def banned_word_in(self, prompt_set: PromptSet) -> str | None:
         found = self._pattern and self._pattern.search("\n".join(prompt_set.parts))
         return found[0] if found else None
+
+    def allows(self, text: str) -> bool:
+        return not (self._pattern and self._pattern.search(text))
 
     @cached_property
     def _pattern(self) -> re.Pattern[str] | None:

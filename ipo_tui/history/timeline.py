@@ -8,8 +8,12 @@ from ipo_tui.analysis.registry import Finding
 from ipo_tui.history import events as e
 from ipo_tui.history.fold import advance, fold
 from ipo_tui.history.state import RunState
+from ipo_tui.prompts.scores import Estimated
 
 _STRIDE = 250  # records between snapshots: no jump folds more than this
+_UNRANKED = (
+    e.Asked | e.Replied | e.StepEnded | e.Captioned | e.Consulted | e.StatusChanged | Estimated | Finding
+)
 
 
 class Timeline:
@@ -54,11 +58,9 @@ def preceding(marks: Sequence[int], position: int) -> int | None:
 def _best_after(state: RunState, record: e.Record, best: int | None) -> int | None:
     """Ranks the whole memory only after the few kinds of record that can reorder it."""
     event = record.event
-    if isinstance(
-        event, e.Asked | e.Replied | e.StepEnded | e.Captioned | e.Consulted | e.StatusChanged | Finding
-    ):
+    if isinstance(event, _UNRANKED):
         return best
-    if isinstance(event, e.Proposed) and best is not None:
+    if isinstance(event, e.Proposed) and best is not None and not (state.choice and state.choice.firm):
         accepted = event.status is e.PromptStatus.ACCEPTED
         return record.seq if accepted and _beats(state, record.seq, best) else best
     return state.best.id if state.best else None

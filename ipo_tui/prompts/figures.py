@@ -3,7 +3,7 @@
 import re
 
 from ipo_tui.errors import UserError
-from ipo_tui.prompts.scores import Score
+from ipo_tui.prompts.scores import Estimate, Score
 from ipo_tui.settings import Budget, Price
 
 METRIC_NAMES = {"accuracy": "accuracy", "balanced": "balanced accuracy", "miou": "mIoU"}
@@ -12,6 +12,22 @@ SHORT_NAMES = {"accuracy": "acc", "balanced": "bal", "miou": "mIoU"}
 
 def percent(value: float | None) -> str:
     return "–" if value is None else f"{value:.1f}"
+
+
+def estimate_text(estimate: Estimate | None) -> str:
+    """Such as 81.2 (72–88)."""
+    if estimate is None or estimate.accuracy is None:
+        return percent(None)
+    return f"{percent(estimate.accuracy)} ({estimate.low:.0f}–{estimate.high:.0f})"
+
+
+def estimate_sentence(estimate: Estimate, metric: str) -> str:
+    if estimate.accuracy is None:
+        return f"No estimate: {estimate.note}."
+    how = f"{estimate.images:,} validation images"
+    if estimate.method != "validation":
+        how = f"{estimate.images:,} training images, by cross-validation"
+    return f"Estimated {METRIC_NAMES[metric]} {estimate_text(estimate)}, on {how}."
 
 
 def accuracy_name(metric: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from ipo_tui.stored import stored
 
@@ -64,6 +65,62 @@ class Outcome:
     @property
     def correct(self) -> bool:
         return self.truth == self.predicted
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The run's metric on images that were not fitted, in percent, with its 95% interval."""
+
+    accuracy: float | None
+    low: float | None
+    high: float | None
+    method: Literal["validation", "cross-validation", "none"]
+    images: int = 0
+    note: str | None = None  # why there is none
+
+    @classmethod
+    def none(cls, note: str) -> "Estimate":
+        return cls(None, None, None, "none", note=note)
+
+
+@dataclass(frozen=True)
+class NameScore:
+    """How a class's name does in the templates alone, on the training images. In percent."""
+
+    label: str
+    recall: float
+    precision: float | None
+    taken_for: str | None  # the label that its missed images get most
+
+    @property
+    def fails(self) -> bool:
+        return self.recall < 50
+
+
+@stored("estimated")
+class Estimated:
+    """What held-out images say of one prompt set in one context."""
+
+    context: str
+    key: str  # the prompt set's
+    estimate: Estimate
+    temperature: float = 1.0  # calibrated probabilities are the softmax of the logits divided by it
+    outcomes: tuple[Outcome, ...] = ()  # over the base classes, with calibrated confidence
+    failing_names: tuple[NameScore, ...] = ()  # the worst first
+
+
+@dataclass(frozen=True)
+class Reason:
+    kind: Literal["sentence", "names", "residual"]
+    label: str  # whose sentence it is
+    text: str
+    lead: float  # in logits: positive speaks for the first class, and negative for the second
+
+
+@dataclass(frozen=True)
+class Explanation:
+    top: tuple[tuple[str, float], ...]  # the likeliest labels, with their probabilities
+    reasons: tuple[Reason, ...]  # for the first over the second, the strongest first
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A prompt set: templates shared by all classes, plus weighted sentences for each class."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ipo_tui.errors import UserError
@@ -32,13 +32,24 @@ class Sentence:
         return f"unlike {self.text}" if self.weight < 0 else self.text
 
 
-@stored("Centring")
+@dataclass(frozen=True)
+class Recipe:
+    """How sentences are fitted. Held-out images choose it."""
+
+    penalty: float = 1.0
+    centre_templates: bool = True  # whether offsets are pulled towards centred templates, or plain ones
+    vocabulary: bool = False
+    unlike: bool = False
+
+
+@stored("Centring", identified_by=("template_weight", "offsets", "residual"))
 class Centring:
     """Makes a set score each text against the run's training images; `prompts.classifier` says how."""
 
     template_weight: float
     offsets: tuple[tuple[str, float], ...]  # by label. A class without one, as a novel one, is not centred
     residual: float = 0.0  # the share of a discriminant on the embeddings, from 0 to 1
+    recipe: Recipe | None = field(default=None, compare=False)  # for refits; None left the templates alone
 
 
 @stored("PromptSet", identified_by=("templates", "sentences"))
@@ -55,7 +66,7 @@ class PromptSet:
 
     def as_json(self) -> dict[str, Any]:
         """Without the keys that a set does not use, so that a plain one reads as in the first release."""
-        unused = {"centring": None, "source": "", "pinned": False}.items()
+        unused = {"centring": None, "recipe": None, "source": "", "pinned": False}.items()
         return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if (k, v) not in unused})
 
     @property

@@ -8,6 +8,7 @@ from ipo_tui.exports.summary import Json, best_row
 from ipo_tui.history.events import RunStatus
 from ipo_tui.history.fold import fold
 from ipo_tui.history.state import RunState
+from ipo_tui.prompts.scores import Estimate
 from ipo_tui.store.database import RunDatabase
 
 _OVERVIEW, _BEST = "overview", "best"
@@ -24,6 +25,7 @@ class Overview:
     model: str
     score: float | None  # the result's, on the training images
     prompt: str | None
+    estimate: Estimate | None = None
 
 
 def store_overview(database: RunDatabase, state: RunState) -> tuple[Overview, Json | None]:
@@ -37,8 +39,11 @@ def store_overview(database: RunDatabase, state: RunState) -> tuple[Overview, Js
         state.steps_done,
         settings.dataset,
         settings.model,
-        state.current_scores[state.best.id].objective(settings.metric) if state.best else None,
+        state.current_scores[state.best.id].objective(settings.metric)
+        if state.best and state.selection.train
+        else None,
         best["prompt"] if best else None,
+        state.estimate,
     )
     with suppress(UserError):
         database.put_all({_OVERVIEW: overview, _BEST: best})

@@ -10,6 +10,7 @@ from scipy.special import log_softmax
 
 from ipo_tui.prompts.classifier import Classifier, logits, spreads, unit
 from ipo_tui.prompts.protocols import Progress, silent
+from ipo_tui.prompts.sets import Recipe as Recipe
 from ipo_tui.search.stages.evidence import aurocs
 from ipo_tui.search.stages.sentence_parameters import (
     HEAVIEST,
@@ -53,16 +54,6 @@ class Pool:
     phrases: Indices  # the vocabulary's texts
     barred: frozenset[tuple[int, int]]  # owners and texts that a person turned down
     most: int  # sentences for a class
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """What held-out images choose."""
-
-    penalty: float = 1.0
-    centre_templates: bool = True  # whether offsets are pulled towards centred templates, or plain ones
-    vocabulary: bool = False
-    unlike: bool = False
 
 
 @dataclass(frozen=True)
