@@ -19,7 +19,7 @@ from ipo_tui.vision.specs import check_model
 from ipo_tui.worker.foreground import drive
 from ipo_tui.worker.scoring import Scoring, load_model, model_notices, reference_of
 
-_DATA_FLAGS = {"kind", "novel", "classes", "shots", "val_shots", "seed"}
+_DATA_FLAGS = {"kind", "novel", "classes", "shots", "val_shots", "seed", "image_column", "label_column"}
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,9 @@ def open_subject(args: Namespace, reporter: Reporter, needs_shots: bool) -> Subj
     settings = flagged(own, args)
     same_data = state is not None and Path(settings.dataset).resolve() == Path(own.dataset).resolve()
     if state and not same_data:
-        settings = flagged(replace(own, novel="auto", classes=None), args)
+        settings = flagged(
+            replace(own, novel="auto", classes=None, image_column="auto", label_column="auto"), args
+        )
     if state and state.result is None:
         raise UserError(f"The run {args.run!r} has scored nothing yet; resume it first.")
     check_model(settings.model)
@@ -64,7 +66,8 @@ def open_subject(args: Namespace, reporter: Reporter, needs_shots: bool) -> Subj
         reporter.note(
             *selection.warnings, *(f"Skipped {each.path}: {each.reason}" for each in selection.skipped)
         )
-    embedder = load_model(settings, reporter)
+    # On its own data, a run keeps the pixel rule that it was scored with.
+    embedder = load_model(settings if same_data else selection.pixels.onto(settings), reporter)
     reporter.note(*(model_notices(embedder, state) if state and "model" not in changed else embedder.notices))
     result = state.result if state else None
     if result:

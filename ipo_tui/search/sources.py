@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ipo_tui.datasets.images import check_unchanged
+from ipo_tui.datasets.rendering import rendered
 from ipo_tui.datasets.selection import Sample, Selection
 from ipo_tui.datasets.sheets import Sheet, draw_sheet
 from ipo_tui.errors import UserError
@@ -68,8 +69,10 @@ class Sources:
         paths = [Path(state.selection.root) / sample.path for sample in missing]
         for path, sample in zip(paths, missing, strict=True):  # no other picture may stand in, or be sent
             check_unchanged(path, sample.digest)
-        for reply in self.captioner(spec).describe(paths, state.settings.task):
-            self.journal.append([Captioned(missing[reply.index].path, spec, reply, self.usd(spec, reply))])
+        with rendered(paths, state.selection.pixels) as files:
+            for reply in self.captioner(spec).describe(files, state.settings.task):
+                path = missing[reply.index].path
+                self.journal.append([Captioned(path, spec, reply, self.usd(spec, reply))])
 
     def keep_to_budget(self) -> None:
         if reason := why_over_budget(self.journal.state()):

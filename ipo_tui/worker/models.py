@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ipo_tui.datasets.pixel_rule import PixelRule
 from ipo_tui.llm.local_models.local import LocalLLM
 from ipo_tui.llm.manual import write_request
 from ipo_tui.llm.remembered import Remembered
@@ -48,11 +49,11 @@ class Loaded:
 
     embedder: "Embedder | None" = None
     llm: _Watched | None = None
-    chosen_by: tuple[str, ...] = ()  # the settings that the embedder was loaded with
+    chosen_by: tuple[object, ...] = ()  # the settings that the embedder was loaded with
     effort: Effort = field(default_factory=Effort)
 
     def embedder_for(self, settings: Settings, progress: Progress) -> "Embedder":
-        chosen_by = settings.model, settings.device, settings.fit, settings.kind
+        chosen_by = settings.model, settings.device, settings.fit, settings.kind, PixelRule.of(settings)
         own = self.embedder
         if not own or chosen_by != self.chosen_by or settings.precision not in ("auto", own.facts.precision):
             if own:

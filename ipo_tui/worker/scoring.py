@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ipo_tui.analysis.evaluation import Evaluated, Rankings, evaluate, evaluate_masks
+from ipo_tui.datasets.pixel_rule import PixelRule
 from ipo_tui.datasets.selection import Sample, Selection
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import Embedded
@@ -33,7 +34,8 @@ def load_model(settings: Settings, progress: Progress) -> "Embedder":
     from ipo_tui.vision.embedder import load_embedder
 
     fit = "squash" if settings.kind == "segmentation" else settings.fit
-    return load_embedder(settings.model, settings.device, settings.precision, fit, progress)
+    rule = PixelRule.of(settings)
+    return load_embedder(settings.model, settings.device, settings.precision, fit, progress, rule)
 
 
 def model_notices(embedder: "Embedder", state: RunState) -> tuple[str, ...]:
