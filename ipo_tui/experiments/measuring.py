@@ -92,11 +92,13 @@ def measure(job: Job, progress: Progress) -> list[Result]:
     drive(folder, [evaluated])
     results = [own.result(rows)]
     for settings in job.targets:
-        same_model = all(
+        selection = select(settings, progress, test_only=True)
+        settings = selection.pixels.onto(settings)
+        same_model = selection.pixels == state.selection.pixels and all(
             getattr(settings, x) == getattr(job.settings, x) for x in ("model", "fit", "precision")
         )
         embedder = own.embedder if same_model else load_model(settings, progress)
-        target = _Tested(settings, select(settings, progress, test_only=True), embedder)
+        target = _Tested(settings, selection, embedder)
         results.append(target.result(method(target, False)[1]))
     return results
 
