@@ -15,9 +15,9 @@ _LATEX = str.maketrans(
 
 def cells(table: Table) -> list[list[str]]:
     """The header, then the rows. Where no set holds classes out, there is one figure."""
-    halves = any(row.novel for row in table.rows)
+    halves = table.holds_out or any(row.novel for row in table.rows)
     measures = MEASURES if halves else MEASURES[:1]
-    header = ["set", "method", "seeds", *(("base", "novel", "H") if halves else ("accuracy",))]
+    header = ["set", "method", "seeds", *(("base", "novel", "H") if halves else (table.measure,))]
     return [header] + [
         [_set(row), row.method + " (quoted)" * row.quoted, str(len(row.seeds) or "–")]
         + [_spelled(getattr(row, measure)) for measure in measures]

@@ -68,7 +68,7 @@ class Protocol:
     model: ModelFacts
     device: str
     split_departure: str | None  # None is CoOp's whole split
-    test_digest: str  # of the test images' contents and labels
+    test_digest: str  # of the test images' contents and labels, or masks
     images: dict[str, int]
     classes: tuple[str, ...]  # in label order
     novel: tuple[int, ...]
@@ -79,7 +79,7 @@ class Protocol:
 class Measured:
     method: str
     prompt: str
-    base: float
+    base: float | None  # None for a lone class, which has no other to be ranked against
     novel: float | None = None
     h: float | None = None
 

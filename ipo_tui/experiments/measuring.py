@@ -32,6 +32,7 @@ from ipo_tui.worker.foreground import drive
 from ipo_tui.worker.scoring import Scoring, load_model
 
 _LIBRARIES = ("torch", "transformers", "open_clip_torch")
+_NO_MASKS = "the paper's figures for masks are those of trained segmenters"
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,13 @@ class _Tested:
         return images, torch.tensor([sample.label for sample in samples], device=images.device)
 
     def result(self, rows: Sequence[Measured]) -> Result:
-        selection, test = self.selection, sorted((each.digest, each.label) for each in self.selection.test)
+        selection = self.selection
+        test = sorted((each.digest, each.mask.digest if each.mask else each.label) for each in selection.test)
         protocol = Protocol(
             self.settings,
             self.embedder.facts,
             self.embedder.device,
-            split_departure(Path(self.settings.dataset), len(test)),
+            _NO_MASKS if selection.mask_indices else split_departure(Path(self.settings.dataset), len(test)),
             digest(test),
             {"train": len(selection.train), "val": len(selection.val), "test": len(test)},
             tuple(each.name for each in selection.classes),
@@ -128,7 +130,6 @@ def _baseline_prompts(job: Job) -> dict[str, PromptSet]:
 
 
 def _row(method: str, figures: Figures) -> Measured:
-    assert figures.base is not None
     return Measured(method, figures.prompt, figures.base, figures.novel, figures.h)
 
 
@@ -178,12 +179,14 @@ def _coop(own: _Tested, updates: int | None, progress: Progress) -> _Measure:
 def _figures(prompt: str, logits: Tensor, labels: Tensor, selection: Selection) -> Figures:
     """From logits [images, classes]."""
 
-    def accuracy(classes: Sequence[int]) -> float:
+    def accuracy(classes: Sequence[int]) -> float | None:
+        if len(classes) < 2:
+            return None
         chosen = labels.new_tensor(classes)
         own = torch.isin(labels, chosen)
         return 100 * int((chosen[logits[own][:, chosen].argmax(1)] == labels[own]).sum()) / int(own.sum())
 
-    base, novel = accuracy(selection.base), accuracy(selection.novel) if selection.novel else None
-    h = None if novel is None else harmonic_mean(base, novel)
+    base, novel = accuracy(selection.base), accuracy(selection.novel)
+    h = None if base is None or novel is None else harmonic_mean(base, novel)
     key = hashlib.sha256(prompt.encode()).hexdigest()[:16]
     return Figures(prompt, key, base, novel, h, accuracy(range(logits.shape[1])), None)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ipo_tui.datasets.readers.known import known_set, meant_set, set_at
 from ipo_tui.datasets.readers.layouts import read_catalog
+from ipo_tui.datasets.segmentation.masked import read_masked
 from ipo_tui.datasets.selecting import classes_of
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.downloads import download_if_missing
@@ -43,6 +44,10 @@ class Sweep:
     quoted: tuple[Quoted, ...]
 
     @property
+    def metric(self) -> str:
+        return self.planned[0].job.settings.metric
+
+    @property
     def jobs(self) -> list[Job]:
         return list({each.job.name: each.job for each in self.planned}.values())
 
@@ -64,16 +69,17 @@ def plan(path: Path, flags: Mapping[str, str], note: Callable[[str], None] | Non
 
 
 def check_jobs(jobs: Iterable[Job], progress: Progress) -> None:
-    """Keys, layouts and class names. No image is decoded and no model is loaded."""
-    by_data: dict[str, dict[tuple[str | None, str], Settings]] = {}
+    """Keys, layouts, masks and class names. No image is decoded and no model is loaded."""
+    by_data: dict[tuple[str, str], dict[tuple[str | None, str], Settings]] = {}
     for job in jobs:
         checked(job.settings)
         for each in (job.settings, *job.targets):
-            by_data.setdefault(each.dataset, {})[each.classes, each.novel] = each
-    for dataset, variants in by_data.items():
-        catalog = read_catalog(dataset, progress)
+            by_data.setdefault((each.dataset, each.kind), {})[each.classes, each.novel] = each
+    for (dataset, kind), variants in by_data.items():
+        masked = read_masked(dataset, progress) if kind == "segmentation" else None
+        catalog = masked.catalog if masked else read_catalog(dataset, progress)
         for settings in variants.values():
-            classes_of(catalog, settings)
+            classes_of(catalog, settings, masked)
 
 
 class _Planner:
@@ -91,8 +97,8 @@ class _Planner:
             if template and CLASS not in mend(template):
                 raise UserError(f"the template of {name} has no {CLASS}; put it where the class's name goes.")
         paths = {name: table.pop("path", name) for name, table in self._tables.items()}
-        for name, variant, seed in itertools.product(file.sets, self._variants, file.seeds):
-            self._settings(name, variant, seed)  # fails before a long download
+        every = itertools.product(file.sets, self._variants, file.seeds)
+        _check_kinds({self._settings(*each).kind for each in every}, file)  # fails before a long download
         for name, path in paths.items():
             if not meant_set(path) and not os.path.lexists(typed_path(path)):
                 raise UserError(
@@ -145,6 +151,14 @@ class _Planner:
         if template is None and "hand-written" in self._file.baselines:
             raise UserError(f'{name} has no hand-written template; give [set."{name}"] a template.')
         return template and mend(template)
+
+
+def _check_kinds(kinds: set[str], file: SweepFile) -> None:
+    if len(kinds) > 1:
+        raise UserError("accuracy and mIoU cannot share a table; give each `kind` a sweep of its own.")
+    fitted = [each for each in file.baselines if each in ("linear-head", "coop")]
+    if fitted and "segmentation" in kinds:
+        raise UserError(f"{fitted[0]} learns from whole images, not from masks; drop it from `baselines`.")
 
 
 def _done_before(job: Job) -> Job:

@@ -15,7 +15,7 @@ from ipo_tui.settings import HELP, is_switch
 
 Value = str | int | float
 Positive = Annotated[int, msgspec.Meta(ge=1)]
-_SETTINGS = [name for name in HELP if name not in ("seed", "kind")]
+_SETTINGS = [name for name in HELP if name != "seed"]
 
 
 class CoOpTable(msgspec.Struct, forbid_unknown_fields=True):

@@ -7,6 +7,7 @@ from statistics import fmean, stdev
 from ipo_tui.analysis.evaluation import harmonic_mean
 from ipo_tui.experiments.jobs import Measured, Result
 from ipo_tui.experiments.plan import Planned, Sweep
+from ipo_tui.prompts.figures import accuracy_name
 from ipo_tui.runs.preset import departures
 
 MEASURES = ("base", "novel", "h")
@@ -34,6 +35,8 @@ class Table:
     title: str
     rows: tuple[Row, ...]
     notes: tuple[str, ...]
+    measure: str = "accuracy"  # or mIoU
+    holds_out: bool = False  # some set has novel classes, though perhaps no figure for them
 
 
 _Key = tuple[str, bool]  # a method, and whether it is quoted
@@ -62,18 +65,18 @@ def tabulate(sweep: Sweep) -> Table:
         seeds = [seed for seed in parts[0] if all(seed in each for each in parts)]
         if seeds:
             rows.append(_row(None, key, {seed: _mean([each[seed] for each in parts]) for seed in seeds}))
-    return Table(sweep.file.title, tuple(rows), tuple(dict.fromkeys(_notes(sweep, results))))
+    notes = tuple(dict.fromkeys(_notes(sweep, results)))
+    holds_out = any(result.protocol.novel for _, _, result in results)
+    return Table(sweep.file.title, tuple(rows), notes, accuracy_name(sweep.metric), holds_out)
 
 
 def _mean(parts: Sequence[Measured]) -> Measured:
     """H is that of the mean base and novel accuracies, as in published tables."""
-    base, novels = (
-        fmean(each.base for each in parts),
-        [each.novel for each in parts if each.novel is not None],
+    columns = ([getattr(each, measure) for each in parts] for measure in MEASURES[:2])
+    base, novel = (None if None in values else fmean(values) for values in columns)
+    return Measured(
+        "", "", base, novel, None if base is None or novel is None else harmonic_mean(base, novel)
     )
-    if len(novels) < len(parts):
-        return Measured("", "", base)
-    return Measured("", "", base, fmean(novels), harmonic_mean(base, fmean(novels)))
 
 
 def _row(name: str | None, key: _Key, by_seed: _BySeed) -> Row:
@@ -85,7 +88,7 @@ def _row(name: str | None, key: _Key, by_seed: _BySeed) -> Row:
 
 
 def _notes(sweep: Sweep, results: _Results) -> Iterator[str]:
-    yield "Test accuracy in percent: mean ± standard deviation over seeds."
+    yield f"Test {accuracy_name(sweep.metric)} in percent: mean ± standard deviation over seeds."
     protocols = [(name, result.protocol) for _, name, result in results]
     if models := dict.fromkeys(f"{each.settings.model} in {each.model.precision}" for _, each in protocols):
         yield f"Scored with {', '.join(models)}."
@@ -99,6 +102,8 @@ def _notes(sweep: Sweep, results: _Results) -> Iterator[str]:
     for name, protocol in protocols:
         if protocol.split_departure:
             yield f"Figures on {name} do not compare with published ones: {protocol.split_departure}."
+        if len(protocol.novel) == 1 and sweep.metric != "miou":
+            yield f"{name} has no novel figure: its one novel class has no other to be ranked against."
     searches = [job.settings for job in sweep.jobs if job.kind == "search"]
     if sweep.file.preset == "paper" and searches:
         lines = dict.fromkeys(line for each in searches for line in departures(each))
