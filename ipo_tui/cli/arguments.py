@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ipo_tui import __version__
+from ipo_tui.exports import formats
 from ipo_tui.settings import OPTIONS, SCORING, TUNABLE, Settings, flag, is_switch
 
-FORMATS = ("history", "json", "csv", "markdown", "classifier")
+FORMATS = tuple(formats.FORMATS)
 TABLE_FORMATS = ("terminal", "markdown", "csv", "latex")
 TUNING_FLAGS, SETTING_FLAGS = TUNABLE, tuple(OPTIONS)
 
@@ -81,9 +82,10 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "file", type=Path, metavar="FILE", help="- for standard output; a folder for a classifier"
     )
-    sub.add_argument(
-        "--format", choices=FORMATS, help="default: by FILE's ending (.json, .csv, .md), else history"
+    about = "; ".join(
+        f"{x.name} ({(x.endings or ['folder'])[0]}): {x.about}" for x in formats.FORMATS.values()
     )
+    sub.add_argument("--format", choices=FORMATS, help=f"default: by FILE's ending, else history. {about}")
     sub.add_argument("--force", action="store_true", help="overwrite FILE")
     _add_settings(sub, ("model", "device"), defaults=False)
     sub = command("import", "add the run in a history file", "import_")
