@@ -1,33 +1,34 @@
 """The loop from Python, without the screen. Its runs are the same as those of the command line."""
 
 import logging
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ipo_tui import api_arguments as given
 from ipo_tui.analysis.evaluation import Evaluate, Evaluated, Figures
 from ipo_tui.datasets.files import find_images
 from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.exports.summary import prompt_row, request_row, run_summary
 from ipo_tui.history.commands import Command, Go, Submit
 from ipo_tui.history.events import RunStatus
+from ipo_tui.history.fold import fold
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.history.steering import Judged, Tuned
 from ipo_tui.prompts.protocols import Progress, silent
-from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.runs.catalogue import check_name
 from ipo_tui.runs.creation import checked, create_run, select_for, what_is_sent
 from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.options import as_text, with_options
+from ipo_tui.runs.options import with_options
 from ipo_tui.search.replying import response
-from ipo_tui.settings import HELP, Settings
+from ipo_tui.settings import Settings
 from ipo_tui.worker.foreground import Driven, drive
 from ipo_tui.worker.models import Loaded
 from ipo_tui.worker.scoring import reference_of
 
-__all__ = ["Figures", "Prompt", "PromptSet", "Request", "Run", "UserError", "create"]
+__all__ = ["Figures", "Prompt", "PromptSet", "Request", "Run", "Sentence", "UserError", "create"]
 
 
 @dataclass(frozen=True)
@@ -53,19 +54,18 @@ class Request:
 
 
 def create(
-    dataset: str | os.PathLike[str],
+    dataset: given.PathLike,
     name: str | None = None,
     *,
     progress: Progress = silent,
     **options: object,
 ) -> "Run":
     """A new, paused run. `options` are the flags of `ipo-tui run`; the config file is not read."""
-    if unknown := [key for key in options if key not in HELP]:
-        raise UserError(f"{unknown[0]} is no setting; choose among {', '.join(HELP)}.")
+    texts = given.options(options) | {"dataset": given.path_text(dataset, "dataset")}
+    progress = given.progress(progress)
     if name is not None:
-        check_name(name)
-    texts = {key: as_text(value) for key, value in options.items()}
-    settings = checked(with_options(Settings(""), texts | {"dataset": os.fspath(dataset)}))
+        check_name(name := given.text(name, "name"))
+    settings = checked(with_options(Settings(""), texts))
     return Run(create_run(settings, select_for(settings, None, progress), name).name, progress=progress)
 
 
@@ -73,15 +73,16 @@ class Run:
     """Keeps its models loaded between calls, and holds the run's lock only during one."""
 
     def __init__(self, name: str, *, progress: Progress = silent) -> None:
-        self._folder, self._progress, self._loaded = RunFolder.named(name), progress, Loaded()
-        self.name = name
+        self.name = given.text(name, "name")
+        self._folder, self._progress = RunFolder.named(self.name), given.progress(progress)
+        self._loaded = Loaded()
         self._told: set[str] = set()
 
     @property
     def memory(self) -> list[Prompt]:
         """The accepted prompts, best first."""
         state = self._folder.state()
-        return _prompts(state, state.memory)
+        return self._prompts(state, state.memory)
 
     @property
     def result(self) -> PromptSet:
@@ -101,7 +102,7 @@ class Run:
     def search(self, steps: int | None = None) -> PromptSet:
         """Steps until the run finishes or pauses. `steps` is the total, with those already done."""
         if steps is not None:
-            self._send(Tuned.of(with_options(self._folder.state().settings, {"steps": str(steps)})))
+            self._send(Tuned.of(with_options(self._folder.state().settings, given.options({"steps": steps}))))
         self._go(Go(auto=True))
         return self.result
 
@@ -113,18 +114,20 @@ class Run:
 
     def reply(self, text: str) -> list[Prompt]:
         """Stores an LLM's answer to `request`, and goes on as the `step` or `search` that made it."""
-        return self._candidates_of(response(self._folder.state(), text))
+        return self._candidates_of(response(self._folder.state(), given.text(text, "The reply")))
 
-    def accept(self, *prompts: Prompt) -> None:
-        self._send(Judged(accept=tuple(each.id for each in prompts)))
+    def accept(self, *prompts: Prompt | int | Iterable[Prompt | int]) -> None:
+        if ids := self._ids(prompts):
+            self._send(Judged(accept=ids))
 
-    def reject(self, *prompts: Prompt) -> None:
-        self._send(Judged(reject=tuple(each.id for each in prompts)))
+    def reject(self, *prompts: Prompt | int | Iterable[Prompt | int]) -> None:
+        if ids := self._ids(prompts):
+            self._send(Judged(reject=ids))
 
-    def inject(self, *prompts: str | PromptSet) -> list[Prompt]:
+    def inject(self, *prompts: str | PromptSet | Iterable[str | PromptSet]) -> list[Prompt]:
         """Scores them, and adds the valid ones to the memory."""
-        driven = self._send(Submit(tuple(PromptSet.of(x) if isinstance(x, str) else x for x in prompts)))
-        return _prompts(driven.state, driven.submitted)
+        driven = self._send(Submit(tuple(map(given.prompt_set, given.flat(prompts)))))
+        return self._prompts(driven.state, driven.submitted)
 
     def evaluate(self) -> Figures:
         """The result on the test images. The run counts this try."""
@@ -133,11 +136,11 @@ class Run:
         assert isinstance(found, Evaluated)
         return found.rows[-1]
 
-    def predict(self, *paths: str | os.PathLike[str]) -> dict[Path, tuple[str, float]]:
+    def predict(self, *paths: given.PathLike | Iterable[given.PathLike]) -> dict[Path, tuple[str, float]]:
         """The label and confidence of each image, over all classes. A folder stands for its images."""
         from ipo_tui.vision.scorers.prediction import predict
 
-        state, result, images = self._folder.state(), self.result, find_images(list(map(Path, paths)))
+        state, result, images = self._folder.state(), self.result, find_images(given.paths(paths, "An image"))
         if state.settings.kind == "segmentation":
             raise UserError("This run segments; `ipo-tui predict` writes its masks.")
         with memory_advice():
@@ -154,7 +157,7 @@ class Run:
 
     def _candidates_of(self, go: Command) -> list[Prompt]:
         before, state = self._folder.state().last.seq, self._go(go)
-        return _prompts(
+        return self._prompts(
             state, (each for each in state.candidates.values() if each.id > before and each != state.seed)
         )
 
@@ -170,7 +173,29 @@ class Run:
             raise RuntimeError(state.run.reason)
         return state
 
+    def _prompts(self, state: RunState, candidates: Iterable[Candidate]) -> list[Prompt]:
+        rows, records = [prompt_row(state, each) for each in candidates], self._folder.records()
+        prompts = [Prompt(**{key: row[key] for key in Prompt.__annotations__}) for row in rows]
+        for prompt in prompts:
+            # Its record's time tells it from another run's, and survives a rename or a fork. It is no
+            # field, so that `asdict` and `==` see only what is documented.
+            vars(prompt)["_recorded"] = records[prompt.id - 1].time
+        return prompts
 
-def _prompts(state: RunState, candidates: Iterable[Candidate]) -> list[Prompt]:
-    rows = (prompt_row(state, each) for each in candidates)
-    return [Prompt(**{key: row[key] for key in Prompt.__annotations__}) for row in rows]
+    def _ids(self, prompts: Iterable[object]) -> tuple[int, ...]:
+        records, ids = self._folder.records(), []
+        candidates = fold(records).candidates
+        for each in given.flat(prompts):
+            id_ = given.whole(
+                each.id if isinstance(each, Prompt) else each, "A candidate", "a Prompt or its id"
+            )
+            if isinstance(each, Prompt):
+                same = id_ in candidates and candidates[id_].prompt_set.text == each.prompt
+                if not same or vars(each).get("_recorded") not in (None, records[id_ - 1].time):
+                    raise UserError(
+                        f"“{each.prompt[:80]}” is a candidate of another run; inject it into {self.name!r}."
+                    )
+            elif id_ not in candidates:
+                raise UserError(f"The run {self.name!r} has no candidate with the id {id_}.")
+            ids.append(id_)
+        return tuple(dict.fromkeys(ids))

@@ -1,5 +1,8 @@
 import json
+import pickle
+from dataclasses import asdict
 
+import numpy as np
 import pytest
 
 from ipo_tui import api
@@ -46,9 +49,6 @@ def test_what_the_user_can_mend_is_a_user_error(run, service, colours):
         api.create(colours, shot=4)
     with pytest.raises(api.UserError, match="scored nothing yet"):
         run.evaluate()
-    for misshapen in (["a <CLASS>"], api.PromptSet("a <CLASS>")):
-        with pytest.raises(api.UserError, match="Cannot submit that"):
-            run.inject(misshapen)
     service.replies.append(Status(401))
     with pytest.raises(api.UserError, match="refused the key"):
         run.step()
@@ -62,3 +62,59 @@ def test_a_handle_never_scores_another_run_of_its_name_with_the_model_that_it_ho
     api.create(colours, "r", model=tiny_open_clip(tmp_path / "other"), llm="none", precision="fp32")
     run.inject("a <CLASS>")
     assert run.summary()["model"]["weights"] != first["weights"]
+
+
+def test_arrays_lists_ids_and_home_paths_do_what_plain_values_do(tiny_clip, colours, monkeypatch):
+    monkeypatch.setenv("HOME", str(colours.parent))
+    options = {"shots": np.int64(2), "novel": np.array(["red"]), "residual": np.True_, "llm": None}
+    run = api.create("~/colours", np.str_("r"), model=np.str_(tiny_clip), progress=None, **options)
+    settings = RunFolder.named("r").state().settings
+    assert (settings.llm, settings.shots, settings.novel, settings.residual) == ("none", 2, "red", True)
+    texts = np.array(["a <CLASS>", "the <CLASS>"])
+    described = api.PromptSet(texts, [api.Sentence(np.str_("blue"), np.str_("sky"), np.float32(0.5))])
+    first, second, third = run.inject(texts, [described])
+    assert [first.prompt, third.prompt] == ["a <CLASS>", "a <CLASS> | the <CLASS> (+1 class sentence)"]
+    run.reject([first, np.int64(second.id)], third.id)
+    run.accept(each for each in [second])
+    assert {each.prompt for each in run.memory} == {"a photo of <CLASS>", "the <CLASS>"}
+    files = np.array(["~/colours/red/red_00.png", "~/colours/red/red_01.png"])
+    assert list(run.predict(files)) == [colours / "red/red_00.png", colours / "red/red_01.png"]
+
+
+def test_any_other_type_is_refused_by_name_and_records_nothing(run, colours):
+    calls = {
+        "dataset is None": lambda: api.create(None),
+        "name is 3": lambda: api.create(colours, 3),
+        "task is": lambda: api.create(colours, task=["shirts"]),
+        "llm is False": lambda: api.create(colours, llm=False),
+        "novel is": lambda: api.create(colours, novel={"red": 1}),
+        "progress is True": lambda: api.Run("r", progress=True),
+        "name is None": lambda: api.Run(None),
+        "steps is": lambda: run.search([2]),
+        "reply is b": lambda: run.reply(b"<INS>"),
+        "prompt is 5": lambda: run.inject("a <CLASS>", 5),
+        "templates is": lambda: run.inject(api.PromptSet("a <CLASS>")),
+        "sentence is": lambda: run.inject(api.PromptSet(["a <CLASS>"], ["sky"])),
+        "candidate is True": lambda: run.accept(True),
+        "candidate is 'a": lambda: run.reject("a <CLASS>"),
+        "no candidate with the id 99": lambda: run.reject(99),
+        "image is": lambda: run.predict(np.zeros((2, 2, 3))),
+    }
+    before = RunFolder.named("r").records()
+    for message, call in calls.items():
+        with pytest.raises(api.UserError, match=message):
+            call()
+    assert RunFolder.named("r").records() == before
+
+
+def test_a_candidate_of_another_run_is_refused_though_its_id_and_text_are_the_same(run, tiny_clip, colours):
+    other = api.create(colours, "other", model=tiny_clip, precision="fp32", llm="openai:m", shots=4)
+    [ours], [theirs] = run.inject("a <CLASS>"), other.inject("a <CLASS>")
+    assert (ours.id, ours.prompt) == (theirs.id, theirs.prompt)
+    for foreign in (pickle.loads(pickle.dumps(ours)), api.Prompt(**asdict(ours) | {"prompt": "my <CLASS>"})):
+        with pytest.raises(api.UserError, match="another run"):
+            other.reject(foreign)
+    assert len(other.memory) == 2
+    main(["rename", "r", "renamed"])
+    api.Run("renamed").reject(ours)
+    assert len(api.Run("renamed").memory) == 1
