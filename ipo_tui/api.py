@@ -140,7 +140,8 @@ class Run:
         """The label and confidence of each image, over all classes. A folder stands for its images."""
         from ipo_tui.vision.scorers.prediction import predict
 
-        state, result, images = self._folder.state(), self.result, find_images(given.paths(paths, "An image"))
+        images = find_images(given.paths(paths, "An image"))
+        state, result = self._folder.state(), self.result
         if state.settings.kind == "segmentation":
             raise UserError("This run segments; `ipo-tui predict` writes its masks.")
         with memory_advice():
