@@ -1,4 +1,4 @@
-"""Test mIoU of the background alone, the plain prompt, a hand-written one, `ipo` and `full`.
+"""Test mIoU of the background alone, the plain prompt, a hand-written one, `ipo`, and `full` by stage.
 
 Its runs are ordinary ones under IPO_TUI_HOME, so the same command resumes.
 """
@@ -13,7 +13,11 @@ from samples import finished, scoring
 
 from ipo_tui.datasets.segmentation.masks import IGNORED, read_labels
 from ipo_tui.datasets.selecting import select
+from ipo_tui.history.events import StageEnded
+from ipo_tui.history.fold import fold
+from ipo_tui.paths import runs_folder
 from ipo_tui.prompts.sets import SEED, PromptSet
+from ipo_tui.runs.folder import RunFolder
 from ipo_tui.settings import Settings
 
 
@@ -26,6 +30,15 @@ def background_alone(selection):
     return 100 * pixels[selection.background] / pixels.total() / len(pixels)
 
 
+def results(name, strategy):
+    """The run's result at its end; for `full`, after each stage."""
+    records = RunFolder(runs_folder() / name).records()
+    if strategy != "full":
+        return {strategy: fold(records).result}
+    ends = (each for each in records if isinstance(each.event, StageEnded))
+    return {f"full: {each.event.stage}": fold(records[: each.seq]).result for each in ends}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
@@ -35,23 +48,24 @@ def main():
     parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--llm", default=Settings.llm)
+    parser.add_argument("--strategies", nargs="+", default=["ipo", "full"])
     args = parser.parse_args()
     columns = {}
     for seed in args.seeds:
-        for strategy in ("ipo", "full"):
+        for strategy in args.strategies:
             options = {"shots": args.shots, "steps": args.steps, "seed": seed, "strategy": strategy}
             settings = Settings(
                 str(args.dataset.absolute()), args.task, kind="segmentation", llm=args.llm, **options
             )
             name = f"masks-{args.dataset.name}-{strategy}-{args.shots}-{args.steps}-{seed}"
             state = finished(name, settings)
-            sets = {"plain": SEED, "hand-written": PromptSet.of(args.template), strategy: state.result}
+            sets = {"plain": SEED, "hand-written": PromptSet.of(args.template), **results(name, strategy)}
             for column, row in zip(sets, scoring(state).on_test(list(sets.values())).rows, strict=True):
                 columns.setdefault(column, {})[seed] = row.overall
-    print(f"{'background':14}{background_alone(select(settings)):.1f}")
+    print(f"{'background':18}{background_alone(select(settings)):.1f}")
     for column, by_seed in columns.items():
         print(
-            f"{column:14}{fmean(by_seed.values()):.1f}  ({', '.join(f'{x:.1f}' for x in by_seed.values())})"
+            f"{column:18}{fmean(by_seed.values()):.1f}  ({', '.join(f'{x:.1f}' for x in by_seed.values())})"
         )
 
 

@@ -1,4 +1,4 @@
-"""Stage: a few templates averaged, chosen without labels unless the labels clearly know better."""
+"""Stage: a few templates averaged."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,11 +15,18 @@ Templates = tuple[str, ...]
 
 
 def ensemble(space: Workspace) -> StageResult:
+    known = dict.fromkeys(template for each in (space.best, *space.prompts) for template in each.templates)
+    challengers = [each for each in known if space.usable(PromptSet.of(each))][:CHALLENGERS]
+    choose = _by_miou if space.scorer.metric == "miou" else _by_classes
+    choice = replace(space.best, templates=choose(space, challengers))
+    return StageResult((choice,), choice) if space.usable(choice) else StageResult(())
+
+
+def _by_classes(space: Workspace, challengers: Sequence[str]) -> Templates:
+    """Templates chosen without labels, unless the labels clearly know better."""
     label_free, best = label_free_templates(space), space.best
     # Sentences were weighed beside their templates, which therefore hold the place.
     held = best.templates if best.sentences or best.centring or not label_free else label_free
-    known = dict.fromkeys(template for each in (best, *space.prompts) for template in each.templates)
-    challengers = [each for each in known if space.usable(PromptSet.of(each))][:CHALLENGERS]
     templates = list(dict.fromkeys([*held, *label_free, *challengers]))
     embedded = dict(zip(templates, template_vectors(space.scorer, templates), strict=True))
     own = sentence_vectors(space.scorer, () if best.centring else best.sentences)  # else weighed anew later
@@ -35,8 +42,25 @@ def ensemble(space: Workspace) -> StageResult:
         if not better:
             break
         held = min(better, key=lambda each: (round(shots.loss(vectors(each)), 2), len(each)))
-    choice = replace(best, templates=held)
-    return StageResult((choice,), choice) if space.usable(choice) else StageResult(())
+    return held
+
+
+def _by_miou(space: Workspace, challengers: Sequence[str]) -> Templates:
+    """The result's own templates, changed for as long as that segments the labelled images better.
+
+    With masks, templates chosen without labels are no safe start: the wording sets where the background
+    ends, and a task's words, such as "photos of pets", make the background look like the objects.
+    """
+    held, scorers = space.best.templates, [each for each in (space.scorer, space.val) if each]
+    for done in range(MOST_CHANGES):
+        space.progress("trying ensembles", done, MOST_CHANGES)
+        trials = list(dict.fromkeys(filter(None, [held, *_changes(held, challengers)])))
+        sets = [replace(space.best, templates=each) for each in trials]
+        sums = np.sum([[x.accuracy * x.images for x in each.score(sets)] for each in scorers], axis=0)
+        if not sums.argmax():  # a tie goes to the holder, which is first
+            break
+        held = trials[sums.argmax()]
+    return held
 
 
 def _changes(held: Templates, challengers: Sequence[str]) -> Iterator[Templates]:

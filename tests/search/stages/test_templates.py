@@ -130,3 +130,27 @@ def test_the_kind_of_image_is_guessed_only_where_there_is_no_task():
 def test_the_ensemble_keeps_the_templates_that_sentences_were_weighed_beside():
     best = PromptSet(("my own <CLASS>",), (Sentence("name0", "red spots", 0.2),))
     assert ensemble(workspace(world_of("plate"), best=best)).choice == best
+
+
+def masks(world):
+    world.metric = "miou"
+    return world
+
+
+def test_with_masks_the_ensemble_keeps_a_searched_template_that_three_classes_could_never_prove():
+    def world():
+        meanings = {f"special {name}": f"look{name}" for name in NAMES[:2]}
+        return World({name: f"look{name}" for name in NAMES[:3]}, 8, noise=0.1, meanings=meanings)
+
+    options = {"best": PromptSet.of("special <CLASS>"), "task": "photos of pets"}
+    assert "special <CLASS>" not in ensemble(workspace(world(), **options)).choice.templates
+    assert ensemble(workspace(masks(world()), **options)).choice == options["best"]
+
+
+def test_with_masks_the_ensemble_joins_templates_that_each_serve_other_classes():
+    meanings = {f"{('first', 'second')[place % 2]} {name}": f"look{name}" for place, name in enumerate(NAMES)}
+    world = masks(World({name: f"look{name}" for name in NAMES}, 8, noise=0.1, meanings=meanings))
+    best, other = PromptSet.of("first <CLASS>"), PromptSet.of("second <CLASS>")
+    choice = ensemble(workspace(world, best=best, prompts=(other,))).choice
+    assert choice.templates == ("first <CLASS>", "second <CLASS>")
+    assert world.accuracy(choice) == 100 > world.accuracy(best)
