@@ -1,5 +1,8 @@
 """Two prompt sets on the same images, and whether they differ by more than noise."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from ipo_tui.analysis.subject import Side, Subject
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Estimate, Outcome, Score
@@ -14,9 +17,11 @@ class Compare:
     split: Side = "train"
 
     def run(self, subject: Subject) -> "Compared":
-        return compare(
-            subject.scorer(self.split, self.first, self.second), self.first, self.second, self.split
-        )
+        """On training images, a fitted set would win by knowing them; so each is judged where it was not."""
+        sets, scorer = (self.first, self.second), subject.scorer(self.split, self.first, self.second)
+        held = [subject.estimated(each, "train").outcomes for each in sets if self.split == "train"]
+        found = compare(scorer, *sets, self.split, held if all(held) else ())
+        return replace(found, estimates=tuple(subject.estimated(each).estimate for each in sets))
 
 
 @stored("compared")
@@ -36,9 +41,8 @@ class Compared:
     def verdict(self) -> str:
         by_pixel = any(each.pixels for each in self.fixed + self.broken)
         fixes, breaks = ("improves", "worsens") if by_pixel else ("fixes", "breaks")
-        counts = (
-            f"B {fixes} {len(self.fixed)} and {breaks} {len(self.broken)} of {self.scores[0].images} images"
-        )
+        images = f"{self.held_out} held-out images" if self.held_out else f"{self.scores[0].images} images"
+        counts = f"B {fixes} {len(self.fixed)} and {breaks} {len(self.broken)} of {images}"
         if self.p_value >= 0.05:
             return f"Within noise: {counts} (p = {self.p_value:.2f})."
         better = "B" if len(self.fixed) > len(self.broken) else "A"
@@ -56,13 +60,18 @@ def mcnemar(fixed: int, broken: int) -> float:
     return min(1.0, 2 * float(bdtr(min(fixed, broken), fixed + broken, 0.5)))
 
 
-def compare(scorer: Scorer, first: PromptSet, second: PromptSet, split: Side = "train") -> Compared:
+def compare(
+    scorer: Scorer,
+    first: PromptSet,
+    second: PromptSet,
+    split: Side = "train",
+    held_out: Sequence[Sequence[Outcome]] = (),
+) -> Compared:
     """With masks, an image is fixed or broken by having fewer or more wrong pixels: a sign test."""
-    pairs = list(zip(scorer.outcomes(first), scorer.outcomes(second), strict=True))
+    pairs = list(zip(*held_out or map(scorer.outcomes, (first, second)), strict=True))
     fixed = tuple(a for a, b in pairs if b.errors < a.errors)
     broken = tuple(b for a, b in pairs if b.errors > a.errors)
     one, other = scorer.score([first, second])
     names = tuple(each.name for each in scorer.classes)
-    return Compared(
-        first, second, split, names, (one, other), fixed, broken, mcnemar(len(fixed), len(broken))
-    )
+    p_value, images = mcnemar(len(fixed), len(broken)), len(pairs) if held_out else 0
+    return Compared(first, second, split, names, (one, other), fixed, broken, p_value, held_out=images)

@@ -43,8 +43,11 @@ class MistakesFound:
         return f"looked at the errors of “{self.prompt_set.text}”"
 
 
-def recall(outcomes: Sequence[Outcome], classes: int) -> tuple[tuple[int, int], ...]:
-    """For each class: images right and images in all; or with masks, intersection and union."""
+def recall(outcomes: Sequence[Outcome], classes: int, absent: bool = False) -> tuple[tuple[int, int], ...]:
+    """For each class: images right and images in all; or with masks, intersection and union.
+
+    A class that no mask shows has no union, unless `absent` asks for it.
+    """
     right, whole, claimed = [0] * classes, [0] * classes, [0] * classes
     for outcome in outcomes:
         for truth, predicted, count in outcome.tally:
@@ -53,7 +56,8 @@ def recall(outcomes: Sequence[Outcome], classes: int) -> tuple[tuple[int, int], 
                 right[truth] += count
             elif outcome.pixels:
                 claimed[predicted] += count
-    return tuple((hits, own and own + other) for hits, own, other in zip(right, whole, claimed, strict=True))
+    rows = zip(right, whole, claimed, strict=True)
+    return tuple((hits, own + other if own or absent else 0) for hits, own, other in rows)
 
 
 def find_mistakes(scorer: Scorer, prompt_set: PromptSet, split: Side = "train") -> MistakesFound:

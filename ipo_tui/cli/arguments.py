@@ -101,7 +101,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("file", type=Path, metavar="FILE.toml")
     sub.add_argument("--format", choices=TABLE_FORMATS, default="terminal", help="default: terminal")
     sub.add_argument("--report", action="store_true", help="print what is finished, and start nothing")
-    _add_settings(sub, tuple(name for name in SETTING_FLAGS if name not in ("seed", "kind")), defaults=False)
+    _add_settings(sub, tuple(name for name in SETTING_FLAGS if name != "seed"), defaults=False)
     _add_upkeep(command)
     return parser
 

@@ -82,7 +82,7 @@ class ContextChanged:
     facts: ModelFacts
     names: tuple[str, ...]
     device: str
-    data: str = ""  # a digest of the edits to the data
+    data: str = ""  # a digest of the images and their labels alone
 
 
 @stored("captioned")

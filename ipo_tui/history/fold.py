@@ -21,7 +21,7 @@ def fold(records: Iterable[e.Record]) -> RunState:
     first = next(rest, None)
     if first is None or not isinstance(first.event, e.Created):
         raise ValueError("a history begins with a `created` record")
-    state = RunState(first.event, first)
+    state = RunState(first.event, first, created_at=first.time)
     for record in rest:
         advance(state, record)
     return state

@@ -120,6 +120,7 @@ class RunState:
     described_before: int = 0  # how many of them there were when the last round ended
     rounds: list[RoundEnded] = field(default_factory=list)
     embedded: Embedded | None = None
+    created_at: float = 0.0
     estimates: dict[tuple[str, str], Estimated] = field(default_factory=dict)  # by context and set
     data_of: dict[str, str] = field(default_factory=dict)  # by context
     edited: Selection | None = field(default=None, compare=False)  # `selection`, while it holds
@@ -249,11 +250,13 @@ class RunState:
 
     @property
     def best(self) -> Candidate | None:
-        """The head of the memory, unless another candidate was chosen over it."""
-        if (choice := self.choice) and choice.firm and choice.candidate in self.current_scores:
-            return self.candidates[choice.candidate]
-        passed_over = set(choice.passed_over) if choice else set()
-        return next((each for each in self.memory if each.id not in passed_over), None)
+        """The head of the memory, unless another was chosen over it. Only a later one overtakes that."""
+        choice = self.choice
+        first = choice.candidate if choice and choice.candidate in self.current_scores else 0
+        if choice and choice.firm and first:
+            return self.candidates[first]
+        passed_over = set(choice.passed_over if choice else ())
+        return next((each for each in self.memory if each.id >= first and each.id not in passed_over), None)
 
     def completed(self, prompt_set: PromptSet) -> PromptSet:
         """With the novel classes' sentences, where they belong with this set."""

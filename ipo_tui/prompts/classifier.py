@@ -34,7 +34,7 @@ class Reference:
     """The training images that a set is centred on."""
 
     images: Floats  # [images, dim]
-    labels: tuple[str, ...]
+    labels: tuple[str, ...]  # empty for an image without one
     _discriminants: dict[tuple[str, ...], Classifier[Floats]] = field(default_factory=dict)
 
     @classmethod
@@ -52,6 +52,10 @@ class Reference:
     @cached_property
     def mean(self) -> Floats:
         return np.asarray(self.images.mean(0))
+
+    @cached_property
+    def unlabelled(self) -> Floats:
+        return np.asarray(self.images[np.array([not each for each in self.labels], bool)])
 
     def discriminant(self, labels: tuple[str, ...]) -> Classifier[Floats]:
         if labels not in self._discriminants:
@@ -74,9 +78,12 @@ def discriminant(images: Floats, labels: NDArray[np.int64], classes: int) -> Cla
     np.add.at(sums, labels, images - centre)
     means = sums / np.maximum(np.bincount(labels, minlength=classes), 1)[:, None]
     within = images - centre - means[labels]
-    scatter = within.T @ within
-    scatter[np.diag_indices_from(scatter)] += np.trace(scatter) / max(len(images) - 1, 1) + 1e-6
-    weights = np.linalg.solve(scatter, means.T).T
+    ridge = np.square(within).sum() / max(len(images) - 1, 1) + 1e-6
+    if len(images) < images.shape[1]:  # the same by Woodbury's identity, with a smaller system
+        inner = np.linalg.solve(within @ within.T + ridge * np.eye(len(images)), within @ means.T)
+        weights = (means - inner.T @ within) / ridge
+    else:
+        weights = np.linalg.solve(within.T @ within + ridge * np.eye(images.shape[1]), means.T).T
     offsets = -weights @ centre - (weights * means).sum(1) / 2
     return Classifier(weights.astype(np.float32), offsets.astype(np.float32))
 
@@ -124,7 +131,7 @@ def compile_set(
     fitted = Classifier(
         summed, np.array([known[each] for each in labels], np.float32) - summed @ reference.mean
     )
-    if prompt_set.residual:
+    if prompt_set.residual and any(reference.labels):
         fitted = mixed(fitted, reference.discriminant(labels), prompt_set.residual, reference.images)
     result.weights[centred], result.offsets[centred] = fitted
     # On the training images, the others trail the best centred class by as much as under the templates.

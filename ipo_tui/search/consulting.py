@@ -4,11 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ipo_tui.datasets.sheets import Sheet
+from ipo_tui.history.events import Consulted
 from ipo_tui.prompts.protocols import Ask
 from ipo_tui.search.parsing import parse_descriptions
 from ipo_tui.search.sources import Sources
 
 _MOST_FROM_A_REPLY = 400  # each is embedded, so a reply that runs on must not hold up the run
+
+
+def said_by_llm(replies: Sequence[Consulted]) -> dict[str, list[str]]:
+    said: dict[str, list[str]] = {label: [] for each in replies for label in each.about}
+    for each in replies:
+        for label, text in parse_descriptions(each.reply, each.about)[:_MOST_FROM_A_REPLY]:
+            said[label].append(text)
+    return said
 
 
 class RunConsultant:
@@ -29,11 +38,10 @@ class RunConsultant:
         self._sources.consult(ask, sheets, about)
 
     def said(self) -> Mapping[str, Sequence[str]]:
-        for each in self._state().descriptions[self._read :]:
-            self._said |= {label: [] for label in each.about if label not in self._said}
-            for label, text in parse_descriptions(each.reply, each.about)[:_MOST_FROM_A_REPLY]:
-                self._said[label].append(text)
-            self._read += 1
+        new = self._state().descriptions[self._read :]
+        for label, texts in said_by_llm(new).items():
+            self._said.setdefault(label, []).extend(texts)
+        self._read += len(new)
         return self._said
 
     def asked_this_round(self) -> set[str]:

@@ -1,11 +1,12 @@
 """The one way into a run for a prompt, whoever wrote it: mend, check, score."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ipo_tui.former_names import former_argument
-from ipo_tui.history.events import SEED_ORIGIN, Embedded, PromptStatus, Proposed
+from ipo_tui.history.events import SEED_ORIGIN, PromptStatus, Proposed
 from ipo_tui.history.state import RunState
+from ipo_tui.prompts.classifier import Floats, Reference
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
@@ -25,19 +26,19 @@ class Scorers:
     val: Scorer | None
     validator: Validator
     paths: tuple[str, ...] = ()  # of the training images; without them, sentences get no evidence
-    reference: Callable[[], Embedded] | None = None
+    centre: Callable[[], Reference] | None = None
+    has_unlabelled: bool = False
+
+    @property
+    def unlabelled(self) -> Floats | None:
+        return self.centre().unlabelled if self.centre and self.has_unlabelled else None
 
     def score(self, prompt_sets: Sequence[PromptSet]) -> list[Score]:
         if not prompt_sets:
             return []
+        if self.has_unlabelled and not self.paths:
+            return [Score(0.0, 0.0, 0.0, 0)] * len(prompt_sets)
         return [self._explained(*pair) for pair in zip(prompt_sets, self._figures(prompt_sets), strict=True)]
-
-    def embedded(self, state: RunState, prompt_sets: Iterable[PromptSet]) -> list[Embedded]:
-        """What to record beside these sets, so that they can be used without the training images."""
-        if not self.reference or not any(each.centring for each in prompt_sets):
-            return []
-        record = self.reference()
-        return [] if record == state.embedded else [record]
 
     def _explained(self, prompt_set: PromptSet, score: Score) -> Score:
         if prompt_set.residual:

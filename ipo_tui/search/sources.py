@@ -71,8 +71,8 @@ class Sources:
             check_unchanged(path, sample.digest)
         with rendered(paths, state.selection.pixels) as files:
             for reply in self.captioner(spec).describe(files, state.settings.task):
-                path = missing[reply.index].path
-                self.journal.append([Captioned(path, spec, reply, self.usd(spec, reply))])
+                described = missing[reply.index].path
+                self.journal.append([Captioned(described, spec, reply, self.usd(spec, reply))])
 
     def keep_to_budget(self) -> None:
         if reason := why_over_budget(self.journal.state()):

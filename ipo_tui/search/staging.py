@@ -6,7 +6,7 @@ from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import Event, PromptStatus, Proposed, RoundEnded, StageEnded
 from ipo_tui.history.sentences import rejected_sentences, sources_of
 from ipo_tui.history.state import Candidate, Journal, RunState
-from ipo_tui.history.steering import Chosen, NovelDescribed
+from ipo_tui.history.steering import SEARCH, Chosen, NovelDescribed
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
 from ipo_tui.search.consulting import RunConsultant
@@ -38,9 +38,8 @@ def run_stage(stage: str, journal: Journal, sources: Sources, scorers: Scorers, 
     last = stage != "sentences" or requested or not _goes_round_again(journal.state(), space)
     novel = _novel_sentences(state, space) if stage == "sentences" and last else ()
     choice = scorers.validator.fingerprint(result.choice) if result.choice else None
-    kept = scorers.embedded(state, found)
-    described = NovelDescribed(novel, start.id if start else None)
-    journal.append(lambda now: [*_ending(stage, result, proposals, choice, described, last, now), *kept])
+    described = NovelDescribed(novel, start.id if start else None, follows=SEARCH)
+    journal.append(lambda now: _ending(stage, result, proposals, choice, described, last, now))
 
 
 def workspace(state: RunState, scorers: Scorers, best: PromptSet, progress: Progress) -> Workspace:
@@ -68,6 +67,7 @@ def workspace(state: RunState, scorers: Scorers, best: PromptSet, progress: Prog
         paths=tuple(each.path for each in state.selection.train),
         rejected=rejected_sentences(state),
         note=note_to_llm(state).strip(),
+        unlabelled=scorers.unlabelled,
     )
 
 
@@ -107,7 +107,7 @@ def _ending(
     events: list[Event] = list(proposals)
     chosen = ids.get(choice or "")
     if chosen in scores:
-        events.append(Chosen.among(chosen, scores, state.settings.metric))
+        events.append(replace(Chosen.among(chosen, scores, state.settings.metric), follows=SEARCH))
     if novel.sentences:
         events.append(replace(novel, candidate=chosen or novel.candidate))
     if stage == "sentences":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from operator import attrgetter
 
 from ipo_tui.errors import UserError
 from ipo_tui.former_names import former_argument
@@ -15,7 +16,7 @@ from ipo_tui.history.events import (
     StepEnded,
 )
 from ipo_tui.history.state import Journal, RunState
-from ipo_tui.history.steering import Judged
+from ipo_tui.history.steering import SEARCH, Judged
 from ipo_tui.prompts.protocols import PicturesRefused, Progress, ReplyNeeded
 from ipo_tui.search.intake import Scorers
 from ipo_tui.search.sources import Sources
@@ -47,15 +48,24 @@ def next_move(state: RunState) -> str | None:
 
 def accept_the_rest(state: RunState) -> list[Event]:
     pending = tuple(each.id for each in state.having(PromptStatus.PENDING) if each.origin != HUMAN_ORIGIN)
-    return [Judged(accept=pending)] if pending else []
+    return [Judged(accept=pending, follows=SEARCH)] if pending else []
 
 
 class Search:
     @former_argument("bench", "scorers")
     def __init__(
-        self, journal: Journal, sources: Sources, scorers: Callable[[], Scorers], progress: Progress
+        self,
+        journal: Journal,
+        sources: Sources,
+        scorers: Callable[[], Scorers],
+        progress: Progress,
+        moved: Callable[[], None] = lambda: None,
     ) -> None:
+        """`moved` is called after each move, before the run pauses or finishes."""
         self.journal, self.sources, self.scorers, self.progress = journal, sources, scorers, progress
+        self._moved = moved
+
+    bench = property(attrgetter("scorers"))  # former name
 
     def move(self) -> None:
         """Make one move of a running run, and pause or finish the run if that is due."""
@@ -64,6 +74,10 @@ class Search:
             return
         state = self.journal.state()
         move = next_move(state)
+        if not state.selection.train:
+            reason = "No image has a label yet; label some in the queue, or with `ipo-tui label`."
+            self.journal.append([StatusChanged(RunStatus.PAUSED, reason)])
+            return
         if move is None and state.run.auto:
             self.journal.append(_settled)
             return
@@ -72,6 +86,7 @@ class Search:
                 self._step(state, move == FEEDBACK)
             else:
                 run_stage(str(move), self.journal, self.sources, self.scorers(), self.progress)
+            self._moved()
             self.journal.append(_settled)
 
     def _step(self, state: RunState, with_feedback: bool) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ipo_tui.former_names import former_argument
-from ipo_tui.history.events import ContextChanged, Event, PromptStatus, Rescored
+from ipo_tui.history.events import REFIT_ORIGIN, ContextChanged, Event, PromptStatus, Rescored
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.sets import SEED
 from ipo_tui.search.intake import Scorers
@@ -22,8 +22,8 @@ def reconcile(journal: StoredJournal, models: Models) -> Scorers:
     wanted = _always_scored(state)
     if state.context is None or state.context.context != scorers.context:
         names = tuple(each.name for each in state.base_classes)
-        events.append(ContextChanged(scorers.context, embedder.facts, names, embedder.device))
-        wanted |= {each.id for each in state.memory[:RESCORED]}
+        events.append(ContextChanged(scorers.context, embedder.facts, names, embedder.device, scoring.data))
+        wanted |= {each.id for each in state.memory[:RESCORED] if each.origin != REFIT_ORIGIN}
     else:  # these may have been scored while the context changed
         wanted |= {id_ for id_ in state.candidates if id_ > state.context_at}
     events += rescored(state, scorers, wanted)
@@ -36,8 +36,8 @@ def reconcile(journal: StoredJournal, models: Models) -> Scorers:
         # The search may have added candidates, in the old context, while the others were scored.
         now = journal.state()
         journal.append(rescored(now, scorers, (id_ for id_ in now.candidates if id_ > state.last.seq)))
-    state = journal.state()
-    journal.append(scorers.embedded(state, [state.best.prompt_set] if state.best else []))
+    embedded = scoring.embedded
+    journal.append(lambda now: [] if now.embedded == embedded else [embedded.since(now.embedded)])
     return scorers
 
 

@@ -10,14 +10,10 @@ from ipo_tui.history.events import HUMAN_ORIGIN, Event, PromptStatus, Proposed, 
 from ipo_tui.history.integrity import named_candidates
 from ipo_tui.history.narration import narrate
 from ipo_tui.history.state import Candidate, RunState
-from ipo_tui.llm.specs import check_spec
-from ipo_tui.prompts.sets import SEED, PromptSet, check_class_name
-from ipo_tui.prompts.text import mend_set, one_line, plain
-from ipo_tui.prompts.validation import Validator
-from ipo_tui.runs.creation import absolute, check_budget
-from ipo_tui.search.intake import scored, vet
-from ipo_tui.search.meta_prompt import check_template
-from ipo_tui.vision.specs import absolute_model
+from ipo_tui.prompts.sets import CLASS, PromptSet, Sentence
+from ipo_tui.prompts.text import mend_set
+from ipo_tui.search.intake import Scorers, scored, vet
+from ipo_tui.worker.checks import checked, novel_labels
 from ipo_tui.worker.context import reconcile, rescored
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.models import Models
@@ -30,25 +26,24 @@ class Curation:
 
     def submit(self, command: int, submit: Submit) -> None:
         scorers, state = reconcile(self.journal, self.models), self.journal.state()
-        parent = state.candidates.get(submit.parent or 0)
+        parent, sets = state.candidates.get(submit.parent or 0), submit.prompt_sets
+        # A single prompt's edit is one more candidate. Any other edit is what the person wants to get.
+        is_edit = parent and len(sets) == 1 and not (parent.prompt_set.is_single and sets[0].is_single)
+        novel: list[Event] = []
+        if parent and is_edit:
+            whole, labels = _as_edit(state, mend_set(sets[0]), parent), novel_labels(state)
+            sets = (whole.among({each.label for each in state.classes} - labels),)
+            described = tuple(each for each in whole.sentences if each.label in labels)
+            if described and described != state.steering.novel.sentences:
+                novel = [checked(state, self.models, s.NovelDescribed(described))]
+        if any(each.label in novel_labels(state) for prompt_set in sets for each in prompt_set.sentences):
+            raise UserError(
+                "Sentences of novel classes stay out of the memory; edit them under class sentences."
+            )
         parents = (parent.id,) if parent else ()
-        replaces = parent.id if parent and state.status_of(parent) is PromptStatus.PENDING else None
-        offers = [
-            Proposed(each, HUMAN_ORIGIN, PromptStatus.ACCEPTED, submit.how, parents, replaces)
-            for each in submit.prompt_sets
-        ]
-        for offer in offers:
-            self._refuse_novel(state, offer.prompt_set)
-        events: list[Event] = list(proposals := scored(scorers, vet(state, scorers, offers)))
-        # Typing a prompt again asks for it: its twin goes into the memory.
-        twins = {id_ for each in proposals if each.status is PromptStatus.DUPLICATE for id_ in each.parents}
-        events += rescored(state, scorers, twins)
-        outside = [
-            id_ for id_ in twins if state.status_of(state.candidates[id_]) is not PromptStatus.ACCEPTED
-        ]
-        events += [s.Judged(accept=tuple(sorted(outside)))] if outside else []
-        events += scorers.embedded(state, submit.prompt_sets)
-        self.journal.settle(command, partial(_with_choice, events, parent, scorers.context))
+        offers = [Proposed(each, HUMAN_ORIGIN, PromptStatus.ACCEPTED, submit.how, parents) for each in sets]
+        events = [*_admitted(state, scorers, offers), *novel]
+        self.journal.settle(command, partial(_as_one_action, [], events) if is_edit else events)
 
     def act(self, command: int, action: s.Action) -> None:
         state = self.journal.state()
@@ -59,9 +54,11 @@ class Curation:
         if any(id_ not in state.current_scores for id_ in named):
             self.journal.append(rescored(state, reconcile(self.journal, self.models), named))
             state = self.journal.state()
-        action = self._checked(state, action)
-        self.journal.settle(command, [action], Ack(message=narrate(action, state)))
-        self._follow_names(state)
+        action = checked(state, self.models, action)
+        edit = self._without_banned_words(state, action) if isinstance(action, s.WordsBanned) else []
+        self.journal.settle(
+            command, partial(_as_one_action, [action], edit), Ack(message=narrate(action, state))
+        )
 
     def undo(self, command: int, redo: bool) -> None:
         state = self.journal.state()
@@ -70,91 +67,63 @@ class Curation:
             raise UserError(f"There is nothing to {'redo' if redo else 'undo'}.")
         event = Redone(stack[-1]) if redo else Undone(stack[-1])
         self.journal.settle(command, [event], Ack(message=narrate(event, state)))
-        self._follow_names(state)
 
-    def _follow_names(self, before: RunState) -> None:
-        if self.journal.state().classes != before.classes:
-            reconcile(self.journal, self.models)
-
-    def _checked(self, state: RunState, action: s.Action) -> s.Action:
-        seed = state.seed.id if state.seed else None
-        match action:
-            case s.Judged(_, ids) if seed in ids:
-                raise UserError("The seed prompt stays: every other prompt is measured against it.")
-            case s.Banned(candidate, True) if candidate == seed:
-                raise UserError("The seed prompt stays: every other prompt is measured against it.")
-            case s.Chosen(candidate):
-                accepted = state.status_of(state.candidates[candidate]) is PromptStatus.ACCEPTED
-                if not accepted or candidate not in state.current_scores:
-                    raise UserError("Only an accepted prompt can be the result.")
-                return s.Chosen.among(candidate, state.current_scores, state.settings.metric)
-            case s.WordsBanned(words):
-                return s.WordsBanned(tuple(dict.fromkeys(filter(None, map(one_line, words)))))
-            case s.Noted(text):
-                return s.Noted(plain(text).strip())
-            case s.Templated(text):
-                check_template(text)
-                return s.Templated(plain(text).strip())
-            case s.Recaptioned(path, text):
-                return s.Recaptioned(path, one_line(text))
-            case s.Renamed(label, name):
-                self._check_name(state, label, one_line(name))
-                return s.Renamed(label, one_line(name))
-            case s.Tuned():
-                if action.llm != state.settings.llm:
-                    check_spec(action.llm)
-                if action.llm == "auto":
-                    self.models.choose_llm()
-                if action.model and action.model != state.settings.model:
-                    action = replace(action, model=absolute_model(action.model))
-                if action.device and action.device != state.settings.device:
-                    from ipo_tui.vision.devices import choose_device
-
-                    choose_device(action.device)
-                check_budget(action.onto(state.settings))
-                return replace(action, llm=absolute(action.llm))
-            case s.NovelDescribed(sentences):
-                if any(each.label not in _novel_labels(state) for each in sentences):
-                    raise UserError(
-                        "Sentences of base classes belong in a prompt set, where they are scored."
-                    )
-                described = mend_set(SEED.with_sentences(sentences))
-                self.models.scoring().require(described)
-                return replace(action, sentences=described.sentences)
-        return action
-
-    def _check_name(self, state: RunState, label: str, name: str) -> None:
-        if all(each.label != label for each in state.classes):
-            raise UserError(f"No class has the label {label!r}.")
-        check_class_name(state.classes, label, name)
-        classes = [replace(each, name=name) if each.label == label else each for each in state.classes]
-        validator = Validator(self.models.embedder().tokens, classes)
-        for prompt_set in (SEED, state.result or SEED):
-            if problem := validator.problem(prompt_set):
-                raise UserError(f"With that name, “{prompt_set.text}” is {problem}.")
-
-    @staticmethod
-    def _refuse_novel(state: RunState, prompt_set: PromptSet) -> None:
-        novel = _novel_labels(state)
-        if any(sentence.label in novel for sentence in prompt_set.sentences):
-            raise UserError(
-                "Sentences of novel classes stay out of the memory; edit them under class sentences."
-            )
+    def _without_banned_words(self, state: RunState, ban: s.WordsBanned) -> list[Event]:
+        """The result as an edit that drops those texts. A single prompt just gives way to the next."""
+        best, steering = state.best, state.steering.after(ban)
+        if not best or best.prompt_set.is_single or not steering.banned_word_in(best.prompt_set):
+            return []
+        templates = tuple(filter(steering.allows, best.prompt_set.templates)) or (CLASS,)
+        sentences = tuple(each for each in best.prompt_set.sentences if steering.allows(each.text))
+        left = replace(best.prompt_set, templates=templates, sentences=sentences)
+        offer = Proposed(left, HUMAN_ORIGIN, PromptStatus.ACCEPTED, "without banned words", (best.id,))
+        return _admitted(replace(state, steering=steering), reconcile(self.journal, self.models), [offer])
 
 
-def _with_choice(events: list[Event], parent: Candidate | None, context: str, state: RunState) -> list[Event]:
-    """An edit of a fitted result takes its place whatever it scores, or a removed sentence would live on."""
-    leading = {each.candidate for each in state.steering.choices[-1:]} | {state.best and state.best.id}
-    edit = events[0] if events else None
-    if not (parent and parent.prompt_set.centring and parent.id in leading and isinstance(edit, Proposed)):
-        return events
-    id_, scores = state.last.seq + 1, state.scores.get(context, {})
-    if edit.score:
-        return [*events, s.Chosen.among(id_, scores | {id_: edit.score}, state.settings.metric)]
-    if edit.status is PromptStatus.DUPLICATE and edit.parents and edit.parents[0] in scores:
-        return [*events, s.Chosen.among(edit.parents[0], scores, state.settings.metric)]
-    return events
+def _admitted(state: RunState, scorers: Scorers, offers: list[Proposed]) -> list[Event]:
+    events: list[Event] = list(proposals := scored(scorers, vet(state, scorers, offers)))
+    # Typing a prompt again asks for it: its twin goes into the memory.
+    twins = {id_ for each in proposals if each.status is PromptStatus.DUPLICATE for id_ in each.parents}
+    outside = [id_ for id_ in twins if state.status_of(state.candidates[id_]) is not PromptStatus.ACCEPTED]
+    events += rescored(state, scorers, twins)
+    return events + ([s.Judged(accept=tuple(sorted(outside)))] if outside else [])
 
 
-def _novel_labels(state: RunState) -> set[str]:
-    return {state.selection.classes[index].label for index in state.selection.novel}
+def _as_edit(state: RunState, edit: PromptSet, parent: Candidate) -> PromptSet:
+    """A text file does not say who wrote a sentence, nor how the set was fitted. Its original does."""
+    before = {(each.label, each.text): each for each in state.completed(parent.prompt_set).sentences}
+
+    def attributed(sentence: Sentence) -> Sentence:
+        old = before.get((sentence.label, sentence.text))
+        if sentence.source or old is None:
+            return replace(sentence, source=sentence.source or HUMAN_ORIGIN)
+        weighed = bool(edit.centring and old.source) and old.weight != sentence.weight
+        return replace(
+            sentence,
+            source=old.source,
+            pinned=sentence.pinned or weighed or (old.pinned and bool(old.source)),
+        )
+
+    centring, fitted = edit.centring, parent.prompt_set.centring
+    if centring and fitted and not centring.recipe:
+        centring = replace(centring, recipe=fitted.recipe)
+    return PromptSet(edit.templates, tuple(map(attributed, edit.sentences)), centring)
+
+
+def _as_one_action(first: list[Event], edit: list[Event], state: RunState) -> list[Event]:
+    """Makes the edit, which is its list's first event, the result. One undo takes all of it back."""
+    events, start = [*first, *edit], state.last.seq + 1
+    if edit and isinstance(proposal := edit[0], Proposed):
+        if proposal.score:
+            events.append(s.Chosen(start + len(first), firm=True))
+        elif proposal.status is PromptStatus.DUPLICATE:
+            events.append(s.Chosen(proposal.parents[0], firm=True))
+    undoable = [
+        seq
+        for seq, each in enumerate(events, start)
+        if isinstance(each, s.Action) or (isinstance(each, Proposed) and each.score)
+    ]
+    return [
+        replace(each, follows=undoable[0]) if isinstance(each, s.Caused) and seq in undoable[1:] else each
+        for seq, each in enumerate(events, start)
+    ]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from ipo_tui.analysis.audit import Audit
 from ipo_tui.analysis.evaluation import Evaluate, Evaluated
 from ipo_tui.analysis.registry import Analysis
 from ipo_tui.errors import OutOfMemory, UserError, memory_advice
@@ -21,6 +22,7 @@ from ipo_tui.search.strategy import Search, accept_the_rest
 from ipo_tui.store.database import RunDatabase
 from ipo_tui.worker.context import reconcile
 from ipo_tui.worker.curation import Curation
+from ipo_tui.worker.estimating import update
 from ipo_tui.worker.inquiries import Inquiries
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.lanes import Job, Lane, Lanes
@@ -35,8 +37,10 @@ class Dispatcher:
         self._quitting = self._stale = False
         self._database = database
         self._curation = Curation(self.journal, self.models)
-        self._inquiries = Inquiries(self.journal, self.models)
-        self._search = Search(self.journal, self.models.sources, self._scorers, self.lanes.progress)
+        self._inquiries = Inquiries(self.journal, self.models, self.lanes.progress)
+        self._search = Search(
+            self.journal, self.models.sources, self._scorers, self.lanes.progress, self._moved
+        )
         self._tickets: dict[str, int] = {}
 
     @property
@@ -53,7 +57,7 @@ class Dispatcher:
                 self.models.choose_llm()
             if self.journal.state().context is None:
                 self.models.check_language_models()
-            reconcile(self.journal, self.models)
+            self._update()
             self.journal.append(_recovered)
 
         self._add(
@@ -92,13 +96,20 @@ class Dispatcher:
                 self._curation.submit(id_, command)
             case c.Undo() | c.Redo():
                 self._curation.undo(id_, isinstance(command, c.Redo))
+            case c.Update():
+                self._update()
+                self.journal.settle(id_, [])
             case c.Respond():
                 self.journal.settle(id_, partial(replied, replace(command, text=redact(command.text))))
             case Evaluated():
                 self.journal.settle(id_, [command])
             case _ if isinstance(command, Analysis | c.Shorten | c.Refit):
                 reconcile(self.journal, self.models)
-                lane = self.lanes.test if isinstance(command, Evaluate) else self.lanes.analysis
+                lane = (
+                    self.lanes.test
+                    if isinstance(command, Evaluate | Audit) or getattr(command, "split", "") == "test"
+                    else self.lanes.analysis
+                )
                 work, refuse = partial(self._analyse, id_, command), partial(self._refuse, id_)
                 self._add(lane, work, refuse, partial(self._still_wanted, id_))
             case c.Go() | c.Pause() | c.Quit():
@@ -121,10 +132,28 @@ class Dispatcher:
         else:
             self._add_for(id_, partial(self._curation.submit, id_, c.Submit((changed,), request.parent, how)))
 
+    def _update(self) -> None:
+        update(self.journal, self.models, self.lanes.progress)
+
+    def _moved(self) -> None:
+        self._add(self.lanes.interactive, self._update, partial(self._halt, RunStatus.PAUSED))
+        self.lanes.progress("Estimating")  # waits for that
+
     def _add_for(self, id_: int, work: Callable[[], None]) -> None:
+        def with_update() -> None:
+            before = self.journal.state()
+            work()
+            now = self.journal.state()
+            if (now.best, now.classes, now.steering.edits) != (
+                before.best,
+                before.classes,
+                before.steering.edits,
+            ):
+                self._update()
+
         self._add(
             self.lanes.interactive,
-            work,
+            with_update,
             partial(self._refuse, id_),
             lambda: not self._database.is_withdrawn(id_),
         )

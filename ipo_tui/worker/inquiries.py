@@ -4,26 +4,39 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ipo_tui.analysis.audit import Audited
 from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.analysis.occlusion import shorten
 from ipo_tui.analysis.registry import Analysis, Finding
 from ipo_tui.analysis.subject import Side
+from ipo_tui.datasets.edits import sides_by_path
+from ipo_tui.datasets.images import file_digest
+from ipo_tui.datasets.selection import UNLABELLED, Sample
 from ipo_tui.errors import UserError
 from ipo_tui.history import commands as c
-from ipo_tui.prompts.protocols import Progress, Scorer
+from ipo_tui.prompts.explaining import Explainer
+from ipo_tui.prompts.protocols import Progress, Scorer, silent
+from ipo_tui.prompts.scores import Estimated, Explanation, NameScore, Score
 from ipo_tui.prompts.sets import SEED, PromptSet
-from ipo_tui.prompts.text import mend_set
+from ipo_tui.prompts.text import mend_set, one_line
+from ipo_tui.search.estimating import estimated, name_scores
+from ipo_tui.search.intake import Scorers
 from ipo_tui.search.stages.sentences import refit
 from ipo_tui.search.staging import workspace
+from ipo_tui.worker.auditing import audit
+from ipo_tui.worker.checks import renamed
 from ipo_tui.worker.context import reconcile
 from ipo_tui.worker.journal import StoredJournal
+from ipo_tui.worker.labelling import offers
 from ipo_tui.worker.models import Models
+from ipo_tui.worker.scoring import Scoring
 
 
 @dataclass(frozen=True)
 class Inquiries:
     journal: StoredJournal
     models: Models
+    progress: Progress = silent
 
     def analyse(self, request: Analysis) -> Finding:
         return request.run(self)
@@ -33,6 +46,8 @@ class Inquiries:
         scorer = scoring.scorers.val if split == "val" else scoring.scorers.train
         if scorer is None:
             raise UserError("This run has no validation images; start one with --val-shots.")
+        if not scoring.selection.train:
+            raise UserError("No image has a label yet; label some first.")
         for each in prompt_sets:
             scoring.require(each)
         return scorer
@@ -40,6 +55,21 @@ class Inquiries:
     def beside_seed_on_test(self, prompt_set: PromptSet, linear_head: bool) -> Evaluated:
         rows = dict.fromkeys([SEED, self.journal.state().completed(prompt_set)])
         return self.models.scoring().on_test(list(rows), with_linear_head=linear_head)
+
+    def on_test(self, prompt_set: PromptSet) -> tuple[PromptSet, Scorer]:
+        whole, scoring = self.journal.state().completed(prompt_set), self.models.scoring()
+        scoring.require(whole)
+        return whole, scoring.all_on_test()
+
+    def estimated(self, prompt_set: PromptSet, split: Side | None = None) -> Estimated:
+        scorers, state = self.models.scoring().scorers, self.journal.state()
+        if split == "train" and scorers.val:
+            return estimated(state, scorers, prompt_set, self.progress, val=False)
+        known = state.estimates.get((scorers.context, prompt_set.key))
+        return known or estimated(state, scorers, prompt_set, self.progress)
+
+    def audit(self) -> Audited:
+        return audit(self.journal.state(), self.models.scoring(), self.progress)
 
     def shortened(self, prompt_set: PromptSet) -> PromptSet:
         scorer = self.scorer("train", prompt_set)
@@ -60,6 +90,47 @@ class Inquiries:
             )
             return
         scorers, state = reconcile(self.journal, self.models), self.journal.state()
+        match query:
+            case c.Draft():
+                self._draft(ticket, query, scorers, reply)
+            case c.Offer():
+                reply(c.Answer(ticket, offers=offers(state, self.models.scoring(), query)))
+            case c.Explain():
+                reply(c.Answer(ticket, explanation=self._explanation(query)))
+            case c.Reword(label, name):
+                score, own = self._reworded(label, one_line(name))
+                reply(c.Answer(ticket, score=score, name=own))
+
+    def _explanation(self, query: c.Explain) -> Explanation:
+        scoring, state = self.models.scoring(), self.journal.state()
+        if state.selection.mask_indices:
+            raise UserError("This run segments, so no sentence decides a whole image.")
+        known, path = sides_by_path(state.selection).get(query.path), Path(state.selection.root, query.path)
+        sample = known[1] if known else Sample(str(path), UNLABELLED, file_digest(path))
+        [image] = self.models.embedder().images(Path(state.selection.root), [sample]).cpu().numpy()
+        whole, train = state.completed(query.prompt_set or state.result or SEED), scoring.scorers.train
+        scoring.require(whole)
+        # Training and validation images are only ever ranked among the base classes.
+        classes = state.base_classes if known and known[0] in ("train", "val") else state.classes
+        explainer = Explainer.of(whole, classes, train.embed, train.logit_scale, scoring.reference)
+        return explainer.explain(image, state.estimated.temperature if state.estimated else 1.0)
+
+    def _reworded(self, label: str, name: str) -> tuple[Score, NameScore | None]:
+        """A novel class has no training images, and so no figure of its own."""
+        state = self.journal.state()
+        self.scorer("train")
+        classes = renamed(state, self.models.embedder().tokens, label, name)
+        scorer = Scoring(
+            self.models.embedder(), state.selection, classes, state.settings.metric
+        ).scorers.train
+        templates = (state.result or SEED).templates
+        own = (each for each in name_scores(scorer, templates) if each.label == label)
+        return scorer.score([PromptSet(templates)])[0], next(own, None)
+
+    def _draft(
+        self, ticket: int, query: c.Draft, scorers: Scorers, reply: Callable[[c.Answer], None]
+    ) -> None:
+        state = self.journal.state()
         draft = mend_set(query.prompt_set)
         tokens, problem = scorers.validator.longest(draft, query.part), scorers.validator.problem(draft)
         if word := state.steering.banned_word_in(draft):

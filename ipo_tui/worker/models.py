@@ -12,6 +12,7 @@ from ipo_tui.llm.remembered import Remembered
 from ipo_tui.llm.services.service import ServiceLLM
 from ipo_tui.llm.specs import price_of
 from ipo_tui.prompts.protocols import LLM, Ask, Captioner, Effort, Progress, Reply
+from ipo_tui.runs.changed_files import file_notices
 from ipo_tui.search.sources import Sources
 from ipo_tui.settings import Settings
 from ipo_tui.worker.journal import StoredJournal
@@ -89,7 +90,7 @@ class Models:
             self.loaded = self._scoring = None
             self.loaded = self._kept.embedder_for(state.settings, self._progress)
             self._loaded_by = state.settings.model, state.settings.device
-            self.notices = model_notices(self.loaded, state)
+            self.notices = model_notices(self.loaded, state) + file_notices(state, self._journal.folder.name)
         return self.loaded
 
     @property
@@ -99,7 +100,10 @@ class Models:
 
     def scoring(self) -> Scoring:
         embedder, state = self.embedder(), self._journal.state()
-        if self._scoring is None or self._scoring.classes != state.classes:
+        if self._scoring is None or (self._scoring.classes, self._scoring.selection) != (
+            state.classes,
+            state.selection,
+        ):
             self._scoring = Scoring(embedder, state.selection, state.classes, state.settings.metric)
         return self._scoring
 

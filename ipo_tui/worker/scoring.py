@@ -7,13 +7,15 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ipo_tui.analysis.evaluation import Evaluated, Rankings, evaluate, evaluate_masks
 from ipo_tui.datasets.pixel_rule import PixelRule
 from ipo_tui.datasets.selection import Sample, Selection
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import Embedded
 from ipo_tui.history.state import RunState
-from ipo_tui.prompts.classifier import Reference
+from ipo_tui.prompts.classifier import Floats, Reference
 from ipo_tui.prompts.protocols import Progress, Scorer
 from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.prompts.validation import Validator
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from ipo_tui.vision.embedder import Embedder
     from ipo_tui.vision.scorers.segmentation import SegmentationScorer
 
+MOST_UNLABELLED = 1024  # to centre on, and for the queue to choose among at a time
 _POINTS = 4  # the search scores a mask at 4 × 4 points a patch; test figures take every pixel
 
 
@@ -67,27 +70,51 @@ class Scoring:
         """Sets are centred on `reference`, or else on the selection's training images."""
         self.reference = reference or cache(self._training_images)
         self.classes, self.metric = tuple(classes), metric
-        self._embedder, self._selection = embedder, selection
+        self._embedder, self.selection = embedder, selection
         # Novel names count toward the length alone, so that the result fits every class.
         self._validator = Validator(embedder.tokens, self.classes)
 
     @cached_property
+    def data(self) -> str:
+        """A digest of what a set is fitted to."""
+        return digest((self._labelled, [each.digest for each in self._unlabelled]))
+
+    @cached_property
     def scorers(self) -> Scorers:
-        selection = self._selection
-        images = [(sample.digest, sample.label) for sample in selection.train + selection.val]
+        selection = self.selection
         names = [self.classes[index].name for index in selection.base]
-        facts: tuple[object, ...] = self._embedder.facts, names, images, self.metric
+        facts: tuple[object, ...] = self._embedder.facts, names, self._labelled, self.metric
         if selection.mask_indices:
             masks = [(s.mask.digest, s.mask.legend) for s in selection.train + selection.val if s.mask]
             facts += masks, self._embedder.patch_recipe, _POINTS
+        if selection.unlabelled or selection.queued:
+            facts += self.data, selection.queued
         return Scorers(
             digest(facts),
-            self._scorer(selection.train, selection.base),
+            self._scorer(selection.train, selection.base, bool(selection.unlabelled)),
             self._scorer(selection.val, selection.base) if selection.val else None,
             self._validator,
             tuple(each.path for each in selection.train),
-            lambda: Embedded(self._embedder.facts, self.reference().labels, self.reference().to_bytes()),
+            self.reference,
+            bool(selection.unlabelled),
         )
+
+    @cached_property
+    def embedded(self) -> Embedded:
+        return Embedded(self._embedder.facts, self.reference().labels, self.reference().to_bytes())
+
+    def readable(self, samples: Sequence[Sample]) -> tuple[list[Sample], Floats]:
+        """Those that can still be read, and their embeddings [samples, dim]."""
+        images, errors = self._embedder.readable_images(Path(self.selection.root), samples)
+        rows = [row for row, each in enumerate(samples) if each.digest not in errors]
+        return [samples[row] for row in rows], images.cpu().numpy()[rows]
+
+    def all_on_test(self) -> Scorer:
+        """Over all classes."""
+        self._require_test_images()
+        if self.selection.mask_indices:
+            return self._segmenter(self.selection.test, range(len(self.classes)), None)
+        return self._scorer(self.selection.test, range(len(self.classes)))
 
     bench = property(attrgetter("scorers"))  # former name
 
@@ -104,7 +131,8 @@ class Scoring:
         )
 
     def _on_test(self, prompt_sets: Sequence[PromptSet]) -> Evaluated:
-        selection = self._selection
+        selection = self.selection
+        self._require_test_images()
         for prompt_set in prompt_sets:
             self.require(prompt_set)
         if selection.mask_indices:
@@ -121,7 +149,7 @@ class Scoring:
         """Its test accuracy on the base classes. None for masks, and where there are no shots."""
         from ipo_tui.analysis.linear_head import linear_head
 
-        selection, embedder = self._selection, self._embedder
+        selection, embedder = self.selection, self._embedder
         if selection.mask_indices or not selection.train:
             return None
         test = self._scorer(selection.test, selection.base)
@@ -134,20 +162,36 @@ class Scoring:
     def _training_images(self) -> Reference:
         shots, classes = Shots.of(self.scorers.train), self.scorers.train.classes
         shots = shots.take(shots.capped())
-        return Reference.of(shots.images, [classes[label].label for label in shots.labels])
+        labels = [classes[label].label for label in shots.labels]
+        if not self._unlabelled:
+            return Reference.of(shots.images, labels)
+        samples, images = self.readable(self._unlabelled)
+        return Reference.of(np.vstack([shots.images, images]), labels + [""] * len(samples))
 
-    def _scorer(self, samples: Sequence[Sample], labels: Sequence[int]) -> Scorer:
+    @cached_property
+    def _labelled(self) -> list[tuple[str, int]]:
+        return [(sample.digest, sample.label) for sample in self.selection.train + self.selection.val]
+
+    @cached_property
+    def _unlabelled(self) -> list[Sample]:
+        return sorted(self.selection.unlabelled, key=attrgetter("digest"))[:MOST_UNLABELLED]
+
+    def _require_test_images(self) -> None:
+        if not self.selection.test:
+            raise UserError("This run has no test images; give it labelled ones with `ipo-tui add`.")
+
+    def _scorer(self, samples: Sequence[Sample], labels: Sequence[int], may_be_empty: bool = False) -> Scorer:
         from ipo_tui.vision.scorers.classification import ClassificationScorer
 
-        if self._selection.mask_indices:
+        if self.selection.mask_indices:
             return self._segmenter(samples, labels, _POINTS)
         classes, own = self._among(samples, labels)
-        if not own:
+        if not own and not may_be_empty:
             raise UserError(
                 f"The classes from {classes[0].name!r} on have no images in this split; add some."
             )
         return ClassificationScorer(
-            self._embedder, Path(self._selection.root), classes, own, self.metric, self.reference
+            self._embedder, Path(self.selection.root), classes, own, self.metric, self.reference
         )
 
     def _segmenter(
@@ -156,7 +200,7 @@ class Scoring:
         from ipo_tui.vision.scorers.segmentation import SegmentationScorer
 
         return SegmentationScorer(
-            self._embedder, Path(self._selection.root), *self._among(samples, labels), points, self.reference
+            self._embedder, Path(self.selection.root), *self._among(samples, labels), points, self.reference
         )
 
     def _among(

@@ -3,9 +3,17 @@
 from collections.abc import Sequence
 
 from ipo_tui.former_names import former_argument
-from ipo_tui.history.events import SEED_ORIGIN, Carried, Event, Inherited, PromptStatus, Proposed
+from ipo_tui.history.events import (
+    HUMAN_ORIGIN,
+    SEED_ORIGIN,
+    Carried,
+    Event,
+    Inherited,
+    PromptStatus,
+    Proposed,
+)
 from ipo_tui.history.state import RunState
-from ipo_tui.history.steering import Banned, Chosen, NovelDescribed, Pinned
+from ipo_tui.history.steering import SEARCH, Banned, Chosen, NovelDescribed, Pinned
 from ipo_tui.prompts.sets import SEED
 from ipo_tui.search.intake import Scorers, scored, vet
 
@@ -23,6 +31,7 @@ class Seeding:
                 each.origin,
                 PromptStatus.ACCEPTED,
                 None if each.origin == SEED_ORIGIN else how,
+                follows=SEARCH if each.origin == HUMAN_ORIGIN else None,
             )
             for each in inherited.prompts
         ]
@@ -43,10 +52,12 @@ class Seeding:
         bans = {id_ for carried, id_ in landed if carried.banned} - {first, result}
         passed_over = {id_ for carried, id_ in landed if carried.passed_over} - {result}
         events: list[Event] = list(distinct)
-        events += [Pinned(id_) for id_ in sorted({id_ for carried, id_ in landed if carried.pinned})]
-        events += [Banned(id_) for id_ in sorted(bans)]
+        events += [
+            Pinned(id_, follows=SEARCH) for id_ in sorted({id_ for carried, id_ in landed if carried.pinned})
+        ]
+        events += [Banned(id_, follows=SEARCH) for id_ in sorted(bans)]
         if result and passed_over:
-            events.append(Chosen(result, tuple(sorted(passed_over))))
+            events.append(Chosen(result, tuple(sorted(passed_over)), follows=SEARCH))
         if self._novel:
-            events.append(NovelDescribed(self._novel, result))
+            events.append(NovelDescribed(self._novel, result, follows=SEARCH))
         return events

@@ -53,7 +53,7 @@ class Pool:
     said: Offers  # by a person, the classes file or the LLM
     phrases: Indices  # the vocabulary's texts
     barred: frozenset[tuple[int, int]]  # owners and texts that a person turned down
-    most: int  # sentences for a class
+    most: int | Indices  # sentences for a class, or for each
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ class Fit:
 
 def fit(shots: Shots, pool: Pool, recipe: Recipe, progress: Progress = silent) -> Fit:
     said = pool.said
-    offers = said.take(said.kept | (aurocs(shots, pool.vectors[said.texts], said.owners) > 0.5))
+    refuted = aurocs(shots, pool.vectors[said.texts], said.owners) <= 0.5  # never where a class has no image
+    offers = said.take(said.kept | ~refuted)
     if recipe.vocabulary:
         offers = offers.joined(_phrases(shots, pool))
     fitted = _narrowed(shots, pool, offers, recipe, progress)
@@ -79,7 +80,7 @@ def fit(shots: Shots, pool: Pool, recipe: Recipe, progress: Progress = silent) -
 
 
 def templates_alone(shots: Shots, pool: Pool, centred: bool = False) -> Fit:
-    means = pool.templates @ shots.images.mean(0)
+    means = pool.templates @ shots.population.mean(0)
     offsets = np.zeros_like(means) if centred else means - means.mean()
     nothing = pool.said.take(np.zeros(len(pool.said.texts), bool))
     return Fit(nothing, nothing.signs, 1.0, offsets, Classifier(pool.templates, offsets - means))
@@ -141,13 +142,14 @@ def _narrowed(shots: Shots, pool: Pool, offers: Offers, recipe: Recipe, progress
     return replace(fitted, chosen=fitted.chosen.take(keep), weights=fitted.weights[keep])
 
 
-def _heaviest(fitted: Fit, most: int) -> NDArray[np.bool_]:
+def _heaviest(fitted: Fit, most: int | Indices) -> NDArray[np.bool_]:
     offers, keep = fitted.chosen, fitted.chosen.kept.copy()
     counts = np.bincount(offers.owners[keep], minlength=len(fitted.offsets))
     unlike = np.bincount(offers.owners[keep & (offers.signs < 0)], minlength=len(counts))
+    limits = np.broadcast_to(most, counts.shape)
     for row in np.argsort(-fitted.weights, kind="stable"):
         owner, negative = offers.owners[row], bool(offers.signs[row] < 0)
-        room = counts[owner] < most and not (negative and unlike[owner] >= MOST_UNLIKE)
+        room = counts[owner] < limits[owner] and not (negative and unlike[owner] >= MOST_UNLIKE)
         if room and not keep[row] and fitted.weights[row] >= LIGHTEST:
             keep[row] = True
             counts[owner] += 1
@@ -157,9 +159,10 @@ def _heaviest(fitted: Fit, most: int) -> NDArray[np.bool_]:
 
 def weigh(shots: Shots, pool: Pool, offers: Offers, recipe: Recipe, progress: Progress = silent) -> Fit:
     """Minimizes the summed loss plus penalty / 2 × the squared distance from the usual weights."""
-    count, centre = len(offers.texts), shots.images.mean(0)
+    population = shots.population
+    count, centre = len(offers.texts), population.mean(0)
     vectors = pool.vectors[offers.texts]
-    vectors = vectors * (offers.signs / spreads(shots.images, vectors))[:, None]
+    vectors = vectors * (offers.signs / spreads(population, vectors))[:, None]
     scores = (vectors @ (shots.images - centre).T).astype(np.float64)  # [offers, images]
     means = pool.templates @ centre
     bias = 0 * means if recipe.centre_templates else means - means.mean()

@@ -19,7 +19,7 @@ VOCABULARY = "vocabulary"
 
 PROPOSERS: dict[str, Proposer] = {
     "classes": lambda space, owner: owner.descriptions,
-    "llm": lambda space, owner: space.llm.said().get(owner.label, ()) if space.llm else (),
+    "llm": lambda space, owner: (space.llm.said() if space.llm else space.recorded).get(owner.label, ()),
     VOCABULARY: lambda space, owner: PHRASES,
 }
 

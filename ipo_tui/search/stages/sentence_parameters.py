@@ -22,6 +22,10 @@ UNTUNED_PENALTY, UNTUNED_SHARE = 3.0, 0.5  # middle values, where no image can b
 FOLDS = 4  # at 4 shots, each then holds out one image of a class
 ENOUGH_HELD_OUT = 500  # images; further folds cost time and seldom change the choice
 
+# The estimate
+ESTIMATE_FOLDS = 8  # each fit then has most of the images, as the result does
+RIVAL_PROMPTS = 50  # of the memory, among which each fold picks its own best
+
 # Novel classes
 MOST_NAMES = 32  # that the LLM is asked about, which bounds the cost
 FROM_A_NAME = 5  # phrases asked for; there are no images to choose among more

@@ -1,6 +1,7 @@
 """Stage: one round of the loop for each class. The LLM describes the worst, and all is weighed anew."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from ipo_tui.history.events import Shortcut
 from ipo_tui.prompts.sets import Centring, PromptSet
 from ipo_tui.prompts.shortcuts import is_shortcut
 from ipo_tui.search.stages.evidence import aurocs, unseen
-from ipo_tui.search.stages.fitting import Recipe, fit, rivals, templates_alone
+from ipo_tui.search.stages.fitting import Fit, Recipe, fit, rivals, templates_alone
 from ipo_tui.search.stages.proposers import Table, said
 from ipo_tui.search.stages.questions import Case, ask_about_cases
 from ipo_tui.search.stages.sentence_parameters import CLASSES_A_ROUND, CONFUSIONS, MOST_SHOWN
@@ -38,19 +39,24 @@ def refit(space: Workspace) -> PromptSet:
     return _weighed(space, Table(space, space.best.sentences, fixed=True), fixed=True).choice or space.best
 
 
-def _weighed(space: Workspace, table: Table, fixed: bool = False) -> StageResult:
-    shots, judge = _shots(space)
-    tuning = tune(shots, judge, table.pool, space.settings.residual, space.progress, not fixed)
-    fitted, classes = tuning.fit, space.scorer.classes
+def as_prompt_set(
+    space: Workspace, table: Table, fitted: Fit, share: float, recipe: Recipe | None
+) -> PromptSet:
     rows = zip(fitted.chosen.owners, fitted.weights * fitted.chosen.signs, fitted.chosen.texts, strict=True)
     chosen = [
         table.sentence(row, owner, float(w)) for owner, w, row in sorted(rows, key=lambda x: (x[0], -x[1]))
     ]
-    offsets = tuple((each.label, round(float(x), 3)) for each, x in zip(classes, fitted.offsets, strict=True))
-    centring = Centring(round(fitted.template_weight, 3), offsets, tuning.share)
-    choice = PromptSet(
-        space.best.templates, tuple(chosen), None if tuning.plain and not tuning.share else centring
-    )
+    pairs = zip(space.scorer.classes, fitted.offsets, strict=True)
+    offsets = tuple((each.label, round(float(offset), 3)) for each, offset in pairs)
+    centring = Centring(round(fitted.template_weight, 3), offsets, share, recipe)
+    return PromptSet(space.best.templates, tuple(chosen), centring)
+
+
+def _weighed(space: Workspace, table: Table, fixed: bool = False) -> StageResult:
+    shots, judge = shots_and_judge(space)
+    tuning = tune(shots, judge, table.pool, space.settings.residual, space.progress, not fixed)
+    choice = as_prompt_set(space, table, tuning.fit, tuning.share, None if tuning.plain else tuning.recipe)
+    choice = replace(choice, centring=None) if tuning.plain and not tuning.share else choice
     shortcuts = tuple(
         Shortcut(each.label, each.text, auroc)
         for each, auroc in zip(table.sentences, _aurocs(space, table), strict=True)
@@ -59,8 +65,8 @@ def _weighed(space: Workspace, table: Table, fixed: bool = False) -> StageResult
     return StageResult((choice,), choice, tuning.held_out, shortcuts)
 
 
-def _shots(space: Workspace) -> tuple[Shots, CrossValidation]:
-    shots = Shots.of(space.scorer)
+def shots_and_judge(space: Workspace) -> tuple[Shots, CrossValidation]:
+    shots = Shots.of(space.scorer, space.unlabelled)
     shots = shots.take(shots.capped())
     return shots, CrossValidation(shots, Shots.of(space.val) if space.val else None, space.seed)
 
@@ -74,7 +80,7 @@ def _aurocs(space: Workspace, table: Table) -> list[float | None]:
 def _cases(space: Workspace) -> list[Case]:
     """The classes that are confused on held-out images or have no sentence, the worst first."""
     classes, table = space.scorer.classes, Table(space, said(space))
-    shots, judge = _shots(space)
+    shots, judge = shots_and_judge(space)
     fitter = partial(fit, pool=table.pool, recipe=Recipe(), progress=space.progress)
     logits = judge.trial(fitter if judge.possible else partial(templates_alone, pool=table.pool)).logits
     doubt = np.zeros((len(classes), len(classes)))

@@ -26,12 +26,18 @@ class Shots:
     scale: float
     balanced: bool  # whether each class counts the same, or each image
     sources: Indices | None = None  # where several rows come from one image: the index of each one's
+    unlabelled: Floats | None = None  # further images, which only the centring uses
 
     @classmethod
-    def of(cls, scorer: Scorer) -> "Shots":
+    def of(cls, scorer: Scorer, unlabelled: Floats | None = None) -> "Shots":
         sources = scorer.sources() if isinstance(scorer, SharesImages) else None
         balanced = scorer.metric != "accuracy"  # the other metrics are means over classes
-        return cls(*scorer.examples(), len(scorer.classes), scorer.logit_scale, balanced, sources)
+        return cls(*scorer.examples(), len(scorer.classes), scorer.logit_scale, balanced, sources, unlabelled)
+
+    @property
+    def population(self) -> Floats:
+        """The images that scores are centred on."""
+        return self.images if self.unlabelled is None else np.vstack([self.images, self.unlabelled])
 
     @property
     def counts(self) -> Indices:
@@ -52,7 +58,7 @@ class Shots:
     def shares(self) -> Floats:
         """Each image's share of the mean loss [images]."""
         shares = 1 / self.counts[self.labels] if self.balanced else np.ones(len(self.labels))
-        return np.asarray(shares / shares.sum(), np.float32)
+        return np.asarray(shares / (shares.sum() or 1), np.float32)
 
     def take(self, rows: NDArray[np.bool_]) -> "Shots":
         sources = None if self.sources is None else self.sources[rows]

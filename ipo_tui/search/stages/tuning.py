@@ -40,6 +40,7 @@ class Tuning:
     plain: bool  # it is the templates as they were
     share: float
     held_out: HeldOut | None
+    recipe: Recipe | None = None
 
 
 class CrossValidation:
@@ -51,7 +52,7 @@ class CrossValidation:
         self._splits = self._splits or [(shots, shots)]  # fair only to what is fitted on no label
         self.labels: Indices = np.concatenate([held.labels for _, held in self._splits])
         shares = np.concatenate([held.shares * len(held.labels) for _, held in self._splits])
-        self._shares = shares / shares.sum()
+        self._shares = shares / (shares.sum() or 1)
         self._images = sum(len(np.unique(held.image_indices)) for _, held in self._splits)
 
     def trial(self, fitter: Fitter) -> Trial:
@@ -62,7 +63,7 @@ class CrossValidation:
         parts = list(zip(trial.classifiers, others, self._splits, strict=True))
         trials = {
             share: self._judged(
-                trial.fitter, [mixed(a, b, share, fitted.images) for a, b, (fitted, _) in parts]
+                trial.fitter, [mixed(a, b, share, fitted.population) for a, b, (fitted, _) in parts]
             )
             for share in SHARES
         }
@@ -121,7 +122,7 @@ def tune(
         centres = judge.clearly_better(judge.trial(partial(templates_alone, pool=pool, centred=True)), plain)
         recipe = Recipe(UNTUNED_PENALTY, centre_templates=centres)
         fitted = fit(shots, pool, recipe, progress) if described or centres else plain.fitter(shots)
-        return Tuning(fitted, not (described or centres), UNTUNED_SHARE * residual, None)
+        return Tuning(fitted, not (described or centres), UNTUNED_SHARE * residual, None, recipe)
 
     recipe = min(Recipe(), Recipe(centre_templates=False), key=lambda each: judge.error(trial(each)))
     recipe = min((replace(recipe, penalty=x) for x in PENALTIES), key=lambda each: judge.error(trial(each)))
@@ -134,7 +135,7 @@ def tune(
     wanted = not judge.clearly_better(plain, words) if described else judge.clearly_better(words, plain)
     words = words if wanted or pool.said.kept.any() else plain
     share, whole = judge.with_residual(words) if residual else (0.0, None)
-    return Tuning(words.fitter(shots), words is plain, share, judge.summary(plain, words, whole))
+    return Tuning(words.fitter(shots), words is plain, share, judge.summary(plain, words, whole), recipe)
 
 
 def _splits(shots: Shots, val: Shots | None, seed: int) -> Iterator[tuple[Shots, Shots]]:
@@ -142,7 +143,7 @@ def _splits(shots: Shots, val: Shots | None, seed: int) -> Iterator[tuple[Shots,
     held_out = len(val.labels) if val else 0
     if val:
         yield shots, val
-    if np.median(shots.observed) < 2:
+    if not len(shots.labels) or np.median(shots.observed[shots.observed > 0]) < 2:
         return
     folds = shots.folds(FOLDS, seed)
     for fold in range(folds.max() + 1):

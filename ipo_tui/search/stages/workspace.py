@@ -6,6 +6,7 @@ from typing import Protocol
 
 from ipo_tui.datasets.sheets import Sheet
 from ipo_tui.history.events import HeldOut, Shortcut
+from ipo_tui.prompts.classifier import Floats
 from ipo_tui.prompts.protocols import Ask, Progress, Scorer
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.settings import Settings
@@ -46,6 +47,8 @@ class Workspace:
     paths: tuple[str, ...] = ()  # of the training images
     rejected: set[tuple[str, str]] = field(default_factory=set)  # labels and texts
     note: str = ""  # a person's, to the LLM
+    unlabelled: Floats | None = None  # further images to centre on
+    recorded: Mapping[str, Sequence[str]] = field(default_factory=dict)  # without `llm`: what it once said
 
     @property
     def task(self) -> str:
