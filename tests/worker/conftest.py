@@ -35,7 +35,7 @@ def serve(new_run, monkeypatch):
                 stack.enter_context(closing(Link(folder))), stack.enter_context(Worker(folder, True))
             )
             run.worker.dispatcher.prepare()
-            run.until(lambda: run.state.context)
+            run.until(lambda: run.state.estimated)
             return run
 
         yield start
