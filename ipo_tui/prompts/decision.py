@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ipo_tui.prompts.classifier import Floats, Reference
-from ipo_tui.prompts.novelty import Novelty, held_out_distances, limit
+from ipo_tui.prompts.novelty import FEWEST_IMAGES, Novelty, held_out_distances, limit
 
 
 class Verdicts(NamedTuple):
@@ -41,14 +41,17 @@ class Decision:
         notes: Sequence[str] = (),
     ) -> "Decision":
         """A class with no image gets the limit of training images whose whole class was held out."""
-        images, owners = reference.images, np.unique(reference.labels, return_inverse=True)[1]
-        limits = np.full(len(labels), limit(held_out_distances(images, np.arange(len(images))), keep))
-        unseen = ~np.isin(labels, reference.labels)
-        if unseen.any() and "" not in reference.labels:
-            limits[unseen] = limit(held_out_distances(images, owners), keep)
-        return cls(
-            Novelty.of(images), limits.astype(np.float32), temperature, least_probability, keep, tuple(notes)
-        )
+        firsts = np.sort(np.unique(reference.images, axis=0, return_index=True)[1])  # a copy is not held out
+        images, owners = reference.images[firsts], np.array(reference.labels, str)[firsts]
+        usual = limit(held_out_distances(images, np.arange(len(images))), keep)
+        limits, seen = np.full(len(labels), usual, np.float32), set(reference.labels)
+        # Images without a label may be of any class.
+        unseen = np.array([label not in seen and "" not in seen for label in labels])
+        if unseen.any():
+            groups = np.unique(owners, return_inverse=True)[1]
+            limits[unseen] = max(usual, limit(held_out_distances(images, groups), keep))
+        cautions = _cautions(len(images), len(seen - {""}), int(unseen.sum()), keep) if keep < 1 else []
+        return cls(Novelty.of(images), limits, temperature, least_probability, keep, (*notes, *cautions))
 
     def decide(self, images: Floats, logits: Floats) -> Verdicts:
         """For unit embeddings [images, dim] and their logits [images, classes]."""
@@ -57,3 +60,26 @@ class Decision:
         distance = self.novelty.distances(images)
         known = distance <= self.limits[label]
         return Verdicts(label, probability, distance, known, known & (probability >= self.least_probability))
+
+
+def _cautions(images: int, seen: int, unseen: int, keep: float) -> list[str]:
+    if images < FEWEST_IMAGES:
+        return [
+            f"Every image counts as known, since that is judged by {FEWEST_IMAGES} or more training images."
+        ]
+    cautions = []
+    if images <= seen:
+        cautions.append(
+            "With one image a class, `known` turns away only what is unlike all the classes together."
+        )
+    elif (reached := images / (images + 1)) < keep:
+        cautions.append(
+            f"With {images} training images, `known` keeps about {reached:.0%} of images like them."
+        )
+    if unseen:
+        cautions.append(
+            f"Of the classes, {unseen} {'has' if unseen == 1 else 'have'} no training images. "
+            "With such a label, `known` allows a wider distance and so turns away fewer foreign images, "
+            "and `probability` is calibrated only on the other classes."
+        )
+    return cautions

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+
+from ipo_tui.prompts.classifier import Reference, unit
+from ipo_tui.prompts.decision import Decision
+from ipo_tui.prompts.novelty import Novelty
+
+DIM = 48
+AXES = np.eye(DIM)
+
+
+def cluster(centre, count, spread, seed):
+    return unit(centre + spread * np.random.default_rng(seed).normal(size=(count, DIM)))
+
+
+def decision(groups, labels="ab", keep=0.95, temperature=1.0, least=0.0):
+    owners = [label for label, images in groups.items() for _ in images]
+    reference = Reference.of(np.vstack(list(groups.values())), owners)
+    return Decision.of(reference, list(labels), temperature, keep, least)
+
+
+def known(made, images, label=0):
+    return made.decide(images, np.eye(len(made.limits))[[label] * len(images)]).known.mean()
+
+
+def test_the_distance_is_the_mean_of_five_each_over_its_anchors_own_spacing():
+    anchors, images = cluster(AXES[0], 30, 0.1, 0), cluster(AXES[0], 1500, 0.2, 1)
+    spacing = np.sort(cdist(anchors, anchors, "cosine"))[:, 1:6].mean(1)
+    expected = np.sort(cdist(images, anchors, "cosine") / spacing)[:, :5].mean(1)
+    assert Novelty.of(anchors).distances(images) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("keep", [0.7, 0.95])
+def test_it_keeps_the_share_that_was_set_of_new_images_though_training_images_are_copied(keep):
+    groups = {label: cluster(AXES[i], 200, 0.05, i).repeat(2, 0) for i, label in enumerate("ab")}
+    made = decision(groups, keep=keep)
+    assert known(made, cluster(AXES[1], 2000, 0.05, 7)) == pytest.approx(keep, abs=0.06)
+    assert known(made, cluster(AXES[2], 200, 0.05, 8)) == 0
+
+
+def test_a_varied_class_does_not_open_the_door_beside_a_uniform_one():
+    groups = {"a": cluster(AXES[0], 40, 0.02, 0), "b": cluster(AXES[1], 40, 0.15, 1)}
+    foreign = cluster(AXES[0] + 0.6 * AXES[2], 100, 0.02, 2)
+    nearest = cdist(foreign, groups["a"], "cosine").min(1)
+    assert nearest.max() < np.sort(cdist(groups["b"], groups["b"], "cosine"))[:, 1].min()
+    assert known(decision(groups), foreign) == 0
+
+
+def test_a_novel_class_is_known_as_far_out_as_the_base_classes_lie_apart():
+    groups = {label: cluster(2 * AXES[0] + AXES[i], 20, 0.06, i) for i, label in enumerate("abcd", 1)}
+    made, sibling = decision(groups, "abcde"), cluster(2 * AXES[0] + AXES[5], 200, 0.06, 5)
+    assert (known(made, sibling, 0), known(made, cluster(AXES[9], 50, 0.03, 6), 4)) == (0, 0)
+    assert known(made, sibling, 4) > 0.8
+    assert "1 has no training images" in made.notes[0]
+
+
+@pytest.mark.parametrize(("count", "keep"), [(0, 0.95), (1, 0.95), (3, 0.95), (40, 1.0)])
+def test_with_too_few_images_or_all_kept_every_image_is_known(count, keep):
+    made = (
+        decision({"a": cluster(AXES[0], count, 0.02, 0)}, "a", keep)
+        if count
+        else Decision.of(Reference(np.zeros((0, DIM), np.float32), ()), ["a"], 1.0, keep, 0.0)
+    )
+    assert known(made, cluster(AXES[1], 9, 0.02, 1)) == 1
+    assert bool(made.notes) == (keep < 1)
+
+
+def test_an_image_is_accepted_when_it_is_known_and_probable_enough():
+    made = decision({"a": cluster(AXES[0], 30, 0.05, 0)}, temperature=2.0, least=0.8)
+    logits = np.array([[4.0, 0], [2, 0], [900, 0]])
+    verdicts = made.decide(unit(AXES[[0, 0, 1]]), logits)
+    assert verdicts.probability == pytest.approx(softmax(logits / 2, axis=1)[:, 0])
+    assert (verdicts.known.tolist(), verdicts.accepted.tolist()) == (
+        [True, True, False],
+        [True, False, False],
+    )
