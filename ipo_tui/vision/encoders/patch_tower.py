@@ -55,7 +55,7 @@ class PatchTower:
         patches = self.grid[0] * self.grid[1]  # a class token stands before them
         own, mixed = (x[:, -patches:].flatten(0, 1) for x in (states, mixed))
         tokens = layer.after(own.clone(), mixed) if recipe.residual else layer.out(mixed)
-        vectors = normalize(self.head(tokens).float(), dim=-1).view(len(states), patches, -1)
+        vectors = normalize(self.head(tokens).float(), dim=-1).view(states.shape[0], patches, -1)
         if recipe.smoothing:
             vectors = normalize(attend(vectors, vectors, vectors, scale=recipe.smoothing), dim=-1)
-        return vectors.view(len(states), *self.grid, -1)
+        return vectors.view(states.shape[0], *self.grid, -1)
