@@ -36,6 +36,22 @@ class Catalog:
     from_folders: bool = False  # the labels are the names of folders
 
 
+@dataclass(frozen=True)
+class Hints:
+    """What a person has said about data that can be read in several ways."""
+
+    image_column: str = ""
+    label_column: str = ""
+    labels: frozenset[str] = frozenset()  # those of `--classes`, each as its `label_key`
+
+    @property
+    def names_columns(self) -> bool:
+        return bool(self.image_column or self.label_column)
+
+
+NO_HINTS = Hints()
+
+
 @lru_cache(maxsize=64)
 def split_named(name: str) -> Split | None:
     """The split that `Train`, `valid` or `test_set` stands for."""
@@ -43,3 +59,15 @@ def split_named(name: str) -> Split | None:
     if not match:
         return None
     return "train" if match["train"] else "val" if match["val"] else "test"
+
+
+@lru_cache(maxsize=1024)
+def split_in(name: str) -> Split | None:
+    """The one split that is a word of a name, as in `seg_train`, `trainLabels` or `val2017`."""
+    splits = {"train" if word == "trainval" else split_named(word) for word in words_of(name)} - {None}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def words_of(name: str) -> list[str]:
+    """In lower case, and without numbers."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

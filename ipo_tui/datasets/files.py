@@ -11,7 +11,7 @@ from ipo_tui.datasets.spelling import natural, printable, some
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress, silent
 
-_SUFFIXES = (
+IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".heic", ".heif", ".hif", ".avif"),
     *(".tif", ".tiff", ".bmp", ".gif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"),
 )
@@ -28,7 +28,7 @@ class Listing:
 
 
 def is_image_name(name: str) -> bool:
-    return name.lower().endswith(_SUFFIXES)
+    return name.lower().endswith(IMAGE_SUFFIXES)
 
 
 def is_junk(name: str) -> bool:

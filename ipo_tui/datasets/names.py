@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from ipo_tui.datasets.spelling import loose, plain_number, some
+from ipo_tui.datasets.labels import label_key
+from ipo_tui.datasets.spelling import some
 from ipo_tui.prompts.sets import ClassName
 
 _NUMBERED = re.compile(r"(n[0-9]{8}|[0-9]+)([._\-) ]+)(?=[^\W\d_])")
@@ -48,19 +49,15 @@ class LabelIndex:
     def __init__(self, classes: Sequence[ClassName]) -> None:
         self._tiers: list[dict[str, list[int]]] = [{}, {}, {}, {}]
         for index, item in enumerate(classes):
-            keys = (item.label, item.name, _relaxed(item.label), _relaxed(item.name))
+            keys = (item.label, item.name, label_key(item.label), label_key(item.name))
             for tier, key in zip(self._tiers, keys, strict=True):
                 tier.setdefault(key, []).append(index)
 
     def find(self, text: str) -> list[int]:
-        for tier, key in zip(self._tiers, (text, text, _relaxed(text), _relaxed(text)), strict=True):
+        for tier, key in zip(self._tiers, (text, text, label_key(text), label_key(text)), strict=True):
             if key in tier:
                 return tier[key]
         return []
-
-
-def _relaxed(text: str) -> str:
-    return plain_number(text) or loose(text)
 
 
 def _is_index(match: re.Match[str]) -> bool:

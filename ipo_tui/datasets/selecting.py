@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from ipo_tui.datasets import cautions as findings
-from ipo_tui.datasets.catalog import Catalog
+from ipo_tui.datasets.catalog import Catalog, Hints
 from ipo_tui.datasets.checking import Checker
 from ipo_tui.datasets.class_files import apply_class_file, read_classes
 from ipo_tui.datasets.files import existing
+from ipo_tui.datasets.labels import label_key
 from ipo_tui.datasets.names import name_warnings, readable_names
 from ipo_tui.datasets.readers.folders import NoClassFolders
 from ipo_tui.datasets.readers.layouts import read_catalog
@@ -17,7 +18,13 @@ from ipo_tui.datasets.selection import Sample, Selection
 from ipo_tui.datasets.spelling import printable, some
 from ipo_tui.datasets.splitting.draws import shuffled
 from ipo_tui.datasets.splitting.novel import novel_classes
-from ipo_tui.datasets.splitting.splits import Sides, needs_drawing, reserve_for_validation, split
+from ipo_tui.datasets.splitting.splits import (
+    Sides,
+    check_shared_classes,
+    needs_drawing,
+    reserve_for_validation,
+    split,
+)
 from ipo_tui.datasets.unlabelled import unlabelled_selection
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress, silent
@@ -40,7 +47,9 @@ def select(
     """
     masked = read_masked(settings.dataset, progress) if settings.kind == "segmentation" else None
     try:
-        catalog = masked.catalog if masked else read_catalog(settings.dataset, progress)
+        catalog = (
+            masked.catalog if masked else read_catalog(settings.dataset, progress, hints=hints_of(settings))
+        )
     except NoClassFolders:
         if not settings.classes:
             raise
@@ -51,6 +60,8 @@ def select(
         return replace(
             selection, warnings=(f"{folders}, so their images are taken as unlabelled.", *selection.warnings)
         )
+    if not masked:
+        check_shared_classes(catalog)
     classes, novel, class_warnings = classes_of(catalog, settings, masked)
     checker = Checker(catalog.root, progress)
 
@@ -93,6 +104,12 @@ def select(
     )
     skipped = sorted({*catalog.skipped, *checker.skipped}, key=lambda item: (item.path, item.reason))
     return checker.with_pixel_rule(replace(selection, skipped=tuple(skipped), warnings=warnings), settings)
+
+
+def hints_of(settings: Settings) -> Hints:
+    columns = ("" if name == "auto" else name for name in (settings.image_column, settings.label_column))
+    rows = read_classes(settings.classes).rows if settings.classes else []
+    return Hints(next(columns), next(columns), frozenset(label_key(row.label) for row in rows))
 
 
 def classes_of(

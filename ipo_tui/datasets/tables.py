@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ipo_tui.datasets import limits
 from ipo_tui.datasets.spelling import loose, printable, some
+from ipo_tui.datasets.text_files import read_text as read_text
 from ipo_tui.errors import UserError
 
-_DELIMITERS = ",\t;|"
+DELIMITERS = ",\t;|"
 _TITLE_ROWS = 50  # how far down the header may stand
 
 Row = tuple[int, list[str]]  # the line on which a row starts, and its cells
@@ -33,26 +33,11 @@ class Column:
 class Table:
     places: dict[str, list[int]]
     rows: Iterator[Row]  # never blank, and each as wide as the header
+    ignored: Sequence[str] = ()  # the other columns
 
     def cell(self, cells: list[str], column: str) -> str:
         places = self.places[column]
         return cells[places[0]] if places else ""
-
-
-def read_text(path: Path) -> str:
-    try:
-        if not path.is_file():
-            raise UserError(f"{path} is not a file; give the path of a text file.")
-        if path.stat().st_size > limits.MAX_TEXT_BYTES:
-            raise UserError(f"{path.name} is over the limit of {limits.MAX_TEXT_BYTES:,} bytes; shorten it.")
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    except OSError as error:
-        raise UserError(f"Cannot read {path} ({error.strerror}); check its permissions.") from None
-    if "\0" in text:
-        raise UserError(f'{path.name} is not UTF-8 text; save it as UTF-8 (in a spreadsheet, "CSV UTF-8").')
-    return text
 
 
 def read_table(
@@ -66,10 +51,10 @@ def read_table(
     Without a header, `unnamed` names the columns of a first row that it takes for data.
     """
     text = read_text(path)
-    heads = {delimiter: _head(path, text, delimiter) for delimiter in _DELIMITERS}
+    heads = {delimiter: head_rows(path, text, delimiter) for delimiter in DELIMITERS}
     for delimiter, head in heads.items():
         for line, cells in head:
-            matches = _matches(cells, columns)
+            matches = column_places(cells, columns)
             if any(all(matches[name] for name in names) for names in needed):
                 return _table(path, text, delimiter, cells, columns, line)
     for delimiter, head in heads.items():
@@ -82,7 +67,7 @@ def read_table(
     raise NoHeader(f'{path.name} starts with "{first}"; it needs {wanted}.')
 
 
-def _head(path: Path, text: str, delimiter: str) -> list[Row]:
+def head_rows(path: Path, text: str, delimiter: str) -> list[Row]:
     rows: list[Row] = []
     try:
         # Not strict, since a title need not be valid CSV.
@@ -93,7 +78,7 @@ def _head(path: Path, text: str, delimiter: str) -> list[Row]:
     return rows
 
 
-def _matches(cells: list[str], columns: Sequence[Column]) -> dict[str, list[int]]:
+def column_places(cells: list[str], columns: Sequence[Column]) -> dict[str, list[int]]:
     """The places that each column may have. Its own name goes before its other spellings."""
     keys = [loose(cell) for cell in cells]
     matches = {}
@@ -107,24 +92,29 @@ def _matches(cells: list[str], columns: Sequence[Column]) -> dict[str, list[int]
 def _table(
     path: Path, text: str, delimiter: str, header: list[str], columns: Sequence[Column], start: int
 ) -> Table:
-    matches = _matches(header, columns)
+    matches = column_places(header, columns)
     for column in columns:
         if len(matches[column.name]) > 1 and not column.repeats:
             found = some([header[place] for place in matches[column.name]])
             raise UserError(f"{path.name} has the columns {found}; name exactly one of them {column.name}.")
 
-    def body() -> Iterator[Row]:
-        for line, cells in _rows(path, text, delimiter, after=start - 1):
-            if cells == header:  # files that were joined have it more than once
-                continue
-            if any(cells[len(header) :]):
-                raise UserError(
-                    f"{path.name}, line {line} has {len(cells)} cells for {len(header)} columns; "
-                    f"put double quotes around text that holds {delimiter!r}."
-                )
-            yield line, cells + [""] * (len(header) - len(cells))
+    ignored = [
+        cell for place, cell in enumerate(header) if cell and not any(place in x for x in matches.values())
+    ]
+    return Table(matches, body_rows(path, text, delimiter, header, start), ignored)
 
-    return Table(matches, body())
+
+def body_rows(path: Path, text: str, delimiter: str, header: list[str], start: int) -> Iterator[Row]:
+    """From the line `start` on, without the header. Each row is as wide as that."""
+    for line, cells in _rows(path, text, delimiter, after=start - 1):
+        if cells == header:  # files that were joined have it more than once
+            continue
+        if any(cells[len(header) :]):
+            raise UserError(
+                f"{path.name}, line {line} has {len(cells)} cells for {len(header)} columns; "
+                f"put double quotes around text that holds {delimiter!r}."
+            )
+        yield line, cells + [""] * (len(header) - len(cells))
 
 
 def _rows(path: Path, text: str, delimiter: str, after: int = 0, strict: bool = True) -> Iterator[Row]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from ipo_tui.datasets.spelling import printable
-from ipo_tui.datasets.tables import read_text
+from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.jobs import BASELINES
 from ipo_tui.settings import HELP, is_switch

@@ -11,7 +11,7 @@ CLEAN = "path,label,split\nimg/a.png,cat,train\nimg/b é.png,dog,test\n"
 
 @pytest.fixture
 def manifest(tmp_path):
-    tree(tmp_path, "img/a.png", "img/b é.png", "img/c.png", "img/d.png")
+    tree(tmp_path, "img/a.png", "img/b é.png", "img/c.png", "img/d.png", "img/e.png")
 
     def write(text, encoding="utf-8"):
         (tmp_path / "list.csv").write_bytes(text.replace("ROOT", str(tmp_path)).encode(encoding))
@@ -40,6 +40,11 @@ def entries(path):
         CLEAN.replace("img/", ".\\img\\"),
         CLEAN.replace("img/", "ROOT/img/"),
         CLEAN.replace("img/", ""),
+        CLEAN.replace("img/", "C:\\photos\\"),
+        CLEAN.replace("img/", "/data/local-files/?d=img/").replace("b é", "b%20%C3%A9"),
+        CLEAN.replace("img/", "https://example.org/v1/").replace(".png", ".png?sig=1"),
+        CLEAN.replace("path,label,split", "foto,soort,deel"),
+        "Parts of week 12\n" + CLEAN.replace("path,label,split", "foto,soort,deel"),
         CLEAN.replace("img/a.png", "IMG/A.PNG").replace("é", "e\u0301"),
         CLEAN.replace(".png", ""),
         CLEAN.replace("train", "Training"),
@@ -60,7 +65,7 @@ def test_a_folder_without_class_folders_is_read_through_its_one_manifest(manifes
 
 def test_rows_that_cannot_be_used_are_listed_and_make_no_class(manifest):
     rows = "img/gone.png,bird,test\nimg/c.png,,test\nimg/d.png,cat,test\nimg/d.png,dog,test\n,fish,\n"
-    selection = selected(manifest(CLEAN + rows))
+    selection = selected(manifest(CLEAN + rows + "img/e.png,cat,test\n"))
     assert labels(selection) == ["cat", "dog"]
     assert reasons(selection) == {
         "img/gone.png": "no such file",
@@ -83,12 +88,12 @@ def test_a_row_without_a_split_follows_its_group(manifest, same):
     [
         ("", "is empty"),
         ("path,label\n", "lists no images"),
-        ("foto,soort\nimg/a.png,cat\n", 'starts with "foto,soort".*path and label'),
-        ("file,image,label\n", "columns file, image; name exactly one of them path"),
+        ("foto,soort\nx,cat\n", 'starts with "foto, soort".*path and label'),
+        ("file,image,label\na.png,c.png,cat\n", "columns file, image of list.csv .* --image-column"),
         (CLEAN.replace("test", "holdout"), 'line 3 has the split "holdout"'),
         (CLEAN.replace("dog", "dog, large"), "line 3 has 4 cells for 3 columns"),
         (CLEAN.replace("cat", '"cat'), "line 2 is not valid CSV"),
-        (CLEAN.replace("img/", "C:\\photos\\"), "None of the images"),
+        (CLEAN.replace("img/", "IMG_"), "None of the images"),
         (CLEAN.replace("cat", "").replace("dog", ""), "has a label"),
         (
             "path,label,split,group\na,x,train,P1\nb,y,test,P1\n",
@@ -102,9 +107,8 @@ def test_a_manifest_that_cannot_be_trusted_names_the_place(manifest, text, messa
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
-def test_other_encodings_are_refused_not_guessed(manifest, encoding):
-    with pytest.raises(UserError, match="save it as UTF-8"):
-        entries(manifest(CLEAN, encoding))
+def test_excels_and_powershells_encodings_give_the_same(manifest, encoding):
+    assert entries(manifest(CLEAN, encoding)) == entries(manifest(CLEAN))
 
 
 def test_bare_names_that_two_folders_hold_are_not_guessed(manifest, tmp_path):

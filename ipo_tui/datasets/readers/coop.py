@@ -1,5 +1,6 @@
 """Reads CoOp's layout: a folder of images beside a `split_*.json` that lists them."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ipo_tui.datasets.readers.known import DOWNLOADED_SPLIT
 from ipo_tui.datasets.readers.locator import Locator, none_found
 from ipo_tui.datasets.selection import Skipped
 from ipo_tui.datasets.spelling import printable
-from ipo_tui.datasets.tables import read_text
+from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
@@ -27,6 +28,10 @@ class _SplitFile(msgspec.Struct):
 
 def is_split_file(name: str) -> bool:
     return name.lower().startswith("split_") and name.lower().endswith(".json")
+
+
+def has_coop_form(source: Path) -> bool:
+    return is_split_file(source.name) or bool(re.search(r'"train"\s*:\s*\[\s*\[', read_text(source)))
 
 
 def read_coop(source: Path, progress: Progress) -> Catalog:
@@ -61,7 +66,7 @@ def listed_catalog(source: Path, splits: dict[Split, Rows], progress: Progress) 
     for done, (split, path, number, _) in enumerate(rows):
         if done % 1000 == 0:
             progress("Finding files", done, len(rows))
-        if found := locator.find(path):
+        if found := locator.find(path, split):
             entries.append(Entry(found, labels[number], split))
         else:
             skipped.append(Skipped(path, "no such file"))

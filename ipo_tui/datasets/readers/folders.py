@@ -1,108 +1,145 @@
 """Reads class folders, with or without train, val and test folders above or below them."""
 
-from collections import Counter
-from itertools import groupby
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ipo_tui.datasets.catalog import Catalog, Entry, Split, split_named
+from ipo_tui.datasets.catalog import NO_HINTS, Catalog, Entry, Hints, Split, split_in, split_named, words_of
 from ipo_tui.datasets.files import walk
+from ipo_tui.datasets.labels import label_key, means_no_label, one_spelling
+from ipo_tui.datasets.readers.folder_tree import Folder, class_level
 from ipo_tui.datasets.selection import Skipped
-from ipo_tui.datasets.spelling import composed, counted, loose, natural, some
+from ipo_tui.datasets.spelling import counted, loose, natural, some
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
+_CONTAINERS = ("images", "image", "imgs", "img", "data")
+_PREDICTING = {"pred", "predict", "prediction", "predictions", "inference"}
 _ADVICE = (
     "put each class's images in a folder of its own, or give a CSV manifest; "
     "or name the classes with --classes, as in --classes glass,paper,metal, to start without labels"
 )
 
-_Classes = list[tuple["_Folder", str, Split | None]]  # a folder, with its images' label and split
+_Classes = list[tuple[Folder, str, Split | None]]  # a folder, with its images' label and split
 
 
 class NoClassFolders(UserError):
     """The images are not sorted by class, so a manifest beside them may hold the labels."""
 
 
-class _Folder:
-    """A node in the tree of the folders that hold images, at any depth."""
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.images: list[str] = []
-        self.children: dict[str, _Folder] = {}
-
-    def at(self, path: str) -> "_Folder":
-        folder = self
-        for name in filter(None, path.split("/")):
-            if name not in folder.children:
-                folder.children[name] = _Folder(f"{folder.path}{name}/")
-            folder = folder.children[name]
-        return folder
-
-    def all_images(self) -> list[str]:
-        return self.images + [image for child in self.children.values() for image in child.all_images()]
-
-    def outside(self, classes: "set[_Folder]") -> list[str]:
-        if self in classes:
-            return []
-        return self.images + [image for child in self.children.values() for image in child.outside(classes)]
-
-
-def read_folders(root: Path, progress: Progress, fewest_classes: int = 2) -> Catalog:
+def read_folders(root: Path, progress: Progress, fewest_classes: int = 2, hints: Hints = NO_HINTS) -> Catalog:
     listing = walk(root, progress)
     if not listing.images:
         others = sorted(f"{item.path} ({item.reason})" for item in listing.skipped)
         only = f", only {some(others, 3)}" if others else ""
         raise NoClassFolders(f"{root} holds no images{only}; {_ADVICE}.")
-    top = whole = _Folder("")
-    for path, images in groupby(listing.images, key=lambda image: image.rpartition("/")[0]):
-        top.at(path).images += images
-    while len(top.children) == 1 and _is_wrapped(top):
-        (top,) = top.children.values()
-
-    classes = _class_folders(root / top.path, top, fewest_classes)
-    spelled = _one_spelling(classes)
+    whole = Folder.holding(listing.images)
+    reading = _Reading(root, fewest_classes, hints)
+    classes = reading.classes(whole)
+    spelled, warnings = one_spelling({(name, split) for _, name, split in classes})
+    labels = sorted(set(spelled.values()), key=natural)
+    if len(labels) < fewest_classes:
+        raise NoClassFolders(f"{root} has 1 class, {some(labels)}, but two classes are the least; {_ADVICE}.")
     entries = [
         Entry(image, spelled[name], split) for folder, name, split in classes for image in folder.all_images()
     ]
-    strays = [Skipped(image, "not in a class folder") for image in whole.outside({f for f, _, _ in classes})]
-    labels = sorted(set(spelled.values()), key=natural)
-    warnings = _warnings(classes, listing.folders)
+    skipped = [Skipped(image, "no label") for folder in reading.unlabelled for image in folder.all_images()]
+    strays = whole.outside({*reading.unlabelled, *(folder for folder, _, _ in classes)})
+    skipped += (Skipped(image, "not in a class folder") for image in strays)
+    warnings += _warnings(classes, reading.unlabelled, set(listing.folders) - set(whole.paths()))
     return Catalog(
-        root.resolve().name, root, labels, entries, listing.skipped + strays, warnings, from_folders=True
+        root.resolve().name, root, labels, entries, listing.skipped + skipped, warnings, from_folders=True
     )
 
 
-def _is_wrapped(top: _Folder) -> bool:
-    ((name, only),) = top.children.items()
-    if split_named(name):
-        return bool(only.children) and all(split_named(child) for child in only.children)
-    return bool(only.children)
+@dataclass
+class _Reading:
+    """Tells which folders are wrappers, splits and classes, and notes those whose images have no label."""
 
+    root: Path
+    fewest_classes: int
+    hints: Hints
+    unlabelled: list[Folder] = field(default_factory=list)
 
-def _class_folders(where: Path, top: _Folder, fewest_classes: int) -> _Classes:
-    children = dict(sorted(top.children.items(), key=lambda item: natural(item[0])))
-    named = [name for name in children if split_named(name)]
-    others = [name for name in children if name not in named]
-    # A folder called "train" with images straight in it may be the vehicle.
-    if any(children[name].children for name in named) or len(named) > 1:
-        if others:
-            raise UserError(
-                f"{where} has the split folders {some(named)} beside {some(others)}, which may be classes; "
-                "move those into a split or out of the folder, or give a CSV manifest."
+    def classes(self, top: Folder) -> _Classes:
+        children = self._labelled(top)
+        while len(children) == 1 and _is_wrapper(*next(iter(children.items()))):
+            (top,) = children.values()
+            children = self._labelled(top)
+        where = self.root / top.path
+        if splits := _splits_among(children):
+            if others := [name for name in children if name not in splits]:
+                raise UserError(
+                    f"{where} has the split folders {some(splits)} beside {some(others)}, which may be "
+                    "classes; move those into a split or out of the folder, or give a CSV manifest."
+                )
+            if classes := self._in_splits({children[name]: split for name, split in splits.items()}):
+                return classes
+            raise NoClassFolders(f"{where} has images in {some(splits)}, but no class folders; {_ADVICE}.")
+        if len(children) < self.fewest_classes:
+            found = f"one folder, {some(children)}" if children else "no class folder"
+            count = counted(len(top.all_images()), "image")
+            raise NoClassFolders(
+                f"{where} has {count} and {found}, but two classes are the least; {_ADVICE}."
             )
-        classes: _Classes = [
-            (folder, label, split_named(name))
-            for name in named
-            for label, folder in _inside_split(name, children[name]).children.items()
+        below = _splits_below(where, children)
+        return below or [
+            (folder, label, None)
+            for label, folder in class_level(where, children, self.hints, self._labelled)
         ]
-        if not classes:
-            raise NoClassFolders(f"{where} has images in {some(named)}, but no class folders; {_ADVICE}.")
+
+    def _labelled(self, parent: Folder) -> dict[str, Folder]:
+        """Its children in order, but for those that are named as images without labels are."""
+        children = dict(sorted(parent.children.items(), key=lambda item: natural(item[0])))
+        beside_classes = len(children) > 2 and not _splits_among(children)
+        for name, folder in list(children.items()):
+            words = words_of(name)
+            for_testing = beside_classes and not folder.children and split_named("".join(words)) == "test"
+            unlabelled = means_no_label(name) or for_testing or not _PREDICTING.isdisjoint(words[-1:])
+            if unlabelled and label_key(name) not in self.hints.labels and len(parent.children) > 1:
+                self.unlabelled.append(children.pop(name))
+        return children
+
+    def _in_splits(self, splits: dict[Folder, Split]) -> _Classes:
+        # One folder in each split, or one that is named like it, holds the classes and is none.
+        all_wrapped = self.fewest_classes > 1 and all(len(each.children) <= 1 for each in splits)
+        classes: _Classes = []
+        for folder, split in splits.items():
+            children = self._labelled(folder)
+            while len(children) == 1:
+                ((name, only),) = children.items()
+                is_container = loose(name) in _CONTAINERS or split_in(name) == split or means_no_label(name)
+                if not (is_container or (all_wrapped and len(only.children) > 1)):
+                    break
+                children = self._labelled(only)
+            level = class_level(self.root / folder.path, children, self.hints, self._labelled)
+            classes += ((own, label, split) for label, own in level)
+        # Loaders that want class folders make people put unlabelled test images into a dummy one.
+        tested = [each for each in classes if each[2] == "test"]
+        others = {label_key(name) for _, name, split in classes if split != "test"}
+        if len(tested) == 1 < len(others) and label_key(tested[0][1]) not in others | self.hints.labels:
+            classes.remove(tested[0])
+            self.unlabelled.append(tested[0][0])
         return classes
-    if len(children) < fewest_classes:
-        found = f"one folder, {some(children)}" if children else "no class folder"
-        count = counted(len(top.all_images()), "image")
-        raise NoClassFolders(f"{where} has {count} and {found}, but two classes are the least; {_ADVICE}.")
+
+
+def _is_wrapper(name: str, folder: Folder) -> bool:
+    if split_named(name):
+        return bool(folder.children) and all(split_named(child) for child in folder.children)
+    return bool(folder.children)
+
+
+def _splits_among(children: dict[str, Folder]) -> dict[str, Split]:
+    """A lone `train` with images straight in it may be the vehicle, and `bullet_train` surely is."""
+    worded = {name: split for name in children if (split := split_in(name))}
+    affixes = {tuple(word for word in words_of(name) if not split_named(word)) for name in worded}
+    has_folders = any(children[name].children for name in worded)
+    if len(set(worded.values())) > 1 and (len(affixes) == 1 or has_folders):
+        return worded
+    named = {name: split for name in children if (split := split_named(name))}
+    return named if len(named) > 1 or any(children[name].children for name in named) else {}
+
+
+def _splits_below(where: Path, children: dict[str, Folder]) -> _Classes:
     if all(folder.children and all(map(split_named, folder.children)) for folder in children.values()):
         classes = [
             (part, label, split_named(name))
@@ -113,39 +150,23 @@ def _class_folders(where: Path, top: _Folder, fewest_classes: int) -> _Classes:
             raise UserError(f"{where} holds several data sets, {some(children)}; give one of them.")
         return classes
     for label, folder in children.items():
-        if len(splits := [name for name in folder.children if split_named(name)]) > 1:
+        if len(splits := _splits_among(folder.children)) > 1:
             raise UserError(
-                f"{where} has the folders {some(children)}, and {label} has the splits {some(splits)}; "
-                "give the folder that holds the splits, or a CSV manifest."
+                f"{where} has the folders {some(children)}, and {label} has the splits "
+                f"{some(sorted(splits))}; give the folder that holds the splits, or a CSV manifest."
             )
-    return [(folder, label, None) for label, folder in children.items()]
+    return []
 
 
-def _inside_split(name: str, folder: _Folder) -> _Folder:
-    """Unpacking `train.zip` into `train` leaves the classes in `train/train`."""
-    if len(folder.children) == 1:
-        ((inner, only),) = folder.children.items()
-        if only.children and loose(inner) in (loose(name), "images"):
-            return only
-    return folder
-
-
-def _one_spelling(classes: _Classes) -> dict[str, str]:
-    """`train/Sea_Lake` and `test/sea lake` are one class, unless some split has both spellings."""
-    uses = Counter((loose(name), split) for name, split in {(composed(n), s) for _, n, s in classes})
-    distinct = {key for (key, _), count in uses.items() if count > 1}
-    first: dict[str, str] = {}
-    return {
-        name: composed(name) if loose(name) in distinct else first.setdefault(loose(name), composed(name))
-        for _, name, _ in sorted(classes, key=lambda item: (item[2] != "train", item[1]))
-    }
-
-
-def _warnings(classes: _Classes, folders: list[str]) -> list[str]:
+def _warnings(classes: _Classes, unlabelled: list[Folder], imageless: set[str]) -> list[str]:
     warnings = []
-    paths = {folder.path.rstrip("/") for folder, _, _ in classes}
-    parents = {path.rpartition("/")[0] for path in paths}
-    if empty := sorted(path for path in folders if path.rpartition("/")[0] in parents and path not in paths):
+    if unlabelled:
+        warnings.append(
+            f"The images in {some([each.path.rstrip('/') for each in unlabelled])} are taken to have no "
+            "label. If such a folder is a class, list it in --classes."
+        )
+    parents = {folder.path.rstrip("/").rpartition("/")[0] for folder, _, _ in classes}
+    if empty := sorted(path for path in imageless if path.rpartition("/")[0] in parents):
         warnings.append(f"Folders without images are left out: {some(empty)}.")
     nested = sorted(child.path.rstrip("/") for folder, _, _ in classes for child in folder.children.values())
     if nested:

@@ -1,28 +1,31 @@
 """Tells which layout a data set has, and reads it into a catalog."""
 
-import os
-from dataclasses import replace
 from pathlib import Path
 
 from ipo_tui.datasets import limits
-from ipo_tui.datasets.catalog import Catalog
-from ipo_tui.datasets.files import existing, is_junk
+from ipo_tui.datasets.catalog import NO_HINTS, Catalog, Hints, split_in
+from ipo_tui.datasets.files import existing
 from ipo_tui.datasets.readers import manifests
-from ipo_tui.datasets.readers.coop import is_split_file, read_coop
+from ipo_tui.datasets.readers.coop import has_coop_form, is_split_file, read_coop
 from ipo_tui.datasets.readers.folders import NoClassFolders, read_folders
+from ipo_tui.datasets.readers.manifest_folders import read_manifests, tables_in, top_folders
 from ipo_tui.datasets.readers.mask_layouts import is_mask_folder
 from ipo_tui.datasets.readers.text_indexes import read_indexed
 from ipo_tui.datasets.spelling import counted, some
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
-_WANTED = "a folder of class folders, a CSV or TSV manifest, or a CoOp split file"
-_WRAPPERS = 8
+_WANTED = "a folder of class folders, a table of labels in CSV, JSON or Parquet, or a CoOp split file"
 
 
-def read_catalog(dataset: str, progress: Progress, fewest_classes: int = 2) -> Catalog:
+def read_catalog(
+    dataset: str, progress: Progress, fewest_classes: int = 2, hints: Hints = NO_HINTS
+) -> Catalog:
     path = existing(dataset, _WANTED)
-    catalog = _read_folder(path, progress, fewest_classes) if path.is_dir() else _read_file(path, progress)
+    if path.is_dir():
+        catalog = _read_folder(path, progress, fewest_classes, hints)
+    else:
+        catalog = _read_file(path, progress, hints)
     classes = counted(len(catalog.labels), "class")
     if len(catalog.labels) < fewest_classes:
         found = f"{classes}, {some(catalog.labels)}" if catalog.labels else "no usable images"
@@ -32,12 +35,12 @@ def read_catalog(dataset: str, progress: Progress, fewest_classes: int = 2) -> C
     return catalog
 
 
-def _read_file(path: Path, progress: Progress) -> Catalog:
+def _read_file(path: Path, progress: Progress, hints: Hints) -> Catalog:
     suffix = path.suffix.lower()
-    if suffix == ".json":
+    if suffix == ".json" and has_coop_form(path):
         return read_coop(path, progress)
-    if suffix in (*manifests.SUFFIXES, ".txt"):
-        return manifests.read_manifest(path, progress)
+    if suffix in manifests.SUFFIXES:
+        return manifests.read_manifest(path, progress, hints)
     if suffix in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
         raise UserError(f"{path.name} is an archive; unpack it and give the folder.")
     if suffix in (".xlsx", ".xls", ".ods"):
@@ -45,45 +48,30 @@ def _read_file(path: Path, progress: Progress) -> Catalog:
     raise UserError(f"{path.name} is no data set; give {_WANTED}.")
 
 
-def _read_folder(folder: Path, progress: Progress, fewest_classes: int) -> Catalog:
-    files = _top_files(folder)
-    split_files = [file for file in files if is_split_file(file.name)]
+def _read_folder(folder: Path, progress: Progress, fewest_classes: int, hints: Hints) -> Catalog:
+    tables = tables_in(top_folders(folder))
+    split_files = [file for file in tables if is_split_file(file.name)]
+    if len(split_files) > 1:
+        names = some([str(file.relative_to(folder)) for file in split_files])
+        raise UserError(f"{folder} holds {names}, and each may list the images; give the one to use.")
     if split_files:
-        return read_coop(_only(folder, split_files), progress)
+        return read_coop(split_files[0], progress)
     if indexed := read_indexed(folder, progress):
         return indexed
-    tables = [file for file in files if file.suffix.lower() in manifests.SUFFIXES]
+    if hints.names_columns and (listed := read_manifests(folder, progress, hints)):
+        return listed
     try:
-        catalog = read_folders(folder, progress, fewest_classes)
+        catalog = read_folders(folder, progress, fewest_classes, hints)
     except NoClassFolders:
-        if not tables:
-            raise
-        return replace(manifests.read_manifest(_only(folder, tables), progress), name=folder.resolve().name)
+        if listed := read_manifests(folder, progress, hints):
+            return listed
+        raise
     if any(map(is_mask_folder, catalog.labels)):
         catalog.warnings.append(
             "A class folder is named like one of masks; for those, add --kind segmentation."
         )
-    if tables:
-        names = some([table.name for table in tables])
+    if hints.names_columns:
+        catalog.warnings.append("The data has no table, so --image-column and --label-column do nothing.")
+    if names := some([table.name for table in tables if table.suffix != ".txt" or split_in(table.stem)]):
         catalog.warnings.append(f"Labels come from the folders, not from {names}; give a manifest to use it.")
     return catalog
-
-
-def _top_files(folder: Path) -> list[Path]:
-    """The files in a folder, and in those inside it that only wrap the data."""
-    found: list[Path] = []
-    for _ in range(_WRAPPERS):
-        _, folders, files = next(os.walk(folder), ("", [], []))
-        found += (folder / name for name in sorted(files) if name.lower().endswith((".json", ".csv", ".tsv")))
-        folders = [name for name in folders if not is_junk(name)]
-        if len(folders) != 1:
-            break
-        folder /= folders[0]
-    return [file for file in found if not is_junk(file.name)]
-
-
-def _only(folder: Path, files: list[Path]) -> Path:
-    if len(files) > 1:
-        names = some([str(file.relative_to(folder)) for file in files])
-        raise UserError(f"{folder} holds {names}, and each may list the images; give the one to use.")
-    return files[0]

@@ -2,76 +2,143 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
+from ipo_tui.datasets.catalog import Split, split_in
 from ipo_tui.datasets.files import is_image_name, is_junk
 from ipo_tui.datasets.spelling import composed, printable, some
 from ipo_tui.errors import UserError
 
-_PROBES = 20
+_PROBES = 40
+_LEVELS, _FOLDERS_A_LEVEL = 4, 1000
+_Level = tuple[str, ...]
 
 
-class Locator:
-    """Paths start at the listing file's folder, or at the one folder under it that holds the images."""
+class Disk:
+    """The folders under a root. Each is listed once, and only when it is needed."""
 
-    def __init__(self, source: Path, paths: Sequence[str]) -> None:
-        self._root = f"{source.parent}/"
-        self._folders: dict[str, dict[str, list[str]]] = {}
-        self._start = self._choose_start(source, paths[:: max(1, len(paths) // _PROBES)])
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._prefix = posixpath.join(root, "")
+        self._listed: dict[str, tuple[list[str], dict[str, list[str]]]] = {}
+        self._holders: dict[_Level, dict[str, list[str]]] = {}
 
-    def find(self, path: str) -> str | None:
-        """The path as the disk spells it, relative to the listing file's folder where it is inside."""
-        return self._find(self._start, path)
+    def levels(self, top: str) -> Iterator[_Level]:
+        """A folder, then the folders in it, and so on."""
+        level: _Level = (top,)
+        for _ in range(_LEVELS):
+            yield level
+            level = tuple(folder for start in level for folder in self._list(start)[0])[:_FOLDERS_A_LEVEL]
 
-    def _choose_start(self, source: Path, probes: Sequence[str]) -> str:
-        level = [""]
-        for _ in range(3):
-            hits = {start: sum(bool(self._find(start, path)) for path in probes) for start in level}
-            most = max(hits.values(), default=0)
-            best = sorted(start for start in level if hits[start] == most)
-            if most and len(best) > 1:
-                raise UserError(
-                    f"{source.name} names {printable(probes[0])}, and {some(best)} each hold such files; "
-                    "write the folder into its paths."
-                )
-            if most:
-                return best[0]
-            level = [folder for start in level for folder in self._subfolders(start)][:200]
-        return ""
+    def matches(self, level: _Level, path: str) -> dict[str, str]:
+        """For each folder of a level that holds the path, the file as the disk spells it."""
+        if len(level) != 1:
+            if level not in self._holders:
+                holders = self._holders[level] = {}
+                for start in level:
+                    for name in self._list(start)[1]:
+                        holders.setdefault(name, []).append(start)
+            level = tuple(self._holders[level].get(_fold(path.partition("/")[0]), ()))
+        return {start: found for start in level if (found := self._file(start, path))}
 
-    def _subfolders(self, folder: str) -> list[str]:
-        _, names, _ = next(os.walk(self._root + folder), ("", [], []))
-        return [posixpath.join(folder, name) for name in sorted(names) if not is_junk(name)]
-
-    def _find(self, start: str, path: str) -> str | None:
-        path = path.replace("\\", "/")
-        if path.startswith("~/"):
-            path = f"{Path.home()}{path[1:]}"
-        path = posixpath.join(start, path).removeprefix(self._root)
-        if ".." not in path:  # the parent of a linked folder is not the folder that holds the link
-            path = posixpath.normpath(path)
-        if os.path.isfile(posixpath.join(self._root, path)):  # noqa: PTH113 (never raises)
+    def _file(self, start: str, path: str) -> str | None:
+        path = posixpath.join(start, path).removeprefix(self._prefix)
+        if os.path.isfile(posixpath.join(self._prefix, path)):  # noqa: PTH113 (never raises)
             return path
         found = "/" if path.startswith("/") else ""
         for part in filter(None, path.split("/")):
-            names = [part] if part in (".", "..") else self._spellings(found).get(_fold(part), [])
+            names = [part] if part in (".", "..") else self._spellings(found, part)
             if part not in names and len(names) != 1:
                 return None
             found = posixpath.join(found, part if part in names else names[0])
-        return found if os.path.isfile(posixpath.join(self._root, found)) else None  # noqa: PTH113
+        return found if os.path.isfile(posixpath.join(self._prefix, found)) else None  # noqa: PTH113
 
-    def _spellings(self, folder: str) -> dict[str, list[str]]:
-        """A folder's names by their folded form. An image also answers to its name without extension."""
-        if folder not in self._folders:
-            _, folders, files = next(os.walk(posixpath.join(self._root, folder)), ("", [], []))
+    def _spellings(self, folder: str, name: str) -> list[str]:
+        spellings = self._list(folder)[1]
+        return spellings.get(_fold(name)) or spellings.get(_fold(unquote(name)), [])
+
+    def _list(self, folder: str) -> tuple[list[str], dict[str, list[str]]]:
+        """Its subfolders, and its names by their folded form. An image also answers without its extension."""
+        if folder not in self._listed:
+            _, folders, files = next(os.walk(posixpath.join(self._prefix, folder)), ("", [], []))
             spellings: dict[str, list[str]] = {}
             for name in (*folders, *files):
                 spellings.setdefault(_fold(name), []).append(name)
                 if is_image_name(name):
                     spellings.setdefault(_fold(name.rpartition(".")[0]), []).append(name)
-            self._folders[folder] = spellings
-        return self._folders[folder]
+            inside = [posixpath.join(folder, name) for name in sorted(folders) if not is_junk(name)]
+            self._listed[folder] = inside, spellings
+        return self._listed[folder]
+
+
+class Locator:
+    """Paths start at the listing file's folder, or at the folders under it that hold the images.
+
+    Those of another machine lose as few of their leading folders as it takes to find them here.
+    """
+
+    def __init__(self, source: Path, paths: Sequence[str], disk: Disk | None = None) -> None:
+        self._source, self._disk = source, disk or Disk(source.parent)
+        self._probes = [_local(path) for path in paths[:: max(1, len(paths) // _PROBES)]]
+        self._dropped, self._level, self._hits = self._search()
+
+    @property
+    def share(self) -> float:
+        """How many of the paths name a file, from 0 to 1, going by a sample."""
+        return sum(map(bool, self._hits)) / max(1, len(self._hits))
+
+    @property
+    def moved(self) -> str | None:
+        """An example, where paths have lost leading folders."""
+        pairs = (
+            (path, found)
+            for path, hit in zip(self._probes, self._hits, strict=False)
+            for found in hit.values()
+        )
+        return next((f"{path} is taken to be {found}" for path, found in pairs if self._dropped), None)
+
+    def find(self, path: str, split: Split | None = None, label: str = "") -> str | None:
+        """The path as the disk spells it, relative to the root where it is inside.
+
+        Of several folders that hold it, one named for its split or its label goes first.
+        """
+        matches = self._disk.matches(self._level, _tail(_local(path), self._dropped))
+        if len(self._level) == 1 or not matches:
+            return next(iter(matches.values()), None)
+        starts = [start for start in matches if split and split in map(split_in, start.split("/"))]
+        starts = [s for s in starts or matches if _fold(label) in _fold(s).split("/")] or starts
+        if len(starts) != 1:
+            starts = [start for start in starts or matches if start not in self._lesser_rivals]
+        if len(starts) > 1:
+            raise UserError(
+                f"{self._source.name} names {printable(path)}, and {some(starts)} each hold such files; "
+                "write the folder into its paths."
+            )
+        return matches[starts[0]] if starts else None
+
+    @cached_property
+    def _lesser_rivals(self) -> set[str]:
+        """Folders that repeat names of one that holds more of the listed files, as thumbnails do."""
+        counts = Counter(start for hit in self._hits for start in hit)
+        return {
+            start for hit in self._hits for start in hit if counts[start] < max(map(counts.__getitem__, hit))
+        }
+
+    def _search(self) -> tuple[int, _Level, list[dict[str, str]]]:
+        own = "/".join(self._source.parent.relative_to(self._disk.root).parts)
+        depth = max((path.count("/") for path in self._probes), default=0)
+        for dropped in range(depth + 1):
+            for top in dict.fromkeys((own, "")):
+                for level in self._disk.levels(top):
+                    hits = [self._disk.matches(level, _tail(path, dropped)) for path in self._probes]
+                    if any(hits):
+                        return dropped, level, hits
+        return 0, (own,), []
 
 
 def none_found(source: Path, example: str) -> UserError:
@@ -79,6 +146,21 @@ def none_found(source: Path, example: str) -> UserError:
         f"None of the images in {source.name} exists, such as {printable(example)}; "
         f"write paths that are absolute or start at {source.parent}."
     )
+
+
+def _local(path: str) -> str:
+    """With forward slashes, and of a web address only the part that may name a file."""
+    path = path.replace("\\", "/")
+    if "://" in path or "/?" in path:
+        path = unquote(re.sub(r"/\?\w+=", "/", path).partition("?")[0]).removeprefix("file://")
+    if path.startswith("~/"):
+        path = f"{Path.home()}{path[1:]}"
+    # The parent of a linked folder is not the folder that holds the link.
+    return path if ".." in path else posixpath.normpath(path)
+
+
+def _tail(path: str, dropped: int) -> str:
+    return path.split("/", dropped)[-1]
 
 
 def _fold(name: str) -> str:

@@ -12,7 +12,7 @@ from ipo_tui.datasets.readers.coop import is_split_file, read_coop
 from ipo_tui.datasets.segmentation.mask_classes import LIST_NAMES, VOC, ClassList, read_class_list
 from ipo_tui.datasets.selection import Skipped
 from ipo_tui.datasets.spelling import composed, loose, some
-from ipo_tui.datasets.tables import read_text
+from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 

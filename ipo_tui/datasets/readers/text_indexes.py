@@ -7,7 +7,7 @@ from ipo_tui.datasets.catalog import Catalog, Split
 from ipo_tui.datasets.readers.coop import Rows, listed_catalog
 from ipo_tui.datasets.readers.folders import read_folders
 from ipo_tui.datasets.spelling import printable, some
-from ipo_tui.datasets.tables import read_text
+from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ipo_tui.datasets import limits
 from ipo_tui.datasets.spelling import composed, loose, printable
-from ipo_tui.datasets.tables import read_text
+from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError
 
 LIST_NAMES = ("classes.txt", "class_names.txt", "_classes.csv", "labelmap.txt")

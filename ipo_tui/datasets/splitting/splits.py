@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ipo_tui.datasets.catalog import Catalog, Entry, Split
-from ipo_tui.datasets.spelling import counted
+from ipo_tui.datasets.spelling import counted, natural, printable, some
 from ipo_tui.datasets.splitting.draws import Item, keyed
+from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
 TEST_SHARE = 0.25
@@ -138,3 +139,18 @@ def _balance(
                 held.remove(unit)
                 for owner in owners[unit]:
                     out[owner] -= 1
+
+
+def check_shared_classes(catalog: Catalog) -> None:
+    """Figures on classes that training lacks would look like a poor model, and hide the misreading."""
+    labels: dict[Split | None, set[str]] = {}
+    for entry in catalog.entries:
+        labels.setdefault(entry.split, set()).add(entry.label)
+    trained = labels.get("train", set()) | labels.get(None, set())
+    for split in ("val", "test"):
+        if trained and split in labels and trained.isdisjoint(labels[split]):
+            own, other = (some(sorted(each, key=natural), 3) for each in (trained, labels[split]))
+            raise UserError(
+                f"The splits of {printable(catalog.name)} share no class: train has {own}, and {split} has "
+                f"{other}. Give each class one label in all splits, or give the training images alone."
+            )

@@ -1,0 +1,174 @@
+"""Tells what a manifest's columns hold: by a flag, by their names, or else by their values."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ipo_tui.datasets.catalog import Hints, split_named
+from ipo_tui.datasets.files import is_image_name
+from ipo_tui.datasets.readers.grids import SEVERAL, Grid, NotAManifest
+from ipo_tui.datasets.readers.locator import Disk, Locator, none_found
+from ipo_tui.datasets.spelling import loose, printable, some
+from ipo_tui.datasets.tables import Column, column_places
+from ipo_tui.errors import UserError
+
+_COLUMNS = (
+    Column("path", "(file|image|img)(path|file|name|filename)?s?|paths"),
+    Column("label", "labels|class|classname|category|choices?"),
+    Column("split", "set|subset|partition"),
+    Column("group", "groups|groupid"),
+)
+_ON, _OFF = {"1", "1.0", "true"}, {"0", "0.0", "false", ""}
+_MOSTLY = 0.9
+
+
+class NoLabelColumn(NotAManifest):
+    pass
+
+
+@dataclass(frozen=True)
+class LabelColumns:
+    places: list[int]  # several where each class has a column of 0 and 1
+    names: list[str]
+    guessed: bool = False
+
+    def of(self, cells: list[str]) -> str:
+        if len(self.places) == 1:
+            return cells[self.places[0]]
+        return SEVERAL.join(
+            n for p, n in zip(self.places, self.names, strict=True) if cells[p].lower() in _ON
+        )
+
+
+def known_names(cells: list[str], hints: Hints) -> int:
+    """How many of the image column and the label column a row names."""
+    if any(is_image_name(cell) or cell.isdigit() for cell in cells[:1]):
+        return 0
+    places, keys = column_places(cells, _COLUMNS), {loose(cell) for cell in cells if not cell.isdigit()}
+    given = {"path": hints.image_column, "label": hints.label_column}
+    return sum(bool(places[column] or (name and loose(name) in keys)) for column, name in given.items())
+
+
+def image_column(source: Path, grid: Grid, disk: Disk, hints: Hints) -> tuple[int, Locator]:
+    """The column that names most files that exist. Whole names go before ids, which any numbers may match."""
+    named = [_given(source, grid, "--image-column", hints.image_column)] if hints.image_column else []
+    named = named or _named(grid, "path")
+    rows = [grid.header] * (grid.header_line is not None) + [cells for _, cells in grid.rows]
+    if not rows:
+        raise NotAManifest(f"{source.name} lists no images; add a row with a path and a label for each.")
+
+    def paths(place: int) -> list[str]:
+        return [path for cells in rows for path in cells[place].split(SEVERAL) if path]
+
+    def rank(place: int, locator: Locator) -> tuple[bool, bool, float]:
+        values = paths(place)
+        return is_image_name(values[-1]), len(set(values)) > len(values) / 2, round(locator.share, 1)
+
+    for places in [named] if hints.image_column else [named, range(len(grid.header))]:
+        locators = {place: Locator(source, paths(place), disk) for place in places}
+        ranks = {place: rank(place, locator) for place, locator in locators.items() if locator.share}
+        best = [place for place in ranks if ranks[place] == max(ranks.values())]
+        if len(best) > 1 and len({locators[place].find(paths(place)[-1]) for place in best}) > 1:
+            raise UserError(
+                f"The columns {_titles(grid, best)} of {source.name} each name files that exist; "
+                "choose one with --image-column."
+            )
+        if best:
+            return best[0], locators[best[0]]
+    examples = (path for place in named for path in paths(place))
+    if example := next(examples, None) or next(filter(is_image_name, rows[-1]), None):
+        raise NotAManifest(str(none_found(source, example)))
+    raise NotAManifest(
+        f'No column of {source.name} names images in {disk.root}; it starts with "'
+        f'{printable(", ".join(grid.header))}". Give it the columns path and label.'
+    )
+
+
+def split_column(source: Path, grid: Grid) -> int | None:
+    def has_splits(place: int) -> bool:
+        return any(c[place] for _, c in grid.rows) and all(
+            split_named(c[place]) for _, c in grid.rows if c[place]
+        )
+
+    if (named := _only(source, grid, "split")) is not None or len(grid.header) < 3:
+        return named
+    return next(filter(has_splits, range(len(grid.header))), None)
+
+
+def group_column(source: Path, grid: Grid) -> int | None:
+    return _only(source, grid, "group")
+
+
+def label_columns(source: Path, grid: Grid, taken: Sequence[int | None], hints: Hints) -> LabelColumns:
+    """`taken` are the columns that hold something else."""
+
+    def chosen(places: list[int], guessed: bool = False) -> LabelColumns:
+        return LabelColumns(places, [grid.header[place] for place in places], guessed)
+
+    if hints.label_column:
+        return chosen([_given(source, grid, "--label-column", hints.label_column)])
+    if candidates := [place for place in _named(grid, "label") if place not in taken]:
+        if len(candidates) == 1:
+            return chosen(candidates)
+    else:
+        free = (place for place in range(len(grid.header)) if place not in taken)
+        values = {place: own for place in free if (own := {cells[place] for _, cells in grid.rows}) != {""}}
+        flags = [place for place, own in values.items() if {each.lower() for each in own} <= _ON | _OFF]
+        candidates = [place for place, own in values.items() if _may_be_labels(own, len(grid.rows))]
+        if len(flags) > 1 and _is_one_hot(grid, flags, candidates):
+            return chosen(flags)
+        if len(only := candidates or list(values)) == 1:
+            return chosen(only, guessed=len(values) > 1 or not grid.header[only[0]].isdigit())
+    if candidates:
+        raise UserError(
+            f"The columns {_titles(grid, candidates)} of {source.name} may each hold the labels; "
+            "choose one with --label-column."
+        )
+    raise NoLabelColumn(
+        f"{source.name} has no column of labels among {some(grid.header, 10)}; "
+        "add one, or give --label-column."
+    )
+
+
+def _may_be_labels(values: set[str], rows: int) -> bool:
+    """Labels repeat and differ, and are no measurements."""
+    return 1 < len(values - {""}) <= rows / 2 and not any(
+        re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", x) for x in values
+    )
+
+
+def _is_one_hot(grid: Grid, flags: list[int], candidates: list[int]) -> bool:
+    single = sum(sum(cells[place].lower() in _ON for place in flags) == 1 for _, cells in grid.rows)
+    return set(candidates) <= set(flags) or single >= _MOSTLY * len(grid.rows)
+
+
+def _named(grid: Grid, column: str) -> list[int]:
+    """A nested column goes by the last part of its name, unless a plain one has that name."""
+    nested = [name.rpartition(".")[2] for name in grid.header]
+    return column_places(grid.header, _COLUMNS)[column] or column_places(nested, _COLUMNS)[column]
+
+
+def _only(source: Path, grid: Grid, column: str) -> int | None:
+    if len(places := _named(grid, column)) > 1:
+        raise UserError(f"{source.name} has the columns {_titles(grid, places)}; name exactly one {column}.")
+    return places[0] if places else None
+
+
+def _given(source: Path, grid: Grid, flag: str, name: str) -> int:
+    """By its name, or by its number from 1."""
+    for spelling in (str, loose, lambda title: loose(title.rpartition(".")[2])):
+        if (
+            len(places := [p for p, title in enumerate(grid.header) if spelling(title) == spelling(name)])
+            == 1
+        ):
+            return places[0]
+    if name.isdecimal() and 1 <= int(name) <= len(grid.header):
+        return int(name) - 1
+    raise NoLabelColumn(
+        f'{flag} is "{printable(name)}"; choose one of {source.name}\'s: {some(grid.header, 20)}.'
+    )
+
+
+def _titles(grid: Grid, places: list[int]) -> str:
+    return some([grid.header[place] or str(place + 1) for place in places], 10)

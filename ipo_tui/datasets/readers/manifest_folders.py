@@ -1,0 +1,125 @@
+"""Finds the manifests in a folder, and reads them as one data set: a single one, or one for each split."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from ipo_tui.datasets.catalog import Catalog, Hints, Split, split_in
+from ipo_tui.datasets.files import is_junk
+from ipo_tui.datasets.readers.columns import NoLabelColumn
+from ipo_tui.datasets.readers.grids import NotAManifest
+from ipo_tui.datasets.readers.locator import Disk
+from ipo_tui.datasets.readers.manifests import SUFFIXES, Manifest, catalog_of, load_manifest
+from ipo_tui.datasets.spelling import some
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.protocols import Progress
+
+_WRAPPERS = 8
+_MOST_IN_A_FOLDER = 16  # more are notes on single images, or shards
+_NO_MANIFEST = re.compile(
+    r"readme|licen[sc]e|.*submission", re.IGNORECASE
+)  # a sample submission has dummy labels
+
+
+def top_folders(folder: Path) -> list[Path]:
+    """A folder, and those inside it that only wrap the data."""
+    found = [folder]
+    while len(found) < _WRAPPERS and len(inside := _children(found[-1])[0]) == 1:
+        found += inside
+    return found
+
+
+def tables_in(folders: list[Path]) -> list[Path]:
+    found: list[Path] = []
+    for folder in folders:
+        files = [file for file in _children(folder)[1] if not _NO_MANIFEST.match(file.name)]
+        for suffix in SUFFIXES:
+            alike = [file for file in files if file.suffix.lower() == suffix]
+            found += alike if len(alike) <= _MOST_IN_A_FOLDER or suffix == ".parquet" else []
+    return found
+
+
+def read_manifests(folder: Path, progress: Progress, hints: Hints) -> Catalog | None:
+    """None if the folder has no manifest. Files that label no images are passed over, if another does."""
+    tops, disk = top_folders(folder), Disk(folder)
+    manifests: list[Manifest] = []
+    faults: dict[Path, NotAManifest] = {}
+    for file in tables_in(tops + _children(tops[-1])[0]):
+        try:
+            manifests.append(load_manifest(file, disk, progress, hints, _split_of(file, folder)))
+        except NotAManifest as fault:
+            faults[file] = fault
+    if not manifests:
+        if meant := [file for file in faults if _is_meant_as_manifest(file) or hints.names_columns]:
+            raise faults[meant[0]]
+        return None
+    unlabelled = [file for file, fault in faults.items() if isinstance(fault, NoLabelColumn)]
+    if own := next(
+        (each.labels.names for each in manifests if _split_of(each.source, folder) == "train"), None
+    ):
+        unlabelled += [each.source for each in manifests if each.labels.guessed and each.labels.names != own]
+    manifests = [each for each in manifests if each.source not in unlabelled]
+    catalog = catalog_of(folder.resolve().name, folder, _joined(folder, manifests))
+    if unlabelled:
+        catalog.warnings.append(f"Tables without labels are left out: {_names(folder, unlabelled)}.")
+    catalog.warnings.extend(
+        str(fault) for file, fault in faults.items() if file not in unlabelled and _split_of(file, folder)
+    )
+    return catalog
+
+
+def _is_meant_as_manifest(file: Path) -> bool:
+    """Text and JSON files are as often notes and settings."""
+    return (
+        file.suffix.lower() not in (".txt", ".json")
+        or bool(split_in(file.stem))
+        or "label" in file.stem.lower()
+    )
+
+
+def _joined(folder: Path, manifests: list[Manifest]) -> list[Manifest]:
+    """Each with its split. Of exports that say the same in two formats, one."""
+    by_split: dict[Split | None, list[Manifest]] = {}
+    for each in manifests:
+        others = by_split.setdefault(_split_of(each.source, folder), [])
+        if all(set(each.entries) != set(other.entries) for other in others):
+            others.append(each)
+    kept = [each for alike in by_split.values() for each in alike]
+    rivals = any(len({_without_shard(each.source) for each in alike}) > 1 for alike in by_split.values())
+    if rivals or (None in by_split and len(by_split) > 1):
+        names = _names(folder, [each.source for each in kept])
+        raise UserError(f"{folder} holds {names}, and each may list the images; give the one to use.")
+    if len(by_split) == 1:
+        return kept
+    return [
+        replace(each, entries=[entry._replace(split=entry.split or split) for entry in each.entries])
+        for split, alike in by_split.items()
+        for each in alike
+    ]
+
+
+def _split_of(file: Path, folder: Path) -> Split | None:
+    return split_in(file.stem) or (split_in(file.parent.name) if file.parent != folder else None)
+
+
+def _without_shard(file: Path) -> Path:
+    return (
+        file.with_name(re.sub(r"\d+(-of-\d+.*)?$", "", file.stem) + "_")
+        if file.suffix == ".parquet"
+        else file
+    )
+
+
+def _names(folder: Path, files: list[Path]) -> str:
+    return some([str(file.relative_to(folder)) for file in files])
+
+
+def _children(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Its folders, and the files that may be tables."""
+    _, folders, files = next(os.walk(folder), ("", [], []))
+    files = [name for name in files if name.lower().endswith(SUFFIXES)]
+    inside, tables = (
+        [folder / name for name in sorted(names) if not is_junk(name)] for names in (folders, files)
+    )
+    return inside, tables

@@ -1,0 +1,144 @@
+"""Turns JSON, JSON Lines and Parquet into a grid. A nested value's column is named like `data.image`."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ipo_tui.datasets.readers.grids import SEVERAL, Grid, NotAManifest, collected
+from ipo_tui.datasets.tables import Row
+from ipo_tui.datasets.text_files import read_text
+from ipo_tui.errors import UserError
+from ipo_tui.paths import home
+from ipo_tui.prompts.protocols import Progress
+from ipo_tui.saving import save_whole
+
+_NOT_LABELS = ("predictions", "drafts")  # what labelling tools keep beside the labels that people gave
+_ROWS_AT_ONCE = 64  # of a Parquet file, each with its image
+
+
+def read_json_grid(source: Path, progress: Progress) -> Grid:
+    text = read_text(source)
+    try:
+        if source.suffix.lower() == ".json" and not re.match(r"\s*\{.*\}\s*\n\s*\{", text):
+            document = msgspec.json.decode(text)
+        else:
+            document = [
+                _json_line(source, *each) for each in enumerate(text.split("\n"), 1) if each[1].strip()
+            ]
+        records, names = _records(document)
+        return _grid(source, records, {"label": names} if names else {}, progress)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise NotAManifest(f"{source.name} is not valid JSON ({error}); export it again.") from None
+
+
+def read_parquet_grid(source: Path, progress: Progress) -> Grid:
+    """Images that the file holds are written out, since a run reads them again and again."""
+    import pyarrow.parquet
+
+    status = source.stat()
+    version = hashlib.sha256(ascii((source.resolve(), status.st_size, status.st_mtime_ns)).encode())
+    folder = home() / "unpacked" / f"{source.stem[:40]}-{version.hexdigest()[:8]}"
+    try:
+        with pyarrow.parquet.ParquetFile(source) as file:
+            rows = chain.from_iterable(batch.to_pylist() for batch in file.iter_batches(_ROWS_AT_ONCE))
+            records = (_unpacked(row, folder, number) for number, row in enumerate(rows, 1))
+            grid = _grid(source, records, _class_names(file.schema_arrow.metadata or {}), progress)
+    except (pyarrow.ArrowException, OSError) as error:
+        raise UserError(f"Cannot read {source.name} as Parquet ({error}); download it again.") from None
+    kept = f"The images of Parquet files are unpacked into {folder.parent}; the run needs them there."
+    return replace(grid, warnings=[kept] * folder.exists())
+
+
+def _json_line(source: Path, number: int, line: str) -> Any:
+    try:
+        return msgspec.json.decode(line)
+    except msgspec.DecodeError as error:
+        raise UserError(f"{source.name}, line {number} is not valid JSON ({error}); mend it.") from None
+
+
+def _records(document: Any) -> tuple[list[Any], list[str]]:
+    """From a list of records or a mapping of files to labels, and the class names that stand beside it."""
+    names: list[str] = []
+    if isinstance(document, dict):
+        lists = [key for key, each in document.items() if each and isinstance(each, list)]
+        named = [key for key in lists if re.fullmatch("class(es|_names)|categories|names|labels", key)]
+        named = [key for key in named if all(isinstance(name, str) for name in document[key])]
+        names = document[named[0]] if named else []
+        nested = [
+            each for key, each in document.items() if key not in named and isinstance(each, list | dict)
+        ]
+        # In a mapping of labels to files or files to labels, the values are alike, and hold no records.
+        holds_records = any(isinstance(document[key][0], dict | list) for key in lists)
+        if nested and (holds_records or len(nested) < max(2, len(document))):
+            document = max(nested, key=len)
+    if isinstance(document, dict):
+        return [{"key": key, "label": value} for key, value in document.items()], names
+    rows = document if isinstance(document, list) else []
+    return [dict(enumerate(row, 1)) if isinstance(row, list) else row for row in rows], names
+
+
+def _grid(source: Path, records: Iterable[Any], names: Mapping[str, list[str]], progress: Progress) -> Grid:
+    """`names` has, for a column, what its numbers stand for."""
+    places: dict[str, int] = {}
+    meanings = {
+        column: {str(n): name for n, name in enumerate(own)} | {"-1": ""} for column, own in names.items()
+    }
+
+    def row(number: int, record: Any) -> Row:
+        cells: dict[int, dict[str, None]] = {}
+        for column, text in _leaves(record, ""):
+            text = meanings.get(column.rpartition(".")[2], {}).get(text, text)
+            cells.setdefault(places.setdefault(column, len(places)), {})[text] = None
+        return number, [SEVERAL.join(filter(None, cells.get(place, ()))) for place in range(len(places))]
+
+    rows = collected(source, (row(*each) for each in enumerate(records, 1)), progress)
+    return Grid(
+        list(places), [(n, cells + [""] * (len(places) - len(cells))) for n, cells in rows], unit="record"
+    )
+
+
+def _leaves(value: Any, column: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            if key not in _NOT_LABELS:
+                yield from _leaves(inner, f"{column}.{key}" if column else str(key))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _leaves(inner, column)
+    elif value is not None:
+        yield column, str(value).replace(SEVERAL, "").strip()
+
+
+def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, list[str]]:
+    """Hugging Face stores labels as numbers, and their names in the schema."""
+    try:
+        features = msgspec.json.decode(metadata[b"huggingface"])["info"]["features"]
+        inner = {name: each.get("feature", each) for name, each in features.items() if isinstance(each, dict)}
+        return {name: list(map(str, each["names"])) for name, each in inner.items() if "names" in each}
+    except (LookupError, TypeError, AttributeError, msgspec.DecodeError):
+        return {}
+
+
+def _unpacked(record: dict[str, Any], folder: Path, number: int) -> dict[str, Any]:
+    """With the path of a file in place of each image's bytes."""
+    for place, (column, value) in enumerate(record.items()):
+        content, name = (value.get("bytes"), value.get("path")) if isinstance(value, dict) else (value, None)
+        if isinstance(content, bytes):
+            name = re.sub(r"[^\w.-]", "_", Path(str(name or "image")).name)[-60:]
+            file = folder / f"{number}-{place}-{name}"
+            try:
+                if not file.exists():
+                    folder.mkdir(parents=True, exist_ok=True)
+                    save_whole(file, content)
+            except OSError as error:
+                raise UserError(
+                    f"Cannot unpack images into {folder} ({error.strerror}); make room."
+                ) from None
+            record[column] = str(file)
+    return record
