@@ -8,6 +8,7 @@ from typing import Any
 
 from ipo_tui import api_arguments as given
 from ipo_tui.analysis.evaluation import Evaluate, Evaluated, Figures
+from ipo_tui.api_data import RunData
 from ipo_tui.datasets.files import find_images
 from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.exports.summary import prompt_row, request_row, run_summary
@@ -20,12 +21,9 @@ from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.runs.catalogue import check_name
 from ipo_tui.runs.creation import checked, create_run, select_for, what_is_sent
-from ipo_tui.runs.folder import RunFolder
 from ipo_tui.runs.options import with_options
 from ipo_tui.search.replying import response
 from ipo_tui.settings import Settings
-from ipo_tui.worker.foreground import Driven, drive
-from ipo_tui.worker.models import Loaded
 from ipo_tui.worker.scoring import reference_of
 
 __all__ = ["Figures", "Prompt", "PromptSet", "Request", "Run", "Sentence", "UserError", "create"]
@@ -69,13 +67,11 @@ def create(
     return Run(create_run(settings, select_for(settings, None, progress), name).name, progress=progress)
 
 
-class Run:
+class Run(RunData):
     """Keeps its models loaded between calls, and holds the run's lock only during one."""
 
     def __init__(self, name: str, *, progress: Progress = silent) -> None:
-        self.name = given.text(name, "name")
-        self._folder, self._progress = RunFolder.named(self.name), given.progress(progress)
-        self._loaded = Loaded()
+        super().__init__(name, progress=progress)
         self._told: set[str] = set()
 
     @property
@@ -131,10 +127,7 @@ class Run:
 
     def evaluate(self) -> Figures:
         """The result on the test images. The run counts this try."""
-        driven = self._send(Evaluate(self.result, linear_head=False))
-        [found] = [each.event for each in driven.state.findings if each.seq in driven.acks[0].records]
-        assert isinstance(found, Evaluated)
-        return found.rows[-1]
+        return self._found(Evaluate(self.result, linear_head=False), Evaluated).rows[-1]
 
     def predict(self, *paths: given.PathLike | Iterable[given.PathLike]) -> dict[Path, tuple[str, float]]:
         """The label and confidence of each image, over all classes. A folder stands for its images."""
@@ -151,11 +144,6 @@ class Run:
             raise UserError(error)
         return {Path(each.path): each.top[0] for each in found}
 
-    def _send(self, command: Command, searching: bool = False) -> Driven:
-        driven = drive(self._folder, [command], searching, self._progress, loaded=self._loaded)
-        driven.raise_refusal()
-        return driven
-
     def _candidates_of(self, go: Command) -> list[Prompt]:
         before, state = self._folder.state().last.seq, self._go(go)
         return self._prompts(
@@ -167,7 +155,7 @@ class Run:
             if line not in self._told:
                 self._told.add(line)
                 logging.getLogger("ipo_tui").warning(line)
-        state = self._send(go, searching=True).state
+        state = self._send(go).state
         if state.run.mendable:
             raise UserError(state.run.reason)
         if state.run.status is RunStatus.FAILED:

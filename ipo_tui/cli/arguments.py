@@ -70,6 +70,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_subject(sub)
 
+    _add_data(command)
+
     sub = command("predict", "label or segment new images with a run's result", run=True)
     sub.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="images, or folders of them")
     sub.add_argument("--top-k", type=_positive, default=1, metavar="K", help="labels for each image")
@@ -104,6 +106,48 @@ def build_parser() -> argparse.ArgumentParser:
     _add_settings(sub, tuple(name for name in SETTING_FLAGS if name != "seed"), defaults=False)
     _add_upkeep(command)
     return parser
+
+
+def _add_data(command: Callable[..., argparse.ArgumentParser]) -> None:
+    def data(
+        name: str, purpose: str, module: str = "mend", call: str | None = None
+    ) -> argparse.ArgumentParser:
+        sub = command(name, purpose, module, run=True)
+        sub.set_defaults(call=call or name)
+        return sub
+
+    data("audit", "rank likely wrong labels, and list near-duplicates", "examine")
+    data("confusion", "the confusion matrix, with precision and recall", "examine").add_argument(
+        "--split", choices=("held-out", "train", "test"), default="held-out", help="test counts as a try"
+    )
+    data("explain", "the sentences that decided an image", "examine").add_argument("image", metavar="IMAGE")
+    sub = data("queue", "the unlabelled images that would teach most", "examine")
+    sub.add_argument("--count", type=_positive, default=10, metavar="N", help="default: 10")
+    sub.add_argument("--at-random", action="store_true", help="random ones, which count in the estimate")
+    sub.add_argument("--under", metavar="FOLDER", help="only images in this folder")
+    for name, purpose in (("label", "give images a label"), ("relabel", "the same as label")):
+        sub = data(name, purpose, call="label")
+        sub.add_argument("images", nargs="+", metavar="IMAGE")
+        sub.add_argument("label", metavar="LABEL")
+        sub.add_argument("--at-random", action="store_true", help="the queue drew them at random")
+    sub = data("exclude", "leave images out of a run")
+    sub.add_argument("images", nargs="+", metavar="IMAGE")
+    sub.add_argument("--restore", action="store_true", help="take them in again")
+    sub = data("add", "take in new images and classes, find moved ones, and refit")
+    sub.add_argument("path", metavar="PATH", help="a data set as for `run`, a folder of images, or an image")
+    either = sub.add_mutually_exclusive_group()
+    either.add_argument("--label", help="of all these images; it may be a new class")
+    either.add_argument("--review", action="store_true", help="put them in the labelling queue")
+    sub.add_argument("--classes", metavar="FILE", help="names and descriptions of the new classes")
+    sub = data("reword", "give a class another name in the prompts")
+    sub.add_argument("label", metavar="LABEL")
+    sub.add_argument("name", metavar="NAME")
+    sub.add_argument("--dry-run", action="store_true", help="only score the name")
+    sub = data("ban", "drop the sentences that hold a word, and keep it out")
+    sub.add_argument("words", nargs="+", metavar="WORD")
+    sub.add_argument("--lift", action="store_true", help="allow the words again")
+    data("undo", "take back your last change")
+    data("redo", "make that change again")
 
 
 def _add_upkeep(command: Callable[..., argparse.ArgumentParser]) -> None:

@@ -51,6 +51,7 @@ def _document(subject: Subject, evaluated: Evaluated) -> Json:
         "results": [figures_row(row) for row in evaluated.rows],
         "recall": {each.label: value for each, value in zip(classes, _recall(evaluated), strict=True)},
         "linear_head": evaluated.linear_head,
+        "note": evaluated.note,
     }
 
 
@@ -66,6 +67,8 @@ def _print_figures(subject: Subject, evaluated: Evaluated) -> None:
     say(f"\n{len(classes)} classes; {tested_on(evaluated.base_images, evaluated.novel_images, metric)}")
     rows = [[*map(percent, row.columns), name] for each in evaluated.rows for row, name in each.lines]
     print_table(("base", "novel", "H", "all", "balanced", "prompt"), rows, numeric=5)
+    if evaluated.note:
+        say(evaluated.note)
     sys.stdout.flush()
 
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from ipo_tui.cli.output import print_json, print_table, say
 from ipo_tui.exports.summary import Json
-from ipo_tui.prompts.figures import percent
+from ipo_tui.prompts.figures import estimate_text, percent
 from ipo_tui.runs.listing import Listing, RunRow
 
 
@@ -13,7 +13,7 @@ def main(args: Namespace) -> None:
     if args.json:
         print_json([_row(run) for run in runs])
     elif runs:
-        print_table(("name", "status", "steps", "train", "best prompt"), map(_cells, runs))
+        print_table(("name", "status", "steps", "estimate", "train", "best prompt"), map(_cells, runs))
     else:
         say("No runs yet. Try `ipo-tui demo`, or `ipo-tui run FOLDER`.")
 
@@ -29,12 +29,20 @@ def _row(run: RunRow) -> Json:
         "model": overview and overview.model,
         "best": run.best,
         "host": run.host,
+        "estimate": overview and overview.estimate,
     }
 
 
 def _cells(run: RunRow) -> tuple[str, ...]:
     status = f"{run.status} on {run.host}" if run.host else run.status
     if not (overview := run.overview):
-        return run.name, status, "0", percent(None), run.reason or ""
+        return run.name, status, "0", percent(None), percent(None), run.reason or ""
     text = overview.prompt or run.reason or ""
-    return run.name, status, str(overview.steps_done), percent(overview.score), text
+    return (
+        run.name,
+        status,
+        str(overview.steps_done),
+        estimate_text(overview.estimate),
+        percent(overview.score),
+        text,
+    )

@@ -5,10 +5,11 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from ipo_tui.cli.output import print_json, print_table, say
+from ipo_tui.datasets.spelling import some
 from ipo_tui.exports.sentences import shortcut_warnings
 from ipo_tui.exports.summary import request_row, result_lines, run_summary, usage_text
 from ipo_tui.history.state import Candidate, RunState
-from ipo_tui.prompts.figures import percent
+from ipo_tui.prompts.figures import estimate_sentence, percent
 from ipo_tui.runs.folder import RunFolder
 
 
@@ -29,6 +30,11 @@ def print_run(folder: RunFolder, as_json: bool) -> None:
     if state.best:
         say("\nResult")
         say("\n".join(f"  {line}" for line in result_lines(state, state.best)))
+        say(f"\n{estimate_sentence(state.estimate, settings.metric)}")
+        if failing := state.estimated.failing_names if state.estimated else ():
+            names = some([f"{each.label} ({each.recall:.0f}%)" for each in failing])
+            say(f"These names alone find under half of their images: {names}. Try `ipo-tui reword`.")
+    if state.best and state.selection.train:
         classes = f"{len(state.selection.base)} {'base ' * bool(state.selection.novel)}classes"
         images = f"{len(state.selection.train)} training images of {classes}"
         say(f"\nBest of the {len(state.memory)} in memory, on {images}")

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from ipo_tui.datasets.selection import UNLABELLED, Sample, Selection
+from ipo_tui.datasets.spelling import some
+from ipo_tui.errors import UserError
 from ipo_tui.prompts.sets import ClassName
 from ipo_tui.stored import stored
 
@@ -97,3 +100,19 @@ def edited(selection: Selection, edits: Iterable[DataEdit]) -> Selection:
 def sides_by_path(selection: Selection) -> dict[str, tuple[str, Sample]]:
     """Every image of a run with its side, which is one of `SIDES` or "excluded"."""
     return {each.path: (side, each) for side in (*SIDES, "excluded") for each in getattr(selection, side)}
+
+
+def find_image(selection: Selection, text: str) -> str:
+    """The path under which a run knows an image: given as that, as a path on disk, or as its end."""
+    known = sides_by_path(selection)
+    if text in known:
+        return text
+    named = [path for path in known if Path(path).name == Path(text).name]
+    found = [path for path in named if Path(selection.root, path).resolve() == Path(text).resolve()]
+    if not found and not Path(text).exists():
+        found = [path for path in named if f"/{path}".endswith(f"/{text}")]
+    if len(found) > 1:
+        raise UserError(f"{text} fits {some(found, 3)}; give more of its path.")
+    if not found:
+        raise UserError(f"{text} is none of this run's images; `ipo-tui add` takes in new ones.")
+    return found[0]

@@ -1,5 +1,6 @@
 """A run and its prompts as the JSON that `show` prints."""
 
+from dataclasses import asdict
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ Json = dict[str, Any]
 
 
 def score_fields(score: Score | None) -> Json:
+    score = score if score and score.images else None  # a run without labels has no figures
     val = score.val if score else None
     return {
         "accuracy": score and score.accuracy,
@@ -113,8 +115,23 @@ def usage_text(usage: Usage) -> str:
     return f"{usage.tokens:,} tokens{cost}" + " (estimated)" * usage.estimated
 
 
-def run_summary(name: str, status: RunStatus, state: RunState) -> Json:
+def estimate_row(state: RunState) -> Json:
+    return asdict(state.estimate)
+
+
+def image_counts(state: RunState) -> Json:
+    """The last three only where there are some."""
     selection = state.selection
+    counts = {"train": len(selection.train), "val": len(selection.val), "test": len(selection.test)}
+    others = {
+        "unlabelled": len(selection.unlabelled + selection.to_review),
+        "queued": len(selection.queued),
+        "excluded": len(selection.excluded),
+    }
+    return counts | {name: count for name, count in others.items() if count}
+
+
+def run_summary(name: str, status: RunStatus, state: RunState) -> Json:
     return {
         "name": name,
         "status": str(status),
@@ -123,10 +140,12 @@ def run_summary(name: str, status: RunStatus, state: RunState) -> Json:
         "settings": msgspec.to_builtins(state.settings),
         "model": msgspec.to_builtins(state.context and state.context.facts),
         "classes": class_rows(state),
-        "images": {"train": len(selection.train), "val": len(selection.val), "test": len(selection.test)},
+        "images": image_counts(state),
         "usage": vars(state.usage) | {"steps": [vars(step.usage) for step in state.steps]},
         "tried_on_test": len(state.tested),
         "best": best_row(state),
+        "estimate": estimate_row(state),
+        "failing_names": [asdict(each) for each in state.estimated.failing_names] if state.estimated else [],
         "warnings": shortcut_warnings(state),
         "request": request_row(name, state),
         "llm_reason": llm_reason(state),

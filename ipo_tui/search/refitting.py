@@ -36,8 +36,10 @@ def method_of(
     centring, space = prompt_set.centring, workspace(state, scorers, prompt_set, progress)
     fitted = dict(centring.offsets) if centring else {}
     unfitted = any(each.label not in fitted for each in scorers.train.classes)
-    recipe = centring and centring.recipe
-    recipe = recipe or (Recipe(UNTUNED_PENALTY) if prompt_set.sentences or unfitted else None)
+    recipe = centring.recipe if centring else None
+    if recipe is None and (prompt_set.sentences or unfitted):
+        from_vocabulary = any(each.source == VOCABULARY for each in prompt_set.sentences)
+        recipe = Recipe(UNTUNED_PENALTY, vocabulary=from_vocabulary)
     sources = [
         x for x in space.settings.sources.split(",") if x != VOCABULARY or (recipe and recipe.vocabulary)
     ]

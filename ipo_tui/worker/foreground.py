@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Ack, Command, Pause
+from ipo_tui.history.commands import Ack, Answer, Command, Pause, Query
 from ipo_tui.history.events import RunStatus
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.protocols import Progress, silent
@@ -20,6 +20,7 @@ from ipo_tui.worker.server import Worker
 class Driven:
     state: RunState
     acks: tuple[Ack, ...]
+    answer: Answer | None = None
 
     @property
     def submitted(self) -> list[Candidate]:
@@ -41,6 +42,7 @@ def drive(
     changed: Callable[[RunState], None] = lambda state: None,
     loaded: Loaded | None = None,
     note: Callable[[str], None] | None = None,
+    query: Query | None = None,
 ) -> Driven:
     """Return when the commands are served and, with `searching`, when the run has stopped.
 
@@ -48,6 +50,8 @@ def drive(
     """
     with closing(Link(folder)) as link, ExitStack() as stack:
         sent = [link.database.send(command) for command in commands]
+        if query:
+            link.query(query)
         worker: Worker | None = None
         told: set[str] = set()
         try:
@@ -70,7 +74,13 @@ def drive(
                 if beat and beat.doing:
                     progress(beat.doing, beat.done, beat.total)
                 running = searching and link.state.run.status is RunStatus.RUNNING
-                if all(acks) and not running and not (worker and worker.dispatcher.lanes.interactive.busy):
+                answered = not query or bool((answer := link.answer()) and answer.complete)
+                if (
+                    all(acks)
+                    and answered
+                    and not running
+                    and not (worker and worker.dispatcher.lanes.interactive.busy)
+                ):
                     break
         except KeyboardInterrupt:
             link.database.withdraw(sent)
@@ -80,4 +90,4 @@ def drive(
             raise
         stack.close()
         link.follow()
-        return Driven(link.state, tuple(filter(None, acks)))
+        return Driven(link.state, tuple(filter(None, acks)), link.answer() if query else None)
