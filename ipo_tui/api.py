@@ -9,8 +9,10 @@ from typing import Any
 from ipo_tui import api_arguments as given
 from ipo_tui.analysis.evaluation import Evaluate, Evaluated, Figures
 from ipo_tui.api_data import RunData
+from ipo_tui.api_predictions import Prediction, Predictions, predicted
 from ipo_tui.datasets.files import find_images
 from ipo_tui.errors import UserError, memory_advice
+from ipo_tui.exports.coverage import coverage_summary
 from ipo_tui.exports.summary import prompt_row, request_row, run_summary
 from ipo_tui.history.commands import Command, Go, Submit
 from ipo_tui.history.events import RunStatus
@@ -24,9 +26,20 @@ from ipo_tui.runs.creation import checked, create_run, select_for, what_is_sent
 from ipo_tui.runs.options import with_options
 from ipo_tui.search.replying import response
 from ipo_tui.settings import Settings
-from ipo_tui.worker.scoring import reference_of
+from ipo_tui.worker.thresholds import set_thresholds
 
-__all__ = ["Figures", "Prompt", "PromptSet", "Request", "Run", "Sentence", "UserError", "create"]
+__all__ = [
+    "Figures",
+    "Prediction",
+    "Predictions",
+    "Prompt",
+    "PromptSet",
+    "Request",
+    "Run",
+    "Sentence",
+    "UserError",
+    "create",
+]
 
 
 @dataclass(frozen=True)
@@ -129,20 +142,24 @@ class Run(RunData):
         """The result on the test images. The run counts this try."""
         return self._found(Evaluate(self.result, linear_head=False), Evaluated).rows[-1]
 
-    def predict(self, *paths: given.PathLike | Iterable[given.PathLike]) -> dict[Path, tuple[str, float]]:
+    def predict(
+        self, *paths: given.PathLike | Iterable[given.PathLike], explain: bool = False
+    ) -> Predictions:
         """The label and confidence of each image, over all classes. A folder stands for its images."""
-        from ipo_tui.vision.scorers.prediction import predict
-
-        images = find_images(given.paths(paths, "An image"))
-        state, result = self._folder.state(), self.result
-        if state.settings.kind == "segmentation":
-            raise UserError("This run segments; `ipo-tui predict` writes its masks.")
+        images, _ = find_images(given.paths(paths, "An image")), self.result
+        state, explain = self._folder.state(), given.switch(explain, "explain")
         with memory_advice():
-            embedder = self._loaded.embedder_for(state.settings, self._progress)
-            found = predict(embedder, state.classes, result, images, 1, reference_of(embedder, state))
-        if error := next((each.error for each in found if each.error), None):
-            raise UserError(error)
-        return {Path(each.path): each.top[0] for each in found}
+            return predicted(
+                self._loaded.embedder_for(state.settings, self._progress), state, images, explain
+            )
+
+    def threshold(
+        self, keep: float | None = None, probability: float | None = None, for_precision: float | None = None
+    ) -> dict[str, Any]:
+        """Sets those that are given, and returns what `ipo-tui threshold --json` prints."""
+        values = {"keep": keep, "probability": probability, "for_precision": for_precision}
+        shares = {name: given.number(x, name) for name, x in values.items() if x is not None}
+        return coverage_summary(set_thresholds(self._folder, self._send, **shares))
 
     def _candidates_of(self, go: Command) -> list[Prompt]:
         before, state = self._folder.state().last.seq, self._go(go)

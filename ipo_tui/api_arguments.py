@@ -51,6 +51,12 @@ def number(value: object, what: str) -> float:
     return float(value)
 
 
+def switch(value: object, what: str) -> bool:
+    if not isinstance(value := _scalar(value), bool):
+        raise wrong(what, value, "True or False")
+    return value
+
+
 def path_text(value: object, what: str) -> str:
     """With `~` expanded. A relative path stays as it is spelled."""
     given = os.fspath(value) if isinstance(value, os.PathLike) else _scalar(value)

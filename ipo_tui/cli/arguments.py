@@ -7,6 +7,7 @@ from typing import Any
 
 from ipo_tui import __version__
 from ipo_tui.exports import formats
+from ipo_tui.paths import typed_path
 from ipo_tui.settings import OPTIONS, SCORING, TUNABLE, Settings, flag, is_switch
 
 FORMATS = tuple(formats.FORMATS)
@@ -77,8 +78,31 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--top-k", type=_positive, default=1, metavar="K", help="labels for each image")
     sub.add_argument("--csv", action="store_true", help="print CSV")
     sub.add_argument("--out", type=Path, metavar="FOLDER", help="for masks and overlays (default: RUN-masks)")
+    sub.add_argument("--explain", action="store_true", help="give the sentences that decided each image")
+    sub.add_argument(
+        "--sort-into",
+        type=typed_path,
+        metavar="FOLDER",
+        help="link each image into a folder for its class, or _rest",
+    )
+    sub.add_argument("--copy", action="store_true", help="with --sort-into, copy in place of linking")
     sub.add_argument("--force", action="store_true", help="write into a FOLDER that is not empty")
     _add_settings(sub, ("model", "device"), defaults=False)
+    sub = command("threshold", "show coverage against precision, and set what is left for a person", run=True)
+    sub.add_argument(
+        "--keep",
+        metavar="SHARE",
+        help="of images like the training images, how many count as known (at first 0.95)",
+    )
+    either = sub.add_mutually_exclusive_group()
+    either.add_argument(
+        "--probability", metavar="SHARE", help="the least probability that is accepted (at first 0)"
+    )
+    either.add_argument(
+        "--for-precision",
+        metavar="SHARE",
+        help="take the lowest probability that is this precise on held-out images",
+    )
 
     sub = command("export", "write a run's history or result to a file", run=True)
     sub.add_argument(

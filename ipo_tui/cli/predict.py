@@ -1,55 +1,153 @@
 """`ipo-tui predict`: label new images with a run's result, over all classes."""
 
-import sys
 from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ipo_tui.cli.output import Reporter, print_json, print_table, printable
+from ipo_tui.cli.output import Reporter, printable
 from ipo_tui.cli.predict_masks import write_masks
 from ipo_tui.cli.result import load_classifier
+from ipo_tui.cli.streaming import stream_csv, stream_json
 from ipo_tui.datasets.files import find_images
+from ipo_tui.datasets.spelling import counted
 from ipo_tui.errors import UserError
-from ipo_tui.exports.tables import csv_text
+from ipo_tui.exports.sorting import REST, Sorter
+from ipo_tui.exports.summary import Json
+from ipo_tui.history.state import RunState
+from ipo_tui.prompts.text import one_line
 from ipo_tui.runs.folder import RunFolder
-from ipo_tui.worker.scoring import reference_of
+
+if TYPE_CHECKING:
+    from ipo_tui.vision.scorers.prediction import Prediction
+
+_ACCEPTED, _UNSURE, _UNKNOWN = "accepted", "unsure", "none of these"
+_COLUMNS = ("path", "label", "confidence", "rank", "probability", "known", "accepted")
+_REASONS = 3  # in a table or CSV; JSON has them all
 
 
 def main(args: Namespace) -> None:
     if args.json and args.csv:
         raise UserError("Give --json or --csv, not both.")
+    if args.copy and not args.sort_into:
+        raise UserError("--copy goes with --sort-into FOLDER.")
     state = RunFolder.named(args.run).state()
     paths = find_images(args.paths)
-    if state.settings.kind == "segmentation":
-        if args.top_k > 1:
-            raise UserError(
-                "--top-k is for classification; the JSON of a segmentation has every class's share."
-            )
-        write_masks(state, paths, args)
+    if state.settings.kind != "segmentation":
+        _label(state, paths, args)
         return
+    for flag, given in {
+        "--top-k": args.top_k > 1,
+        "--sort-into": args.sort_into,
+        "--explain": args.explain,
+    }.items():
+        if given:
+            raise UserError(
+                f"{flag} is for classification; the JSON of a segmentation has every class's share."
+            )
+    write_masks(state, paths, args)
+
+
+def _label(state: RunState, paths: Sequence[Path], args: Namespace) -> None:
     if args.out:
         raise UserError("--out takes the masks of a segmentation run; redirect the output to keep labels.")
+    labels = [each.label for each in state.classes]
+    sorter = args.sort_into and Sorter(args.sort_into, labels, args.copy, args.force)
+    if sorter and not (paths := [path for path in paths if not sorter.holds(path)]):
+        raise UserError(f"These images are already sorted into {args.sort_into}; give another folder.")
     with Reporter() as reporter:
-        embedder, result = load_classifier(state, args, reporter)
-        from ipo_tui.vision.scorers.prediction import predict
+        embedder, _ = load_classifier(state, args, reporter)
+        from ipo_tui.worker.deciding import decision_of
+        from ipo_tui.worker.predicting import label_images
 
-        predictions = predict(
-            embedder, state.classes, result, paths, args.top_k, reference_of(embedder, state)
+        decision, counts = decision_of(embedder, state), Counter[str]()
+        reporter.note(*decision.notes)
+        found = label_images(embedder, state, decision, paths, args.top_k, args.explain)
+        rows = _rows(found, sorter, counts, reporter)
+        if args.json:
+            stream_json(rows)
+        elif args.csv:
+            stream_csv(_COLUMNS + ("reasons",) * args.explain, (x for row in rows for x in _csv_rows(row)))
+        else:
+            _print_table(rows, labels)
+        if not counts:
+            raise UserError("None of these images could be read.")
+        tally = [f"{counts[each]:,} {each}" for each in (_ACCEPTED, _UNSURE, _UNKNOWN) if counts[each]]
+        tally += [f"{skipped:,} skipped"] if (skipped := len(paths) - counts.total()) else []
+        reporter.note(f"{counted(len(paths), 'image')}: {', '.join(tally)}.")
+        if sorter:
+            rest = f"; those not accepted are in {REST}" if counts.total() > counts[_ACCEPTED] else ""
+            reporter.note(f"{'Copied' if args.copy else 'Linked'} them into {args.sort_into}{rest}.")
+
+
+def _rows(
+    predictions: Iterable["Prediction"], sorter: Sorter | None, counts: Counter[str], reporter: Reporter
+) -> Iterator[Json]:
+    for each in predictions:
+        if each.error:
+            reporter.note(f"Skipped: {each.error}")
+            continue
+        top = [{"label": label, "confidence": share} for label, share in each.top]
+        row: Json = {"path": printable(each.path), **top[0], "top": top}
+        row |= {"probability": each.probability, "known": each.known, "accepted": each.accepted}
+        if said := each.explanation:
+            row["runner_up"] = said.top[1][0] if len(said.top) > 1 else None
+            row["reasons"] = [asdict(reason) for reason in said.reasons]
+        if sorter:
+            target = sorter.put(Path(each.path), row["label"] if each.accepted else None)
+            row["sorted_to"] = printable(str(target))
+        counts[_verdict(row)] += 1
+        reporter.clear()
+        yield row
+
+
+def _verdict(row: Json) -> str:
+    return _ACCEPTED if row["accepted"] else _UNSURE if row["known"] else _UNKNOWN
+
+
+def _reasons(row: Json) -> list[str]:
+    strongest = sorted(row.get("reasons", ()), key=lambda each: -abs(each["lead"]))[:_REASONS]
+    return [
+        f"{each['lead']:+.1f} "
+        + (f"{each['label']}: “{each['text']}”" if each["kind"] == "sentence" else each["text"])
+        for each in sorted(strongest, key=lambda each: -each["lead"])
+    ]
+
+
+def _csv_rows(row: Json) -> Iterator[list[object]]:
+    """`probability` and the reasons are of the first label alone."""
+    for rank, each in enumerate(row["top"], 1):
+        verdict = [row["probability"] if rank == 1 else None, *(str(row[x]).lower() for x in _COLUMNS[-2:])]
+        reasons = f"over {row.get('runner_up')}: {'; '.join(_reasons(row))}" if rank == 1 else None
+        yield [
+            row["path"],
+            each["label"],
+            each["confidence"],
+            rank,
+            *verdict,
+            *[reasons] * ("reasons" in row),
+        ]
+
+
+def _print_table(rows: Iterable[Json], labels: Sequence[str]) -> None:
+    width = max(len(one_line(each)) for each in ("label", *labels))
+
+    def line(confidence: str, label: str, probability: str, verdict: str, path: str) -> None:
+        print(
+            f"{confidence:>10}  {one_line(label):{width}}  {probability:>11}  {verdict:13}  {one_line(path)}"
         )
-        reporter.note(*(f"Skipped: {each.error}" for each in predictions if each.error))
-    labelled = [each for each in predictions if each.top]
-    if not labelled:
-        raise UserError("None of these images could be read.")
-    rows = [(each.path, rank, *pair) for each in labelled for rank, pair in enumerate(each.top, 1)]
-    if args.json:
-        tops = [[{"label": label, "confidence": p} for label, p in each.top] for each in labelled]
-        print_json(
-            [
-                {"path": printable(each.path), **top[0], "top": top}
-                for each, top in zip(labelled, tops, strict=True)
-            ]
+
+    for count, row in enumerate(rows):
+        if not count:
+            line("confidence", "label", "probability", "verdict", "path")
+        line(
+            f"{row['confidence']:.3f}", row["label"], f"{row['probability']:.3f}", _verdict(row), row["path"]
         )
-    elif args.csv:
-        sys.stdout.write(
-            csv_text(("path", "label", "confidence", "rank"), ((p, c, q, r) for p, r, c, q in rows))
-        )
-    else:
-        print_table(("confidence", "label", "path"), ((f"{q:.3f}", c, p) for p, _, c, q in rows), numeric=1)
+        for each in row["top"][1:]:
+            line(f"{each['confidence']:.3f}", each["label"], "", "", row["path"])
+        if reasons := _reasons(row):
+            print(f"{'':12}{one_line(row['label'])} rather than {one_line(row['runner_up'])}:")
+            for reason in reasons:
+                print(f"{'':14}{one_line(reason)}")

@@ -1,25 +1,19 @@
 """`ipo-tui predict` on a segmentation run: a mask and an overlay for each image."""
 
 import os
-import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ipo_tui.cli.output import Reporter, print_json, print_table, printable
+from ipo_tui.cli.output import Reporter, printable
 from ipo_tui.cli.result import load_classifier
+from ipo_tui.cli.streaming import stream_csv, stream_json
 from ipo_tui.datasets.segmentation.painting import class_colours, indexed, overlay
-from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
 from ipo_tui.exports.summary import Json
-from ipo_tui.exports.tables import csv_text
 from ipo_tui.history.state import RunState
-from ipo_tui.worker.scoring import reference_of
-
-if TYPE_CHECKING:
-    from ipo_tui.vision.scorers.mask_prediction import Segmented
+from ipo_tui.prompts.text import one_line
 
 _COLUMNS = ("path", "label", "confidence", "mask", "overlay")
 
@@ -36,51 +30,58 @@ def write_masks(state: RunState, paths: Sequence[Path], args: Namespace) -> None
         raise UserError(f"These images are where the masks would go; give --out a folder other than {out}.")
     if out.is_dir() and any(out.iterdir()) and not args.force:
         raise UserError(f"{out} is not empty; give --out another folder, or --force to write into it.")
-    rows, colours = [], class_colours(selection)
     with Reporter() as reporter:
-        embedder, result = load_classifier(state, args, reporter)
-        from ipo_tui.vision.scorers.mask_prediction import predict_masks
-
-        predictions = predict_masks(embedder, state.classes, result, paths, reference_of(embedder, state))
-        for path, name, found in zip(paths, _names(paths), predictions, strict=True):
-            if isinstance(found, UserError):
-                reporter.note(f"Skipped: {found}")
-                continue
-            files = {"mask": out / "masks" / f"{name}.png", "overlay": out / "overlays" / f"{name}.jpg"}
-            for file in files.values():
-                file.parent.mkdir(parents=True, exist_ok=True)
-            indexed(found.labels, selection).save(files["mask"])
-            overlay(found.image, found.labels, colours).save(files["overlay"], quality=90)
-            written = {key: printable(str(file)) for key, file in files.items()}
-            rows.append({"path": printable(str(path)), **_summary(found, selection), **written})
-        if not rows:
-            raise UserError("None of these images could be read.")
-        lines = zip(selection.mask_indices, selection.classes, strict=True)
-        (out / "classes.txt").write_text(
-            "".join(f"{i} {each.label}\n" for i, each in lines), encoding="utf-8"
-        )
+        rows = _written(state, paths, out, args, reporter)
+        if args.json:
+            stream_json(rows)
+        elif args.csv:
+            stream_csv(_COLUMNS, ([row[column] for column in _COLUMNS] for row in rows))
+        else:
+            _print_table(rows, [each.label for each in selection.classes])
         reporter.note(f"Wrote masks/, overlays/ and classes.txt in {out}.")
-    if args.json:
-        print_json(rows)
-    elif args.csv:
-        sys.stdout.write(csv_text(_COLUMNS, ([row[column] for column in _COLUMNS] for row in rows)))
-    else:
-        cells = ((f"{row['shares'][row['label']]:.0%}", row["label"], row["mask"]) for row in rows)
-        print_table(("area", "largest class", "mask"), cells, numeric=1)
 
 
-def _summary(found: "Segmented", selection: Selection) -> Json:
-    """An image's label is its largest class but the background."""
-    import numpy as np
+def _written(
+    state: RunState, paths: Sequence[Path], out: Path, args: Namespace, reporter: Reporter
+) -> Iterator[Json]:
+    embedder, _ = load_classifier(state, args, reporter)
+    from ipo_tui.worker.predicting import segment_images
 
-    shares = np.bincount(found.labels.ravel()) / found.labels.size
-    present = sorted(np.flatnonzero(shares).tolist(), key=lambda label: -shares[label])
-    largest = next((label for label in present if label != selection.background), present[0])
-    return {
-        "label": selection.classes[largest].label,
-        "confidence": float(found.confidence[found.labels == largest].mean()),
-        "shares": {selection.classes[label].label: float(shares[label]) for label in present},
-    }
+    selection, colours, begun = state.selection, class_colours(state.selection), False
+    for path, name, found in zip(paths, _names(paths), segment_images(embedder, state, paths), strict=True):
+        if isinstance(found, UserError):
+            reporter.note(f"Skipped: {found}")
+            continue
+        files = {"mask": out / "masks" / f"{name}.png", "overlay": out / "overlays" / f"{name}.jpg"}
+        for file in files.values():
+            file.parent.mkdir(parents=True, exist_ok=True)
+        if not begun:
+            lines = (
+                f"{i} {x.label}\n" for i, x in zip(selection.mask_indices, selection.classes, strict=True)
+            )
+            (out / "classes.txt").write_text("".join(lines), encoding="utf-8")
+            begun = True
+        indexed(found.labels, selection).save(files["mask"])
+        overlay(found.image, found.labels, colours).save(files["overlay"], quality=90)
+        summary = dict(zip(("label", "confidence", "shares"), found.summary(selection), strict=True))
+        reporter.clear()
+        yield {
+            "path": printable(str(path)),
+            **summary,
+            **{key: printable(str(x)) for key, x in files.items()},
+        }
+    if not begun:
+        raise UserError("None of these images could be read.")
+
+
+def _print_table(rows: Iterable[Json], labels: Sequence[str]) -> None:
+    width = max(len(one_line(each)) for each in ("largest class", *labels))
+    for count, row in enumerate(rows):
+        if not count:
+            print(f"area  {'largest class':{width}}  mask")
+        print(
+            f"{row['shares'][row['label']]:4.0%}  {one_line(row['label']):{width}}  {one_line(row['mask'])}"
+        )
 
 
 def _names(paths: Sequence[Path]) -> list[Path]:

@@ -2,8 +2,14 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from ipo_tui.errors import OutOfMemory, UserError
 from ipo_tui.history.state import RunState
+from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.decision import Decision
+from ipo_tui.prompts.sets import SEED
+from ipo_tui.worker.estimating import estimated_of
 from ipo_tui.worker.scoring import reference_of
 
 if TYPE_CHECKING:
@@ -11,8 +17,21 @@ if TYPE_CHECKING:
 
 
 def decision_of(embedder: "Embedder", state: RunState) -> Decision:
-    """For the result of a classification run, over all of `state.classes`."""
+    """For the result of a classification run, over all of `state.classes`.
+
+    A run of the first release recorded no embeddings. Without its images, the notes say what is lost.
+    """
+    reference = Reference(np.zeros((0, embedder.texts([SEED.text]).shape[1]), np.float32), ())
+    temperature, notes = 1.0, []
+    try:
+        reference = reference_of(embedder, state)()
+        estimated = estimated_of(embedder, state)
+        temperature = estimated.temperature
+        if not estimated.outcomes:
+            notes.append(f"`probability` is not calibrated, since {estimated.estimate.note}.")
+    except OutOfMemory:
+        raise
+    except UserError as error:
+        notes.append(f"`probability` is not calibrated, since it needs the training images. {error}")
     thresholds, labels = state.steering.thresholds, [each.label for each in state.classes]
-    temperature = state.estimated.temperature if state.estimated else 1.0
-    reference = reference_of(embedder, state)()
-    return Decision.of(reference, labels, temperature, thresholds.keep, thresholds.probability)
+    return Decision.of(reference, labels, temperature, thresholds.keep, thresholds.probability, notes)

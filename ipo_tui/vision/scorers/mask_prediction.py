@@ -28,6 +28,17 @@ class Segmented:
     labels: NDArray[np.int64]  # [height, width]
     confidence: NDArray[np.float32]  # of each pixel's label
 
+    def summary(self, selection: Selection) -> tuple[str, float, dict[str, float]]:
+        """The largest class but the background, its pixels' mean confidence, and each class's share."""
+        shares = np.bincount(self.labels.ravel()) / self.labels.size
+        present = sorted(np.flatnonzero(shares).tolist(), key=lambda label: -shares[label])
+        largest = next((label for label in present if label != selection.background), present[0])
+        return (
+            selection.classes[largest].label,
+            float(self.confidence[self.labels == largest].mean()),
+            {selection.classes[label].label: float(shares[label]) for label in present},
+        )
+
 
 def predict_masks(
     embedder: Embedder,
@@ -44,7 +55,7 @@ def predict_masks(
         patches = embedder.patches(Path(), samples, (start, len(paths)), errors)
         for sample, own in zip(samples, patches, strict=True):
             try:
-                image = load_image(Path(sample.path))
+                image = load_image(Path(sample.path), embedder.pixel_rule)
             except UserError as error:
                 yield error
                 continue
@@ -67,7 +78,9 @@ def side_by_side(
     assert sample.mask
     root, colours, base = Path(selection.root), class_colours(selection), np.array(selection.base)
     pictures = [
-        load_unchanged(root / sample.path, sample.digest).resize((size, size), Image.Resampling.LANCZOS),
+        load_unchanged(root / sample.path, sample.digest, embedder.pixel_rule).resize(
+            (size, size), Image.Resampling.LANCZOS
+        ),
         painted(read_labels(root, sample.mask), colours).resize((size, size), Image.Resampling.NEAREST),
     ]
     [patches] = embedder.patches(root, [sample])

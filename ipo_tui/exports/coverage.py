@@ -1,0 +1,79 @@
+"""A run's thresholds, with coverage against precision, as JSON and in words."""
+
+from ipo_tui.analysis.coverage import Coverage, by_class, curve, overall
+from ipo_tui.datasets.spelling import some
+from ipo_tui.errors import UserError
+from ipo_tui.exports.summary import Json
+from ipo_tui.history.state import RunState
+from ipo_tui.history.steering import Thresholded
+from ipo_tui.prompts.figures import percent
+from ipo_tui.prompts.scores import Outcome
+
+
+def require_classification(state: RunState) -> None:
+    if state.settings.kind == "segmentation":
+        raise UserError("Thresholds are for classification, and this run segments.")
+
+
+def held_out(state: RunState) -> tuple[Outcome, ...]:
+    return state.estimated.outcomes if state.estimated else ()
+
+
+def coverage_summary(state: RunState) -> Json:
+    thresholds, outcomes, base = state.steering.thresholds, held_out(state), state.base_classes
+    classes = zip(base, by_class(outcomes, len(base), thresholds.probability), strict=True)
+    return {
+        "keep": thresholds.keep,
+        "probability": thresholds.probability,
+        "method": state.estimate.method,
+        "overall": _row(overall(outcomes, thresholds.probability)) if outcomes else None,
+        "curve": [_row(each) for each in curve(outcomes, thresholds.probability) if outcomes],
+        "classes": [{"label": name.label, **_row(each)} for name, each in classes if outcomes],
+        "notes": coverage_notes(state),
+    }
+
+
+def coverage_notes(state: RunState) -> list[str]:
+    if not (outcomes := held_out(state)):
+        return [f"There is no coverage to show: {state.estimate.note}."]
+    how = "validation images" if state.estimate.method == "validation" else "training images, each held out"
+    notes = [
+        f"Coverage is the share accepted, of {len(outcomes):,} {how}. "
+        "Precision is the share of those that are right."
+    ]
+    if novel := [state.classes[index].label for index in state.selection.novel]:
+        notes.append(
+            f"The novel classes ({some(novel, 3, 20)}) are left out, so real precision may be lower."
+        )
+    return notes
+
+
+def thresholds_text(thresholds: Thresholded) -> str:
+    turned = (
+        f"“None of these” keeps {100 * thresholds.keep:g}% of images like the training images."
+        if thresholds.keep < 1
+        else "“None of these” is off."
+    )
+    if not thresholds.probability:
+        return f"{turned} Any probability is accepted."
+    return f"{turned} Below probability {thresholds.probability:g}, an image is left for a person."
+
+
+def precision_text(coverage: Coverage) -> str:
+    """Such as 96.2 (89–99)."""
+    if not coverage.interval:
+        return percent(None)
+    return "{} ({:.0f}–{:.0f})".format(percent(coverage.precision), *coverage.interval)
+
+
+def _row(coverage: Coverage) -> Json:
+    low, high = coverage.interval or (None, None)
+    return {
+        "probability": coverage.probability,
+        "images": coverage.images,
+        "accepted": coverage.accepted,
+        "coverage": coverage.coverage,
+        "precision": coverage.precision,
+        "low": low,
+        "high": high,
+    }
