@@ -171,14 +171,13 @@ def weigh(shots: Shots, pool: Pool, offers: Offers, recipe: Recipe, progress: Pr
     shares = shots.shares * shots.observed.sum()
     usual = np.concatenate([USUAL_WEIGHT * (offers.signs > 0), [1], np.zeros(shots.classes)])
 
-    def by_class(weights: NDArray[np.floating]) -> csr_array:
-        return csr_array((weights, (offers.owners, np.arange(count))), (shots.classes, count))
+    owned = csr_array((np.ones(count, np.float32), (offers.owners, np.arange(count))), (shots.classes, count))
 
     def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         progress("Weighing sentences")
         weights, scale, offsets = np.split(point, [count, count + 1])
         log_probabilities = log_softmax(
-            scale * templates + offsets[:, None] + by_class(weights) @ scores, axis=0
+            scale * templates + offsets[:, None] + owned @ (weights[:, None] * scores), axis=0
         )
         errors = (np.exp(log_probabilities) - truth) * shares
         gradient = [
@@ -200,5 +199,5 @@ def weigh(shots: Shots, pool: Pool, offers: Offers, recipe: Recipe, progress: Pr
     bounds = [*zip(low, high, strict=True), (0, HEAVIEST), *[(None, None)] * shots.classes]
     point = minimize(objective, usual, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}).x
     weights, [scale], offsets = np.split(point.astype(np.float32), [count, count + 1])
-    summed, offsets = scale * pool.templates + by_class(weights) @ vectors, offsets + scale * bias
+    summed, offsets = scale * pool.templates + owned @ (weights[:, None] * vectors), offsets + scale * bias
     return Fit(offers, weights, float(scale), offsets, Classifier(summed, offsets - summed @ centre))

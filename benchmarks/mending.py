@@ -1,0 +1,143 @@
+"""On the samples: the estimate's gap to test accuracy, the audit's finds, the queue's gain, a relabel's time.
+
+Its runs are ordinary ones under IPO_TUI_HOME. It shares the searches of `quality.py`.
+"""
+
+import argparse
+import random
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean, median
+
+from PIL import Image
+from quality import TASKS, searched
+from samples import LOADED, scoring
+
+from ipo_tui.datasets.edits import Relabelled
+from ipo_tui.datasets.images import file_digest
+from ipo_tui.datasets.selection import UNLABELLED, Sample
+from ipo_tui.history.commands import Go, Offer, Update
+from ipo_tui.prompts.protocols import silent
+from ipo_tui.runs.creation import create_run
+from ipo_tui.search.estimating import estimated
+from ipo_tui.worker.auditing import audit, suspect_labels
+from ipo_tui.worker.foreground import drive
+
+WRONG, LOOKED_AT, COPIES, LABELS, RANDOM_DRAWS = 0.05, 0.10, 10, 48, 3
+
+
+def driven(folder, *commands, query=None):
+    found = drive(folder, commands, isinstance(commands[0], Go), loaded=LOADED, query=query)
+    found.raise_refusal()
+    return found
+
+
+def on_test(state, prompt_set=None):
+    return scoring(state).on_test([prompt_set or state.result]).rows[0].base
+
+
+def estimate(state, seed):
+    found = {}
+    for name, prompt_set in (("", state.result), ("words: ", state.result.words_only)):
+        scorers, test = scoring(state).scorers, on_test(state, prompt_set)
+        own, training = estimated(state, scorers, prompt_set).estimate, scorers.train.score([prompt_set])[0]
+        found |= {
+            f"{name}estimate": own.accuracy,
+            f"{name}test": test,
+            f"{name}gap": abs(own.accuracy - test),
+            f"{name}training's gap": abs(training.accuracy - test),
+            f"{name}in the interval": float(own.low <= test <= own.high),
+        }
+    return found
+
+
+def labels(state, seed):
+    """The whole search runs on the changed labels."""
+    selection, draws = state.selection, random.Random(seed)
+    wrong = draws.sample(selection.train, round(WRONG * len(selection.train)))
+    count = len(selection.classes)
+    train = [
+        replace(each, label=(each.label + draws.randrange(1, count)) % count) if each in wrong else each
+        for each in selection.train
+    ]
+    noisy = driven(create_run(state.settings, replace(selection, train=tuple(train))), Go(auto=True)).state
+    first = suspect_labels(noisy, scoring(noisy).scorers, silent)[: round(LOOKED_AT * len(train))]
+    return {"found, %": 100 * len({x.path for x in first} & {x.path for x in wrong}) / len(wrong)}
+
+
+def duplicates(state, seed):
+    selection, draws, copies = state.selection, random.Random(seed), {}
+    with tempfile.TemporaryDirectory() as folder:
+        for number, each in enumerate(draws.sample(selection.train, COPIES)):
+            image, path = (
+                Image.open(Path(selection.root, each.path)).convert("RGB"),
+                Path(folder, f"{number}.jpg"),
+            )
+            scale = draws.uniform(0.5, 1.5)
+            image.resize([round(scale * side) for side in image.size]).save(
+                path, quality=draws.randint(50, 90)
+            )
+            copies[each.path, str(path)] = Sample(str(path), each.label, file_digest(path))
+        state = state.copy()
+        state.edited = replace(selection, test=(*selection.test, *copies.values()))
+        pairs = {each.paths for each in audit(state, scoring(state), silent).duplicates}
+    return {f"found of {COPIES}": len(pairs & copies.keys()), "other pairs": len(pairs - copies.keys())}
+
+
+def queue(state, seed):
+    """The training images lose their labels, and the data's own labels answer the queue."""
+    selection = state.selection
+    truth = {each.path: selection.classes[each.label].label for each in selection.train}
+    pool = replace(
+        selection, train=(), unlabelled=tuple(replace(x, label=UNLABELLED) for x in selection.train)
+    )
+    folder = create_run(state.settings, pool)
+    found = {"no labels": on_test(driven(folder, Update()).state)}
+    for _ in range(LABELS):
+        [offer] = driven(folder, Update(), query=Offer()).answer.offers
+        last = driven(folder, Relabelled((offer.path,), truth[offer.path], offer.at_random)).state
+    at_random = []
+    for draw in range(RANDOM_DRAWS):
+        paths = random.Random(f"{seed} {draw}").sample(sorted(truth), LABELS)
+        classes = sorted({truth[path] for path in paths})
+        edits = (Relabelled(tuple(x for x in paths if truth[x] == label), label, True) for label in classes)
+        at_random.append(on_test(driven(create_run(state.settings, pool), Update(), *edits).state))
+    return found | {"queue": on_test(last), "at random": fmean(at_random)}
+
+
+def relabel(state, seed):
+    """From the command to the recorded estimate, beside a new search with its embeddings cached."""
+    folder, seconds = create_run(state.settings, state.selection), []
+    start = time.perf_counter()
+    driven(folder, Go(auto=True))
+    search = time.perf_counter() - start
+    for each in random.Random(seed).sample(state.selection.train, 5):
+        start = time.perf_counter()
+        assert driven(folder, Relabelled((each.path,), state.classes[each.label - 1].label)).state.estimated
+        seconds.append(time.perf_counter() - start)
+    return {"seconds": median(seconds), "a new search": search}
+
+
+MEASURES = {each.__name__: each for each in (estimate, labels, duplicates, queue, relabel)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("samples", type=lambda text: Path(text).absolute(), help="a folder of them")
+    parser.add_argument("measures", nargs="+", choices=MEASURES)
+    parser.add_argument("--sets", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--name", default="quality", help="begins the searches' names")
+    parser.set_defaults(llm="none", descriptions="true", shots=16, novel="none")
+    options = parser.parse_args()
+    for name in options.measures:
+        for sample in options.sets:
+            rows = [MEASURES[name](searched(options, sample, seed), seed) for seed in options.seeds]
+            cells = (f"{key} {fmean(row[key] for row in rows):.2f}" for key in rows[0])
+            print(name, sample, *cells, sep=" | ", flush=True)
+
+
+if __name__ == "__main__":
+    main()
