@@ -25,6 +25,7 @@ _TABLE = (
     Format("json", (".json",), "the result and its figures", "worker.exporting:result_json"),
     Format("csv", (".csv",), "every scored prompt", "worker.exporting:scored_prompts"),
     Format("markdown", (".md", ".markdown"), "a short report", "worker.exporting:markdown"),
+    Format("html", (".html", ".htm"), "a report to hand over", "worker.reporting:html"),
     Format("prompts", (".txt",), "the result, to edit and inject", "worker.exporting:prompts"),
     Format("manifest", (".csv",), "the images with corrected labels", "worker.exporting:manifest"),
     Format("classifier", (), "weights and a script for torch", "worker.model_exports:classifier", True),

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ipo_tui.analysis.evaluation import Evaluated
+from ipo_tui.exports.recorded_tests import recorded_figures
 from ipo_tui.exports.sentences import explained, fit_lines, shortcut_warnings
 from ipo_tui.history.state import RunState
-from ipo_tui.prompts.figures import METRIC_NAMES, percent
+from ipo_tui.prompts.figures import METRIC_NAMES, estimate_sentence, percent
 from ipo_tui.prompts.sets import SEED
 from ipo_tui.prompts.text import one_line
 
@@ -18,11 +18,16 @@ def markdown_report(name: str, state: RunState) -> str:
         ("Model", f"{settings.model} in {settings.precision}"),
         ("Search", f"{settings.strategy}, {state.steps_done} steps with {settings.llm}"),
         ("Shots", f"{settings.shots}, seed {settings.seed}"),
+        (
+            "Images",
+            f"{len(selection.train)} training, {len(selection.val)} validation, {len(selection.test)} test",
+        ),
         ("Tokens", f"{state.usage.tokens:,}" + " (estimated)" * state.usage.estimated),
     ]
     sections = [f"# {literal(name)}", markdown_table(("Setting", "Value"), facts)]
     if best := state.best:
-        sections += ["## Result", "\n".join(f"- {literal(each)}" for each in best.prompt_set.templates)]
+        sections += ["## Result", literal(estimate_sentence(state.estimate, settings.metric))]
+        sections += ["\n".join(f"- {literal(each)}" for each in best.prompt_set.templates)]
         names = {each.label: each.name for each in state.classes}
         rows = [
             (names.get(s.label, s.label), f"{s.weight:+.2f}", str(s), each.source, each.auroc_text)
@@ -47,15 +52,17 @@ def markdown_report(name: str, state: RunState) -> str:
 
 
 def _on_test(state: RunState) -> list[str]:
-    """The seed's and the result's figures, unless a class has been reworded since they were taken."""
-    current = (record.event for record in state.findings if record.seq > state.context_at)
-    latest = {row.key: row for test in current if isinstance(test, Evaluated) for row in test.rows}
+    """The seed's and the result's figures, unless the data has changed since they were taken."""
+    if not state.selection.test:
+        return []
     result = (state.result or SEED).key
-    rows = [latest[key] for key in dict.fromkeys([SEED.key, result]) if key in latest]
+    latest = {key: found for key in (SEED.key, result) if (found := recorded_figures(state, key))}
+    rows = [row for row, _ in latest.values()]
     figures = ((*map(percent, row.columns), name) for each in rows for row, name in each.lines)
     return [
         f"## On {len(state.selection.test)} test images" + ", as mIoU" * (state.settings.metric == "miou"),
         *[markdown_table(("Base", "Novel", "H", "All classes", "Balanced", "Prompt"), figures)] * bool(rows),
+        *dict.fromkeys(test.note for _, test in latest.values() if test.note),
         *["The result has no test figures; `ipo-tui eval --run` takes them."] * (result not in latest),
         f"Prompts tried on the test images: {len(state.tested)}.",
     ]

@@ -1,0 +1,78 @@
+"""Fills the report's templates. They escape every value, so users' text stays text."""
+
+import shlex
+from datetime import datetime
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ipo_tui.datasets.edits import sides_by_path
+from ipo_tui.datasets.segmentation.painting import class_colours
+from ipo_tui.datasets.spelling import counted, some
+from ipo_tui.exports.html import figures, predictions, reproduction
+from ipo_tui.exports.html.cautions import cautions
+from ipo_tui.exports.html.classes import described_classes, image_counts
+from ipo_tui.exports.html.pictures import LARGE, SMALL, address, thumbnails
+from ipo_tui.exports.html.predictions import Predictions
+from ipo_tui.exports.recorded_tests import recorded_confusions, recorded_figures
+from ipo_tui.exports.sentences import shortcut_warnings
+from ipo_tui.exports.source import Source
+from ipo_tui.prompts.figures import METRIC_NAMES, percent
+from ipo_tui.prompts.scores import Estimated
+from ipo_tui.prompts.text import plain
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=lambda value: plain(value) if type(value) is str else value,  # Markup is a str too
+)
+_TEMPLATES.filters |= {
+    "address": address,
+    "counted": counted,
+    "number": "{:,}".format,
+    "percent": percent,
+    "quoted": shlex.quote,
+    "some": some,
+}
+
+
+def html_report(source: Source, estimated: Estimated, seen: Predictions | None) -> str:
+    """`seen` holds no test image. Those are shown only as the run has recorded them."""
+    state, result, selection = source.state, source.result, source.state.selection
+    matrix, recorded = recorded_confusions(state, result.key), recorded_figures(state, result.key)
+    on_test = Predictions("test", matrix, matrix.outcomes) if matrix else None
+    looks = [each for each in (on_test, seen) if each]
+    rows, classes = figures.class_rows(state, seen, on_test), described_classes(state)
+    examples = (path for each in classes for path in each.pictures)
+    errors = (each.path for look in looks for each in look.errors[: predictions.MOST_ERRORS])
+    small = thumbnails(selection, examples, SMALL, source.progress)
+    large = thumbnails(selection, errors, LARGE, source.progress)
+    return _TEMPLATES.get_template("report.html").render(
+        name=source.name,
+        date=f"{datetime.fromtimestamp(state.last.time):%Y-%m-%d}",
+        state=state,
+        selection=selection,
+        result=result,
+        masks=state.settings.metric == "miou",
+        metric=METRIC_NAMES[state.settings.metric],
+        estimate=estimated.estimate,
+        parts=figures.parts(state, on_test),
+        evaluation=recorded and recorded[1],
+        linear_head=figures.linear_head(state),
+        cautions=list(cautions(state, estimated, rows)),
+        shortcuts=shortcut_warnings(state),
+        rows=rows,
+        seen=seen,
+        looks=looks,
+        limits=predictions,
+        classes=classes,
+        colours=class_colours(selection),
+        samples={path: sample for path, (_, sample) in sides_by_path(selection).items()},
+        small=small,
+        large=large,
+        missing=len({path for found in (small, large) for path in found if not found[path]}),
+        counts=image_counts(state),
+        command=reproduction.run_command(source.name, state),
+        by_hand=reproduction.changes_by_hand(state),
+        facts=reproduction.facts(state),
+    )
