@@ -48,4 +48,14 @@ ANALYSES = {
         "c",
         "Compare it with the marked prompt, or else the best or the seed",
     ),
+    "confusions": Entry(
+        CountConfusions,
+        ConfusionMatrix,
+        "confusions:ConfusionsDialog",
+        "M",
+        "See its confusion matrix, with precision and recall",
+    ),
+    "audit": Entry(
+        Audit, Audited, "audit:AuditDialog", "W", "Find labels that are likely wrong, and near-duplicates"
+    ),
 }

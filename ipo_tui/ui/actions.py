@@ -1,5 +1,6 @@
 """The one table of actions. Key bindings, the footer, help and the palette all come from it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from textual.binding import Binding, BindingType
@@ -49,15 +50,22 @@ GROUPS = {
         ("ban", "b", "ban", "Ban it, or lift the ban"),
         ("choose", "asterisk", "result", "Make it the run's result"),
     ),
-    "Steer": _actions(
+    "Labels": _actions(
+        ("label", "L", "label", "Label images, the one that would teach most first"),
+        ("add", "O", "add images", "Add a folder of labelled images, or a new class"),
+        ("review", "F", "review", "Review the predictions for any folder in the queue"),
+    ),
+    "Undo": _actions(
         ("undo", "u", "undo", "Undo your last action"),
         ("redo", "U", "redo", "Redo what you undid"),
+    ),
+    "Steer": _actions(
         ("accept_all", "A", "accept all", "Accept every pending candidate"),
         ("note", "n", "note", "Give the LLM a standing note"),
         ("ban_words", "B", "ban words", "Ban words and phrases"),
         ("template", "T", "template", "Edit the meta-prompt's template"),
         ("captions", "C", "captions", "Edit the image captions"),
-        ("names", "N", "names", "Reword class names"),
+        ("names", "N", "names", "Reword class names, scored as you type"),
         ("settings", "comma", "settings", "Change the LLM, candidate count, steps or budget"),
     ),
     "Stages of the full strategy": _actions(
@@ -84,6 +92,7 @@ GROUPS = {
     ),
     "Look": _actions(
         ("details", "enter,l", "details", "See the selected prompt whole, and where it came from"),
+        ("images", "V", "images", "See the run's images, and mend their labels"),
         ("reply", "t", "reply", "Show the meta-prompt as sent, the raw reply, or the next meta-prompt"),
         ("findings", "f", "analyses", "Open an analysis that the run has recorded"),
         ("copy", "y", "copy", "Copy the selected prompt to your clipboard, over SSH too"),
@@ -112,7 +121,8 @@ GROUPS = {
     ),
     "A new run": _actions(
         ("start", "enter", "start", "Create the run and open it"),
-        ("reword", "N", "reword class names", "Correct the names that the model will read"),
+        ("describe", "D", "describe classes", "Say what each class looks like, in short sentences"),
+        ("reword", "N", "reword names", "Correct the names that the model will read"),
     ),
     "Occlusion": _actions(
         ("delete_word", "d", "delete", "Delete the selected words, and score the result"),
@@ -128,6 +138,43 @@ GROUPS = {
         ("refit", "f", "refit", "Fit all weights but the pinned anew"),
         ("matches", "m", "images", "See the training images that the selected sentence matches best"),
     ),
+    "The queue": _actions(
+        ("skip", "space", "skip", "Pass this image over"),
+        ("at_random", "r", "random", "Switch to random images, which alone count in the estimate, or back"),
+    ),
+    "Audit": _actions(
+        ("agree", "a", "agree", "Give the image the suggested class"),
+        ("other_list", "d", "labels/duplicates", "Switch between doubtful labels and near-duplicates"),
+        ("audit_again", "r", "again", "Audit the data as it now is"),
+    ),
+    "An image": _actions(
+        ("enlarge", "enter", "enlarge", "See it at full size, with the sentences that decided it"),
+        ("exclude", "x", "exclude", "Exclude it from the run, or take it back in"),
+        ("relabel", "c", "class", "Choose its class from a list; the keys 1 to 9 do so at once"),
+    ),
+    "At full size": _actions(
+        ("next_image", "right", "next", "Go to the next image"),
+        ("previous_image", "left", "back", "Go to the previous image"),
+        ("picture_alone", "z", "zoom", "Give the picture the whole width, or bring the text back"),
+    ),
+    "The run's images": _actions(
+        ("one_class", "slash", "filter", "Show one class"),
+        ("one_side", "s", "side", "Show one side: training, validation, unlabelled, to review or excluded"),
+        ("wrong_only", "w", "wrong", "Show only those that are wrong when held out, or all"),
+    ),
+    "Confusions": _actions(
+        ("pair_images", "enter", "images", "See the images of the selected cell"),
+        ("next_pair", "n", "next", "Go to the next largest confusion"),
+        ("on_test", "t", "test", "Count on the test images; the run counts each try"),
+        ("find_class", "slash", "find", "Find a class, among all with their recall and precision"),
+        ("held_out", "V", "held out/train", "Switch between held-out and training images"),
+        ("previous_pair", "N", "previous", "Go back to the larger confusion"),
+    ),
+    "New images": _actions(
+        ("take", "enter", "take them in", "Take the images into the run"),
+        ("describe_new", "D", "describe", "Say what each new class looks like"),
+    ),
+    "A list": _actions(("narrow", "slash", "filter", "Filter the list by what you type")),
     "Typing": _actions(
         ("submit", "ctrl+s", "save", "Take what you typed"),
         ("external", "ctrl+o", "$EDITOR", "Open the text in your editor"),
@@ -135,18 +182,19 @@ GROUPS = {
     "Dialogs": _actions(("close", "escape,q", "close", "Close this")),
     "Anywhere": _actions(
         ("palette", "colon", "palette", "Find an action by name"),
-        ("help", "question_mark", "help", "List the keys"),
+        ("help", "question_mark,f1", "help", "List the keys"),
     ),
 }
 ACTIONS = {action.id: action for group in GROUPS.values() for action in group}
 
 
-def bindings(*groups: str, through: str | None = None) -> list[BindingType]:
+def bindings(*groups: str, through: str | None = None, only: Collection[str] = ACTIONS) -> list[BindingType]:
     """A key calls `action_ID`, or `action_THROUGH(ID)` where handlers are looked up in a table."""
     return [
         Binding(each.keys, f"{through}('{each.id}')" if through else each.id, each.label, id=each.id)
         for group in groups
         for each in GROUPS[group]
+        if each.id in only
     ]
 
 

@@ -13,11 +13,12 @@ from ipo_tui.errors import UserError
 from ipo_tui.llm.specs import redact
 from ipo_tui.ui.actions import read_keymap
 from ipo_tui.ui.palette import ActionProvider
+from ipo_tui.ui.pictures.picture import GraphicsApp
 from ipo_tui.ui.screens.home import HomeScreen
 from ipo_tui.ui.typing_ahead import TypeAheadApp
 
 
-class IpoApp(TypeAheadApp[str | UserError]):
+class IpoApp(TypeAheadApp[str | UserError], GraphicsApp[str | UserError]):
     """Exits with a line to print, or with the error that stopped it."""
 
     TITLE = "ipo-tui"

@@ -2,14 +2,16 @@
 
 from typing import Any
 
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 from textual.dom import DOMNode
 
 from ipo_tui.history.events import PromptStatus
 from ipo_tui.history.findings import Split
-from ipo_tui.prompts.figures import percent
+from ipo_tui.history.state import RunState
+from ipo_tui.prompts.figures import estimate_text, percent
 from ipo_tui.prompts.scores import Score
-from ipo_tui.prompts.sets import CLASS
+from ipo_tui.prompts.sets import CLASS, ClassName
 from ipo_tui.prompts.text import one_line, plain
 
 GOOD, BAD, WARN, ACCENT, DIM = "#5fd787", "#ff6b6b", "#ffd75f", "#5fd7ff", "#8a8a8a"
@@ -27,6 +29,20 @@ SIGNS = {
 
 def line(text: str, style: str = "") -> Text:
     return Text(one_line(text), style)
+
+
+def shortened(text: str, width: int) -> str:
+    """Cut in the middle, since names and paths often share their beginning."""
+    whole = one_line(text)
+    if cell_len(whole) <= width:
+        return whole
+    end = set_cell_size(whole[::-1], width * 2 // 3).rstrip()[::-1]
+    return f"{set_cell_size(whole, width - cell_len(end) - 1)}…{end}"
+
+
+def cut(text: str, width: int, style: str = "") -> Text:
+    """For a column: exactly as wide as it."""
+    return Text(set_cell_size(shortened(text, width), width), style)
 
 
 def prose(text: str, style: str = "") -> Text:
@@ -51,9 +67,28 @@ def change(delta: float, digits: int = 1, lower_is_better: bool = False, width: 
 
 def figures(score: Score | None, metric: str = "accuracy", val: bool = False) -> str:
     """The objective, the same on validation images if wanted, and the loss, at a fixed width."""
+    score = score if score and score.images else None
     shown = [score, score and score.val] if val else [score]
     objectives = "".join(f"{percent(each.objective(metric) if each else None):>5} " for each in shown)
     return f"{objectives}{f'{score.loss:.2f}' if score else '–':>5}"
+
+
+def estimate(state: RunState, images: bool = True) -> Text:
+    """The result's figure on images that were not fitted, or why there is none."""
+    if state.estimated is None:
+        return Text("No estimate yet", DIM)
+    found = state.estimate
+    if found.accuracy is None:
+        return line(f"No estimate: {found.note}", WARN)
+    how = "val" if found.method == "validation" else "cross-validated"
+    return Text.assemble(
+        "Estimate ", (estimate_text(found), "bold"), (f" on {found.images:,} {how}" * images, DIM)
+    )
+
+
+def class_line(item: ClassName) -> Text:
+    label = line(f"from {item.label}" if item.label != item.name else "", DIM)
+    return Text.assemble(line(item.name), "  ", label)
 
 
 def images(count: int, split: Split) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from textual.screen import Screen
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Ack, Answer, Command, Heartbeat, Query
+from ipo_tui.history.commands import Ack, Answer, Command, Heartbeat, Query, Update
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.figures import progress_text
 from ipo_tui.runs.creation import what_is_sent
@@ -25,6 +25,12 @@ class Session:
         self._agreed: set[str] = set()
         self._waiting: dict[int, Then] = {}
         self._unasked: Answer | None = None  # why the latest query could not be sent
+        self._updates = 0
+
+    @property
+    def refitting(self) -> bool:
+        """The data was edited, and the state's result and estimate are still those from before."""
+        return self._updates > 0
 
     @property
     def state(self) -> RunState:
@@ -90,7 +96,15 @@ class Session:
     def poll(self) -> None:
         self.link.supervise_worker()
         acks = {id_: ack for id_ in self._waiting if (ack := self.link.database.ack(id_))}
+        edits = self.state.steering.edits
         self.link.follow()  # after the acknowledgements, so that their records are in the state
         self.heartbeat = self.link.heartbeat()
         for id_, ack in acks.items():
             self._waiting.pop(id_)(ack)
+        if acks and self.state.steering.edits != edits:
+            self._updates += 1
+            self.send(Update(), self._updated)
+
+    def _updated(self, ack: Ack) -> None:
+        self._updates -= 1
+        self.report(ack)

@@ -21,13 +21,13 @@ async def test_the_balanced_metric_is_the_figure_on_every_screen(new_run, colour
         score = person.state.current_scores[person.state.best.id]
         balanced = f"{score.balanced:.1f}"
         assert balanced != f"{score.accuracy:.1f}"
-        await person.sees(f"best {balanced}", f"balanced {balanced}")
+        await person.sees(f"train {balanced}", f"balanced {balanced}")
         for key in "oS":
             await person.press(key)
             await person.sees(f"balanced accuracy {balanced}, loss")
             await person.press("escape")
     async with opened() as person:
-        await person.sees(f" {balanced}  a photo of <CLASS>")
+        await person.sees(f" {balanced}   0  ", "a photo of <CLASS>")
     assert f"| {balanced} | {score.loss:.2f} | seed |" in markdown_report(folder.name, folder.state())
     main(["runs"])
     assert capsys.readouterr().out.splitlines()[-1].split()[3] == balanced

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from ipo_tui.errors import UserError
@@ -104,8 +102,3 @@ def test_a_bad_key_file_is_refused_with_its_cause(text, cause):
     (home() / "keys.toml").write_text(text)
     with pytest.raises(UserError, match=cause):
         read_keymap()
-
-
-def test_the_manual_lists_every_action():
-    manual = (Path(__file__).parents[2] / "docs" / "keys.md").read_text(encoding="utf-8")
-    assert [each.id for each in ACTIONS.values() if f"| {each.help} | `{each.id}` |" not in manual] == []

@@ -9,9 +9,11 @@ from textual.widgets import Static
 
 from ipo_tui.analysis.comparison import Compared
 from ipo_tui.errors import UserError
+from ipo_tui.prompts.figures import estimate_sentence, estimate_text, percent
 from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.finding import FindingDialog
+from ipo_tui.ui.dialogs.mending import MendingDialog, Series
 from ipo_tui.ui.dialogs.mistakes import mistaken
 from ipo_tui.ui.session import Session
 from ipo_tui.ui.widgets.gallery import Gallery
@@ -30,9 +32,8 @@ def word_diff(first: str, second: str) -> Text:
     return Text(" ").join(parts)
 
 
-class ComparisonDialog(FindingDialog[Compared]):
+class ComparisonDialog(FindingDialog[Compared], MendingDialog):
     HEADING = "Compare"
-    HINTS = (("↑↓", "image"),)
 
     @staticmethod
     def arguments(session: Session) -> tuple[PromptSet, PromptSet]:
@@ -48,28 +49,49 @@ class ComparisonDialog(FindingDialog[Compared]):
         yield self._summary
         yield self._gallery
 
+    def series(self) -> Series:
+        return Series(
+            self._gallery.paths, self._gallery.rows.cursor, self.finding.second if self.finding else None
+        )
+
     def present(self, finding: Compared) -> None:
         metric, texts = self.state.settings.metric, (finding.first.text, finding.second.text)
-        sides = (
-            Text.assemble((name, f"bold {look.WARN}"), f"{look.figures(score, metric)}  ", look.prompt(text))
-            for name, score, text in zip("AB", finding.scores, texts, strict=True)
-        )
+        figures = [look.figures(score, metric) for score in finding.scores]
+        if estimated := any(each.accuracy is not None for each in finding.estimates):
+            pairs = zip(finding.estimates, finding.scores, strict=True)
+            figures = [
+                f" estimate {estimate_text(estimate)}, train {percent(score.objective(metric))}"
+                for estimate, score in pairs
+            ]
+        sides = [
+            Text.assemble((name, f"bold {look.WARN}"), f"{figure}  ", look.prompt(text))
+            for name, figure, text in zip("AB", figures, texts, strict=True)
+        ]
+        for each in sides if estimated else ():
+            each.truncate(self.box.content_size.width or 76, overflow="ellipsis")
         verdict = Text(finding.verdict, f"bold {look.GOOD if finding.p_value < 0.05 else look.WARN}")
         test = "Exact sign test of each image's wrong pixels." if metric == "miou" else "Exact McNemar test."
-        caveat = test + " A prompt picked on these images flatters itself." * (finding.split == "train")
+        caveat = test + " A prompt picked on these images flatters itself." * (
+            finding.split == "train" and not finding.held_out
+        )
+        if finding.estimates and not estimated:
+            caveat += f" {estimate_sentence(finding.estimates[-1], metric)}"
         self._summary.update(
             look.lines(
                 *sides, Text("A → B".ljust(14), look.DIM) + word_diff(*texts), verdict, Text(caveat, look.DIM)
             )
         )
         self.box.border_subtitle = look.images(finding.scores[0].images, finding.split)
+        if finding.held_out:
+            self.box.border_subtitle = f"{finding.held_out:,} training images, each held out of the fit"
         self._gallery.border_title = "What B changes: truth → the wrong prediction"
         self._gallery.rows.empty = "Both get the same images right."
         gain, loss = ("+ better ", "- worse  ") if metric == "miou" else ("+ fixed  ", "- broken ")
         groups = ((gain, look.GOOD), finding.fixed), ((loss, look.BAD), finding.broken)
+        width = self._gallery.row_width - len(gain)
         self._gallery.fill(
             [
-                (Text.assemble(label, mistaken(finding.classes, each.truth, each.predicted)), each)
+                (Text.assemble(label, mistaken(finding.classes, each.truth, each.predicted, width)), each)
                 for label, outcomes in groups
                 for each in outcomes
             ],

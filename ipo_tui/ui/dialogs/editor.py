@@ -22,7 +22,7 @@ from ipo_tui.ui.dialogs.base import Dialog
 from ipo_tui.ui.dialogs.external import edited
 from ipo_tui.ui.session import Session
 
-_SETTLE = 0.12  # seconds without a key press before a draft is sent
+SETTLE = 0.12  # seconds without a key press before a draft is sent
 
 
 class Editor(Dialog):
@@ -79,7 +79,8 @@ class Editor(Dialog):
         return form_problem(draft, {each.label for each in state.classes}) or (word and f"“{word}” is banned")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "submit"  # one line needs no second key beside enter
+        # One line needs no second key beside enter.
+        return action != "submit" and super().check_action(action, parameters)
 
     def _follow(self) -> None:
         text = self._input.value
@@ -92,7 +93,7 @@ class Editor(Dialog):
             self._show(look.prose(self._hint, look.DIM))
             return
         draft = text, self._session.state.context_at
-        if draft != self._sent and time.monotonic() - self._typed_at >= _SETTLE:
+        if draft != self._sent and time.monotonic() - self._typed_at >= SETTLE:
             self._sent = draft
             self._session.query(Draft(prompt_set, self._part))
         answer = self._session.answer() if draft == self._sent else None
@@ -117,6 +118,8 @@ class Editor(Dialog):
         state, parts = self._session.state, [waiting]
         if answer.problem:
             parts = [look.line(f"Cannot be added: {answer.problem}", look.BAD)]
+        elif answer.score and not answer.score.images:
+            parts = [Text("No image has a label yet, so there is no score.", look.DIM)]
         elif score := answer.score:
             best = state.current_scores.get(state.best.id) if state.best else None
             parts = [self._figures(score, best, "train")]

@@ -35,9 +35,9 @@ class EvaluationDialog(FindingDialog[Evaluated]):
                 percent(finding.linear_head), *"––––", "a linear head on the same shots", style=look.DIM
             )
         tried = f"Prompts tried on the test images in this run: {len(self.state.tested)}."
-        self._figures.update(
-            Group(table, Text(f"{tried} Choosing by these figures inflates them.", look.WARN))
-        )
+        notes = [Text(finding.note, look.DIM)] if finding.note else []
+        notes.append(Text(f"{tried} Choosing by these figures inflates them.", look.WARN))
+        self._figures.update(Group(table, *notes))
         metric = self.state.settings.metric
         self.box.border_subtitle = tested_on(finding.base_images, finding.novel_images, metric)
         self._recall.border_title = f"The last prompt's {recall_name(metric)}, over all classes"

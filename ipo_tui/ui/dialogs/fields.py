@@ -32,6 +32,7 @@ class FieldsDialog(Dialog):
         apply: Callable[[dict[str, str]], object],
         hint: str | Mapping[str, str] = "",
         check: Callable[[dict[str, str]], object] = dict,
+        error: UserError | None = None,
     ) -> None:
         super().__init__(title)
         self._fields = {
@@ -39,20 +40,22 @@ class FieldsDialog(Dialog):
             for name, value in values.items()
         }
         self._apply, self._check, self._hint = apply, check, hint
+        self._error = error  # of an earlier try with these values
         self._message = Static(classes="message")
 
     def body(self) -> ComposeResult:
         with VerticalScroll(classes="fields", can_focus=False):
             for name, field in self._fields.items():
                 with Horizontal(classes="field"):
-                    yield Label(look.line(name.replace("_", " ")))
+                    yield Label(look.cut(name.replace("_", " "), max(map(len, self._fields)) + 2))
                     yield field
         yield self._message
 
     def on_descendant_focus(self) -> None:
         name = self.focused.name if self.focused else None
         hint = self._hint if isinstance(self._hint, str) else self._hint.get(name or "", "")
-        self._message.update(look.prose(hint, look.DIM))
+        error, self._error = self._error, None
+        self._message.update(look.prose(str(error), look.BAD) if error else look.prose(hint, look.DIM))
 
     def on_input_submitted(self) -> None:
         values = {name: field.value for name, field in self._fields.items()}

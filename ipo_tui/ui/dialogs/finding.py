@@ -8,7 +8,9 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Static
 
-from ipo_tui.analysis.evaluation import Evaluate
+from ipo_tui.analysis.comparison import Compare
+from ipo_tui.analysis.mistakes import FindMistakes
+from ipo_tui.analysis.occlusion import Occlude
 from ipo_tui.analysis.registry import Analysis, Finding
 from ipo_tui.history.commands import Ack, Command
 from ipo_tui.history.narration import narrate
@@ -19,6 +21,7 @@ from ipo_tui.ui.dialogs.base import Dialog
 from ipo_tui.ui.session import Session
 
 F = TypeVar("F", bound=Finding)
+_BySide = Occlude | FindMistakes | Compare
 
 
 class FindingDialog(Dialog, Generic[F]):
@@ -26,8 +29,9 @@ class FindingDialog(Dialog, Generic[F]):
 
     BINDINGS: ClassVar[list[BindingType]] = bindings("Split")
     HEADING: ClassVar[str]
+    LIVE: ClassVar[tuple[str, ...]] = ()  # the actions that need a worker
 
-    def __init__(self, state: RunState, session: Session | None, subject: F | Analysis) -> None:
+    def __init__(self, state: RunState, session: Session | None, subject: F | Analysis | None) -> None:
         super().__init__(self.HEADING)
         self.box.add_class("large")
         self.state, self.session = state, session
@@ -36,6 +40,7 @@ class FindingDialog(Dialog, Generic[F]):
         self.waiting = False
         self._subject = subject
         self._message = Static(classes="status")
+        self._message.display = False
 
     @staticmethod
     def arguments(session: Session) -> tuple[Any, ...]:
@@ -55,7 +60,7 @@ class FindingDialog(Dialog, Generic[F]):
     def on_mount(self) -> None:
         if isinstance(self._subject, Analysis):
             self.ask(self._subject)
-        else:
+        elif self._subject:
             self._arrived(self._subject)
         self.set_interval(0.1, self._tick)
 
@@ -76,9 +81,7 @@ class FindingDialog(Dialog, Generic[F]):
                 )
                 session.report(replace(ack, message=done or ack.message))
                 return
-            self._message.update(
-                look.line(ack.error or ack.message or "", look.BAD if ack.error else look.DIM)
-            )
+            self._say(ack.error or ack.message or "", look.BAD if ack.error else look.DIM)
             if found:
                 self._arrived(cast(F, found[0]))
             if not ack.error:
@@ -89,11 +92,13 @@ class FindingDialog(Dialog, Generic[F]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "split":
-            return bool(self.state.selection.val and self.request and not isinstance(self.request, Evaluate))
-        return action in ("close", "focus_next", "focus_previous") or self.session is not None
+            return bool(self.state.selection.val and isinstance(self.request, _BySide))
+        return (self.session is not None or action not in self.LIVE) and super().check_action(
+            action, parameters
+        )
 
     def action_split(self) -> None:
-        if self.request and not isinstance(self.request, Evaluate) and not self.waiting:
+        if isinstance(self.request, _BySide) and not self.waiting:
             self.ask(replace(self.request, split="val" if self.request.split == "train" else "train"))
 
     def _arrived(self, finding: F) -> None:
@@ -104,4 +109,8 @@ class FindingDialog(Dialog, Generic[F]):
     def _tick(self) -> None:
         if self.waiting and self.session:
             doing = self.session.doing or "Working…"
-            self._message.update(look.line(f"{doing} You can close this; it goes on.", look.WARN))
+            self._say(f"{doing} You can close this; it goes on.", look.WARN)
+
+    def _say(self, text: str, style: str) -> None:
+        self._message.display = bool(text)
+        self._message.update(look.line(text, style))

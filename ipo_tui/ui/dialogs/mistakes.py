@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
@@ -10,22 +11,23 @@ from ipo_tui.analysis.mistakes import Confusion, MistakesFound
 from ipo_tui.prompts.scores import Outcome
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.finding import FindingDialog
+from ipo_tui.ui.dialogs.mending import MendingDialog, Series
 from ipo_tui.ui.widgets.gallery import Gallery
 from ipo_tui.ui.widgets.rows import Rows
 
 
 def mistaken(classes: Sequence[str], truth: int, predicted: int, width: int = 1000) -> Text:
     """Both names are cut alike to fit `width`, so that neither is lost."""
-    left, right = look.line(classes[truth]), look.line(classes[predicted], look.BAD)
     room = max(width - 3, 8)
-    left.truncate(max(room // 2, room - len(right)), overflow="ellipsis")
-    right.truncate(room - len(left), overflow="ellipsis")
-    return Text.assemble(left, (" → ", look.DIM), right)
+    left = look.shortened(classes[truth], max(room // 2, room - cell_len(classes[predicted])))
+    right = look.shortened(classes[predicted], room - cell_len(left))
+    return Text.assemble(left, (" → ", look.DIM), (right, look.BAD))
 
 
-def mistake_line(classes: Sequence[str], outcome: Outcome) -> Text:
+def mistake_line(classes: Sequence[str], outcome: Outcome, width: int = 1000) -> Text:
     return Text.assemble(
-        (f"{outcome.confidence:4.0%} ", look.DIM), mistaken(classes, outcome.truth, outcome.predicted)
+        (f"{outcome.confidence:4.0%} ", look.DIM),
+        mistaken(classes, outcome.truth, outcome.predicted, width - 5),
     )
 
 
@@ -49,10 +51,10 @@ def recall_lines(
     ]
 
 
-class MistakesDialog(FindingDialog[MistakesFound]):
+class MistakesDialog(FindingDialog[MistakesFound], MendingDialog):
     AUTO_FOCUS = "Gallery Rows"
     HEADING = "Mistakes"
-    HINTS = (("↑↓", "image"), ("tab", "next list"))
+    HINTS = (("tab", "next list"),)
 
     def parts(self) -> ComposeResult:
         self._recall: Rows[Text] = Rows(Text.copy)
@@ -84,8 +86,13 @@ class MistakesDialog(FindingDialog[MistakesFound]):
         self._gallery.border_title = heading
         self._gallery.rows.empty = "Every image is right."
         self._gallery.fill(
-            [(mistake_line(classes, each), each) for each in finding.mistakes],
+            [(mistake_line(classes, each, self._gallery.row_width), each) for each in finding.mistakes],
             {"prediction": finding.prompt_set},
+        )
+
+    def series(self) -> Series:
+        return Series(
+            self._gallery.paths, self._gallery.rows.cursor, self.finding.prompt_set if self.finding else None
         )
 
     def _confusion(self, pair: Confusion) -> Text:

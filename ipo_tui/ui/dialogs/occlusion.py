@@ -12,7 +12,7 @@ from ipo_tui.history.commands import Ack, Shorten, Submit
 from ipo_tui.prompts.cuts import Cut
 from ipo_tui.prompts.figures import SHORT_NAMES, spelled
 from ipo_tui.prompts.scores import Score
-from ipo_tui.prompts.sets import CLASS
+from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.finding import FindingDialog
@@ -24,10 +24,12 @@ PHRASE = 3
 class OcclusionDialog(FindingDialog[Occluded]):
     BINDINGS: ClassVar[list[BindingType]] = bindings("Occlusion")
     HEADING = "What each word is worth"
+    LIVE = ("delete_word", "shorten", "phrases")
 
     def parts(self) -> ComposeResult:
         self._words = Static(id="words")
         self._table: Rows[tuple[Cut, Score]] = Rows(self._row)
+        self._trail: list[tuple[int, PromptSet]] = []  # each set made here, by its id; first the one opened
         yield self._words
         yield Static(
             Text(f"{SHORT_NAMES[self.state.settings.metric]:>5}  loss        change  without", look.DIM)
@@ -36,6 +38,7 @@ class OcclusionDialog(FindingDialog[Occluded]):
 
     def present(self, finding: Occluded) -> None:
         self.box.border_subtitle = look.images(finding.score.images, finding.split)
+        self._trail = self._trail or [(0, finding.prompt_set)]
         self._table.empty = "There is no word to remove."
         self._table.fill(finding.rows)
 
@@ -78,9 +81,14 @@ class OcclusionDialog(FindingDialog[Occluded]):
         if ack.records and self.finding:
             if score := self.state.current_scores.get(ack.records[0]):
                 look.tell(self, f"Added to the memory: {spelled(score, self.state.settings.metric)}.")
-            self.ask(
-                Occlude(self.state.candidates[ack.records[0]].prompt_set, self.finding.split, self._span)
-            )
+            self._trail.append((ack.records[0], self.state.candidates[ack.records[0]].prompt_set))
+            self.ask(Occlude(self._trail[-1][1], self.finding.split, self._span))
+
+    def undone(self, ack: Ack) -> None:
+        super().undone(ack)
+        standing = [prompt_set for id_, prompt_set in self._trail if id_ not in self.state.undone]
+        if self.finding and standing[-1] != self.finding.prompt_set:
+            self.ask(Occlude(standing[-1], self.finding.split, self._span))
 
     def _row(self, row: tuple[Cut, Score]) -> Text:
         assert self.finding

@@ -11,7 +11,7 @@ from ipo_tui.datasets.summary import summarize
 from ipo_tui.exports.sentences import shortcut_warnings
 from ipo_tui.exports.summary import result_lines
 from ipo_tui.history.state import Candidate, RunState
-from ipo_tui.prompts.figures import accuracy_name, money, percent
+from ipo_tui.prompts.figures import accuracy_name, estimate_sentence, money, percent
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import GROUPS
 from ipo_tui.ui.dialogs.reading import Page
@@ -22,12 +22,14 @@ def details_page(state: RunState, candidate: Candidate) -> Page:
     parts: list[Text | str] = [*result_lines(state, candidate), ""]
     score = state.current_scores.get(candidate.id)
     for split, each in (("training", score), ("validation", score and score.val)):
-        if each:
+        if each and each.images:
             figures = f"{accuracy_name(state.settings.metric)} {percent(each.accuracy)}"
             figures += f", balanced {percent(each.balanced)}, loss {each.loss:.3f}"
             parts.append(f"{figures}, on {each.images} {split} images")
+    if state.context and (made := state.estimates.get((state.context.context, candidate.prompt_set.key))):
+        parts.append(estimate_sentence(made.estimate, state.settings.metric))
     if candidate.proposal.score and not score:
-        parts.append("Not scored again since the class names or the model changed; accept it to do so.")
+        parts.append("Not scored again since the data, the names or the model changed; accept it to do so.")
     parts += [f"Status: {state.status_of(candidate)}", "", Text("Where it came from", "bold")]
     source: Candidate | None = candidate
     while source:
@@ -70,6 +72,7 @@ def data_page(state: RunState) -> Page:
         "Data, settings and cost",
         look.lines(
             *(look.prose(f"Warning: {each}", look.WARN) for each in shortcut_warnings(state)),
+            estimate_sentence(state.estimate, state.settings.metric),
             *summarize(state.selection),
             f"Prompts tried on the test images: {len(state.tested)}",
             Text("\nSettings", "bold"),

@@ -15,7 +15,7 @@ from ipo_tui.errors import UserError
 from ipo_tui.exports.sentences import Explained, explained, fit_lines
 from ipo_tui.history.commands import Ack, Refit, Submit
 from ipo_tui.history.events import HUMAN_ORIGIN
-from ipo_tui.history.state import Candidate
+from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.history.steering import NovelDescribed
 from ipo_tui.prompts.cuts import Cut
 from ipo_tui.prompts.figures import SHORT_NAMES, spelled
@@ -52,10 +52,16 @@ class SentencesDialog(FindingDialog[Occluded]):
 
     BINDINGS: ClassVar[list[BindingType]] = bindings("Sentences")
     HEADING = "Templates and class sentences"
+    LIVE = ("edit_sentence", "add_sentence", "remove_sentence", "pin_weight", "refit")
 
-    def __init__(self, session: Session, candidate: Candidate) -> None:
-        super().__init__(session.state, session, _worth_of(candidate))
-        self._live, self._candidate = session, candidate
+    def __init__(self, run: Session | RunState, candidate: Candidate) -> None:
+        """Given a state in place of a session, as in a replay, it only shows."""
+        if isinstance(run, Session):
+            super().__init__(run.state, run, _worth_of(candidate))
+        else:
+            super().__init__(run, None, _recorded_worth(run, candidate))
+        self._candidate = candidate
+        self._trail = [candidate]  # to go back along, on undo
         self._novel = {self.state.classes[index].label for index in self.state.selection.novel}
         self._rows: Rows[Line] = Rows(self._row)
         self._worth: dict[Cut, Score] = {}
@@ -112,7 +118,7 @@ class SentencesDialog(FindingDialog[Occluded]):
 
     def action_matches(self) -> None:
         if (line := self._rows.current) and (subject := self._subject_of(line)):
-            self.app.push_screen(MatchesDialog(self._live, subject))
+            self.app.push_screen(MatchesDialog(self.state, self.session, subject))
 
     def on_rows_moved(self) -> None:
         subject = self._subject_of(self._rows.current) if self._rows.current else None
@@ -127,7 +133,9 @@ class SentencesDialog(FindingDialog[Occluded]):
     def _list(self) -> None:
         self._explained = explained(self.state, self._candidate)
         self._whole = whole = self.state.completed(self._candidate.prompt_set)
-        self._worth, shared = {}, len(whole.templates)
+        shared = len(whole.templates)
+        if not (self.finding and self.finding.prompt_set == self._candidate.prompt_set.words_only):
+            self._worth = {}
         own: dict[str, list[int]] = {}
         for part, sentence in enumerate(whole.sentences, shared):
             own.setdefault(sentence.label, []).append(part)
@@ -175,7 +183,8 @@ class SentencesDialog(FindingDialog[Occluded]):
         if part is None:
             part = len(whole.parts if line.owner else whole.templates)
         build, hint = partial(_changed, whole, line.owner, part), _HINT if line.owner else ""
-        self.app.push_screen(Editor(self._live, title, text, self._take, build, hint, part))
+        assert self.session
+        self.app.push_screen(Editor(self.session, title, text, self._take, build, hint, part))
 
     def _take(self, whole: PromptSet) -> None:
         """Base classes' lines make a candidate. Novel classes' sentences are kept outside the memory."""
@@ -190,8 +199,20 @@ class SentencesDialog(FindingDialog[Occluded]):
         if ack.records and (made := self.state.candidates.get(ack.records[0])):
             twin = self.state.fingerprints.get(made.proposal.fingerprint or "")
             self._candidate = self.state.candidates[twin] if twin else self._candidate
+            self._trail.append(self._candidate)
         self._list()
         self.ask(_worth_of(self._candidate))
+
+    def undone(self, ack: Ack) -> None:
+        super().undone(ack)
+        standing = (each for each in reversed(self._trail) if not self.state.is_undone(each))
+        self._candidate = next(standing, self._trail[0])
+        self._follow(Ack())
+
+
+def _recorded_worth(state: RunState, candidate: Candidate) -> Occluded | None:
+    words, found = candidate.prompt_set.words_only, (record.event for record in reversed(state.findings))
+    return next((each for each in found if isinstance(each, Occluded) and each.prompt_set == words), None)
 
 
 def _worth_of(candidate: Candidate) -> Occlude:

@@ -5,9 +5,11 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
+from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.analysis.registry import ANALYSES, Entry, Finding
 from ipo_tui.history.events import Record
 from ipo_tui.history.state import RunState
+from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.ui.dialogs.base import Dialog
 from ipo_tui.ui.dialogs.finding import FindingDialog
 from ipo_tui.ui.session import Session
@@ -17,6 +19,12 @@ def recorded(state: RunState, session: Session | None, record: Record) -> Dialog
     assert isinstance(record.event, Finding)
     [entry] = (each for each in ANALYSES.values() if isinstance(record.event, each.record))
     return _view(entry)(state, session, record.event)
+
+
+def is_about(finding: object, prompt_set: PromptSet) -> bool:
+    if isinstance(finding, Evaluated):
+        return any(row.key == prompt_set.key for row in finding.rows)
+    return prompt_set in vars(finding).values()
 
 
 def analyse(entry: Entry, session: Session) -> None:

@@ -7,9 +7,8 @@ from functools import partial
 from rich.text import Text
 
 from ipo_tui.history.commands import Ack, Command, Redo, Undo
-from ipo_tui.history.steering import Noted, Recaptioned, Renamed, Templated, Tuned, WordsBanned
+from ipo_tui.history.steering import Noted, Recaptioned, Templated, Tuned, WordsBanned
 from ipo_tui.llm.specs import check_spec, is_service
-from ipo_tui.prompts.sets import ClassName
 from ipo_tui.runs.creation import check_budget, what_is_sent
 from ipo_tui.runs.options import as_text, with_options
 from ipo_tui.search.meta_prompt import PLACEHOLDERS, check_template
@@ -18,6 +17,7 @@ from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.fields import FieldsDialog
 from ipo_tui.ui.dialogs.long_text import LongTextDialog
 from ipo_tui.ui.dialogs.reading import Picker
+from ipo_tui.ui.dialogs.rewording import names_dialog
 from ipo_tui.ui.session import Session
 from ipo_tui.vision.specs import absolute_model
 
@@ -70,23 +70,7 @@ def captions(session: Session) -> None:
 
 
 def names(session: Session) -> None:
-    def pick(item: ClassName) -> None:
-        hint = "The best prompts are scored again with the new name. Predictions keep the label."
-        _ask(
-            session,
-            f"The class {item.label}",
-            "name",
-            item.name,
-            lambda text: Renamed(item.label, text),
-            hint,
-        )
-
-    session.screen.app.push_screen(Picker("Class names", lambda: session.state.classes, class_line, pick))
-
-
-def class_line(item: ClassName) -> Text:
-    label = look.line(f"from {item.label}" if item.label != item.name else "", look.DIM)
-    return Text.assemble(look.line(item.name), "  ", label)
+    session.screen.app.push_screen(names_dialog(session))
 
 
 def settings(
@@ -141,3 +125,6 @@ HANDLERS: dict[str, Callable[[Session], None]] = {
     "names": names,
     "settings": settings,
 }
+
+
+class_line = look.class_line  # former place

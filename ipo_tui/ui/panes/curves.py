@@ -61,7 +61,8 @@ def chart(series: Series, width: int, height: int, digits: int, colour: str) -> 
     for row in range(height):
         label = f"{high:.{digits}f}" if row == 0 else f"{low:.{digits}f}" if row == height - 1 else ""
         label = label if high > low else f"{high:.{digits}f}" * (row == rows // 2 // 4)
-        lines.append(Text.assemble((f"{label[: _AXIS - 1]:>{_AXIS - 1}}{'┤' if label else '│'}", look.DIM)))
+        label = label if len(label) < _AXIS else f"{float(label):.3g}"
+        lines.append(Text.assemble((f"{label:>{_AXIS - 1}}{'┤' if label else '│'}", look.DIM)))
         # A span for each run of cells: one for each cell takes longer to draw than the rest of the screen.
         for is_lit, run in groupby(((x, row) for x in range(columns // 2)), lit.__contains__):
             cells = "".join(chr(0x2800 + bits[cell]) if cell in bits else " " for cell in run)
@@ -85,7 +86,7 @@ class CurvesPane(Widget, can_focus=True):
         tried = [(state.candidates[id_].step, score) for id_, score in some]
         self.series, self._metric = None, METRIC_NAMES[metric].split()[0]
         self.border_title = f"4 {'mIoU' if metric == 'miou' else 'Accuracy'} and loss"
-        if best:
+        if best and best[-1].images:
             self.series = (
                 Series(
                     [s.objective(metric) for s in best], [(step, s.objective(metric)) for step, s in tried]

@@ -6,12 +6,13 @@ from typing import ClassVar
 from rich.text import Text
 from textual.binding import BindingType
 
-from ipo_tui.history.events import PromptStatus
+from ipo_tui.history.events import REFIT_ORIGIN, PromptStatus
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.figures import SHORT_NAMES
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.fields import FieldsDialog
+from ipo_tui.ui.set_names import set_line
 from ipo_tui.ui.widgets.rows import Rows
 
 ORDERS = ("rank", "loss", "newest", "shortest")
@@ -44,10 +45,7 @@ class PromptList(Rows[Candidate]):
             tags.append(f"{tag} " * applies, look.WARN)
         tags.append("A " * (candidate.id == self.marked), f"bold {look.WARN}")
         standing = state.status_of(candidate) in (PromptStatus.ACCEPTED, PromptStatus.PENDING)
-        count = len(candidate.prompt_set.templates), len(candidate.prompt_set.sentences)
-        if not candidate.prompt_set.is_single:
-            tags.append(f"set of {count[0]}+{count[1]}: ", look.DIM)
-        return tags + look.prompt(" | ".join(candidate.prompt_set.templates), "" if standing else look.DIM)
+        return tags + set_line(state, candidate, "" if standing else look.DIM)
 
     def _keep(self, candidates: Sequence[Candidate]) -> None:
         """The cursor stays on its prompt while the list changes around it."""
@@ -66,6 +64,7 @@ class CandidatesPane(PromptList):
         step = next((each for each in reversed(state.steps) if each.candidates or each.ended), None)
         since = step.seq if step else 0
         latest = [each for each in state.candidates.values() if each.id > since]
+        latest = [each for each in latest if each.origin != REFIT_ORIGIN or each.id in state.current_scores]
         known = self.items[-1].id if self.items else 0
         new = [row for row, each in enumerate(latest) if each.id > known]
         reviewing = self.current in latest and self.current and state.status_of(self.current) == "pending"
@@ -100,6 +99,7 @@ class MemoryPane(PromptList):
     def __init__(self) -> None:
         super().__init__("No prompt to show.")
         self.order, self.wanted = ORDERS[0], ""
+        self._origin_width = 0
 
     def show(self, state: RunState) -> None:
         self.state = state
@@ -111,6 +111,7 @@ class MemoryPane(PromptList):
             "shortest": lambda each: sum(map(len, each.prompt_set.parts)),
         }
         rows = sorted(rows, key=keys[self.order]) if self.order in keys else rows
+        self._origin_width = max(map(len, {each.origin for each in rows}), default=0)
         if self.cursor:
             self._keep(rows)
         else:
@@ -121,8 +122,8 @@ class MemoryPane(PromptList):
 
     def row(self, candidate: Candidate) -> Text:
         sign = look.SIGNS[self.state.status_of(candidate)]
-        origin = (f" {look.line(candidate.origin).plain[:5]:<5} ", look.DIM)
-        return Text.assemble(sign, self._figures(candidate), origin, self._prompt(candidate))
+        origin = look.cut(candidate.origin, self._origin_width, look.DIM)
+        return Text.assemble(sign, self._figures(candidate), " ", origin, " ", self._prompt(candidate))
 
     def action_sort(self) -> None:
         self.order, self.cursor = ORDERS[(ORDERS.index(self.order) + 1) % len(ORDERS)], 0

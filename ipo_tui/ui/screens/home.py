@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
@@ -14,13 +15,14 @@ from textual.widgets import Static
 
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import RunStatus
-from ipo_tui.prompts.figures import percent
+from ipo_tui.prompts.figures import estimate_text, percent
 from ipo_tui.runs.catalogue import check_name
 from ipo_tui.runs.creation import checked, demo_settings
-from ipo_tui.runs.defaults import default_settings
+from ipo_tui.runs.defaults import config_file, default_settings
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.runs.listing import Listing, RunRow
 from ipo_tui.runs.options import as_text, with_options
+from ipo_tui.runs.preferences import read_preferences
 from ipo_tui.runs.recording import read_recording
 from ipo_tui.runs.upkeep import delete_runs, rename_run
 from ipo_tui.settings import HELP, Settings
@@ -35,9 +37,14 @@ from ipo_tui.ui.screens.setup import SetupScreen
 from ipo_tui.ui.widgets.key_bar import KeyBar
 from ipo_tui.ui.widgets.rows import Rows
 
-_FIRST_FIELDS = ("task", "model", "llm", "shots", "novel", "strategy", "steps", "kind")
+_FIRST_FIELDS = ("classes", "task", "strategy", "model", "llm", "shots", "novel", "steps", "kind")
 _HINTS = HELP | {
-    "dataset": "a folder of class folders, CoOp's layout, a CSV manifest, or images with masks",
+    "dataset": "a folder of class folders, a CSV manifest, CoOp's layout, images with masks, "
+    "or a flat folder of images without labels",
+    "classes": "for images without labels, the class names: glass,metal,paper. Or a CSV file of labels and "
+    "descriptions; you can also describe the classes on the next screen",
+    "strategy": "full finds sentences for each class from your descriptions, and gains most on your own "
+    "images; ipo is the paper's loop, which only rewords one template",
     "name": "the run's name; empty takes the data's name and a number",
 }
 _WELCOME = "An LLM proposes prompts, a frozen model scores them on your images, and you steer."
@@ -53,11 +60,13 @@ class HomeScreen(BaseScreen):
         self._defaults = default_settings()
         self._form = {"dataset": "", "name": ""}
         self._form |= {name: as_text(getattr(self._defaults, name)) for name in (*_FIRST_FIELDS, *HELP)}
+        if "strategy" not in read_preferences(config_file()):
+            self._form["strategy"] = "full"
 
     def compose(self) -> ComposeResult:
         yield Static(Text.assemble(("ipo-tui", "bold"), "\n", (_WELCOME, look.DIM)), id="welcome")
         self.runs.add_class("pane")
-        self.runs.border_title, self.runs.border_subtitle = "Runs", "step, best score on training images"
+        self.runs.border_title, self.runs.border_subtitle = "Runs", "estimate (95% interval), train, steps"
         yield self.runs
         yield KeyBar()
 
@@ -144,14 +153,17 @@ class HomeScreen(BaseScreen):
     def _row(self, run: RunRow | None) -> Text:
         if run is None:
             return Text("▶ Watch a recorded run. It needs no download.", look.ACCENT)
-        width = min(24, max(len(each.name) for each in self.runs.items if each))
+        width = min(24, max(cell_len(each.name) for each in self.runs.items if each))
         trouble = run.status in (RunStatus.FAILED, RunStatus.INTERRUPTED)
         style = look.BAD if trouble else look.GOOD if run.status is RunStatus.RUNNING else ""
-        text = Text.assemble((f"{run.name:<{width}.{width}}  ", "bold"), (f"{run.status:<11} ", style))
+        text = Text.assemble(look.cut(run.name, width, "bold"), (f"  {run.status:<11} ", style))
         if run.host:
             text += look.line(f"on {run.host}  ", look.WARN)
         if not (overview := run.overview) or overview.prompt is None:
             return text + look.line(run.reason or "", look.DIM)
         when = time.strftime("%b %d %H:%M", time.localtime(overview.time))
-        figures = f"{overview.steps_done:>3} {percent(overview.score):>5}  "
-        return Text.assemble(text, (when, look.DIM), figures, look.prompt(overview.prompt))
+        estimate = f"{estimate_text(overview.estimate):<15}"
+        figures = f"{percent(overview.score):>5} {overview.steps_done:>3}  "
+        return Text.assemble(
+            text, (estimate, "bold"), figures, (f"{when}  ", look.DIM), look.prompt(overview.prompt)
+        )

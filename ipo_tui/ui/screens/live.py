@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import ClassVar
 
+from rich.text import Text
 from textual import events
 from textual.binding import BindingType
 
@@ -21,13 +22,20 @@ from ipo_tui.runs.link import Link
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.reading import Question
-from ipo_tui.ui.handlers import analysing, curating, replying, searching, steering
-from ipo_tui.ui.panes.header import standing_by
+from ipo_tui.ui.handlers import analysing, curating, labelling, replying, searching, steering
+from ipo_tui.ui.panes.header import stage_of, standing_by
 from ipo_tui.ui.screens.run import RunScreen
 from ipo_tui.ui.session import Session
 from ipo_tui.ui.widgets.key_bar import bound_actions
 
-HANDLERS = analysing.HANDLERS | curating.HANDLERS | replying.HANDLERS | searching.HANDLERS | steering.HANDLERS
+HANDLERS = (
+    analysing.HANDLERS
+    | curating.HANDLERS
+    | labelling.HANDLERS
+    | replying.HANDLERS
+    | searching.HANDLERS
+    | steering.HANDLERS
+)
 
 
 class LiveScreen(RunScreen):
@@ -35,6 +43,8 @@ class LiveScreen(RunScreen):
         "Search",
         "With --llm manual",
         "The selected prompt",
+        "Labels",
+        "Undo",
         "Steer",
         "Stages of the full strategy",
         through="do",
@@ -63,6 +73,8 @@ class LiveScreen(RunScreen):
             look.tell(self, " ".join(sent))
         self._timer = self.set_interval(0.05, self._follow)
         self._follow()
+        if self.state.selection.unlabelled and not self.state.selection.train:
+            labelling.label(self.session)
 
     def on_unmount(self) -> None:
         self._timer.stop()
@@ -129,7 +141,9 @@ class LiveScreen(RunScreen):
                 self._request = self.state.request
                 self.refresh_bindings()
         beat = self.session.heartbeat
-        if (said := (self._drawn, beat, self.session.doing, self.is_active)) != self._said:
+        if (
+            said := (self._drawn, beat, self.session.doing, self.session.refitting, self.is_active)
+        ) != self._said:
             self._said = said
             self._show_status()
         for notice in set(beat.notices if beat else ()) - self._told:
@@ -140,10 +154,16 @@ class LiveScreen(RunScreen):
         beat, death, status = self.session.heartbeat, self.link.death, self.state.run.status
         if death and status is RunStatus.RUNNING:
             status = RunStatus.INTERRUPTED
-        self.header.show(self.link.folder.name, self.state, status, beat.memory if beat else None)
         keys = defaultdict(lambda: "?", {each.action.id: each.key for each in bound_actions(self)})
+        instead = "Refitting…" * self.session.refitting
+        if not (instead or self.state.estimated):
+            instead = (
+                "Estimating…" if self.session.doing else f"No estimate yet: {keys['confusions']} makes one"
+            )
+        self.header.show(self.link.folder.name, self.state, status, beat.memory if beat else None, instead)
         if doing := self.session.doing:
-            self.status_line.show(look.line(doing, look.BAD if death else ""))
+            stage = "" if death else stage_of(self.state)
+            self.status_line.show(Text.assemble((stage, "bold"), look.line(doing, look.BAD if death else "")))
         else:
             line = standing_by(self.state, keys)
             if count := len(shortcut_warnings(self.state)):

@@ -7,7 +7,7 @@ from typing import ClassVar
 from rich.text import Text
 from textual.binding import BindingType
 
-from ipo_tui.analysis.registry import Finding
+from ipo_tui.analysis.registry import ANALYSES, Finding
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import Record
 from ipo_tui.history.narration import narrate
@@ -16,6 +16,8 @@ from ipo_tui.runs.catalogue import fork_run
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.reading import Question
+from ipo_tui.ui.dialogs.sentences import SentencesDialog
+from ipo_tui.ui.handlers.analysing import is_about, recorded
 from ipo_tui.ui.screens.live import LiveScreen
 from ipo_tui.ui.screens.run import RunScreen
 from ipo_tui.ui.widgets.key_bar import key_of
@@ -25,7 +27,10 @@ _PAUSES = 0.15, 1.0  # seconds between two records at speed 1: the real gap, hel
 
 
 class ReplayScreen(RunScreen):
-    BINDINGS: ClassVar[list[BindingType]] = bindings("Replay")
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *bindings("Replay"),
+        *bindings("The selected prompt", through="recorded", only=(*ANALYSES, "sentences")),
+    ]
 
     def __init__(self, name: str, records: Sequence[Record], playing: bool = True) -> None:
         self.timeline = Timeline(records)
@@ -104,6 +109,24 @@ class ReplayScreen(RunScreen):
         self.jump(None)
         text = f"Start a new run from step {len(self.state.steps)}? It needs the model and the images."
         self.app.push_screen(Question("Fork", text, {"y": ("fork and open it", fork)}))
+
+    def action_recorded(self, id_: str) -> None:
+        """The latest such analysis of the selected prompt in the whole history, or else of any prompt."""
+        candidate = self.selected()
+        if id_ == "sentences":
+            if candidate:
+                self.app.push_screen(SentencesDialog(self.state, candidate))
+            return
+        found = [each for each in self.timeline.records if isinstance(each.event, ANALYSES[id_].record)]
+        own = [each for each in found if candidate and is_about(each.event, candidate.prompt_set)]
+        if not found:
+            fork = key_of(self, "fork")
+            look.tell(self, f"This run recorded no such analysis. {fork} forks it, to make one.")
+            return
+        record = (own or found)[-1]
+        self.app.push_screen(recorded(self.timeline.at(record.seq), None, record))
+        if not own and id_ != "audit":
+            look.tell(self, f"None is recorded for that prompt. This one is from step {record.step}.")
 
     def action_leave(self) -> None:
         self.go_back()

@@ -15,6 +15,7 @@ from ipo_tui.history.narration import narrate
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
+from ipo_tui.ui.dialogs.grid import RunImagesDialog
 from ipo_tui.ui.dialogs.pages import data_page, details_page
 from ipo_tui.ui.dialogs.reading import Picker
 from ipo_tui.ui.handlers.analysing import recorded
@@ -24,7 +25,7 @@ from ipo_tui.ui.panes.meta import MetaPane
 from ipo_tui.ui.panes.prompts import CandidatesPane, MemoryPane, PromptList
 from ipo_tui.ui.screens.base import BaseScreen
 from ipo_tui.ui.session import Session
-from ipo_tui.ui.widgets.key_bar import KeyBar
+from ipo_tui.ui.widgets.key_bar import DataKeys, KeyBar
 
 
 class RunScreen(BaseScreen):
@@ -38,7 +39,7 @@ class RunScreen(BaseScreen):
         gc.freeze()  # a collection that walks a long history would stall a key press
         self.state = state
         self.session: Session | None = None
-        self.header, self.status_line = Header(), StatusLine()
+        self.header, self.status_line, self.data_keys = Header(), StatusLine(), DataKeys()
         self.meta, self.curves = MetaPane(preface), CurvesPane()
         self.candidates, self.memory = CandidatesPane(), MemoryPane()
         self._list: PromptList = self.candidates
@@ -49,10 +50,11 @@ class RunScreen(BaseScreen):
             yield Container(self.meta, self.curves, id="context")
             yield Container(self.candidates, self.memory, id="prompts")
         yield self.status_line
+        yield self.data_keys
         yield KeyBar()
 
     def show_panes(self) -> None:
-        for pane in (self.meta, self.candidates, self.memory, self.curves):
+        for pane in (self.meta, self.candidates, self.memory, self.curves, self.data_keys):
             pane.show(self.state)
 
     def selected(self) -> Candidate | None:
@@ -69,6 +71,9 @@ class RunScreen(BaseScreen):
 
     def action_data(self) -> None:
         self.app.push_screen(data_page(self.state))
+
+    def action_images(self) -> None:
+        self.app.push_screen(RunImagesDialog(self.state, self.session))
 
     def action_reply(self) -> None:
         self.meta.cycle(self.state)

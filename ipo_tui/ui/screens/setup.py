@@ -1,4 +1,4 @@
-"""Before a run exists: read the data, show what was found, and let the person mend class names."""
+"""Before a run exists: read the data, show what was found, and let the person name and describe classes."""
 
 from dataclasses import replace
 from typing import ClassVar
@@ -24,12 +24,12 @@ from ipo_tui.runs.preset import with_departures
 from ipo_tui.settings import Settings
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
+from ipo_tui.ui.dialogs.describing import advice, describing_dialog
 from ipo_tui.ui.dialogs.fields import FieldsDialog
 from ipo_tui.ui.dialogs.reading import Picker
-from ipo_tui.ui.handlers.steering import class_line
 from ipo_tui.ui.screens.base import BaseScreen
 from ipo_tui.ui.screens.live import LiveScreen
-from ipo_tui.ui.widgets.key_bar import KeyBar
+from ipo_tui.ui.widgets.key_bar import KeyBar, key_of
 
 
 class SetupScreen(BaseScreen):
@@ -64,7 +64,7 @@ class SetupScreen(BaseScreen):
         self._read()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self._selection is not None or action not in ("start", "reword")
+        return self._selection is not None or action not in ("start", "reword", "describe")
 
     def action_close(self) -> None:
         self.go_back()
@@ -79,25 +79,29 @@ class SetupScreen(BaseScreen):
         self.app.switch_screen(LiveScreen(folder, [Go(auto=True)] * self._go))
 
     def action_reword(self) -> None:
-        def classes() -> tuple[ClassName, ...]:
-            return self._selection.classes if self._selection else ()
-
         def pick(item: ClassName) -> None:
             def check(values: dict[str, str]) -> None:
-                check_class_name(classes(), item.label, one_line(values["name"]))
+                check_class_name(self._class_list(), item.label, one_line(values["name"]))
 
             def apply(values: dict[str, str]) -> None:
-                assert self._selection
-                renamed = replace(item, name=one_line(values["name"]))
-                self._show(
-                    replace(self._selection, classes=tuple(renamed if c == item else c for c in classes()))
-                )
+                self._change(replace(item, name=one_line(values["name"])))
 
             self.app.push_screen(
                 FieldsDialog(f"The class {item.label}", {"name": item.name}, apply, check=check)
             )
 
-        self.app.push_screen(Picker("Class names", classes, class_line, pick))
+        self.app.push_screen(Picker("Class names", self._class_list, look.class_line, pick))
+
+    def action_describe(self) -> None:
+        self.app.push_screen(describing_dialog(self._class_list, self._change))
+
+    def _class_list(self) -> tuple[ClassName, ...]:
+        return self._selection.classes if self._selection else ()
+
+    def _change(self, item: ClassName) -> None:
+        assert self._selection
+        classes = tuple(item if each.label == item.label else each for each in self._class_list())
+        self._show(replace(self._selection, classes=classes))
 
     @work(thread=True)
     def _read(self) -> None:
@@ -121,8 +125,9 @@ class SetupScreen(BaseScreen):
     def _show(self, selection: Selection) -> None:
         self._timer.stop()
         self._selection = selection
-        notes = (look.prose(each, look.WARN) for each in disclosures(self._settings))
-        self._text.update(look.lines(*notes, *summarize(selection)))
         self.refresh_bindings()
+        notes = [look.prose(each, look.WARN) for each in disclosures(self._settings)]
+        notes[:0] = advice(selection.classes, key_of(self, "describe"))
+        self._text.update(look.lines(*notes, *summarize(selection)))
         if not self._confirm and self.is_active:
             self.action_start()

@@ -1,7 +1,6 @@
-"""Misclassified images: a list with their paths, and thumbnails of what the model saw."""
+"""A list of images beside the selected one's picture. With masks, also its truth and predictions."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import PurePath
 
 from rich.color import Color
 from rich.style import Style
@@ -17,38 +16,37 @@ from ipo_tui.history.state import RunState
 from ipo_tui.prompts.scores import Outcome
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.ui import look
+from ipo_tui.ui.pictures.drawing import half_blocks as half_blocks
+from ipo_tui.ui.pictures.picture import Picture
 from ipo_tui.ui.session import Session
+from ipo_tui.ui.widgets.label_bar import LabelBar
 from ipo_tui.ui.widgets.rows import Rows
 
 Entry = tuple[Text, Outcome]
 
 
-def half_blocks(pixels: bytes, size: int) -> Text:
-    """Two rows of pixels to a line: the upper as the glyph's colour, the lower as its background."""
-    colours = [Color.from_rgb(*pixels[start : start + 3]) for start in range(0, len(pixels), 3)]
-    rows = [colours[start : start + size] for start in range(0, len(colours), size)]
-    return Text("\n", no_wrap=True).join(
-        Text.assemble(*(("▀", Style(color=a, bgcolor=b)) for a, b in zip(upper, lower, strict=True)))
-        for upper, lower in zip(rows[::2], rows[1::2], strict=True)
-    )
-
-
 class Gallery(Vertical):
-    def __init__(self, session: Session | None, empty: str, state: RunState | None = None) -> None:
+    def __init__(self, session: Session | None, empty: str, state: RunState) -> None:
         super().__init__()
-        self._session = session
-        self._legend = _legend(state) if state and state.selection.mask_indices else []
+        self._session, self._state = session, state
+        self.bar = LabelBar(state, session)
+        self._labels: dict[str, str] = {}  # as they were when the list was made
+        self._legend = _legend(state) if state.selection.mask_indices else []
         self._prompt_sets: Mapping[str, PromptSet] = {}
-        self.rows: Rows[Entry] = Rows(lambda entry: entry[0], empty)
+        self.rows: Rows[Entry] = Rows(self._row, empty)
         self._pictures, self._path = Static(id="pictures"), Static(id="path")
+        self._picture = Picture()
+        self._painted = bool(self._legend and session)  # by the worker, since a prediction needs the model
+        self._steering = state.steering
         self._asked: Thumbnails | None = None
         self._drawn: Thumbnails | None = None
 
     def compose(self) -> ComposeResult:
         with Horizontal():
             yield self.rows
-            yield self._pictures
+            yield self._pictures if self._painted else self._picture
         yield self._path
+        yield self.bar
 
     def on_mount(self) -> None:
         if self._session:
@@ -57,17 +55,40 @@ class Gallery(Vertical):
     def fill(self, entries: Sequence[Entry], prompt_sets: Mapping[str, PromptSet] | None = None) -> None:
         """Where images have masks, the prompt sets' predictions are shown under these captions."""
         self._prompt_sets = prompt_sets or {}
+        standings = {outcome.path: self.bar.labels.of(outcome.path) for _, outcome in entries}
+        self._labels = {path: each.owner.label for path, each in standings.items() if each and each.owner}
         self.rows.fill(entries, 0)
+
+    @property
+    def paths(self) -> list[str]:
+        return [outcome.path for _, outcome in self.rows.items]
+
+    @property
+    def row_width(self) -> int:
+        return min(self.app.size.width, 150) * 3 // 5 - 4
+
+    def _row(self, entry: Entry) -> Text:
+        return self.bar.labels.mark(entry[1].path, self._labels.get(entry[1].path)) + entry[0]
 
     def on_rows_moved(self) -> None:
         entry = self.rows.current
         shown = sorted({label for *pair, _ in entry[1].pixels for label in pair}) if entry else []
         path = look.line(entry[1].path if entry else "", look.DIM)
         self._path.update(Text("  ").join([*(self._legend[label] for label in shown), path]))
+        base = self._state.base_classes
+        likely = [base[each].label for each in (entry[1].predicted, entry[1].truth)] if entry else []
+        self.bar.point_at(entry and entry[1].path, likely)
+        if not self._painted:
+            self._picture.show(self._state.selection, entry and entry[1].path)
 
     def _follow(self) -> None:
         assert self._session
-        wanted, captions = self._with_masks() if self._legend else self._alone()
+        if self._steering is not self._state.steering:
+            self._steering = self._state.steering
+            self.rows.refresh()
+        if not self._painted:
+            return
+        wanted, captions = self._with_masks()
         if wanted != self._asked:
             self._asked, self._drawn = wanted, None
             self._pictures.styles.width = max(1, len(captions)) * (wanted.size + 1)
@@ -84,13 +105,6 @@ class Gallery(Vertical):
             grid.add_row(*(half_blocks(x, wanted.size) if x else Text("unreadable") for x in answer.pixels))
             grid.add_row(*(look.line(each, look.DIM) for each in captions))
             self._pictures.update(grid)
-
-    def _alone(self) -> tuple[Thumbnails, list[str]]:
-        """The selected image, and as many after it as fit."""
-        size = max(8, min(48, 2 * (self.rows.size.height - 1)))
-        count = max(1, (self.size.width - 50) // (size + 1))
-        paths = tuple(outcome.path for _, outcome in self.rows.items[self.rows.cursor :][:count])
-        return Thumbnails(paths, size), [PurePath(path).name for path in paths]
 
     def _with_masks(self) -> tuple[Thumbnails, list[str]]:
         """The selected image, its truth, and each prompt set's prediction."""
