@@ -55,10 +55,6 @@ GROUPS = {
         ("add", "O", "add images", "Add a folder of labelled images, or a new class"),
         ("review", "F", "review", "Review the predictions for any folder in the queue"),
     ),
-    "Undo": _actions(
-        ("undo", "u", "undo", "Undo your last action"),
-        ("redo", "U", "redo", "Redo what you undid"),
-    ),
     "Steer": _actions(
         ("accept_all", "A", "accept all", "Accept every pending candidate"),
         ("note", "n", "note", "Give the LLM a standing note"),
@@ -178,6 +174,10 @@ GROUPS = {
     "Typing": _actions(
         ("submit", "ctrl+s", "save", "Take what you typed"),
         ("external", "ctrl+o", "$EDITOR", "Open the text in your editor"),
+    ),
+    "Undo": _actions(
+        ("undo", "u", "undo", "Undo your last action"),
+        ("redo", "U", "redo", "Redo what you undid"),
     ),
     "Dialogs": _actions(("close", "escape,q", "close", "Close this")),
     "Anywhere": _actions(

@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from ipo_tui.datasets.spelling import counted
+from ipo_tui.history.events import REFIT_ORIGIN
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.ui import look
@@ -17,7 +18,11 @@ def set_line(state: RunState, candidate: Candidate, style: str = "") -> Text:
     changes = [f"+{each}" for each in _missing(whole, before)]
     changes += [f"−{each}" for each in _missing(before, whole)]
     if not changes:
-        changes = [candidate.proposal.reason or "weighed anew"]
+        changes = [
+            "fitted to the edited data"
+            if candidate.origin == REFIT_ORIGIN
+            else candidate.proposal.reason or "weighed anew"
+        ]
     head = f"#{candidate.id} {size_of(whole)}: "
     return Text.assemble((head, look.DIM), look.prompt(" ".join(changes), style))
 

@@ -104,7 +104,8 @@ class AdditionDialog(Dialog):
             self._addition = addition
             self.refresh_bindings()
             hint = advice(self._new_classes(), key_of(self, "describe_new"))
-            notes = (look.line(each, look.WARN) for each in addition.notes)
+            # The advice above takes the place of the command line's, and follows the descriptions.
+            notes = (look.line(each, look.WARN) for each in addition.notes if "--classes" not in each)
             self._text.update(look.lines(*_contents(self._state, addition.added), *hint, *notes))
 
 

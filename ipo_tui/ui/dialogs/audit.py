@@ -101,8 +101,8 @@ class AuditDialog(FindingDialog[Audited], MendingDialog):
             tile.caption.update(self._caption(path, len(paths) > 1 and place == self._copy) if path else "")
 
     def action_other_list(self) -> None:
+        self._duplicates = not self._duplicates
         if self.finding:
-            self._duplicates = not self._duplicates
             self.present(self.finding)
             self.refresh_bindings()
 

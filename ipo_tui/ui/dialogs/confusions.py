@@ -26,7 +26,7 @@ class ConfusionsDialog(FindingDialog[ConfusionMatrix]):
     def parts(self) -> ComposeResult:
         self._matrix, self._about = Matrix(), Static(classes="status")
         self._edits = self.state.steering.edits
-        self._of_result = False
+        self._of_result, self._split = False, ""
         yield self._matrix
         yield self._about
 
@@ -41,7 +41,7 @@ class ConfusionsDialog(FindingDialog[ConfusionMatrix]):
             for each in sorted(finding.cells, key=lambda each: -each.images)
             if each.truth != each.predicted
         ]
-        again = bool(self._matrix.counts)
+        again, self._split = self._split == finding.split, finding.split
         self._matrix.fill(finding)
         self._matrix.go(*(self._matrix.cursor if again or not self._pairs else self._pairs[0]))
         right, total = (sum(each) for each in list(zip(*finding.by_class(), strict=True))[:2])

@@ -84,6 +84,7 @@ def standing_by(state: RunState, keys: dict[str, str]) -> Text:
     if not state.selection.train:
         return look.line("No image has a label yet; {label} opens the queue".format_map(keys), look.WARN)
     hint = "{step} takes a step, {run} keeps stepping, " * (state.settings.llm != "none")
+    hint = hint or "{run} searches for templates and sentences, " * (state.settings.strategy == "full")
     return look.line(f"Ready: {hint}{{inject}} adds a prompt of your own".format_map(keys), look.DIM)
 
 

@@ -83,7 +83,11 @@ class LabelBar(Static):
     def _estimate(self, doing: str) -> Text:
         if doing:
             return look.line(doing, look.DIM)
-        if (now := self.state.estimate.accuracy) is None or self._before is None:
+        if (now := self.state.estimate.accuracy) is None:  # the header says why
+            score = self.state.current_scores.get(self.state.best.id) if self.state.best else None
+            trained = score.objective(self.state.settings.metric) if score and score.images else None
+            return Text(f"No estimate; train {percent(trained)}", look.DIM)
+        if self._before is None:
             return look.estimate(self.state)
         was = "as before" if percent(now) == percent(self._before) else f"was {percent(self._before)}"
         return Text.assemble(look.estimate(self.state, images=False), (f", {was}", look.DIM))
