@@ -79,6 +79,7 @@ def class_sentences():
 def segmentation():
     losses = run("--kind", "segmentation", "--strategy", "full", model="siglip", data="scenes")
     ipo("predict", "r", Path(given.scenes, "images"), "--out", given.folder / "masks")
+    ipo("export", "r", given.folder / "report.html")
     return [*losses, ipo("eval", "--run", "r")["results"][-1]["all"]]
 
 

@@ -5,6 +5,7 @@ import csv
 import io
 import shlex
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -126,7 +127,7 @@ def test_at_one_shot_the_figures_are_said_to_be_of_training_images(cli, report):
     assert sum(int(x or 0) for row in page.rows("confusions")[1:] for x in row[1:]) == 4
 
 
-def test_a_run_without_labels_claims_no_figure(cli, report, tmp_path):
+def test_a_run_without_labels_claims_no_figure_and_shows_what_predict_answers(cli, report, tmp_path):
     for number in range(6):
         swatch(tmp_path / "loose" / f"{number}.png", ("red", "blue")[number % 2])
     cli.start("--classes", "red,blue", data=tmp_path / "loose")
@@ -134,6 +135,8 @@ def test_a_run_without_labels_claims_no_figure(cli, report, tmp_path):
     assert "No estimate" in page.text("summary")
     assert "Without a label: 6" in page.text("images")
     assert not page.rows("classes") + page.rows("parts")
+    said = Counter(row["label"] for row in cli.json("predict", "r", tmp_path / "loose"))
+    assert Counter({name: int(count) for name, count, _ in page.rows("guesses")[1:]}) == said
 
 
 def test_masks_have_ious_and_their_worst_images_beside_truth_and_prediction(cli, report, tmp_path):
@@ -141,7 +144,11 @@ def test_masks_have_ious_and_their_worst_images_beside_truth_and_prediction(cli,
     page = report()
     ious = [float(row[1].partition("%")[0]) for row in page.rows("classes")[1:]]
     assert sum(ious) / 4 == pytest.approx(state().estimate.accuracy, abs=0.5)
-    assert page.values("alt").count("true mask") == page.values("alt").count("predicted mask") == 4
+    assert (
+        page.values("alt").count("true mask")
+        == page.values("alt").count("predicted mask")
+        == len(state().selection.val)
+    )
 
 
 def test_a_matrix_of_many_classes_keeps_the_most_confused_and_every_image_of_their_rows(
@@ -171,7 +178,8 @@ def test_without_its_images_a_run_keeps_its_figures(cli, report, tmp_path):
 def test_a_run_of_the_first_release_without_its_model_says_why_it_has_no_estimate(cli, report, file):
     run = cli.json("import", FIXTURES / file, "--name", "r")
     page = report()
-    assert "No estimate Why:" in page.text("summary")
+    assert "No estimate" in page.text("summary")
+    assert "/models/tiny" in page.text("summary")
     assert run["best"]["prompt_set"]["templates"][0] in page.text("sentences")
 
 

@@ -15,10 +15,10 @@ _WEAK = 50  # percent
 
 def cautions(state: RunState, estimated: Estimated | None, rows: Sequence[ClassRow]) -> Iterator[str]:
     selection, names = state.selection, {each.label: each.name for each in state.classes}
-    if state.run.status is not RunStatus.FINISHED:
-        yield "The search had not finished, so its result may still change."
     if not selection.train:
-        yield "No training image has a label, so the classes are told apart by their words alone."
+        yield "No image has a label, so nobody has checked its answers."
+    elif state.run.status is not RunStatus.FINISHED:
+        yield "The search had not finished, so its result may still change."
     weak = [f"{x.of.name} ({-x.weakness:.0f}%)" for x in rows if -x.weakness < _WEAK]
     if weak and state.settings.metric == "miou":
         yield f"The masks overlap the true ones by less than half for {some(weak, 8)}."

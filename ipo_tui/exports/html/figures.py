@@ -44,6 +44,7 @@ def parts(state: RunState, on_test: Predictions | None) -> list[Part]:
     result, metric, scores = state.result, state.settings.metric, state.current_scores
     # With masks, a round's held-out figures are accuracies of single patches.
     held = None if metric == "miou" else held_out_of(state, state.best)
+    by_words, with_residual = (held.words, held.with_residual) if held else (None, None)
     score, seed = scores.get(state.best.id), scores.get(state.seed.id) if state.seed else None
     plain, whole = ((recorded_figures(state, each.key) or [None])[0] for each in (SEED, result))
 
@@ -55,11 +56,10 @@ def parts(state: RunState, on_test: Predictions | None) -> list[Part]:
     if held and result.sentences:
         rows.append(Part("The class names in the templates", held_out=held.templates))
     if result.residual:
-        words = score and score.words_only, held and held.words, whole and whole.words_only
-        rows.append(part("The words alone", *words))
-        last = part("The result: words and residual", score, held and held.with_residual, whole)
+        rows.append(part("The words alone", score and score.words_only, by_words, whole and whole.words_only))
+        last = part("The result: words and residual", score, with_residual, whole)
     else:
-        last = part("The result: words alone", score, held and held.words, whole)
+        last = part("The result: words alone", score, by_words, whole)
     if last.test is None and on_test and metric != "miou":
         right = sum(each for each, _, _ in on_test.matrix.by_class())
         last = Part(last.name, last.training, last.held_out, Share.of(right, sum(on_test.totals)))

@@ -2,6 +2,7 @@
 
 import shlex
 from datetime import datetime
+from itertools import chain
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -12,12 +13,12 @@ from ipo_tui.exports.html import figures, predictions, reproduction
 from ipo_tui.exports.html.cautions import cautions
 from ipo_tui.exports.html.classes import described_classes, image_counts
 from ipo_tui.exports.html.pictures import LARGE, SMALL, address, thumbnails
-from ipo_tui.exports.html.predictions import Predictions
-from ipo_tui.exports.recorded_tests import recorded_confusions, recorded_figures
+from ipo_tui.exports.html.predictions import Measurements, Predictions
+from ipo_tui.exports.recorded_tests import recorded_confusions
 from ipo_tui.exports.sentences import shortcut_warnings
 from ipo_tui.exports.source import Source
 from ipo_tui.prompts.figures import METRIC_NAMES, percent
-from ipo_tui.prompts.scores import Estimated
+from ipo_tui.prompts.scores import Estimate
 from ipo_tui.prompts.text import plain
 
 _TEMPLATES = Environment(
@@ -36,14 +37,16 @@ _TEMPLATES.filters |= {
 }
 
 
-def html_report(source: Source, estimated: Estimated, seen: Predictions | None) -> str:
-    """`seen` holds no test image. Those are shown only as the run has recorded them."""
+def html_report(source: Source, found: Measurements) -> str:
+    """Test images are shown only as the run has recorded them."""
+    estimated, seen = found.estimated, found.seen
     state, result, selection = source.state, source.result, source.state.selection
-    matrix, recorded = recorded_confusions(state, result.key), recorded_figures(state, result.key)
+    matrix = recorded_confusions(state, result.key)
     on_test = Predictions("test", matrix, matrix.outcomes) if matrix else None
     looks = [each for each in (on_test, seen) if each]
     rows, classes = figures.class_rows(state, seen, on_test), described_classes(state)
-    examples = (path for each in classes for path in each.pictures)
+    guessed = (paths[: predictions.MOST_GUESSES] for paths in found.guesses.values())
+    examples = chain(*(each.pictures for each in classes), *guessed)
     errors = (each.path for look in looks for each in look.errors[: predictions.MOST_ERRORS])
     small = thumbnails(selection, examples, SMALL, source.progress)
     large = thumbnails(selection, errors, LARGE, source.progress)
@@ -55,9 +58,10 @@ def html_report(source: Source, estimated: Estimated, seen: Predictions | None) 
         result=result,
         masks=state.settings.metric == "miou",
         metric=METRIC_NAMES[state.settings.metric],
-        estimate=estimated.estimate,
+        estimate=estimated.estimate if estimated else Estimate.none("it needs the run's model and images"),
+        problem=found.problem,
+        guesses=found.guesses,
         parts=figures.parts(state, on_test),
-        evaluation=recorded and recorded[1],
         linear_head=figures.linear_head(state),
         cautions=list(cautions(state, estimated, rows)),
         shortcuts=shortcut_warnings(state),
@@ -70,9 +74,9 @@ def html_report(source: Source, estimated: Estimated, seen: Predictions | None) 
         samples={path: sample for path, (_, sample) in sides_by_path(selection).items()},
         small=small,
         large=large,
-        missing=len({path for found in (small, large) for path in found if not found[path]}),
+        missing=len({path for own in (small, large) for path in own if not own[path]}),
         counts=image_counts(state),
-        command=reproduction.run_command(source.name, state),
+        command=reproduction.run_command(state),
         by_hand=reproduction.changes_by_hand(state),
         facts=reproduction.facts(state),
     )

@@ -10,12 +10,13 @@ import numpy as np
 from ipo_tui.analysis.confusion import ConfusionMatrix
 from ipo_tui.analysis.intervals import wilson
 from ipo_tui.analysis.mistakes import recall
-from ipo_tui.prompts.scores import Outcome
+from ipo_tui.prompts.scores import Estimated, Outcome
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-MOST_IN_MATRIX, MOST_PAIRS, MOST_ERRORS, MOST_MASKS = 20, 15, 12, 4
+MOST_IN_MATRIX, MOST_PAIRS, MOST_ERRORS, MOST_MASKS = 20, 15, 12, 6
+MOST_GUESSES = 8
 _RESAMPLES = 1000
 
 
@@ -96,6 +97,16 @@ class Predictions:
 
     def _labelled(self, shares: Sequence[Share | None]) -> dict[str, Share | None]:
         return dict(zip(self.matrix.labels, shares, strict=True))
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """What a report knows of the result beside the recorded test figures. No test image is in it."""
+
+    estimated: Estimated | None
+    seen: Predictions | None = None
+    guesses: Mapping[str, Sequence[str]] = field(default_factory=dict)  # unlabelled images, by their answer
+    problem: str | None = None  # why something could not be measured
 
 
 def _iou_intervals(outcomes: Sequence[Outcome], classes: int) -> dict[int, tuple[float, float]]:

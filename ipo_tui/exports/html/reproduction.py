@@ -15,9 +15,9 @@ _ALWAYS = ("model", "llm", "strategy", "shots", "seed")
 _OF_THE_MACHINE = ("device", "llm_device")
 
 
-def run_command(name: str, state: RunState) -> str:
+def run_command(state: RunState) -> str:
     settings = state.settings
-    words = ["ipo-tui", "run", settings.dataset, "--name", name, "--headless"]
+    words = ["ipo-tui", "run", settings.dataset, "--headless"]
     if state.inherited:
         words += ["--from", state.inherited.run]
     for option in OPTIONS:
