@@ -1,14 +1,20 @@
 """`ipo-tui inject`: score prompts and add them to a run's memory."""
 
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from ipo_tui.cli.output import Reporter, print_json
 from ipo_tui.cli.show import print_prompts
+from ipo_tui.datasets import limits
+from ipo_tui.datasets.prompt_files import read_prompts
+from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.exports.summary import prompt_row
 from ipo_tui.history.commands import Submit
 from ipo_tui.history.events import PromptStatus
+from ipo_tui.history.state import RunState
+from ipo_tui.prompts.set_file import is_set_file, read_set
 from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.prompts.text import one_line
 from ipo_tui.runs.folder import RunFolder
@@ -17,16 +23,15 @@ from ipo_tui.worker.foreground import drive
 
 def main(args: Namespace) -> None:
     folder = RunFolder.named(args.run)
-    prompts = [*args.prompts, *(_read(args.file) if args.file else ())]
-    if not prompts:
+    if not args.prompts and not args.file:
         raise UserError(f"Give a prompt with {CLASS} in it, or a --file with one on each line.")
     with Reporter() as reporter:
-        driven = drive(
-            folder,
-            [Submit(tuple(PromptSet.of(one_line(each)) for each in prompts))],
-            progress=reporter,
-            note=reporter.note,
-        )
+        submit = _submission(args.file, folder.state(), reporter) if args.file else Submit(())
+        if submit.parent and args.prompts:
+            raise UserError(f"{args.file.name} holds a whole prompt set; inject other prompts on their own.")
+        typed = (PromptSet.of(one_line(each)) for each in args.prompts)
+        submit = replace(submit, prompt_sets=(*typed, *submit.prompt_sets))
+        driven = drive(folder, [submit], progress=reporter, note=reporter.note)
     driven.raise_refusal()
     state, added = driven.state, driven.submitted
     if args.json:
@@ -37,10 +42,10 @@ def main(args: Namespace) -> None:
         raise UserError(f"Nothing was added to the memory: {added[0].proposal.reason}.")
 
 
-def _read(path: Path) -> list[str]:
-    try:
-        return [line for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
+def _submission(path: Path, state: RunState, reporter: Reporter) -> Submit:
+    text = read_text(path, limits.MAX_PROMPT_BYTES)
+    if is_set_file(text):
+        return Submit((read_set(text, state.classes),), parent=state.best.id if state.best else None)
+    found = read_prompts(path, text)
+    reporter.note(*found.notes)
+    return Submit(tuple(found.prompt_sets))

@@ -4,14 +4,17 @@ import csv
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
+from string import digits
 from typing import NamedTuple
 
 from ipo_tui.datasets import limits
 from ipo_tui.datasets.files import existing
 from ipo_tui.datasets.names import LabelIndex, readable_names
-from ipo_tui.datasets.spelling import composed, counted, plain_number, printable, some
-from ipo_tui.datasets.tables import Column, NoHeader, read_table, read_text
+from ipo_tui.datasets.spelling import composed, counted, loose, plain_number, printable, some
+from ipo_tui.datasets.tables import Column, NoHeader, column_places, read_table
+from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.paths import typed_path
 from ipo_tui.prompts.sets import MAX_SENTENCES, ClassName
@@ -34,6 +37,17 @@ class _Row(NamedTuple):
 class ClassList:
     source: str  # for messages
     rows: list[_Row]
+    warnings: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(source: str, classes: Sequence[ClassName]) -> "ClassList":
+        """The list that gives these classes again."""
+        usual = readable_names([each.label for each in classes])
+        rows = (
+            _Row(line, each.label, each.name if each.name != name else "", each.descriptions)
+            for line, (each, name) in enumerate(zip(classes, usual, strict=True), 1)
+        )
+        return ClassList(source, list(rows))
 
     @property
     def is_bare(self) -> bool:
@@ -89,7 +103,8 @@ class ClassList:
             )
             for place, item in enumerate(classes)
         ]
-        return named, [f"{self.source} has labels that the data lacks: {some(unknown)}."] if unknown else []
+        lacking = [f"{self.source} has labels that the data lacks: {some(unknown)}."] if unknown else []
+        return named, [*self.warnings, *lacking]
 
     def _numbered(self, classes: Sequence[ClassName]) -> list[_Row]:
         """Bare names stand for the labels 0, 1, 2 and so on, or 1, 2, 3, in order."""
@@ -115,7 +130,7 @@ def read_classes(option: str) -> ClassList:
     if len(lines) == 1 and lines[0][1].count(",") > 1:
         return ClassList(path.name, _between_commas(lines[0][1]))
     try:
-        return ClassList(path.name, _table_rows(path))
+        return _from_table(path)
     except NoHeader:
         return ClassList(path.name, [_Row(line, text.strip('"')) for line, text in lines])
 
@@ -129,19 +144,38 @@ def _between_commas(text: str) -> list[_Row]:
     return [_Row(1, name.strip()) for name in names if name.strip()]
 
 
-def _table_rows(path: Path) -> list[_Row]:
+def _from_table(path: Path) -> ClassList:
     def unnamed(cells: list[str]) -> list[str] | None:
+        if len(cells) > 1 and any(column_places(cells, _COLUMNS).values()):
+            _check_spelling(path, cells)
+            if loose(cells[0]) in ("label", "class", "name", "folder"):
+                raise UserError(
+                    f"{path.name} has the columns {some(cells)}; call them label, name and description."
+                )
         return ["label", "name"] + ["description"] * MAX_SENTENCES if len(cells) > 1 else None
 
     needed = [("label", "name"), ("label", "description"), ("name", "description")]
     table = read_table(path, _COLUMNS, needed, unnamed)
+    _check_spelling(path, table.ignored)
     rows = []
     for line, cells in table.rows:
         name = _tidy(table.cell(cells, "name"))
         label = _tidy(table.cell(cells, "label")) if table.places["label"] else name
         texts = (_tidy(text) for place in table.places["description"] for text in cells[place].splitlines())
         rows.append(_Row(line, label, name, tuple(filter(None, texts))))
-    return rows
+    unused = f"{path.name} has columns besides label, name and description, unread: {some(table.ignored)}."
+    return ClassList(path.name, rows, (unused,) * bool(table.ignored))
+
+
+def _check_spelling(path: Path, titles: Sequence[str]) -> None:
+    """A mistyped column would lose all that it holds."""
+    for title in titles:
+        meant = get_close_matches(loose(title).rstrip(digits), [column.name for column in _COLUMNS], 1, 0.75)
+        if meant and not any(column_places([title], _COLUMNS).values()):
+            raise UserError(
+                f'{path.name} has the column "{printable(title)}"; if it means {meant[0]}, call it that, '
+                "and else remove it."
+            )
 
 
 def _tidy(text: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from ipo_tui.datasets import cautions as findings
 from ipo_tui.datasets.catalog import Catalog, Hints
 from ipo_tui.datasets.checking import Checker
-from ipo_tui.datasets.class_files import apply_class_file, read_classes
+from ipo_tui.datasets.class_files import ClassList, read_classes
 from ipo_tui.datasets.files import existing
 from ipo_tui.datasets.labels import label_key
 from ipo_tui.datasets.names import name_warnings, readable_names
@@ -38,31 +38,36 @@ def select(
     previous: Selection | None = None,
     *,
     test_only: bool = False,
+    class_list: ClassList | None = None,
 ) -> Selection:
     """Every image in the result has been checked, and no other image has.
 
     Where the data has no split of its own, images keep the side that they had in `previous`.
     `test_only` takes no shots, and so accepts data without training images.
     A folder without labels gives unlabelled images alone, and the classes of `--classes`.
+    `class_list` stands in for what `--classes` names.
     """
+    given = class_list or _class_list(settings)
     masked = read_masked(settings.dataset, progress) if settings.kind == "segmentation" else None
     try:
         catalog = (
-            masked.catalog if masked else read_catalog(settings.dataset, progress, hints=hints_of(settings))
+            masked.catalog
+            if masked
+            else read_catalog(settings.dataset, progress, hints=hints_of(settings, given))
         )
     except NoClassFolders:
-        if not settings.classes:
+        if not given:
             raise
-        return _without_labels(settings, progress)
-    if _folders_are_no_classes(catalog, settings):
-        selection = _without_labels(settings, progress)
+        return _without_labels(settings, given, progress)
+    if given and _folders_are_no_classes(catalog, given):
+        selection = _without_labels(settings, given, progress)
         folders = f"The folders {some(catalog.labels, 3)} are none of --classes"
         return replace(
             selection, warnings=(f"{folders}, so their images are taken as unlabelled.", *selection.warnings)
         )
     if not masked:
         check_shared_classes(catalog)
-    classes, novel, class_warnings = classes_of(catalog, settings, masked)
+    classes, novel, class_warnings = classes_of(catalog, settings, masked, given)
     checker = Checker(catalog.root, progress)
 
     seed, earlier, drawn = settings.seed, {}, needs_drawing(catalog)
@@ -106,19 +111,24 @@ def select(
     return checker.with_pixel_rule(replace(selection, skipped=tuple(skipped), warnings=warnings), settings)
 
 
-def hints_of(settings: Settings) -> Hints:
+def _class_list(settings: Settings) -> ClassList | None:
+    return read_classes(settings.classes) if settings.classes else None
+
+
+def hints_of(settings: Settings, given: ClassList | None = None) -> Hints:
     columns = ("" if name == "auto" else name for name in (settings.image_column, settings.label_column))
-    rows = read_classes(settings.classes).rows if settings.classes else []
+    rows = given.rows if (given := given or _class_list(settings)) else []
     return Hints(next(columns), next(columns), frozenset(label_key(row.label) for row in rows))
 
 
 def classes_of(
-    catalog: Catalog, settings: Settings, masked: Masked | None = None
+    catalog: Catalog, settings: Settings, masked: Masked | None = None, given: ClassList | None = None
 ) -> tuple[list[ClassName], tuple[int, ...], list[str]]:
     """The classes, which of them are novel, and warnings."""
     names = catalog.coop_names or readable_names(catalog.labels)
     classes = [ClassName(label, name) for label, name in zip(catalog.labels, names, strict=True)]
-    classes, warnings = apply_class_file(settings.classes, classes) if settings.classes else (classes, [])
+    given = given or _class_list(settings)
+    classes, warnings = given.onto(classes) if given else (classes, [])
     option = masked.usually_novel if masked and settings.novel == "auto" else settings.novel
     novel = novel_classes(
         option, classes, catalog.coop_names is not None, masked.background if masked else None
@@ -126,19 +136,18 @@ def classes_of(
     return classes, novel, warnings + name_warnings(classes)
 
 
-def _without_labels(settings: Settings, progress: Progress) -> Selection:
-    assert settings.classes
+def _without_labels(settings: Settings, given: ClassList, progress: Progress) -> Selection:
     if settings.novel.strip().lower() not in ("auto", "none", ""):
         raise UserError("No class can be held out of images that have no labels; drop --novel.")
-    classes = read_classes(settings.classes).alone()
-    return unlabelled_selection(existing(settings.dataset, "a folder of images"), classes, settings, progress)
+    folder = existing(settings.dataset, "a folder of images")
+    selection = unlabelled_selection(folder, given.alone(), settings, progress)
+    return replace(selection, warnings=(*given.warnings, *selection.warnings))
 
 
-def _folders_are_no_classes(catalog: Catalog, settings: Settings) -> bool:
+def _folders_are_no_classes(catalog: Catalog, given: ClassList) -> bool:
     """As a camera's are. With as many names as folders, the names may be meant for the folders."""
-    if not (settings.classes and catalog.from_folders and not catalog.coop_names):
+    if not catalog.from_folders or catalog.coop_names:
         return False
-    given = read_classes(settings.classes)
     classes = [ClassName(*pair) for pair in zip(catalog.labels, readable_names(catalog.labels), strict=True)]
     return given.is_bare and len(given.rows) != len(classes) and not given.fits(classes)
 

@@ -77,9 +77,21 @@ def _document(path: Path, extending: tuple[Path, ...]) -> dict[str, Any]:
         own = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path.name if extending else 'it'} is not valid TOML: {error}.") from None
+    sets = own.get("set")
+    for table in (own.get("settings"), own.get("vary"), *(sets.values() if isinstance(sets, dict) else ())):
+        _with_underscores(table if isinstance(table, dict) else {})
     if "extends" not in own:
         return own
     return _merged(_document(path.parent / str(own.pop("extends")), (*extending, path.resolve())), own)
+
+
+def _with_underscores(table: dict[str, Any]) -> None:
+    """A setting may be spelled as its flag is, as in `val-shots`."""
+    for key in list(table):
+        value, name = table.pop(key), key.replace("-", "_")
+        if name in table:
+            raise UserError(f"{printable(key)} is given twice, with a hyphen and with an underscore.")
+        table[name] = value
 
 
 def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,11 @@
 """Check a new run's settings, and create it."""
 
+import os
 import time
 from dataclasses import replace
+from pathlib import Path
 
+from ipo_tui.datasets.class_files import ClassList, is_name_list
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import Carried, Created, Event, Inherited, Record
@@ -126,17 +129,43 @@ def demo_settings(defaults: Settings | None = None) -> Settings:
 
 
 def select_for(
-    settings: Settings, source: RunFolder | None, progress: Progress, test_only: bool = False
+    settings: Settings,
+    source: RunFolder | None,
+    progress: Progress,
+    test_only: bool = False,
+    searching: bool = True,
 ) -> Selection:
     """With `source`, its images keep their side of the split, and its classes their reworded names."""
     from ipo_tui.datasets.selecting import select
 
     if source is None:
-        return select(settings, progress, test_only=test_only)
-    old = source.state()
-    selection = select(settings, progress, old.selection)
-    if settings.classes != old.settings.classes:
-        return selection
-    names = {each.label: each.name for each in old.classes}
-    classes = tuple(replace(each, name=names.get(each.label, each.name)) for each in selection.classes)
-    return replace(selection, classes=classes)
+        selection = select(settings, progress, test_only=test_only)
+    else:
+        old = source.state()
+        same = settings.classes == old.settings.classes
+        stored = _stored_classes(old) if same else None
+        selection = select(settings, progress, old.selection, class_list=stored)
+        names = {each.label: each.name for each in old.classes} if same else {}
+        classes = tuple(replace(each, name=names.get(each.label, each.name)) for each in selection.classes)
+        selection = replace(selection, classes=classes)
+    unused = _unused_descriptions(settings, selection) if searching else ()
+    return replace(selection, warnings=(*selection.warnings, *unused))
+
+
+def _stored_classes(old: RunState) -> ClassList | None:
+    """What a run's `--classes` file said, if that file is gone."""
+    file = old.settings.classes
+    gone = file and not is_name_list(file) and not os.path.lexists(file)
+    return ClassList.of(f"The stored copy of {Path(file).name}", old.classes) if file and gone else None
+
+
+def _unused_descriptions(settings: Settings, selection: Selection) -> tuple[str, ...]:
+    if not any(each.descriptions for each in selection.classes):
+        return ()
+    if settings.strategy != "full":
+        fate = "does not use" if settings.llm == "none" else "shows the LLM, but never scores,"
+        advice = "pass --strategy full to have them scored as class sentences"
+        return (f"--strategy {settings.strategy} {fate} the descriptions in --classes; {advice}.",)
+    if "classes" not in settings.sources.split(","):
+        return ("The descriptions in --classes are not scored; add classes to --sources.",)
+    return ()

@@ -3,11 +3,13 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.history.codec import EVENTS, VERSION
 from ipo_tui.history.events import Record
@@ -52,14 +54,7 @@ def history_text(name: str, records: Sequence[Record]) -> str:
 
 def read_history(path: Path) -> tuple[str, list[Record]]:
     """The run's name and its records, or a `UserError` that names what is wrong with the file."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UserError(f"{path} is over 1 GiB, the limit for a history file.")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is damaged or no history file: byte {error.start} is not UTF-8.") from error
+    text = read_text(path, MAX_BYTES)
     lines = [line.strip().encode() for line in text.split("\n") if line.strip()]
     header = _header(path, lines)
     try:
@@ -70,7 +65,7 @@ def read_history(path: Path) -> tuple[str, list[Record]]:
     parsed = [_parsed(path, number, line) for number, line in enumerate(body, 2)]
     if len(body) != seal.records:
         raise UserError(f"{path} is damaged: it holds {len(body)} records, and should hold {seal.records}.")
-    if _digest([msgspec.json.encode(line) for line in parsed]) != seal.sha256:
+    if _sealed(parsed) != seal.sha256 and _sealed([_as_written(line) for line in parsed]) != seal.sha256:
         raise UserError(f"{path} is damaged: its records do not match their checksum.")
     # Only now is a kind that is unknown here a newer one, and no damaged one.
     records = [_record(path, number, line) for number, line in enumerate(parsed, 2)]
@@ -104,6 +99,31 @@ def _parsed(path: Path, number: int, text: bytes) -> _Line:
     if line.version > VERSION:
         raise _newer(path, f"line {number} has version {line.version}")
     return line
+
+
+def _as_written(line: _Line) -> _Line:
+    """Undoes what tools such as jq do: another order of keys, and 70 for 70.0."""
+
+    def restored(own: Any, model: Any) -> Any:
+        """Fields that `model` has from a later release stay out."""
+        if isinstance(own, dict) and isinstance(model, dict):
+            return {key: restored(own[key], model[key]) for key in model if key in own} | {
+                key: own[key] for key in own if key not in model
+            }
+        if isinstance(own, list) and isinstance(model, list) and len(own) == len(model):
+            return list(map(restored, own, model))
+        return model if own == model else own
+
+    try:
+        model = EVENTS.encode(EVENTS.decode(line.kind, bytes(line.payload)))[1]
+    except (msgspec.DecodeError, UserError):
+        return line
+    payload = restored(msgspec.json.decode(line.payload), msgspec.json.decode(model))
+    return replace(line, payload=msgspec.Raw(msgspec.json.encode(payload)))
+
+
+def _sealed(lines: Sequence[_Line]) -> str:
+    return _digest([msgspec.json.encode(line) for line in lines])
 
 
 def _record(path: Path, number: int, line: _Line) -> Record:

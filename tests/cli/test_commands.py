@@ -138,3 +138,13 @@ def test_what_needs_no_model_loads_no_model_library(cli, code, unwanted):
         f"import sys\nfrom ipo_tui.cli.main import main\n{code}\nprint(sys.modules.keys() & ({unwanted}))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1] == "set()"
+
+
+def test_a_runs_own_csv_injects_as_the_prompts_that_it_lists(cli, tmp_path):
+    cli.start()
+    cli.text("inject", "r", "--", "- one <CLASS>, alone")
+    cli.text("export", "r", tmp_path / "r.csv")
+    (tmp_path / "r.csv").write_text((tmp_path / "r.csv").read_text(), "utf-16")
+    rows = cli.json("inject", "r", "--file", tmp_path / "r.csv")
+    assert {row["status"] for row in rows} == {"duplicate"}
+    assert "- one <CLASS>, alone" in [row["prompt"] for row in rows]

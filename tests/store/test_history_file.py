@@ -35,8 +35,17 @@ def read(tmp_path):
         "\ufeff" + "\r\n".join(LINES),
         "\n\n".join(LINES) + "\n\n",
         "\n".join(json.dumps(json.loads(line)) for line in LINES),
+        "\n".join(json.dumps(json.loads(line), sort_keys=True) for line in LINES),
+        TEXT.encode("utf-16"),
     ],
-    ids=["as written", "from Windows", "blank lines", "through another JSON library"],
+    ids=[
+        "as written",
+        "from Windows",
+        "blank lines",
+        "through another JSON library",
+        "sorted keys",
+        "UTF-16",
+    ],
 )
 def test_a_history_comes_back_whole(read, text):
     assert read(text) == ("pets-1", STORY.records)
