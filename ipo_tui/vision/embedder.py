@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import torch
@@ -64,12 +64,13 @@ class Embedder:
         self.progress = progress
         lock, dim = threading.Lock(), stock.shape[1]
         self._texts = TextEmbeddings(encoder, tower, self.facts, dim, lock)
+        self._tokens = lru_cache(2**14)(self._texts.tokens)  # every refit checks the same sentences
         embeddings = partial(ImageEmbeddings, encoder, self._preprocessing, self.facts, dim, lock)
         self._encoder, self._images = encoder, embeddings()
         self._patches = cache(lambda: embeddings(_patch_tower(encoder)))  # only segmentation needs a tower
 
     def tokens(self, text: str) -> Tokens:
-        return self._texts.tokens(text)
+        return self._tokens(text)
 
     def texts(self, texts: Sequence[str]) -> Tensor:
         """[texts, dim]. A text over the limit is refused, never cut."""
