@@ -16,7 +16,7 @@ _WEAK = 50  # percent
 def cautions(state: RunState, estimated: Estimated | None, rows: Sequence[ClassRow]) -> Iterator[str]:
     selection, names = state.selection, {each.label: each.name for each in state.classes}
     if not selection.train:
-        yield "No image has a label, so nobody has checked its answers."
+        yield "No training image has a label, so it has learned nothing from examples."
     elif state.run.status is not RunStatus.FINISHED:
         yield "The search had not finished, so its result may still change."
     weak = [f"{x.of.name} ({-x.weakness:.0f}%)" for x in rows if -x.weakness < _WEAK]
