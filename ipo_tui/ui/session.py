@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from textual.screen import Screen
 
+from ipo_tui.datasets.edits import DataEdit
 from ipo_tui.errors import UserError
 from ipo_tui.history.commands import Ack, Answer, Command, Heartbeat, Query, Update
 from ipo_tui.history.state import Candidate, RunState
@@ -25,12 +26,12 @@ class Session:
         self._agreed: set[str] = set()
         self._waiting: dict[int, Then] = {}
         self._unasked: Answer | None = None  # why the latest query could not be sent
-        self._updates = 0
+        self._edits: set[int] = set()  # of the commands sent: edits to the data, and the refits after them
 
     @property
     def refitting(self) -> bool:
         """The data was edited, and the state's result and estimate are still those from before."""
-        return self._updates > 0
+        return not self._edits.isdisjoint(self._waiting)
 
     @property
     def state(self) -> RunState:
@@ -60,10 +61,11 @@ class Session:
 
     def send(self, command: Command, then: Then | None = None) -> None:
         try:
-            self._waiting[self.link.database.send(command)] = then or self.report
+            self._waiting[id_ := self.link.database.send(command)] = then or self.report
         except UserError as error:  # such as a full disk
             (then or self.report)(Ack(error=str(error)))
         else:
+            self._edits |= {id_} if isinstance(command, DataEdit | Update) else set()
             self.link.death = None  # asking for something is asking for a worker
 
     def once_agreed(self, sent: Sequence[str], then: Callable[[], None]) -> None:
@@ -102,9 +104,4 @@ class Session:
         for id_, ack in acks.items():
             self._waiting.pop(id_)(ack)
         if acks and self.state.steering.edits != edits:
-            self._updates += 1
-            self.send(Update(), self._updated)
-
-    def _updated(self, ack: Ack) -> None:
-        self._updates -= 1
-        self.report(ack)
+            self.send(Update())

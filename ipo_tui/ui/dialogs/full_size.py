@@ -88,7 +88,7 @@ class FullSizeDialog(MendingDialog):
                 session.query(Explain(self._path, self._series.prompt_set))
             elif (answer := session.answer()) and answer != self._answer:
                 if answer.explanation and not self.bar.likely:  # the keys then stay as they are
-                    self.bar.point_at(self._path, [label for label, _ in answer.explanation.top])
+                    self.bar.point_at(self._path, [label for label, _ in answer.explanation.top[:_CLASSES]])
                 self._answer = answer
         doing = session.doing if session and not self._answer else ""
         if (now := (self._path, self._answer, state.last.seq, doing)) != self._drawn:

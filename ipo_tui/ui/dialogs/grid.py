@@ -6,6 +6,7 @@ from typing import ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.widgets import Static
 
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.sets import ClassName, PromptSet
@@ -39,10 +40,11 @@ class GridDialog(MendingDialog):
         self._state, self._session = state, session
         self._predicted, self._prompt_set = predicted, prompt_set
         self.tiles = Tiles(state, self._caption, list(predicted))
-        self._bar = LabelBar(state, session)
+        self._about, self._bar = Static(id="path"), LabelBar(state, session)
 
     def body(self) -> ComposeResult:
         yield self.tiles
+        yield self._about
         yield self._bar
 
     def series(self) -> Series:
@@ -52,15 +54,12 @@ class GridDialog(MendingDialog):
         path, count = self.tiles.current, len(self.tiles.paths)
         taken = self._predicted.get(path or "")
         self._bar.point_at(path, [taken] if taken else ())
-        if path is None:
-            self.box.border_subtitle = "no image"
-            return
-        standing = self._bar.labels.of(path)
+        standing = self._bar.labels.of(path or "")
         wrong = taken and standing and standing.owner and taken != standing.owner.label
-        notes = [f"≠ taken for {self._bar.labels.name(taken)}"] if taken and wrong else []
-        where = look.shortened(path, 32)
-        self.box.border_subtitle = look.line(
-            " · ".join([*notes, where, f"{self.tiles.cursor + 1:,}/{count:,}"])
+        note = f"≠ taken for {self._bar.labels.name(taken)}" if taken and wrong else ""
+        where = f"{self.tiles.cursor + 1:,}/{count:,}  {look.shortened(path, 40)}" if path else "No image."
+        self._about.update(
+            Text.assemble(look.line(where, look.DIM), "  ", look.line(note, look.BAD)), layout=False
         )
 
     def _caption(self, path: str, width: int) -> Text:

@@ -29,6 +29,7 @@ class Series:
 class MendingDialog(Dialog):
     """Its body holds one `LabelBar`, which it keeps pointed at the selected image."""
 
+    DEFAULT_CLASSES = "opaque"  # so that the run screen's changes beneath it repaint no picture
     BINDINGS: ClassVar[list[BindingType]] = [
         *bindings("An image"),
         *(Binding(str(key), f"number({key})", show=False) for key in range(1, NUMBER_KEYS + 1)),
@@ -59,8 +60,8 @@ class MendingDialog(Dialog):
                 self.refused()
 
         bar.note_estimate()
-        bar.say(f"{PurePath(edit.paths[0]).name} {said}")
         session.send(edit, served)
+        bar.say(f"{PurePath(edit.paths[0]).name} {said}")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("number", "relabel"):

@@ -131,6 +131,16 @@ class LiveScreen(RunScreen):
             return
         if was_alive and self.link.death:
             self._offer_restart()
+        if self.is_current:
+            self._draw()
+        for notice in set(beat.notices if (beat := self.session.heartbeat) else ()) - self._told:
+            self._told.add(notice)
+            look.tell(self, notice, error=True)
+
+    def on_screen_resume(self) -> None:
+        self._draw()
+
+    def _draw(self) -> None:
         marked = self.session.marked.id if self.session.marked else None
         if self._drawn != (self.state.last.seq, marked):
             self._drawn = self.state.last.seq, marked
@@ -146,9 +156,6 @@ class LiveScreen(RunScreen):
         ) != self._said:
             self._said = said
             self._show_status()
-        for notice in set(beat.notices if beat else ()) - self._told:
-            self._told.add(notice)
-            look.tell(self, notice, error=True)
 
     def _show_status(self) -> None:
         beat, death, status = self.session.heartbeat, self.link.death, self.state.run.status

@@ -74,7 +74,7 @@ class Gallery(Vertical):
         entry = self.rows.current
         shown = sorted({label for *pair, _ in entry[1].pixels for label in pair}) if entry else []
         path = look.line(entry[1].path if entry else "", look.DIM)
-        self._path.update(Text("  ").join([*(self._legend[label] for label in shown), path]))
+        self._path.update(Text("  ").join([*(self._legend[label] for label in shown), path]), layout=False)
         base = self._state.base_classes
         likely = [base[each].label for each in (entry[1].predicted, entry[1].truth)] if entry else []
         self.bar.point_at(entry and entry[1].path, likely)

@@ -42,12 +42,14 @@ class LabelBar(Static):
 
     @property
     def numbered(self) -> list[ClassName]:
-        """Up to nine classes keep their keys from image to image. Of more, the likely ones come first."""
-        choices = list(self.choices)
-        if self._ranked or len(choices) > NUMBER_KEYS:
-            places = {label: place for place, label in enumerate(dict.fromkeys(self.likely))}
-            choices.sort(key=lambda each: places.get(each.label, len(places)))
-        return choices[:NUMBER_KEYS]
+        """Classes keep their keys from image to image. A likely one after the ninth borrows a last key."""
+        by_label = {each.label: each for each in self.choices}
+        likely = [label for label in dict.fromkeys(self.likely) if label in by_label]
+        labels = list(dict.fromkeys([*likely * self._ranked, *by_label]))[:NUMBER_KEYS]
+        spare = [place for place, label in enumerate(labels) if label not in likely]
+        for place, label in zip(spare[::-1], [each for each in likely if each not in labels], strict=False):
+            labels[place] = label
+        return [by_label[each] for each in labels]
 
     def on_mount(self) -> None:
         self.display = self.session is not None
@@ -69,7 +71,7 @@ class LabelBar(Static):
     def _follow(self) -> None:
         if not self.session:
             return
-        doing = (self.session.doing or "Refitting…") if self.session.refitting else ""
+        doing = f"Refitting… {self.session.doing}".strip() if self.session.refitting else ""
         if (
             now := (self.state.last.seq, self.path, self.likely, self._message, self.size, doing)
         ) != self._drawn:
@@ -78,7 +80,9 @@ class LabelBar(Static):
             last.add_column(ratio=1, no_wrap=True, overflow="ellipsis")
             last.add_column(no_wrap=True, overflow="ellipsis", max_width=max(self.size.width * 2 // 3, 1))
             last.add_row(self._message, self._estimate(doing))
-            self.update(Group(*self._keys() if self.can_relabel and not self._ranked else (), last))
+            keys = self._keys() if self.can_relabel and not self._ranked else []
+            # A new layout would send every picture over the link again.
+            self.update(Group(*keys, last), layout=len(keys) + 1 != self.size.height)
 
     def _estimate(self, doing: str) -> Text:
         if doing:
