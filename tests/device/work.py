@@ -126,7 +126,9 @@ def scorers():
 @work
 def a_person_during_a_step():
     """Also: the simulated device, like MPS, must never have two threads at work."""
+    from ipo_tui.analysis.audit import Audit
     from ipo_tui.analysis.comparison import Compare
+    from ipo_tui.analysis.confusion import CountConfusions
     from ipo_tui.analysis.evaluation import Evaluate
     from ipo_tui.analysis.mistakes import FindMistakes
     from ipo_tui.analysis.occlusion import Occlude
@@ -134,6 +136,7 @@ def a_person_during_a_step():
     from ipo_tui.history.steering import Tuned
     from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
     from ipo_tui.runs.folder import RunFolder
+    from ipo_tui.runs.growing import addition
     from ipo_tui.runs.link import Link
     from ipo_tui.runs.options import with_options
     from ipo_tui.worker.server import Worker
@@ -161,10 +164,19 @@ def a_person_during_a_step():
         served.do(c.Pause())
         described = SEED.with_sentences([Sentence("red", "warm", 0.2)])
         requests = Occlude(other), FindMistakes(other), Compare(SEED, other), Evaluate(other)
+        requests += Audit(), CountConfusions(other, "test"), c.Update()
         for request in (*requests, c.Shorten(other), c.Refit(described)):
             USED.add(type(request).__name__)
             served.do(request)
-        for query in (c.Draft(other), c.Thumbnails((served.state.selection.train[0].path,), 8)):
+        path = served.state.selection.train[0].path
+        served.do(addition(served.state, Path(given.scenes, "images"), review=True).added)
+        for query in (
+            c.Draft(other),
+            c.Thumbnails((path,), 8),
+            c.Explain(path),
+            c.Offer(),
+            c.Reword("red", "rust"),
+        ):
             USED.add(type(query).__name__)
             served.link.query(query)
             assert served.until(lambda: (a := served.link.answer()) and a.complete and a).problem is None
