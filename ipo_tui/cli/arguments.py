@@ -57,7 +57,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("inject", "score prompts and add them to a run's memory", run=True)
     sub.add_argument("prompts", nargs="*", metavar="PROMPT")
-    sub.add_argument("--file", type=Path, metavar="FILE", help="a UTF-8 file with a prompt on each line")
+    sub.add_argument(
+        "--file", type=Path, metavar="FILE", help="a list of prompts, or an exported .csv or .txt"
+    )
 
     sub = command("eval", "base, novel and H on the test images", "evaluate")
     sub.add_argument("--prompt", action="append", default=[], dest="prompts", help="may be given many times")

@@ -5,8 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from ipo_tui.cli.resume import run_headless
-from ipo_tui.datasets.tables import read_text
-from ipo_tui.errors import UserError
+from ipo_tui.datasets.text_files import decoded, read_text
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.search.replying import response
 
@@ -19,7 +18,4 @@ def main(args: Namespace) -> int:
 
 
 def _standard_input() -> str:
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError("Standard input is not UTF-8 text; save the reply as UTF-8.") from None
+    return decoded(sys.stdin.buffer.read(), "Standard input")

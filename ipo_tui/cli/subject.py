@@ -9,6 +9,7 @@ from ipo_tui.cli.flags import flagged
 from ipo_tui.cli.output import Reporter
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
+from ipo_tui.prompts.name_tokens import name_notices
 from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.prompts.text import mend
 from ipo_tui.runs.creation import select_for
@@ -62,13 +63,18 @@ def open_subject(args: Namespace, reporter: Reporter, needs_shots: bool) -> Subj
     if state and same_data and _DATA_FLAGS.isdisjoint(changed):
         selection = replace(state.selection, classes=state.classes)
     else:
-        selection = select_for(settings, folder if same_data else None, reporter, not needs_shots)
+        selection = select_for(
+            settings, folder if same_data else None, reporter, not needs_shots, searching=False
+        )
         reporter.note(
             *selection.warnings, *(f"Skipped {each.path}: {each.reason}" for each in selection.skipped)
         )
     # On its own data, a run keeps the pixel rule that it was scored with.
     embedder = load_model(settings if same_data else selection.pixels.onto(settings), reporter)
-    reporter.note(*(model_notices(embedder, state) if state and "model" not in changed else embedder.notices))
+    if state and "model" not in changed:
+        reporter.note(*model_notices(embedder, state))
+    else:
+        reporter.note(*embedder.notices, *name_notices(embedder.tokens, selection.classes))
     result = state.result if state else None
     if result:
         result = result.among({each.label for each in selection.classes})

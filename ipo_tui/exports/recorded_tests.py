@@ -3,15 +3,12 @@
 from ipo_tui.analysis.confusion import ConfusionMatrix
 from ipo_tui.analysis.evaluation import Evaluated, Figures
 from ipo_tui.analysis.registry import Finding
-from ipo_tui.datasets.edits import DataEdit
 from ipo_tui.history.state import RunState
-from ipo_tui.history.steering import Renamed
 
 
 def current_findings(state: RunState) -> list[Finding]:
     """Those since the model, an image, a label or a class's name last changed, the latest first."""
-    edits = (seq for seq, action in state.actions.items() if isinstance(action, DataEdit | Renamed))
-    since = max([state.context_at, *edits])
+    since = max(state.context_at, state.edited_at)
     events = (record.event for record in reversed(state.findings) if record.seq > since)
     return [each for each in events if isinstance(each, Finding)]
 

@@ -30,7 +30,10 @@ def fold(records: Iterable[e.Record]) -> RunState:
 def advance(state: RunState, record: e.Record) -> None:
     """Fold one more record into `state`. Raises `LookupError` or `ValueError` if it cannot follow."""
     ranked, state.ranked, state.last = state.ranked, None, record
+    before = state.steering
     _apply(state, record)
+    if (before.edits, before.names) != (state.steering.edits, state.steering.names):
+        state.edited_at = record.seq
     if ranked is not None:
         state.ranked = _still_ranked(state, record, ranked)
 

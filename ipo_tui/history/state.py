@@ -121,6 +121,7 @@ class RunState:
     rounds: list[RoundEnded] = field(default_factory=list)
     embedded: Embedded | None = None
     created_at: float = 0.0
+    edited_at: int = 0  # the seq at which an image, a label or a class's name last changed, by undo too
     estimates: dict[tuple[str, str], Estimated] = field(default_factory=dict)  # by context and set
     data_of: dict[str, str] = field(default_factory=dict)  # by context
     edited: Selection | None = field(default=None, compare=False)  # `selection`, while it holds

@@ -9,6 +9,7 @@ from ipo_tui.history import steering as s
 from ipo_tui.history.events import PromptStatus
 from ipo_tui.history.state import RunState
 from ipo_tui.llm.specs import check_spec
+from ipo_tui.prompts.name_tokens import check_name_tokens
 from ipo_tui.prompts.scores import Tokens
 from ipo_tui.prompts.sets import SEED, ClassName, check_class_name
 from ipo_tui.prompts.text import mend_set, one_line, plain
@@ -73,6 +74,7 @@ def renamed(state: RunState, tokens: Callable[[str], Tokens], label: str, name: 
     if all(each.label != label for each in state.classes):
         raise UserError(f"No class has the label {label!r}.")
     check_class_name(state.classes, label, name)
+    check_name_tokens(tokens, state.classes, label, name)
     classes = [replace(each, name=name) if each.label == label else each for each in state.classes]
     validator = Validator(tokens, classes)
     for prompt_set in (SEED, state.result or SEED):

@@ -16,6 +16,7 @@ from ipo_tui.errors import UserError
 from ipo_tui.history.events import Embedded
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.classifier import Floats, Reference
+from ipo_tui.prompts.name_tokens import name_notices
 from ipo_tui.prompts.protocols import Progress, Scorer
 from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.prompts.validation import Validator
@@ -43,10 +44,11 @@ def load_model(settings: Settings, progress: Progress) -> "Embedder":
 
 def model_notices(embedder: "Embedder", state: RunState) -> tuple[str, ...]:
     """What a person should know of a model that was just loaded for a run."""
+    notices = (*embedder.notices, *name_notices(embedder.tokens, state.classes))
     if state.context is None or state.context.facts.weights == embedder.facts.weights:
-        return embedder.notices
+        return notices
     changed = f"The weights of {state.settings.model} are not those that this run was scored with."
-    return (*embedder.notices, changed)
+    return (*notices, changed)
 
 
 def reference_of(embedder: "Embedder", state: RunState) -> Callable[[], Reference]:

@@ -16,7 +16,7 @@ from sklearn.metrics import confusion_matrix
 from ipo_tui.analysis.confusion import CountConfusions
 from ipo_tui.datasets.edits import Relabelled
 from ipo_tui.exports.html.pictures import address
-from ipo_tui.history.commands import Submit
+from ipo_tui.history.commands import Submit, Undo
 from ipo_tui.history.steering import Chosen
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.runs.folder import RunFolder
@@ -109,6 +109,10 @@ def test_recorded_test_figures_are_shown_with_their_tries_until_a_test_label_cha
     assert "Not measured" in page.text("summary")
     assert "test images" not in page.text("confusions")
     assert "labelled 1 image" in page.text("reproduce")
+    cli.json("eval", "--run", "r", "--no-linear-head")
+    assert "Not measured" not in report().text("summary")
+    drive(RunFolder.named("r"), [Undo()]).raise_refusal()
+    assert "Not measured" in report().text("summary")
 
 
 def test_the_command_in_the_report_repeats_the_run(cli, report):

@@ -57,5 +57,6 @@ class PatchTower:
         tokens = layer.after(own.clone(), mixed) if recipe.residual else layer.out(mixed)
         vectors = normalize(self.head(tokens).float(), dim=-1).view(states.shape[0], patches, -1)
         if recipe.smoothing:
+            vectors = vectors[:, None]  # as one head, which the ONNX exporter asks for
             vectors = normalize(attend(vectors, vectors, vectors, scale=recipe.smoothing), dim=-1)
         return vectors.view(states.shape[0], *self.grid, -1)
