@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _ACCEPTED, _UNSURE, _UNKNOWN = "accepted", "unsure", "none of these"
 _COLUMNS = ("path", "label", "confidence", "rank", "probability", "known", "accepted")
-_REASONS = 3  # in a table or CSV; JSON has them all
+_SENTENCES = 3  # in a table or CSV; JSON has them all
 
 
 def main(args: Namespace) -> None:
@@ -108,7 +108,9 @@ def _verdict(row: Json) -> str:
 
 
 def _reasons(row: Json) -> list[str]:
-    strongest = sorted(row.get("reasons", ()), key=lambda each: -abs(each["lead"]))[:_REASONS]
+    reasons = sorted(row.get("reasons", ()), key=lambda each: -abs(each["lead"]))
+    strongest = [each for each in reasons if each["kind"] == "sentence"][:_SENTENCES]
+    strongest += [each for each in reasons if each["kind"] != "sentence"]
     return [
         f"{each['lead']:+.1f} "
         + (f"{each['label']}: “{each['text']}”" if each["kind"] == "sentence" else each["text"])

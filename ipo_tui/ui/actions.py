@@ -72,6 +72,20 @@ GROUPS = {
         ("class_sentences", "9", "class sentences", "Take a round of finding sentences for each class"),
         ("all_stages", "0", "all stages", "Take all five stages in turn"),
     ),
+    "Ship": _actions(
+        (
+            "thresholds",
+            "H",
+            "thresholds",
+            "See coverage against precision, and set what is left for a person",
+        ),
+        ("predict", "I", "predict", "Label or sort new images with the result"),
+        ("export", "E", "export", "Write a report, a classifier or the history to a file"),
+    ),
+    "Thresholds": _actions(
+        ("take_probability", "enter", "set", "Accept images from the selected probability up"),
+        ("type_thresholds", "e", "edit both", "Type the share that counts as known, and the probability"),
+    ),
     "Replay": _actions(
         ("play", "space", "play/pause", "Play or pause"),
         ("next_step", "right", "step", "Go to the end of the next step"),

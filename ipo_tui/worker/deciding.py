@@ -21,8 +21,7 @@ def decision_of(embedder: "Embedder", state: RunState) -> Decision:
 
     A run of the first release recorded no embeddings. Without its images, the notes say what is lost.
     """
-    reference = Reference(np.zeros((0, embedder.texts([SEED.text]).shape[1]), np.float32), ())
-    temperature, notes = 1.0, []
+    reference, temperature, notes = None, 1.0, []
     try:
         reference = reference_of(embedder, state)()
         estimated = estimated_of(embedder, state)
@@ -33,5 +32,7 @@ def decision_of(embedder: "Embedder", state: RunState) -> Decision:
         raise
     except UserError as error:
         notes.append(f"`probability` is not calibrated, since it needs the training images. {error}")
+    if reference is None:
+        reference = Reference(np.zeros((0, embedder.texts([SEED.text]).shape[1]), np.float32), ())
     thresholds, labels = state.steering.thresholds, [each.label for each in state.classes]
     return Decision.of(reference, labels, temperature, thresholds.keep, thresholds.probability, notes)

@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 from sklearn.metrics import jaccard_score
 
+from ipo_tui import api
 from tests.datasets.scenes import save_mask, scene, scenes
 from tests.llm.loopback import text_of
 
@@ -53,6 +54,10 @@ def test_predicted_masks_have_the_datas_indices_and_give_evals_figure(cli, data,
     expected = 100 * jaccard_score(truth[truth != 9], said[truth != 9], average="macro")
     assert cli.json("eval", "--run", "r")["results"][-1]["all"] == pytest.approx(expected, abs=0.02)
     assert Image.open(rows[0]["overlay"]).size == Image.open(images[0]).size
+    found = api.Run("r").predict(images[0], data / "classes.txt")
+    assert found == {images[0]: (rows[0]["label"], rows[0]["confidence"])}
+    assert np.array_equal(found[images[0]].mask, Image.open(rows[0]["mask"]))
+    assert list(found.skipped) == [data / "classes.txt"]
     assert sum(rows[0]["shares"].values()) == pytest.approx(1)
     assert (out / "classes.txt").read_text().splitlines()[1] == "50 red"
     assert "is not empty" in cli.refusal("predict", "r", images[0], "--out", out)

@@ -71,8 +71,9 @@ def class_sentences():
     (file := given.folder / "classes.csv").write_text("\n".join(["label,description", *rows]))
     losses = run("--strategy", "full", "--classes", file, "--residual", "--novel", "yellow")
     ipo("export", "r", given.folder / "out", "--format", "classifier")
-    confidence = ipo("predict", "r", Path(given.colours, "red"))[0]["confidence"]
-    return [*losses, confidence, ipo("eval", "--run", "r")["results"][-1]["words_only"]["base"]]
+    row = ipo("predict", "r", Path(given.colours, "red"), "--explain")[0]
+    figures = row["confidence"], row["probability"], row["reasons"][0]["lead"]
+    return [*losses, *figures, ipo("eval", "--run", "r")["results"][-1]["words_only"]["base"]]
 
 
 @work

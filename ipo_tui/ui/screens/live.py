@@ -22,7 +22,7 @@ from ipo_tui.runs.link import Link
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.reading import Question
-from ipo_tui.ui.handlers import analysing, curating, labelling, replying, searching, steering
+from ipo_tui.ui.handlers import analysing, curating, labelling, replying, searching, shipping, steering
 from ipo_tui.ui.panes.header import stage_of, standing_by
 from ipo_tui.ui.screens.run import RunScreen
 from ipo_tui.ui.session import Session
@@ -34,6 +34,7 @@ HANDLERS = (
     | labelling.HANDLERS
     | replying.HANDLERS
     | searching.HANDLERS
+    | shipping.HANDLERS
     | steering.HANDLERS
 )
 
@@ -47,6 +48,7 @@ class LiveScreen(RunScreen):
         "Undo",
         "Steer",
         "Stages of the full strategy",
+        "Ship",
         through="do",
     )
     session: Session
