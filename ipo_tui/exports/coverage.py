@@ -55,8 +55,8 @@ def thresholds_text(thresholds: Thresholded) -> str:
         else "“None of these” is off."
     )
     if not thresholds.probability:
-        return f"{turned} Any probability is accepted."
-    return f"{turned} Below probability {thresholds.probability:g}, an image is left for a person."
+        return f"{turned}\nAny probability is accepted."
+    return f"{turned}\nBelow probability {thresholds.probability:g}, an image is left for a person."
 
 
 def precision_text(coverage: Coverage) -> str:

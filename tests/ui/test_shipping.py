@@ -11,7 +11,7 @@ from tests.ui.person import watching
 async def test_a_row_of_the_curve_or_a_typed_share_sets_the_thresholds(new_run, threaded_workers):
     async with watching(new_run(llm="none"), (80, 24)) as person:
         await person.press("H")
-        await person.sees("Any probability is accepted", "100.0", "green", "novel classes (red, yellow)")
+        await person.sees("Any probability is accepted", "100.0", "green", "(red,")
         await person.press("down", "down", "down", "enter")
         await person.sees("Below probability 0.5,")
         await person.press("e")

@@ -45,9 +45,9 @@ class ThresholdsDialog(Dialog):
         self._words, self._notes, self._message = (Static(classes="status") for _ in range(3))
         self._curve = Rows(self._point, id="curve")
         self._by_class: Rows[tuple[str, Coverage]] = Rows(
-            lambda row: Text.assemble(f"  {_figures(row[1])} ", look.line(row[0]))
+            lambda row: Text.assemble(f"{_figures(row[1])} ", look.line(row[0]))
         )
-        self._curve.border_title = f"from  {_HEADING}"
+        self._curve.border_title = f"at least {_HEADING}"
 
     def body(self) -> ComposeResult:
         yield self._words
@@ -65,8 +65,8 @@ class ThresholdsDialog(Dialog):
         state, point = self._session.state, self._curve.current
         rows = by_class(held_out(state), len(state.base_classes), point.probability) if point else []
         items = list(zip((each.name for each in state.base_classes), rows, strict=False))
-        self._by_class.border_title = f"{_HEADING}     class" + (
-            f", from {point.probability:g}" if point else ""
+        self._by_class.border_title = f"{_HEADING}      class" + (
+            f" at {point.probability:g}" if point else ""
         )
         if items != self._by_class.items:
             self._by_class.fill(items)
