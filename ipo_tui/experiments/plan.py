@@ -7,10 +7,11 @@ from contextlib import chdir
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ipo_tui.datasets.catalog import Hints
 from ipo_tui.datasets.readers.known import known_set, meant_set, set_at
 from ipo_tui.datasets.readers.layouts import read_catalog
 from ipo_tui.datasets.segmentation.masked import read_masked
-from ipo_tui.datasets.selecting import classes_of
+from ipo_tui.datasets.selecting import classes_of, hints_of
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.downloads import download_if_missing
 from ipo_tui.experiments.jobs import Job, Result
@@ -70,14 +71,14 @@ def plan(path: Path, flags: Mapping[str, str], note: Callable[[str], None] | Non
 
 def check_jobs(jobs: Iterable[Job], progress: Progress) -> None:
     """Keys, layouts, masks and class names. No image is decoded and no model is loaded."""
-    by_data: dict[tuple[str, str], dict[tuple[str | None, str], Settings]] = {}
+    by_data: dict[tuple[str, str, Hints], dict[tuple[str | None, str], Settings]] = {}
     for job in jobs:
         checked(job.settings)
         for each in (job.settings, *job.targets):
-            by_data.setdefault((each.dataset, each.kind), {})[each.classes, each.novel] = each
-    for (dataset, kind), variants in by_data.items():
+            by_data.setdefault((each.dataset, each.kind, hints_of(each)), {})[each.classes, each.novel] = each
+    for (dataset, kind, hints), variants in by_data.items():
         masked = read_masked(dataset, progress) if kind == "segmentation" else None
-        catalog = masked.catalog if masked else read_catalog(dataset, progress)
+        catalog = masked.catalog if masked else read_catalog(dataset, progress, hints=hints)
         for settings in variants.values():
             classes_of(catalog, settings, masked)
 

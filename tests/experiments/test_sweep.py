@@ -112,7 +112,7 @@ def test_a_flag_overrides_the_file_and_what_it_varies(cli, launcher, sweep_file)
         ('baselines = ["maple"]', '"maple"'),
         ('search = ["six"]', '`search` has "six"'),
         ("search = []", "has no job"),
-        ('quoted = "none.csv"', "none.csv is not a file"),
+        ('quoted = "none.csv"', "none.csv: No such file"),
         ("[settings]\nshot = 1", '[settings] has "shot"'),
         ("[settings]\nshots = [1, 2]", "Lists go under [vary]"),
         ('[settings]\nllm = "openai:m"', "OPENAI_API_KEY"),
