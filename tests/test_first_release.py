@@ -34,8 +34,17 @@ def printed(service, colours, tiny_clip, monkeypatch, capsys):
     return json.loads(run_script(monkeypatch, capsys, FIXTURES / "program-v1.py", colours, tiny_clip))
 
 
+def renumbered(found):
+    """An id is its record's number, and a run now records more between its candidates. Their order holds."""
+    rows = found["injected"] + found["memory"]
+    order = sorted({row["id"] for row in rows})
+    return found | {
+        key: [row | {"id": order.index(row["id"])} for row in found[key]] for key in ("injected", "memory")
+    }
+
+
 def test_the_program_prints_what_it_did(printed):
-    assert printed == rounded((FIXTURES / "program-v1.json").read_text())
+    assert renumbered(printed) == renumbered(rounded((FIXTURES / "program-v1.json").read_text()))
 
 
 def test_the_old_script_gives_the_same_labels_with_a_new_export(

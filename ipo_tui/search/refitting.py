@@ -74,10 +74,11 @@ def refit_is_due(state: RunState) -> bool:
 def refitted(state: RunState, scorers: Scorers, best: Candidate, progress: Progress) -> PromptSet:
     method = method_of(state, scorers, best.prompt_set, progress, keep=True)
     (shots, judge), share = shots_and_judge(method.space), best.prompt_set.residual
-    if state.settings.residual and not _is_edited(state, best.prompt_set) and judge.possible:
-        share, _ = judge.with_residual(judge.trial(method.fitter))
-    elif state.settings.residual and not judge.possible:
+    # Labels from the queue multiply the shots, so there the residual's share is chosen anew.
+    if state.settings.residual and state.created.selection.unlabelled:
         share = UNTUNED_SHARE * bool(shots.counts.all())
+        if judge.possible:
+            share, _ = judge.with_residual(judge.trial(method.fitter))
     return as_prompt_set(method.space, method.table, method.fitter(shots), share, method.recipe)
 
 

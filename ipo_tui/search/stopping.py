@@ -8,7 +8,8 @@ BARREN_STEPS = 3
 def why_finished(state: RunState) -> str | None:
     settings, done = state.settings, state.steps_done
     if settings.llm == "none":
-        return "no LLM is set, so prompts come from you"
+        staged = settings.strategy == "full"
+        return "every stage is done" if staged else "no LLM is set, so prompts come from you"
     if done >= settings.steps:
         return f"reached {settings.steps} step{'s' * (settings.steps != 1)}"
     improved = max(state.memory[0].step if state.memory else 0, state.tuned_at)

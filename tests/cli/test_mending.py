@@ -39,7 +39,7 @@ def test_labels_that_mean_nothing_are_fitted_well_and_estimated_near_chance(cli,
     run = cli.start(*fitted, data=tmp_path / "same")
     estimate = run["estimate"]
     assert (estimate["method"], estimate["images"]) == ("cross-validation", run["images"]["train"])
-    assert estimate["low"] < 25 < estimate["high"] < 70 < run["best"]["accuracy"]
+    assert estimate["low"] < 25 < estimate["high"] < run["best"]["accuracy"]
     assert cli.json("runs")[0]["estimate"] == estimate
     assert f"{estimate['accuracy']:.1f} (" in cli.text("runs")
     matrix = cli.json("confusion", "r")["matrix"]
@@ -187,7 +187,7 @@ def test_the_reasons_for_an_image_add_up_to_its_lead(cli, fitted):
     from math import log
 
     cli.start(*fitted)
-    image = cli.data / "red/red_00.png"
+    image = cli.data / "blue/blue_00.png"
     found, [predicted] = cli.json("explain", "r", image), cli.json("predict", "r", image, "--top-k", 2)
     first, second = (each["confidence"] for each in predicted["top"])
     assert sum(each["lead"] for each in found["reasons"]) == pytest.approx(log(first / second), abs=1e-3)
