@@ -114,6 +114,7 @@ def build_parser() -> argparse.ArgumentParser:
         f"{x.name} ({(x.endings or ['folder'])[0]}): {x.about}" for x in formats.FORMATS.values()
     )
     sub.add_argument("--format", choices=FORMATS, help=f"default: by FILE's ending, else history. {about}")
+    sub.add_argument("--precision", choices=formats.PRECISIONS, help="of an ONNX file; default: fp32")
     sub.add_argument("--force", action="store_true", help="overwrite FILE")
     _add_settings(sub, ("model", "device"), defaults=False)
     sub = command("import", "add the run in a history file", "import_")

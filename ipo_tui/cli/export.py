@@ -10,7 +10,7 @@ from ipo_tui.worker.exporting import STANDARD_OUTPUT, export_run
 
 def main(args: Namespace) -> None:
     folder = RunFolder.named(args.run)
-    options = ExportOptions(args.force, getattr(args, "precision", None), args.model, args.device)
+    options = ExportOptions(args.force, args.precision, args.model, args.device)
     with Reporter() as reporter:
         done = export_run(folder, args.file, args.format, options, reporter)
         reporter.note(*(f"Warning: {each}" for each in done.warnings), *done.notes)

@@ -29,6 +29,7 @@ _TABLE = (
     Format("prompts", (".txt",), "the result, to edit and inject", "worker.exporting:prompts"),
     Format("manifest", (".csv",), "the images with corrected labels", "worker.exporting:manifest"),
     Format("classifier", (), "weights and a script for torch", "worker.model_exports:classifier", True),
+    Format("onnx", (".onnx",), "one file and a script, without torch", "worker.onnx_export:onnx_file", True),
 )
 FORMATS = {each.name: each for each in _TABLE}
 PRECISIONS = ("fp32", "int8")

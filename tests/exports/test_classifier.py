@@ -1,19 +1,24 @@
 import json
 import runpy
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pillow_heif
 import pytest
+from huggingface_hub import constants
 from PIL import Image
 from safetensors import safe_open
 
 from ipo_tui.errors import UserError
 from ipo_tui.exports.classifier import write_classifier
+from ipo_tui.exports.scripts.frames import fitted
 from ipo_tui.prompts.scores import ModelFacts
 from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
 from ipo_tui.vision.embedder import load_embedder
+from ipo_tui.vision.encoders.preprocessing import Preprocessing
+from ipo_tui.vision.revision import hub_origin
 from ipo_tui.vision.scorers.classification import class_embeddings
 from ipo_tui.vision.scorers.prediction import predict
 from ipo_tui.vision.specs import ALIASES
@@ -61,6 +66,7 @@ def export(folder, model, fit, paths, precision="fp32"):
         classes=CLASSES,
         prompt_set=RESULT,
         embeddings=class_embeddings(embedder, CLASSES, RESULT).numpy(),
+        origin=hub_origin(model),
     )
     best = [prediction.top[0] for prediction in predict(embedder, CLASSES, RESULT, paths, 1)]
     return [(label, pytest.approx(probability, abs=1e-5)) for label, probability in best]
@@ -118,3 +124,43 @@ def test_a_file_in_the_folders_place_is_refused(tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(UserError, match=r"Cannot write to .*taken"):
         write(tmp_path / "taken")
+
+
+@pytest.mark.parametrize("fit", ["crop", "pad", "squash"])
+@pytest.mark.parametrize("centre", ["floor", "round"])
+def test_the_scripts_frame_is_the_packages_own(fit, centre):
+    random, recipe = np.random.default_rng(0), Preprocessing(fit, 32, 24, 3, (0,) * 3, (1,) * 3, 29, centre)
+    for shape in [(1, 1), (1, 30_000), (30_000, 1), *random.integers(5, 90, (30, 2))]:
+        image = Image.fromarray(random.integers(0, 256, (*shape, 3), np.uint8))
+        assert np.array_equal(fitted(image, json.loads(str(recipe))), recipe.frame(image))
+
+
+@pytest.mark.parametrize(("kind", "prefix"), [("clip", "hf:"), ("open_clip", "open_clip:hf-hub:")])
+def test_the_script_keeps_to_the_runs_revision_when_the_hub_moves_on(
+    models, paths, tmp_path, monkeypatch, kind, prefix
+):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    repo = tmp_path / "hub/models--some--model"
+    shutil.copytree(models[kind].rpartition(":")[2], repo / "snapshots" / ("a" * 40))
+    (repo / "refs").mkdir()
+    (repo / "refs/main").write_text("a" * 40)
+    expected = export(tmp_path / "out", f"{prefix}some/model", "auto", paths[:2])
+    (repo / "refs/main").write_text("b" * 40)
+    script = runpy.run_path(str(tmp_path / "out/classify.py"))
+    assert [script["classify"](script["load_encoder"](), path) for path in paths[:2]] == expected
+
+
+def test_what_to_install_is_pinned_and_spares_a_projects_own_list(tmp_path):
+    write(tmp_path)
+    write(tmp_path)
+    listed = (tmp_path / "requirements.txt").read_text()
+    assert f"numpy=={np.__version__}" in listed.splitlines()
+    assert not (tmp_path / "classify-requirements.txt").exists()
+    (tmp_path / "requirements.txt").write_text("flask")
+    write(tmp_path)
+    assert [(tmp_path / f"{name}requirements.txt").read_text() for name in ("", "classify-")] == [
+        "flask",
+        listed,
+    ]

@@ -1,0 +1,27 @@
+"""Opens an exported ONNX file. The package too reaches onnxruntime only through here."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+MODEL = Path(__file__).with_name("classifier.onnx")
+
+
+def open_session(model: str | bytes, threads: int = 0) -> Any:
+    """On the CPU. With 0 threads, one for each core."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to its makers, from its import on
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+class Session:
+    def __init__(self, model: str | Path = MODEL, threads: int = 0) -> None:
+        if not Path(model).is_file():
+            raise FileNotFoundError(f"There is no {model}; keep it beside this script, or give --model.")
+        self.session = open_session(str(model), threads)
+        self.metadata = self.session.get_modelmeta().custom_metadata_map
+        self.labels, self.recipe = (json.loads(self.metadata[key]) for key in ("labels", "preprocessing"))

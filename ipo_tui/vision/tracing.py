@@ -1,0 +1,73 @@
+"""A model's image tower as an ONNX graph."""
+
+import logging
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from ipo_tui.errors import UserError
+from ipo_tui.vision.encoders.encoder import Encoder
+
+_OPSET = 20  # the first with a GELU
+_MOST_BYTES = 2**31 - 2**26  # protobuf's limit, less room for the classifier
+
+
+class Tower(nn.Module):
+    """Frames [images, height, width, 3] of bytes to unit embeddings, of each image or of each patch."""
+
+    def __init__(self, encoder: Encoder, patches: bool) -> None:
+        super().__init__()
+        size = 4 * sum(each.numel() for each in encoder.visual.parameters())
+        if size > _MOST_BYTES:
+            raise UserError(
+                f"This model's image tower takes {size / 1e9:.1f} GB, and one ONNX file holds 2.1 GB; "
+                "use a smaller model, or for labels --format classifier."
+            )
+        tower = encoder.patch_tower() if patches else None
+        self._encode: Callable[[Tensor], Tensor] = tower.encode if tower else encoder.encode_images
+        self._recipe = encoder.preprocessing
+        self.model = encoder.model
+        self.eval().requires_grad_(False)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        mean, std = (torch.tensor(each)[:, None, None] for each in (self._recipe.mean, self._recipe.std))
+        return normalize(self._encode((frames.permute(0, 3, 1, 2).float() / 255 - mean) / std), dim=-1)
+
+    def noise(self, count: int) -> Tensor:
+        shape = count, self._recipe.height, self._recipe.width, 3
+        return torch.from_numpy(np.random.default_rng(count).integers(0, 256, shape, np.uint8))
+
+    def traced(self) -> onnx.ModelProto:
+        """From `frames`, any number of them, to `embeddings`."""
+        for name in ("torch.onnx", "onnxscript", "onnx_ir"):  # they warn of their own workings
+            logging.getLogger(name).setLevel(logging.ERROR)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                program = torch.onnx.export(
+                    self,
+                    (self.noise(2),),
+                    input_names=["frames"],
+                    output_names=["embeddings"],
+                    dynamic_shapes=({0: "images"},),
+                    opset_version=_OPSET,
+                    verbose=False,
+                )
+        except torch.onnx.OnnxExporterError as error:
+            cause = str(error.__cause__ or error).strip().partition("\n")[0][:200].rstrip(".")
+            raise untraceable(cause) from error
+        assert program
+        model: onnx.ModelProto = program.model_proto
+        if not model.graph.input[0].type.tensor_type.shape.dim[0].dim_param:
+            raise untraceable("its code fixes the number of images")
+        for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer):
+            part.ClearField("metadata_props")  # stack traces, with this machine's paths
+        return model
+
+
+def untraceable(cause: str) -> UserError:
+    return UserError(f"This model cannot be written as ONNX ({cause}); for labels, use --format classifier.")

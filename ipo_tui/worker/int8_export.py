@@ -1,0 +1,104 @@
+"""Quantizes a run's image tower on its training images, and compares it with the model on its others."""
+
+import json
+import random
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from ipo_tui.datasets.selection import Sample
+from ipo_tui.errors import UserError
+from ipo_tui.exports.quantization import quantized
+from ipo_tui.exports.scripts.session import open_session
+from ipo_tui.prompts.classifier import Classifier, Floats, logits
+from ipo_tui.prompts.decision import Decision
+from ipo_tui.vision.encoders.preprocessing import Preprocessing
+from ipo_tui.worker.model_exports import Loaded
+
+_MEASURED, _CHECKED = 16, 200  # images, at most
+_LEAST_AGREEMENT = 0.95
+
+_Frames = dict[Sample, NDArray[np.uint8]]
+
+
+class Int8:
+    def __init__(self, loaded: Loaded, stock: Preprocessing) -> None:
+        """Images that the classifier was fitted to are easy, so they are checked only for want of others."""
+        self._loaded, embedder, selection = loaded, loaded.embedder, loaded.source.state.selection
+        fit = json.loads(embedder.facts.preprocessing)["fit"]
+        self._preprocessing, self._root = (
+            replace(stock, fit=fit, rule=embedder.pixel_rule),
+            Path(selection.root),
+        )
+        own, others = (
+            _shuffled(selection.train + selection.unlabelled),
+            _shuffled(selection.val + selection.test),
+        )
+        self._measured = self._read(own + others, _MEASURED)
+        if not self._measured:
+            raise UserError(
+                f"int8 is made and checked with the run's images, and none in {self._root} is as it was; "
+                "put them back, or use --precision fp32."
+            )
+        self._checked = self._read(others, _CHECKED) or self._read(own, _CHECKED)
+        self._side = "held-out" if others and not self._checked.keys().isdisjoint(others) else "training"
+
+    def convert(
+        self, tower: onnx.ModelProto, classifier: Classifier[Floats]
+    ) -> tuple[onnx.ModelProto, Decision | None, list[str]]:
+        """The int8 tower, the decision that suits it, and lines that say how well it agrees."""
+        model = quantized(tower, list(self._measured.values()), self._loaded.source.progress)
+        session, decision = open_session(model.SerializeToString()), self._loaded.decision
+        if decision:
+            # Rounding turns an embedding a little away from every anchor, so it would seem less known.
+            exact, rounded = self._embeddings(session, self._measured)
+            novelty = replace(
+                decision.novelty, anchors=decision.novelty.anchors / (exact * rounded).sum(1).mean()
+            )
+            decision = replace(decision, novelty=novelty)
+        exact, rounded = self._embeddings(session, self._checked)
+        same = logits(classifier, exact).argmax(-1) == logits(classifier, rounded).argmax(-1)
+        images, precision = f"{len(same)} {self._side} images", self._loaded.embedder.facts.precision
+        if decision and self._loaded.decision:
+            before = self._loaded.decision.decide(exact, logits(classifier, exact))
+            after = decision.decide(rounded, logits(classifier, rounded))
+            moved = abs(before.probability - after.probability).mean()
+            lines = [
+                f"int8 agrees with {precision} on the label of {same.sum()} of {images} ({same.mean():.1%}), "
+                f"and on `known` for {(before.known == after.known).sum()}. "
+                f"Probabilities differ by {moved:.3f} on average."
+            ]
+        else:
+            lines = [f"int8 agrees with {precision} on {same.mean():.1%} of the patches of {images}."]
+        if same.mean() < _LEAST_AGREEMENT:
+            lines.append("Warning: int8 changes many of this classifier's labels; prefer --precision fp32.")
+        return model, decision, lines
+
+    def _read(self, samples: Sequence[Sample], count: int) -> _Frames:
+        frames: _Frames = {}
+        for sample in samples:
+            if len(frames) == count:
+                break
+            self._loaded.source.progress("Reading images", len(frames), min(count, len(samples)))
+            with suppress(UserError):  # gone or changed since
+                frames[sample] = self._preprocessing.read((self._root / sample.path, sample.digest))
+        return frames
+
+    def _embeddings(self, session: Any, frames: _Frames) -> tuple[Floats, Floats]:
+        """By the model, and by the session."""
+        embedder, rounded = self._loaded.embedder, []
+        exact = (embedder.images if self._loaded.decision else embedder.patches)(self._root, list(frames))
+        for done, frame in enumerate(frames.values()):
+            embedder.progress("Checking int8", done, len(frames))
+            rounded.append(session.run(None, {"frames": frame[None]})[0][0])
+        return exact.cpu().numpy(), np.array(rounded)
+
+
+def _shuffled(samples: Sequence[Sample]) -> list[Sample]:
+    return random.Random(0).sample(samples, len(samples))
