@@ -37,9 +37,11 @@ def labelled(
             yield {"path": read.path, **top[0], "top": top, **verdict}
 
 
-def label_parser(about: str | None) -> ArgumentParser:
+def label_parser(about: str | None, batch_size: int) -> ArgumentParser:
     parser = ArgumentParser(description=about)
     parser.add_argument("paths", nargs="+", metavar="IMAGE_OR_FOLDER")
-    parser.add_argument("--batch-size", type=int, default=4, metavar="N", help="default: 4")
+    parser.add_argument(
+        "--batch-size", type=int, default=batch_size, metavar="N", help="default: %(default)s"
+    )
     parser.add_argument("--top-k", type=int, default=1, metavar="K", help="labels in `top`; default: 1")
     return parser

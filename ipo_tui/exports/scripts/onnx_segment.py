@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ipo_tui.exports.scripts.frames import File, Row, batches, frames_of, print_rows, unreadable
-from ipo_tui.exports.scripts.session import MODEL, Session
+from ipo_tui.exports.scripts.session import BATCH_SIZE, MODEL, Session
 
 
 class Segmenter(Session):
-    def segment(self, paths: Iterable[File], batch_size: int = 4) -> Iterator[Row]:
+    def segment(self, paths: Iterable[File], batch_size: int = BATCH_SIZE) -> Iterator[Row]:
         """A row for each image, in order. Its `mask` is a picture of the indices of the data's own masks."""
         for batch in batches(paths, self.recipe, batch_size):
             frames = frames_of(batch, self.recipe)
@@ -82,7 +82,9 @@ if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="+", metavar="IMAGE_OR_FOLDER")
     parser.add_argument("--out", type=Path, default=Path("predicted-masks"), help="default: predicted-masks")
-    parser.add_argument("--batch-size", type=int, default=4, metavar="N", help="default: 4")
+    parser.add_argument(
+        "--batch-size", type=int, default=BATCH_SIZE, metavar="N", help="default: %(default)s"
+    )
     parser.add_argument("--model", default=MODEL, metavar="FILE", help="default: the one beside this script")
     parser.add_argument("--threads", type=int, default=0, metavar="N", help="default: one for each core")
     args = parser.parse_args()

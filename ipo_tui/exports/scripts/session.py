@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 MODEL = Path(__file__).with_name("classifier.onnx")
+BATCH_SIZE = 2  # more outgrow a CPU's cache, and gain nothing
 
 
 def open_session(model: str | bytes, threads: int = 0) -> Any:

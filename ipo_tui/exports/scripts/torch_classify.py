@@ -28,6 +28,7 @@ else:
     WEIGHTS, OFFSETS = TENSORS["class_weights"], TENSORS["class_offsets"]
 LABELS, PRE = json.loads(META["labels"]), json.loads(META["preprocessing"])
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+BATCH_SIZE = 32 if DEVICE == "cuda" else 2
 DTYPE = torch.bfloat16 if META["precision"] == "bf16" else torch.float32
 
 
@@ -93,11 +94,13 @@ def classify(encode: Encode, path: File) -> tuple[str, float]:
     return LABELS[confidences.argmax()], float(confidences.max())
 
 
-def classify_all(encode: Encode, paths: Iterable[File], batch_size: int = 4, top_k: int = 1) -> Iterator[Row]:
+def classify_all(
+    encode: Encode, paths: Iterable[File], batch_size: int = BATCH_SIZE, top_k: int = 1
+) -> Iterator[Row]:
     """A row for each image, in order. A file that cannot be read has no label, and an `error`."""
     return labelled(paths, partial(run, encode), LABELS, PRE, batch_size, top_k)
 
 
 if __name__ == "__main__":
-    args = label_parser(__doc__).parse_args()
+    args = label_parser(__doc__, BATCH_SIZE).parse_args()
     print_rows(classify_all(load_encoder(), args.paths, args.batch_size, args.top_k))
