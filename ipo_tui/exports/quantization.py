@@ -140,7 +140,7 @@ def _folded(graph: onnx.GraphProto) -> tuple[dict[str, NDArray[Any]], list[onnx.
     nodes = []
     for node in graph.node:
         if all(name in constants for name in node.input):
-            values = ReferenceEvaluator(node).run(None, {name: constants[name] for name in node.input})
+            values: Any = ReferenceEvaluator(node).run(None, {name: constants[name] for name in node.input})
             constants.update(zip(node.output, values, strict=True))
         else:
             nodes.append(node)

@@ -42,7 +42,7 @@ def onnx_folder(source: Source, folder: Path) -> tuple[str, ...]:
 
 def _write(source: Source, path: Path, script: Path) -> tuple[str, ...]:
     state, loaded, precision = source.state, Loaded.of(source), source.options.precision or "fp32"
-    classifier, decision, checks = loaded.classifier(loaded.result), loaded.decision, []
+    classifier, decision, checks = loaded.classifier(loaded.result), loaded.decision, list[str]()
     encoder = load_encoder(loaded.model, source.progress)  # on the CPU in fp32, whatever the run's is
     int8 = Int8(loaded, encoder.preprocessing) if precision == "int8" else None
     source.progress("Writing the model as ONNX")

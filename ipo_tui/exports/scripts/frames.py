@@ -55,26 +55,22 @@ def read_image(path: File, recipe: Row) -> Image.Image:
 
 def fitted(image: Image.Image, recipe: Row) -> NDArray[np.uint8]:
     """Resized, then cropped or padded with black to the model's size."""
-    size = width, height = resized = recipe["width"], recipe["height"]
+    size = width, height = recipe["width"], recipe["height"]
+    left = top = 0
     if recipe["fit"] == "crop":
-        resized = tuple(int(recipe["shortest_edge"] * side / min(image.size)) for side in image.size)
+        width, height = (int(recipe["shortest_edge"] * side / min(image.size)) for side in image.size)
+        margins = width - size[0], height - size[1]
+        left, top = (round(each / 2) if recipe["centre"] == "round" else each // 2 for each in margins)
+        if width * height > 2**24 and min(margins) >= 0:  # a thin strip, too large to enlarge whole
+            across, down = image.width / width, image.height / height
+            corner = min((left + size[0]) * across, image.width), min((top + size[1]) * down, image.height)
+            return np.array(image.resize(size, recipe["resample"], (left * across, top * down, *corner)))
     elif recipe["fit"] == "pad":
         ratio = max(image.width / width, image.height / height)
-        resized = tuple(max(1, round(side / ratio)) for side in image.size)
-    rounded = recipe["fit"] == "crop" and recipe["centre"] == "round"
-    halves = (resized[0] - width) / 2, (resized[1] - height) / 2
-    left, top = (
-        round(half) if rounded else half // 1 if recipe["fit"] == "crop" else int(half) for half in halves
-    )
-    right, bottom = left + width, top + height
-    if resized[0] * resized[1] <= 2**24 or min(halves) < 0:
-        return np.array(image.resize(resized, recipe["resample"]).crop((left, top, right, bottom)))
-    across, down = (
-        image.width / resized[0],
-        image.height / resized[1],
-    )  # a thin strip, too large to enlarge whole
-    box = left * across, top * down, min(right * across, image.width), min(bottom * down, image.height)
-    return np.array(image.resize(size, recipe["resample"], box))
+        width, height = (max(1, round(side / ratio)) for side in image.size)
+        left, top = -((size[0] - width) // 2), -((size[1] - height) // 2)
+    resized = image.resize((width, height), recipe["resample"])
+    return np.array(resized.crop((left, top, left + size[0], top + size[1])))
 
 
 def batches(paths: Iterable[File], recipe: Row, size: int) -> Iterator[list[Read]]:

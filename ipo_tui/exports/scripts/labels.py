@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ipo_tui.exports.scripts.frames import File, Row, batches, frames_of, unreadable
 
 Outputs = dict[str, NDArray[Any]]  # each has a row for each image
+VERDICT = ["probability", "known", "accepted"]
 
 
 def labelled(
@@ -33,7 +34,7 @@ def labelled(
             top = [
                 {"label": labels[index], "confidence": float(own["confidences"][index])} for index in order
             ]
-            verdict = {name: own[name].item() for name in ("probability", "known", "accepted") if name in own}
+            verdict = {name: own[name].item() for name in VERDICT if name in own}
             yield {"path": read.path, **top[0], "top": top, **verdict}
 
 
