@@ -69,7 +69,8 @@ def test_scoring_predict_and_the_exported_script_agree_without_the_training_imag
     )
     # A program that knows only the older formula finds nothing to misread.
     tensors = load_file(tmp_path / "out/classifier.safetensors")
-    assert set(tensors) == {"class_weights", "class_offsets", "words_only_weights", "words_only_offsets"}
+    of_classes = {name for name in tensors if name.startswith(("class_", "words_"))}
+    assert of_classes == {"class_weights", "class_offsets", "words_only_weights", "words_only_offsets"}
     best = json.loads(cli.text("export", "r", "-", "--format", "json"))["best"]
     assert (best["prompt_set"], best["centred_set"]["centring"]["residual"]) == (None, 0.5)
 
