@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ipo_tui.prompts.classifier import Floats, Reference
-from ipo_tui.prompts.novelty import FEWEST_IMAGES, Novelty, held_out_distances, limit
+from ipo_tui.prompts.classifier import Floats, Reference, unit
+from ipo_tui.prompts.novelty import FEWEST_IMAGES, Novelty, distinct, held_out_distances, limit
 
 
 class Verdicts(NamedTuple):
@@ -41,8 +41,8 @@ class Decision:
         notes: Sequence[str] = (),
     ) -> "Decision":
         """A class with no image gets the limit of training images whose whole class was held out."""
-        firsts = np.sort(np.unique(reference.images, axis=0, return_index=True)[1])  # a copy is not held out
-        images, owners = reference.images[firsts], np.array(reference.labels, str)[firsts]
+        firsts = distinct(rounded := unit(reference.images))
+        images, owners = rounded[firsts], np.array(reference.labels, str)[firsts]
         usual = limit(held_out_distances(images, np.arange(len(images))), keep)
         limits, seen = np.full(len(labels), usual, np.float32), set(reference.labels)
         # Images without a label may be of any class.
@@ -65,7 +65,7 @@ class Decision:
 def _cautions(images: int, seen: int, unseen: int, keep: float) -> list[str]:
     if images < FEWEST_IMAGES:
         return [
-            f"Every image counts as known, since that is judged by {FEWEST_IMAGES} or more training images."
+            f"Every image counts as known, since there are under {FEWEST_IMAGES} distinct training images."
         ]
     cautions = []
     if images <= seen:
@@ -74,7 +74,7 @@ def _cautions(images: int, seen: int, unseen: int, keep: float) -> list[str]:
         )
     elif (reached := images / (images + 1)) < keep:
         cautions.append(
-            f"With {images} training images, `known` keeps about {reached:.0%} of images like them."
+            f"With {images} distinct training images, `known` keeps about {reached:.0%} of images like them."
         )
     if unseen:
         cautions.append(

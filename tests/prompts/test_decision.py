@@ -27,7 +27,7 @@ def known(made, images, label=0):
 
 def test_the_distance_is_the_mean_of_five_each_over_its_anchors_own_spacing():
     anchors, images = cluster(AXES[0], 30, 0.1, 0), cluster(AXES[0], 1500, 0.2, 1)
-    spacing = np.sort(cdist(anchors, anchors, "cosine"))[:, 1:6].mean(1)
+    spacing = np.sort(cdist(anchors, anchors, "cosine"))[:, 1]
     expected = np.sort(cdist(images, anchors, "cosine") / spacing)[:, :5].mean(1)
     assert Novelty.of(anchors).distances(images) == pytest.approx(expected, rel=1e-4)
 
@@ -35,7 +35,10 @@ def test_the_distance_is_the_mean_of_five_each_over_its_anchors_own_spacing():
 @pytest.mark.parametrize("keep", [0.7, 0.95])
 def test_it_keeps_the_share_that_was_set_of_new_images_though_training_images_are_copied(keep):
     groups = {label: cluster(AXES[i], 200, 0.05, i).repeat(2, 0) for i, label in enumerate("ab")}
+    for images in groups.values():
+        images[::4] = cluster(images[::4], 100, 0.005, 3)  # saved again, and not quite the same
     made = decision(groups, keep=keep)
+    assert len(made.novelty.anchors) == 400
     assert known(made, cluster(AXES[1], 2000, 0.05, 7)) == pytest.approx(keep, abs=0.06)
     assert known(made, cluster(AXES[2], 200, 0.05, 8)) == 0
 
