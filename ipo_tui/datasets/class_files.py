@@ -18,6 +18,7 @@ from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.paths import typed_path
 from ipo_tui.prompts.sets import MAX_SENTENCES, ClassName
+from ipo_tui.prompts.text import one_line
 
 _COLUMNS = (
     Column("label", "labels|class|classes|folder|id|classid|code"),
@@ -127,7 +128,7 @@ def read_classes(option: str) -> ClassList:
         return ClassList("--classes", _between_commas(option))
     path = existing(option, "--classes a file, or names separated by commas")
     lines = [(line, _tidy(text)) for line, text in enumerate(read_text(path).splitlines(), 1) if text.strip()]
-    if len(lines) == 1 and lines[0][1].count(",") > 1:
+    if len(lines) == 1 and lines[0][1].count(",") > 1 and not loose(lines[0][1]).startswith("labelname"):
         return ClassList(path.name, _between_commas(lines[0][1]))
     try:
         return _from_table(path)
@@ -179,4 +180,4 @@ def _check_spelling(path: Path, titles: Sequence[str]) -> None:
 
 
 def _tidy(text: str) -> str:
-    return composed(" ".join(text.split()))
+    return composed(one_line(text))

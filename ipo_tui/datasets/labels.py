@@ -50,16 +50,16 @@ def one_spelling(uses: Collection[tuple[str, Split | None]]) -> tuple[dict[str, 
 
 
 def combined_labels(labels: Collection[str]) -> set[str]:
-    """Those that list other labels, as `cat|dog` does beside `cat`.
+    """Those that list other labels, as `cat|dog` does, or `cat;dog` beside `cat`.
 
     A single name may hold a comma or a space, so with these every part must be a label.
     """
 
     def is_combined(label: str) -> bool:
-        for separator, enough in ((r"\s*[|;]\s*", any), (r"\s*,\s*", all), (" ", all)):
+        for separator, enough in ((r"\s*;\s*", any), (r"\s*,\s*", all), (" ", all)):
             parts = re.split(separator, label)
             if len(parts) > 1 and enough(part in labels for part in parts):
                 return True
-        return False
+        return "|" in label.strip("|")
 
     return set(filter(is_combined, labels))

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from unicodedata import normalize
 
 from ipo_tui.datasets.labels import label_key
 from ipo_tui.datasets.spelling import some
@@ -34,7 +35,9 @@ def name_warnings(classes: Sequence[ClassName]) -> list[str]:
         warnings.append(f"These names tell the model nothing: {some(empty)}. Give real ones with --classes.")
     labels: dict[str, list[str]] = {}
     for item in classes:
-        labels.setdefault(" ".join(item.name.casefold().split()), []).append(item.label)
+        labels.setdefault(" ".join(normalize("NFKC", item.name).casefold().split()).rstrip("."), []).append(
+            item.label
+        )
     if shared := [f'"{name}" ({some(both, 3)})' for name, both in labels.items() if len(both) > 1]:
         warnings.append(
             f"Classes with the same name cannot be told apart: {some(shared, 3)}. "

@@ -124,7 +124,7 @@ def _rows(path: Path, text: str, delimiter: str, after: int = 0, strict: bool = 
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
-            if any(cells):
+            if any(cells) and not (len(cells) == 1 and cells[0].startswith("```")):  # as copied from a chat
                 yield line, cells
             line = after + reader.line_num + 1
     except csv.Error as error:

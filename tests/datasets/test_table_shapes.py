@@ -34,6 +34,11 @@ def task(number, *choices):
 
 SHAPES = {
     "ids.csv": lines("id,breed", lambda n, pet: f"{n},{pet}"),
+    "numbers.csv": "```csv\n" + lines("id,breed", lambda n, pet: f"0{n}.0,\x1b[1m{pet}\x1b[0m") + "\n```",
+    "floats.json": json.dumps({"classes": PETS, "labels": {n: n % 2 / 1 for n, _ in ROWS}}),
+    "array.jsonl": json.dumps(
+        [{"file": f"{n}.png", "label": x, "age": float("nan")} for n, x in ROWS], indent=1
+    ),
     "measured.csv": lines(",photo,weight,species", lambda n, pet: f"{n % 6 + 1},{n}.png,{n % 2}.5,{pet}"),
     "one-hot.csv": lines("filename, cat, dog", lambda n, pet: f"{n}.png, {1 - n % 2}, {n % 2}"),
     "floats.csv": lines("image,cat,dog,bird", lambda n, pet: f"{n},{1 - n % 2}.0,{n % 2}.0,0.0"),
@@ -210,3 +215,27 @@ def test_an_accent_at_the_end_of_a_long_file_counts():
 def test_what_is_no_text_is_refused(tmp_path):
     with pytest.raises(UserError, match=r"a\.csv is not text"):
         decoded(swatch(tmp_path / "a.png").read_bytes(), "a.csv")
+
+
+def test_a_json_file_may_hold_a_list_for_each_split(tmp_path):
+    images(tmp_path / "train"), images(tmp_path / "test")
+    records = [{"file": f"{number}.png", "label": pet} for number, pet in ROWS]
+    table = write(tmp_path / "a.json", json.dumps({"train": records, "test": records}))
+    assert read(table) == expected("train", "train") | expected("test", "test")
+
+
+def test_labels_are_not_guessed_from_one_of_several_linked_lists(tmp_path):
+    listed = [{"id": number, "file_name": f"{number}.png", "license": number % 2} for number, _ in ROWS]
+    boxes = [{"image_id": number, "category_id": 0} for number, _ in ROWS]
+    with pytest.raises(UserError, match="over the lists images, annotations"):
+        read(write(images(tmp_path) / "a.json", json.dumps({"images": listed, "annotations": boxes})))
+
+
+def test_columns_without_names_are_no_classes(tmp_path):
+    with pytest.raises(UserError, match=r"columns 2, 3 of a\.txt may each hold the labels"):
+        read(write(images(tmp_path) / "a.txt", lines("", lambda n, _: f"{n}.png {n % 2} {n // 4}")))
+
+
+def test_notes_beside_unlabelled_images_are_no_manifest(tmp_path):
+    write(images(tmp_path) / "camera.json", '{"lens": 1, "iso": 200}')
+    assert len(selected(tmp_path, classes="cat,dog").unlabelled) == 6

@@ -55,7 +55,7 @@ def image_column(source: Path, grid: Grid, disk: Disk, hints: Hints) -> tuple[in
     named = [_given(source, grid, "--image-column", hints.image_column)] if hints.image_column else []
     named = named or _named(grid, "path")
     rows = [grid.header] * (grid.header_line is not None) + [cells for _, cells in grid.rows]
-    if not rows:
+    if not grid.rows and not (rows and any(map(is_image_name, grid.header))):
         raise NotAManifest(f"{source.name} lists no images; add a row with a path and a label for each.")
 
     def paths(place: int) -> list[str]:
@@ -116,10 +116,10 @@ def label_columns(source: Path, grid: Grid, taken: Sequence[int | None], hints: 
         values = {place: own for place in free if (own := {cells[place] for _, cells in grid.rows}) != {""}}
         flags = [place for place, own in values.items() if {each.lower() for each in own} <= _ON | _OFF]
         candidates = [place for place, own in values.items() if _may_be_labels(own, len(grid.rows))]
-        if len(flags) > 1 and _is_one_hot(grid, flags, candidates):
+        if len(flags) > 1 and not grid.numbered and _is_one_hot(grid, flags, candidates):
             return chosen(flags)
         if len(only := candidates or list(values)) == 1:
-            return chosen(only, guessed=len(values) > 1 or not grid.header[only[0]].isdigit())
+            return chosen(only, guessed=len(values) > 1 or not grid.numbered)
     if candidates:
         raise UserError(
             f"The columns {_titles(grid, candidates)} of {source.name} may each hold the labels; "

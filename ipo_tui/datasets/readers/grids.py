@@ -29,10 +29,11 @@ class Grid:
     header_line: int | None = None  # where the header may as well be the first row of data
     unit: str = "line"  # what the number of a row counts
     warnings: list[str] = field(default_factory=list)
+    numbered: bool = False  # the file has no header, and the columns have numbers for names
 
     def without_header(self) -> "Grid":
         numbers = [str(place + 1) for place in range(len(self.header))]
-        return Grid(numbers, [(self.header_line or 1, self.header), *self.rows])
+        return Grid(numbers, [(self.header_line or 1, self.header), *self.rows], numbered=True)
 
 
 def read_text_grid(source: Path, known_names: Callable[[list[str]], int], progress: Progress) -> Grid:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from ipo_tui.datasets.catalog import Split, split_in
 from ipo_tui.datasets.files import is_image_name, is_junk
-from ipo_tui.datasets.spelling import composed, printable, some
+from ipo_tui.datasets.spelling import composed, plain_number, printable, some
 from ipo_tui.errors import UserError
 
 _PROBES = 40
@@ -43,7 +43,7 @@ class Disk:
                 for start in level:
                     for name in self._list(start)[1]:
                         holders.setdefault(name, []).append(start)
-            level = tuple(self._holders[level].get(_fold(path.partition("/")[0]), ()))
+            level = tuple(_look_up(self._holders[level], path.partition("/")[0]))
         return {start: found for start in level if (found := self._file(start, path))}
 
     def _file(self, start: str, path: str) -> str | None:
@@ -52,15 +52,11 @@ class Disk:
             return path
         found = "/" if path.startswith("/") else ""
         for part in filter(None, path.split("/")):
-            names = [part] if part in (".", "..") else self._spellings(found, part)
+            names = [part] if part in (".", "..") else _look_up(self._list(found)[1], part)
             if part not in names and len(names) != 1:
                 return None
             found = posixpath.join(found, part if part in names else names[0])
         return found if os.path.isfile(posixpath.join(self._prefix, found)) else None  # noqa: PTH113
-
-    def _spellings(self, folder: str, name: str) -> list[str]:
-        spellings = self._list(folder)[1]
-        return spellings.get(_fold(name)) or spellings.get(_fold(unquote(name)), [])
 
     def _list(self, folder: str) -> tuple[list[str], dict[str, list[str]]]:
         """Its subfolders, and its names by their folded form. An image also answers without its extension."""
@@ -70,7 +66,9 @@ class Disk:
             for name in (*folders, *files):
                 spellings.setdefault(_fold(name), []).append(name)
                 if is_image_name(name):
-                    spellings.setdefault(_fold(name.rpartition(".")[0]), []).append(name)
+                    spellings.setdefault(stem := _fold(name.rpartition(".")[0]), []).append(name)
+                    if stem.isdigit():
+                        spellings.setdefault(f"/{plain_number(stem)}", []).append(name)
             inside = [posixpath.join(folder, name) for name in sorted(folders) if not is_junk(name)]
             self._listed[folder] = inside, spellings
         return self._listed[folder]
@@ -157,6 +155,12 @@ def _local(path: str) -> str:
         path = f"{Path.home()}{path[1:]}"
     # The parent of a linked folder is not the folder that holds the link.
     return path if ".." in path else posixpath.normpath(path)
+
+
+def _look_up(spellings: dict[str, list[str]], name: str) -> list[str]:
+    """Also as a web server quotes a name, and as a spreadsheet rewrites an id: 7 or 7.0 for 007."""
+    found = spellings.get(_fold(name)) or spellings.get(_fold(unquote(name)))
+    return found or spellings.get(f"/{plain_number(name)}", [])
 
 
 def _tail(path: str, dropped: int) -> str:

@@ -47,9 +47,13 @@ def read_manifests(folder: Path, progress: Progress, hints: Hints) -> Catalog | 
     faults: dict[Path, NotAManifest] = {}
     for file in tables_in(tops + _children(tops[-1])[0]):
         try:
-            manifests.append(load_manifest(file, disk, progress, hints, _split_of(file, folder)))
+            manifest = load_manifest(file, disk, progress, hints, _split_of(file, folder))
         except NotAManifest as fault:
             faults[file] = fault
+            continue
+        # A number in a file of settings may happen to name an image.
+        if _is_meant_as_manifest(file) or len(manifest.entries) > max(2, len(manifest.skipped)):
+            manifests.append(manifest)
     if not manifests:
         if meant := [file for file in faults if _is_meant_as_manifest(file) or hints.names_columns]:
             raise faults[meant[0]]

@@ -15,9 +15,10 @@ from ipo_tui.datasets.readers.grids import SEVERAL, Grid, NotAManifest, read_tex
 from ipo_tui.datasets.readers.locator import Disk, none_found
 from ipo_tui.datasets.readers.records import read_json_grid, read_parquet_grid
 from ipo_tui.datasets.selection import Skipped
-from ipo_tui.datasets.spelling import composed, natural, plain_number, printable, some
+from ipo_tui.datasets.spelling import composed, loose, natural, plain_number, printable, some
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
+from ipo_tui.prompts.text import one_line
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet")
 _LIST = re.compile(r"""(?:\{\s*"\w+"\s*:\s*)?\[\s*((?:"[^"]*"|'[^']*'|[-\d\s,])*)\]\s*\}?""")
@@ -66,6 +67,8 @@ def load_manifest(
         warnings.append(f"Rows without a path are left out: {grid.unit} {some(pathless)}.")
     if locator.moved:
         warnings.append(f"The paths in {source.name} are from elsewhere: {locator.moved}.")
+    if loose(labels.names[0]).endswith("tags") and any(" " in entry.label for entry in entries):
+        warnings.append("Tags that only a space separates are read as one label.")
     if labels.guessed:
         warnings.append(
             f'The labels are taken from the column "{labels.names[0]}"; --label-column changes that.'
@@ -160,4 +163,4 @@ def _is_leftover(path: str) -> bool:
 
 
 def _tidy(cell: str) -> str:
-    return sys.intern(composed(" ".join(cell.split())))
+    return sys.intern(composed(SEVERAL.join(map(one_line, cell.split(SEVERAL)))))

@@ -1,6 +1,7 @@
 """Turns JSON, JSON Lines and Parquet into a grid. A nested value's column is named like `data.image`."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -8,9 +9,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
+from ipo_tui.datasets.catalog import split_named
 from ipo_tui.datasets.readers.grids import SEVERAL, Grid, NotAManifest, collected
+from ipo_tui.datasets.spelling import plain_number, some
 from ipo_tui.datasets.tables import Row
 from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError
@@ -19,21 +20,24 @@ from ipo_tui.prompts.protocols import Progress
 from ipo_tui.saving import save_whole
 
 _NOT_LABELS = ("predictions", "drafts")  # what labelling tools keep beside the labels that people gave
+_NAMES = re.compile("class(es|_names)|categories|names|labels")
 _ROWS_AT_ONCE = 64  # of a Parquet file, each with its image
 
 
 def read_json_grid(source: Path, progress: Progress) -> Grid:
     text = read_text(source)
     try:
-        if source.suffix.lower() == ".json" and not re.match(r"\s*\{.*\}\s*\n\s*\{", text):
-            document = msgspec.json.decode(text)
-        else:
+        if re.match(r"\s*\{.*\}\s*\n\s*\{", text) or (
+            source.suffix.lower() != ".json" and text.lstrip()[:1] != "["
+        ):
             document = [
                 _json_line(source, *each) for each in enumerate(text.split("\n"), 1) if each[1].strip()
             ]
-        records, names = _records(document)
+        else:
+            document = json.loads(text)  # unlike msgspec, it takes the NaN that data frames write
+        records, names = _records(source, document)
         return _grid(source, records, {"label": names} if names else {}, progress)
-    except (msgspec.DecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise NotAManifest(f"{source.name} is not valid JSON ({error}); export it again.") from None
 
 
@@ -57,30 +61,33 @@ def read_parquet_grid(source: Path, progress: Progress) -> Grid:
 
 def _json_line(source: Path, number: int, line: str) -> Any:
     try:
-        return msgspec.json.decode(line)
-    except msgspec.DecodeError as error:
+        return json.loads(line)
+    except ValueError as error:
         raise UserError(f"{source.name}, line {number} is not valid JSON ({error}); mend it.") from None
 
 
-def _records(document: Any) -> tuple[list[Any], list[str]]:
+def _records(source: Path, document: Any) -> tuple[list[Any], list[str]]:
     """From a list of records or a mapping of files to labels, and the class names that stand beside it."""
-    names: list[str] = []
-    if isinstance(document, dict):
-        lists = [key for key, each in document.items() if each and isinstance(each, list)]
-        named = [key for key in lists if re.fullmatch("class(es|_names)|categories|names|labels", key)]
-        named = [key for key in named if all(isinstance(name, str) for name in document[key])]
-        names = document[named[0]] if named else []
-        nested = [
-            each for key, each in document.items() if key not in named and isinstance(each, list | dict)
-        ]
-        # In a mapping of labels to files or files to labels, the values are alike, and hold no records.
-        holds_records = any(isinstance(document[key][0], dict | list) for key in lists)
-        if nested and (holds_records or len(nested) < max(2, len(document))):
-            document = max(nested, key=len)
-    if isinstance(document, dict):
+    if not isinstance(document, dict):
+        rows = document if isinstance(document, list) else []
+        return [dict(enumerate(row, 1)) if isinstance(row, list) else row for row in rows], []
+    lists = {key: each for key, each in document.items() if each and isinstance(each, list)}
+    named = [key for key in lists if _NAMES.fullmatch(key) and all(isinstance(x, str) for x in lists[key])]
+    names = lists[named[0]] if named else []
+    nested = {key: x for key, x in document.items() if key not in named and x and isinstance(x, list | dict)}
+    tables = [key for key in lists if isinstance(lists[key][0], dict | list)]
+    if nested and all(map(split_named, nested)):
+        parts = ((key, record) for key, part in nested.items() for record in _records(source, part)[0])
+        return [record | {"split": key} for key, record in parts if isinstance(record, dict)], names
+    if not nested or not (tables or len(nested) < max(2, len(document))):  # its values are all alike
         return [{"key": key, "label": value} for key, value in document.items()], names
-    rows = document if isinstance(document, list) else []
-    return [dict(enumerate(row, 1)) if isinstance(row, list) else row for row in rows], names
+    largest = max(nested.values(), key=len)
+    if len(tables := [key for key in tables if len(lists[key]) > len(largest) / 20]) > 1:
+        raise NotAManifest(
+            f"{source.name} spreads its data over the lists {some(tables)}; "
+            "export it for classification, with one record for each image."
+        )
+    return _records(source, largest)[0], names
 
 
 def _grid(source: Path, records: Iterable[Any], names: Mapping[str, list[str]], progress: Progress) -> Grid:
@@ -93,7 +100,8 @@ def _grid(source: Path, records: Iterable[Any], names: Mapping[str, list[str]], 
     def row(number: int, record: Any) -> Row:
         cells: dict[int, dict[str, None]] = {}
         for column, text in _leaves(record, ""):
-            text = meanings.get(column.rpartition(".")[2], {}).get(text, text)
+            if meaning := meanings.get(column.rpartition(".")[2]):
+                text = meaning.get(plain_number(text) or "", text)
             cells.setdefault(places.setdefault(column, len(places)), {})[text] = None
         return number, [SEVERAL.join(filter(None, cells.get(place, ()))) for place in range(len(places))]
 
@@ -118,10 +126,10 @@ def _leaves(value: Any, column: str) -> Iterator[tuple[str, str]]:
 def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, list[str]]:
     """Hugging Face stores labels as numbers, and their names in the schema."""
     try:
-        features = msgspec.json.decode(metadata[b"huggingface"])["info"]["features"]
+        features = json.loads(metadata[b"huggingface"])["info"]["features"]
         inner = {name: each.get("feature", each) for name, each in features.items() if isinstance(each, dict)}
         return {name: list(map(str, each["names"])) for name, each in inner.items() if "names" in each}
-    except (LookupError, TypeError, AttributeError, msgspec.DecodeError):
+    except (LookupError, TypeError, AttributeError, ValueError):
         return {}
 
 
