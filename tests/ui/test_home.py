@@ -20,9 +20,15 @@ async def test_the_form_shows_the_data_lets_names_be_mended_and_opens_the_run_pa
         await fill_in(person, dataset=settings.dataset, name="mine", model=settings.model, llm="none")
         await person.sees("4 classes", "yellow", "enter start")
         assert list_runs() == []
+        await person.press("D", "enter")
+        await person.write("a cool hue\n\n a cool hue\nlike the sea")
+        await person.press("ctrl+s", "escape")
+        await person.sees("D writes them (3 to go)")
         await person.press("N", "enter", *" sky", "enter", "escape", "enter")
         await person.sees("mine", "paused", "none novel", "★ a photo of <CLASS>")
         assert (person.state.classes[0].label, person.state.classes[0].name) == ("blue", "blue sky")
+        assert person.state.classes[0].descriptions == ("a cool hue", "like the sea")
+        assert person.state.settings.strategy == "full"
         await person.press("q", "s")
         await person.sees("Runs", "mine", "Watch a recorded run")
 

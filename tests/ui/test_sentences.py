@@ -23,6 +23,10 @@ async def test_a_removed_sentence_leaves_the_result_for_good_and_a_pin_outlasts_
         await person.until(
             lambda: first not in person.state.result.sentences and not person.app.screen.waiting
         )
+        for key, listed in (("u", True), ("U", False)):
+            await person.press(key)
+            await person.until(lambda listed=listed: (f" {first.text} (" in person.text) == listed)
+            await person.until(lambda: not person.app.screen.waiting)
         await person.press("p")
         await person.sees("pinned")
         await person.until(lambda: not person.app.screen.waiting)

@@ -54,12 +54,12 @@ class SentencesDialog(FindingDialog[Occluded]):
     HEADING = "Templates and class sentences"
     LIVE = ("edit_sentence", "add_sentence", "remove_sentence", "pin_weight", "refit")
 
-    def __init__(self, run: Session | RunState, candidate: Candidate) -> None:
+    def __init__(self, session: Session | RunState, candidate: Candidate) -> None:
         """Given a state in place of a session, as in a replay, it only shows."""
-        if isinstance(run, Session):
-            super().__init__(run.state, run, _worth_of(candidate))
+        if isinstance(session, Session):
+            super().__init__(session.state, session, _worth_of(candidate))
         else:
-            super().__init__(run, None, _recorded_worth(run, candidate))
+            super().__init__(session, None, _recorded_worth(session, candidate))
         self._candidate = candidate
         self._trail = [candidate]  # to go back along, on undo
         self._novel = {self.state.classes[index].label for index in self.state.selection.novel}

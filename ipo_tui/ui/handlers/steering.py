@@ -41,7 +41,7 @@ def template(session: Session) -> None:
 
 
 def ban_words(session: Session) -> None:
-    hint = "Separate them with commas. Prompts that hold one leave the memory, and the LLM is told."
+    hint = "Separate them with commas. A prompt or sentence that holds one is dropped, and the LLM is told."
     words = ", ".join(session.state.steering.banned_words)
     _ask(
         session,

@@ -134,8 +134,15 @@ class Picture(Widget):
         return strips
 
 
-@lru_cache(32)
 def _read(path: Path, rule: PixelRule) -> "Image":
+    try:
+        return _decoded(path, rule, path.stat().st_mtime)
+    except OSError:
+        return load_image(path, rule)  # which says why it cannot be read
+
+
+@lru_cache(32)
+def _decoded(path: Path, rule: PixelRule, changed_at: float) -> "Image":
     image = load_image(path, rule)
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     return image
