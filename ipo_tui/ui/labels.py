@@ -45,6 +45,11 @@ class Labels:
         self._follow()
         return self._names.get(label, label)
 
+    def at(self, place: int) -> str | None:
+        """The label of a base class. None where a finding names a class that an undo has taken away."""
+        self._follow()
+        return self._base.get(place)
+
     def mark(self, path: str, label: str | None) -> Text:
         """What has become of an image since a row was made that gives it `label`."""
         standing = self.of(path)
@@ -58,4 +63,5 @@ class Labels:
         if self._steering is not (steering := self.state.steering):
             self._steering, self._sides = steering, sides_by_path(self.state.selection)
             self._classes = self.state.classes
+            self._base = {place: each.label for place, each in enumerate(self.state.base_classes)}
             self._names = {each.label: each.name for each in self._classes}

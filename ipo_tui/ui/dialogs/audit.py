@@ -108,7 +108,8 @@ class AuditDialog(FindingDialog[Audited], MendingDialog):
 
     def action_agree(self) -> None:
         if isinstance(suspect := self._rows.current, Suspect):
-            self.relabel(suspect.path, next(x for x in self.state.classes if x.label == suspect.suggested))
+            for owner in (each for each in self.state.classes if each.label == suspect.suggested):
+                self.relabel(suspect.path, owner)
 
     def action_audit_again(self) -> None:
         if not self.waiting:

@@ -102,8 +102,10 @@ class FullSizeDialog(MendingDialog):
             facts.append(Text.assemble(owner, SIDE_NAMES[standing.side]))
         held_out = self._state.estimated.outcomes if self._state.estimated else ()
         for each in (each for each in held_out if each.path == self._path and not each.correct):
-            taken = self._state.base_classes[each.predicted].name
-            facts.append(look.line(f"Held out, it is taken for {taken}.", look.WARN))
+            if taken := self.bar.labels.at(each.predicted):
+                facts.append(
+                    look.line(f"Held out, it is taken for {self.bar.labels.name(taken)}.", look.WARN)
+                )
         return facts
 
     def _decision(self, doing: str) -> list[RenderableType]:

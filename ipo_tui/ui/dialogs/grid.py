@@ -107,8 +107,8 @@ class RunImagesDialog(GridDialog):
 
     def _list(self) -> None:
         state, selection = self._state, self._state.selection
-        base, outcomes = state.base_classes, state.estimated.outcomes if state.estimated else ()
-        self._predicted = {each.path: base[each.predicted].label for each in outcomes}
+        outcomes = state.estimated.outcomes if state.estimated else ()
+        self._predicted = {each.path: self._bar.labels.at(each.predicted) for each in outcomes}
         wrong = {each.path for each in outcomes if not each.correct}
         index = {each.label: index for index, each in enumerate(selection.classes)}.get(self._owner.label)
         self.tiles.fill(

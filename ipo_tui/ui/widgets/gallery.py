@@ -26,8 +26,10 @@ Entry = tuple[Text, Outcome]
 
 
 class Gallery(Vertical):
-    def __init__(self, session: Session | None, empty: str, state: RunState) -> None:
+    def __init__(self, session: Session | None, empty: str, state: RunState | None = None) -> None:
         super().__init__()
+        state = state or (session.state if session else None)
+        assert state, "a gallery needs a state or a session"
         self._session, self._state = session, state
         self.bar = LabelBar(state, session)
         self._labels: dict[str, str] = {}  # as they were when the list was made
@@ -75,9 +77,8 @@ class Gallery(Vertical):
         shown = sorted({label for *pair, _ in entry[1].pixels for label in pair}) if entry else []
         path = look.line(entry[1].path if entry else "", look.DIM)
         self._path.update(Text("  ").join([*(self._legend[label] for label in shown), path]), layout=False)
-        base = self._state.base_classes
-        likely = [base[each].label for each in (entry[1].predicted, entry[1].truth)] if entry else []
-        self.bar.point_at(entry and entry[1].path, likely)
+        places = (entry[1].predicted, entry[1].truth) if entry else ()
+        self.bar.point_at(entry and entry[1].path, list(filter(None, map(self.bar.labels.at, places))))
         if not self._painted:
             self._picture.show(self._state.selection, entry and entry[1].path)
 
