@@ -1,102 +1,155 @@
-"""Drives a real demo run through the app, and writes `screenshots/` and the bundled recording from it.
+"""Drives a real run on the demo's images through the app, and writes `screenshots/` and the recording.
 
-It uses the default models, and takes a few minutes on two cores. Run it from the repository's root.
+The LLM is a large model that someone asks by hand. Each request appears in a folder under EXCHANGE, and the
+script waits for a `reply.txt` there. A request that the present recording holds gets its recorded reply.
+Run it from the repository's root.
 """
 
+import argparse
 import asyncio
 import os
 import re
+import shutil
 import tempfile
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from textual.pilot import Pilot
-
-from ipo_tui.history.events import PromptStatus, RunStatus
+from ipo_tui.history.events import Consulted, Replied, Requested, RunStatus
 from ipo_tui.paths import RECORDING, cache_folder
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.runs.creation import create_run, demo_settings, select_for
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.recording import with_images_in
+from ipo_tui.runs.recording import read_recording, with_images_in
+from ipo_tui.search.replying import response
 from ipo_tui.store.history_file import history_text
+from ipo_tui.stored import digest
 from ipo_tui.ui.app import IpoApp
 from ipo_tui.ui.screens.live import LiveScreen
 
-STEPS, SIZE = 6, (132, 36)
+STEPS, SIZE, SECONDS_A_FRAME = 3, (120, 34), 3
 DRAFT = "a small greyscale picture of a {} on black"
+ANIMATED = "run", "editor", "occlusion", "sentences", "confusions", "image", "evaluation"
+
+
+def key_of(request):
+    return digest(request.text, request.sheets)
+
+
+def recorded_replies():
+    replies, request = {}, None
+    for record in read_recording()[1]:
+        if isinstance(record.event, Requested):
+            request = record.event
+        elif request and isinstance(record.event, Replied | Consulted):
+            replies[key_of(request)] = record.event.reply.text
+    return replies
 
 
 class Tour:
-    def __init__(self, pilot: Pilot[Any], screen: LiveScreen) -> None:
-        self.pilot, self.screen = pilot, screen
+    def __init__(self, pilot, screen, exchange):
+        self.pilot, self.screen, self.exchange = pilot, screen, exchange
+        self.replies, self.answered, self.frames = recorded_replies(), 0, {}
 
-    async def press(self, *keys: str, until: Callable[[], object] | None = None) -> None:
+    async def press(self, *keys, until=None):
         """By default, waits until the run has recorded something and stands still again."""
-        before = self.screen.state.last.seq
+        state, before = self.screen.state, self.screen.state.last.seq
         await self.pilot.press(*keys)
-        while not (until() if until else self.screen.state.last.seq > before and not self._running):
-            if problem := self.screen.link.death or (self.screen.state.run.status is RunStatus.FAILED):
-                raise SystemExit(f"The run stopped: {self.screen.state.run.reason or problem}")
+        while not (until() if until else state.last.seq > before and self._still):
+            if problem := self.screen.link.death or (state.run.status is RunStatus.FAILED):
+                raise SystemExit(f"The run stopped: {state.run.reason or problem}")
+            if state.request and state.request[0] != self.answered:
+                self.answered = state.request[0]
+                self.screen.link.database.send(response(state, await self._reply(state.request[1])))
             await asyncio.sleep(0.1)
 
-    async def shoot(self, name: str) -> None:
+    async def shoot(self, name):
         self.pilot.app.clear_notifications()
-        await self.pilot.pause(1.5)
-        drawing = self.pilot.app.export_screenshot(title="ipo-tui")
+        await self.pilot.pause(3)
+        drawing = self.pilot.app.export_screenshot(title="ipo-tui", simplify=True)
         # Without its web fonts the picture loads nothing from elsewhere.
-        Path(f"screenshots/{name}.svg").write_text(re.sub(r"@font-face \{.*?\}", "", drawing, flags=re.S))
+        self.frames[name] = re.sub(r"@font-face \{.*?\}", "", drawing, flags=re.S)
 
-    async def take(self) -> None:
-        state = self.screen.state
-        await self.press(until=lambda: state.best)
+    async def take(self):
+        state, link = self.screen.state, self.screen.link
+        await self.press(until=lambda: state.estimated)
+        await self.press("space")  # the library's templates
         await self.press("space")
-        await self.press("end", "x")
-        await self.press("r", until=lambda: state.steps_done == STEPS - 1)
-        await self.press("r")
-        await self.press("i", *DRAFT, until=lambda: (draft := self.screen.link.answer()) and draft.score)
+        await self.press("2", "end", "x")
+        await self.press("i", *DRAFT, until=lambda: (draft := link.answer()) and draft.score)
         await self.shoot("editor")
         await self.press("enter")
-        await self.press("space")
+        for _ in range(STEPS - 1):
+            await self.press("space")
         await self.shoot("run")
         await self.press("A")
         await self.press("3", "home", "o")
         await self.shoot("occlusion")
-        await self.press("escape", "w")
-        await self.shoot("mistakes")
-        await self.press("escape", "c")
-        await self.shoot("comparison")
-        await self.press("escape", "9")
-        if state.having(PromptStatus.PENDING):  # none where sentences do not help the base classes
-            await self.press("A")
-        await self.press("3", "home", "S")
+        await self.press("escape", "r", until=lambda: state.run.status is RunStatus.FINISHED)
+        await self.press("3", "home", until=lambda: True)
+        while self.screen.session.candidate != state.best:
+            await self.pilot.press("down")
+        await self.press("S", until=lambda: True)
         await self.shoot("sentences")
-        await self.press("escape", "v")
+        await self.press("escape", "M")
+        await self.shoot("confusions")
+        await self.press("n", "enter", "enter", until=lambda: (found := link.answer()) and found.explanation)
+        await self.shoot("image")
+        await self.press("escape", "escape", "escape", "v")
         await self.shoot("evaluation")
-        await self.press("escape", "q", "s", until=lambda: not self.screen.link.folder.locked)
+        await self.press("escape", "q", "s", until=lambda: not link.folder.locked)
 
     @property
-    def _running(self) -> bool:
-        return self.screen.state.run.status is RunStatus.RUNNING
+    def _still(self):
+        state = self.screen.state
+        return state.run.status is not RunStatus.RUNNING and not state.request and state.estimated
+
+    async def _reply(self, request):
+        if known := self.replies.get(key_of(request)):
+            return known
+        folder = self.exchange / key_of(request)
+        shutil.copytree(self.screen.link.folder.path / "request", folder, dirs_exist_ok=True)
+        print(f"Waiting for {folder / 'reply.txt'}", flush=True)
+        while not (folder / "reply.txt").exists():
+            await asyncio.sleep(1)
+        return (folder / "reply.txt").read_text(encoding="utf-8")
 
 
-async def record(folder: RunFolder) -> None:
+def animation(frames):
+    """One SVG that shows each in turn. A viewer that cannot animate shows the first."""
+    box, seconds = re.search(r'viewBox="[^"]*"', frames[0])[0], SECONDS_A_FRAME * len(frames)
+    style = (
+        f"@keyframes turn {{0% {{visibility: visible}} {100 / len(frames):.2f}%, 100% {{visibility: hidden}}}}"
+        f".frame {{animation: turn {seconds}s step-end infinite}} .frame + .frame {{visibility: hidden}}"
+    )
+    groups = (
+        f'<g class="frame" style="animation-delay: {SECONDS_A_FRAME * place}s">{frame}</g>'
+        for place, frame in enumerate(frames)
+    )
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {box}><style>{style}</style>{"".join(groups)}</svg>\n'
+
+
+async def record(folder, exchange):
     screen = LiveScreen(folder)
     async with IpoApp(lambda: screen).run_test(size=SIZE) as pilot:
-        await Tour(pilot, screen).take()
+        await (tour := Tour(pilot, screen, exchange)).take()
+    return tour.frames
 
 
-def main() -> None:
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("exchange", type=Path, metavar="EXCHANGE")
+    exchange = parser.parse_args().exchange
     os.environ["IPO_TUI_CACHE"] = str(cache_folder())
-    Path("screenshots").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as home:
         os.environ["IPO_TUI_HOME"] = home
-        settings = replace(demo_settings(), steps=STEPS)
+        settings = replace(demo_settings(), llm="manual", strategy="full", steps=STEPS, device="cpu")
         folder = create_run(settings, select_for(settings, None, silent), "fashion-mnist")
-        asyncio.run(record(folder))
+        frames = asyncio.run(record(folder, exchange))
         records = with_images_in("data/fashion-mnist", folder.records())
     Path("data", RECORDING).write_text(history_text(folder.name, records), encoding="utf-8")
+    shutil.rmtree("screenshots")
+    Path("screenshots").mkdir()
+    for name, drawing in (frames | {"tour": animation([frames[name] for name in ANIMATED])}).items():
+        Path(f"screenshots/{name}.svg").write_text(drawing, encoding="utf-8")
 
 
 if __name__ == "__main__":

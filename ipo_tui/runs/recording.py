@@ -17,5 +17,6 @@ def read_recording() -> tuple[str, list[Record]]:
 def with_images_in(folder: str, records: Sequence[Record]) -> list[Record]:
     first, created = records[0], records[0].event
     assert isinstance(created, Created)
-    moved = Created(replace(created.settings, dataset=folder), replace(created.selection, root=folder))
+    settings, selection = replace(created.settings, dataset=folder), replace(created.selection, root=folder)
+    moved = replace(created, settings=settings, selection=selection)
     return [replace(first, event=moved), *records[1:]]
