@@ -74,7 +74,7 @@ def predictions(
                     probability=float(verdicts.probability[row]),
                     known=bool(verdicts.known[row]),
                     accepted=bool(verdicts.accepted[row]),
-                    explanation=explainer and explainer.explain(vectors[row], decision.temperature),
+                    explanation=explainer.explain(vectors[row], decision.temperature) if explainer else None,
                 )
             yield found
         start, size = start + size, min(2 * size, _LARGEST_PART)
