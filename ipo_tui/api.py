@@ -199,7 +199,7 @@ class Run(RunData):
                 same = id_ in candidates and candidates[id_].prompt_set.text == each.prompt
                 if not same or vars(each).get("_recorded") not in (None, records[id_ - 1].time):
                     raise UserError(
-                        f"“{each.prompt[:80]}” is a candidate of another run; inject it into {self.name!r}."
+                        f"“{each.prompt[:80]}” is a candidate of another run, not of {self.name!r}."
                     )
             elif id_ not in candidates:
                 raise UserError(f"The run {self.name!r} has no candidate with the id {id_}.")

@@ -3,16 +3,18 @@
 import os
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, replace
+from contextlib import suppress
+from dataclasses import replace
+from inspect import signature
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, cast
 
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.runs.options import as_text
-from ipo_tui.settings import HELP, Budget, Price, is_switch
+from ipo_tui.settings import HELP, OPTIONS, Budget, Price, Settings, is_switch
 
 PathLike = str | os.PathLike[str]
 
@@ -70,15 +72,20 @@ def path(value: object, what: str) -> Path:
 
 
 def paths(values: Iterable[object], what: str) -> list[Path]:
-    return [path(each, what) for each in flat(values)]
+    if found := [path(each, what) for each in flat(values)]:
+        return found
+    raise UserError("No path is given; give one or more.")
 
 
-def progress(value: object) -> Progress:
+def progress(value: Any) -> Progress:
     if value is None:
         return silent
-    if not callable(value):
-        raise wrong("progress", value, "a function of a text, a count and a total")
-    return value
+    try:
+        with suppress(ValueError):  # a built-in need not tell its signature
+            signature(value).bind("", 0, 0)
+    except TypeError:
+        raise wrong("progress", value, "a function of a text, a count and a total") from None
+    return cast(Progress, value)
 
 
 def prompt_set(value: object) -> PromptSet:
@@ -102,6 +109,8 @@ def options(given: Mapping[str, object]) -> dict[str, str]:
 
 def _option(name: str, value: Any) -> str:
     if value is None:
+        if name == "model" or OPTIONS[name].limits or OPTIONS[name].choices or is_switch(name):
+            raise wrong(name, value, f"a value, or leave it out for {getattr(Settings, name)}")
         return "none" if name in ("llm", "captioner") else ""
     if isinstance(value, str):
         return text(value, name)
@@ -121,9 +130,11 @@ def _option(name: str, value: Any) -> str:
 def _sentence(value: object) -> Sentence:
     if not isinstance(value, Sentence):
         raise wrong("A sentence", value, "a Sentence")
-    own = Sentence(**{name: _scalar(each) for name, each in asdict(value).items()})
-    label, said = text(own.label, "A sentence's label"), text(own.text, "A sentence's text")
-    return replace(own, label=label, text=said, weight=number(own.weight, "A sentence's weight"))
+    checks = {"label": text, "text": text, "weight": number, "source": text, "pinned": switch}
+    own: dict[str, Any] = {
+        key: check(getattr(value, key), f"Sentence.{key}") for key, check in checks.items()
+    }
+    return Sentence(**own)
 
 
 def _is_list(value: object) -> TypeGuard[Iterable[Any]]:

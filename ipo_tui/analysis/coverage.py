@@ -78,7 +78,7 @@ def parse_share(value: str | float, what: str, least: float = 0.0) -> float:
         number = float(text.removesuffix("%").replace(",", "."))
     except ValueError:
         number = -1
-    share = round(number / 100, 10) if text.endswith("%") or number >= 2 else number
+    share = round(number / 100 if text.endswith("%") or number >= 2 else number, 6)
     if not least <= share <= 1:
         raise UserError(f"{what} is {value!r}; give a share from {least:g} to 1, such as 0.95 or 95%.")
     return share

@@ -72,7 +72,7 @@ def _cautions(images: int, seen: int, unseen: int, keep: float) -> list[str]:
         cautions.append(
             "With one image a class, `known` turns away only what is unlike all the classes together."
         )
-    elif (reached := images / (images + 1)) < keep:
+    elif (reached := round(images / (images + 1), 2)) < keep:
         cautions.append(
             f"With {images} distinct training images, `known` keeps about {reached:.0%} of images like them."
         )
