@@ -69,7 +69,7 @@ async def test_an_invalid_prompt_stays_in_the_editor_with_the_reason(new_run):
         assert len(person.state.candidates) == 1
 
 
-async def test_editing_a_pending_candidate_replaces_it_and_shows_where_it_came_from(new_run, service):
+async def test_editing_a_pending_candidate_keeps_it_and_shows_where_it_came_from(new_run, service):
     service.replies.append("<INS>a map of <CLASS></INS>")
     async with watching(new_run()) as person:
         await person.press("space")
@@ -77,7 +77,7 @@ async def test_editing_a_pending_candidate_replaces_it_and_shows_where_it_came_f
         await person.press("e", *" x", "enter")
         await person.sees("Memory · 2")
         statuses = [person.state.status_of(each) for each in person.state.candidates.values()]
-        assert statuses == ["accepted", "rejected", "accepted"]
+        assert statuses == ["accepted", "pending", "accepted"]
         await person.press("enter")
         await person.sees("step 1, human, edited", "step 1, openai:loopback: a map of <CLASS>")
 
