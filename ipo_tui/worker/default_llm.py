@@ -4,6 +4,7 @@ from ipo_tui.history.events import LlmChosen
 from ipo_tui.settings import DEFAULT_LLM, GPU_LLM
 from ipo_tui.vision.devices import choose_precision, free_memory
 
+# GPU_LLM is Qwen3.5 because its makers report it ahead of Qwen3-VL on reasoning and on images.
 # 9.3 GB of weights in bf16, and room for a long request and for scoring. Older cards compute in fp32.
 _NEEDED_BF16, _NEEDED_FP32 = 14e9, 26e9
 
