@@ -9,6 +9,7 @@
 No scale depends on the batch, so an image gets the same answer in any company.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -19,7 +20,6 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from ipo_tui.errors import UserError
 from ipo_tui.exports.scripts.session import open_session
 from ipo_tui.prompts.classifier import Floats
 from ipo_tui.prompts.protocols import Progress
@@ -53,11 +53,6 @@ def quantized(
     for node in nodes:
         if (weights := _weights(node, constants)) is not None:
             products[node.input[0]].append(_Product(node, weights))
-    in_products = sum(each.weights.size for own in products.values() for each in own)
-    if 2 * in_products < sum(constants[name].size for name in _used(nodes, constants)):
-        raise UserError(
-            "This model is mostly convolutions, which int8 here leaves alone; use --precision fp32."
-        )
     ranges = _ranges(tower, list(products), frames, progress)
     makers = {name: node for node in nodes for name in node.output}
     replacements: dict[str, list[onnx.NodeProto]] = {}  # by a product's output
@@ -76,6 +71,12 @@ def quantized(
     graph = helper.make_graph(nodes, tower.graph.name, tower.graph.input, tower.graph.output[:1], tensors)
     opsets = [*tower.opset_import, helper.make_opsetid(_RUNTIME, 1)]
     return helper.make_model(graph, ir_version=tower.ir_version, opset_imports=opsets)
+
+
+def int8_share(model: onnx.ModelProto) -> float:
+    """Of its weights, from 0 to 1."""
+    sizes = [(each.data_type, math.prod(each.dims)) for each in model.graph.initializer]
+    return sum(size for kind, size in sizes if kind == onnx.TensorProto.INT8) / sum(size for _, size in sizes)
 
 
 class _Writer:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ipo_tui.datasets.selection import Sample
 from ipo_tui.errors import UserError
-from ipo_tui.exports.quantization import quantized
+from ipo_tui.exports.quantization import int8_share, quantized
 from ipo_tui.exports.scripts.session import open_session
 from ipo_tui.prompts.classifier import Classifier, Floats, logits
 from ipo_tui.prompts.decision import Decision
@@ -78,6 +78,9 @@ class Int8:
             lines = [f"int8 agrees with {precision} on {same.mean():.1%} of the patches of {images}."]
         if same.mean() < _LEAST_AGREEMENT:
             lines.append("Warning: int8 changes many of this classifier's labels; prefer --precision fp32.")
+        lines.append(
+            f"{int8_share(model):.0%} of the weights are int8; convolutions and the last steps stay fp32."
+        )
         return model, decision, lines
 
     def _read(self, samples: Sequence[Sample], count: int) -> _Frames:

@@ -81,6 +81,7 @@ def segmentation():
     losses = run("--kind", "segmentation", "--strategy", "full", model="siglip", data="scenes")
     ipo("predict", "r", Path(given.scenes, "images"), "--out", given.folder / "masks")
     ipo("export", "r", given.folder / "report.html")
+    ipo("export", "r", given.folder / "r.onnx", "--precision", "int8")
     return [*losses, ipo("eval", "--run", "r")["results"][-1]["all"]]
 
 
