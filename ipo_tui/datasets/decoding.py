@@ -9,6 +9,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFile, ImageOps
+from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, SAMPLESPERPIXEL
 
 _OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B" if sys.byteorder == "little" else ";16L"}
 
@@ -55,6 +56,14 @@ def is_wide_colour(image: ImageFile.ImageFile) -> bool:
     """Whether the file has 16 bits a colour, of which Pillow keeps the upper 8."""
     layout = _layout(image.tile[0]) if image.tile else ""
     return layout[:-4] in ("RGB", "RGBA", "RGBX") and layout[-4:] in _OTHER_BYTE
+
+
+def hides_bands(image: ImageFile.ImageFile) -> bool:
+    """Of a TIFF whose bands lie one after another, Pillow may give the first alone, or misread wide ones."""
+    tags = getattr(image, "tag_v2", {})
+    if tags.get(SAMPLESPERPIXEL, 1) == 1:
+        return False
+    return len(image.getbands()) == 1 or (tags.get(PLANAR_CONFIGURATION) == 2 and tags[BITSPERSAMPLE][0] > 8)
 
 
 def _low_bytes(image: ImageFile.ImageFile) -> Image.Image:

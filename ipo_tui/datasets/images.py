@@ -68,10 +68,11 @@ def check_image(path: Path) -> Exposure | None:
 
 def _is_ordinary(image: "ImageFile", path: Path) -> bool:
     """No pixel rule bears on it, and its file is too large for a blank picture."""
-    from ipo_tui.datasets.decoding import is_wide_colour
+    if image.format == "PNG":
+        from ipo_tui.datasets.decoding import is_wide_colour  # loads numpy, which JPEGs can do without
 
-    if image.has_transparency_data or image.mode.startswith(("I", "F")) or is_wide_colour(image):
-        return False
+        if image.has_transparency_data or image.mode.startswith("I") or is_wide_colour(image):
+            return False
     return path.stat().st_size > _BLANK_HEADER + image.width * image.height * _BLANK_BYTES_A_PIXEL
 
 
@@ -127,8 +128,11 @@ def opened(source: Path | BinaryIO) -> Iterator["ImageFile"]:
         with Image.open(source, formats=_FORMATS) as image:
             if image.width * image.height > limits.MAX_PIXELS:
                 raise Image.DecompressionBombError
-            if _hides_bands(image):
-                raise UnidentifiedImageError
+            if image.format == "TIFF":
+                from ipo_tui.datasets.decoding import hides_bands
+
+                if hides_bands(image):
+                    raise UnidentifiedImageError
             yield image
     except UnreadableImage:
         raise
@@ -190,13 +194,3 @@ def _unusable_tiff(source: Path | BinaryIO) -> str | None:
         bands = counted(tags.get(SAMPLESPERPIXEL, 1), "band")
         return f"a TIFF of {bands} of {tags[BITSPERSAMPLE][0]} bits, which must be converted to RGB or grey"
     return None
-
-
-def _hides_bands(image: "ImageFile") -> bool:
-    """Of a TIFF whose bands lie one after another, Pillow may give the first alone, or misread wide ones."""
-    from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, SAMPLESPERPIXEL
-
-    tags = getattr(image, "tag_v2", {})
-    if tags.get(SAMPLESPERPIXEL, 1) == 1:
-        return False
-    return len(image.getbands()) == 1 or (tags.get(PLANAR_CONFIGURATION) == 2 and tags[BITSPERSAMPLE][0] > 8)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ipo_tui.datasets.decoding import to_rgb
+from ipo_tui.datasets.decoding import hides_bands, to_rgb
 
 Row = dict[str, Any]
 File = str | os.PathLike[str]
@@ -50,6 +50,8 @@ def image_files(paths: Iterable[File]) -> Iterator[File]:
 
 def read_image(path: File, recipe: Row) -> Image.Image:
     with Image.open(path, formats=FORMATS) as opened:
+        if hides_bands(opened):
+            raise OSError("this TIFF's bands must be converted to RGB or grey")
         return to_rgb(opened, recipe.get("pixel_range"), recipe.get("backdrop", "white"))
 
 
