@@ -117,7 +117,7 @@ def animation(frames):
     """One SVG that shows each in turn. A viewer that cannot animate shows the first."""
     box, seconds = re.search(r'viewBox="[^"]*"', frames[0])[0], SECONDS_A_FRAME * len(frames)
     style = (
-        f"@keyframes turn {{0% {{visibility: visible}} {100 / len(frames):.2f}%, 100% {{visibility: hidden}}}}"
+        f"@keyframes turn {{0% {{visibility: visible}} {100 / len(frames):.2f}%, to {{visibility: hidden}}}}"
         f".frame {{animation: turn {seconds}s step-end infinite}} .frame + .frame {{visibility: hidden}}"
     )
     groups = (
