@@ -78,7 +78,7 @@ async def test_editing_a_pending_candidate_keeps_it_and_shows_where_it_came_from
         await person.sees("Memory · 2")
         statuses = [person.state.status_of(each) for each in person.state.candidates.values()]
         assert statuses == ["accepted", "pending", "accepted"]
-        await person.press("enter")
+        await person.press("down", "enter")
         await person.sees("step 1, human, edited", "step 1, openai:loopback: a map of <CLASS>")
 
 
