@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -17,7 +16,6 @@ from ipo_tui.errors import UserError
 from ipo_tui.exports.quantization import int8_share, quantized
 from ipo_tui.exports.scripts.session import open_session
 from ipo_tui.prompts.classifier import Classifier, Floats, logits
-from ipo_tui.prompts.decision import Decision
 from ipo_tui.vision.encoders.preprocessing import Preprocessing
 from ipo_tui.worker.model_exports import Loaded
 
@@ -51,23 +49,14 @@ class Int8:
 
     def convert(
         self, tower: onnx.ModelProto, classifier: Classifier[Floats]
-    ) -> tuple[onnx.ModelProto, Decision | None, list[str]]:
-        """The int8 tower, the decision that suits it, and lines that say how well it agrees."""
+    ) -> tuple[onnx.ModelProto, list[str]]:
+        """The int8 tower, and lines that say how well it agrees."""
         model = quantized(tower, list(self._measured.values()), self._loaded.source.progress)
-        session, decision = open_session(model.SerializeToString()), self._loaded.decision
-        if decision:
-            # Rounding turns an embedding a little away from every anchor, so it would seem less known.
-            exact, rounded = self._embeddings(session, self._measured)
-            novelty = replace(
-                decision.novelty, anchors=decision.novelty.anchors / (exact * rounded).sum(1).mean()
-            )
-            decision = replace(decision, novelty=novelty)
-        exact, rounded = self._embeddings(session, self._checked)
+        exact, rounded = self._embeddings(model)
         same = logits(classifier, exact).argmax(-1) == logits(classifier, rounded).argmax(-1)
         images, precision = f"{len(same)} {self._side} images", self._loaded.embedder.facts.precision
-        if decision and self._loaded.decision:
-            before = self._loaded.decision.decide(exact, logits(classifier, exact))
-            after = decision.decide(rounded, logits(classifier, rounded))
+        if decision := self._loaded.decision:
+            before, after = (decision.decide(each, logits(classifier, each)) for each in (exact, rounded))
             moved = abs(before.probability - after.probability).mean()
             lines = [
                 f"int8 agrees with {precision} on the label of {same.sum()} of {images} ({same.mean():.1%}), "
@@ -76,12 +65,10 @@ class Int8:
             ]
         else:
             lines = [f"int8 agrees with {precision} on {same.mean():.1%} of the patches of {images}."]
+        lines.append(f"{int8_share(model):.0%} of the weights are int8; the rest stay fp32.")
         if same.mean() < _LEAST_AGREEMENT:
             lines.append("Warning: int8 changes many of this classifier's labels; prefer --precision fp32.")
-        lines.append(
-            f"{int8_share(model):.0%} of the weights are int8; convolutions and the last steps stay fp32."
-        )
-        return model, decision, lines
+        return model, lines
 
     def _read(self, samples: Sequence[Sample], count: int) -> _Frames:
         frames: _Frames = {}
@@ -93,9 +80,10 @@ class Int8:
                 frames[sample] = self._preprocessing.read((self._root / sample.path, sample.digest))
         return frames
 
-    def _embeddings(self, session: Any, frames: _Frames) -> tuple[Floats, Floats]:
-        """By the model, and by the session."""
-        embedder, rounded = self._loaded.embedder, []
+    def _embeddings(self, model: onnx.ModelProto) -> tuple[Floats, Floats]:
+        """Of the checked images, by the run's model and by this one."""
+        embedder, frames, rounded = self._loaded.embedder, self._checked, []
+        session = open_session(model.SerializeToString())
         exact = (embedder.images if self._loaded.decision else embedder.patches)(self._root, list(frames))
         for done, frame in enumerate(frames.values()):
             embedder.progress("Checking int8", done, len(frames))

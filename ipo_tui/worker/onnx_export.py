@@ -49,7 +49,7 @@ def _write(source: Source, path: Path, script: Path) -> tuple[str, ...]:
     model = _checked(Tower(encoder, patches=decision is None))
     del encoder
     if int8:
-        model, decision, checks = int8.convert(model, classifier)
+        model, checks = int8.convert(model, classifier)
     add_classifier(model, classifier, decision)
     facts, notes = loaded.embedder.facts, [*loaded.evidence, *checks]
     metadata = result_metadata(
