@@ -26,6 +26,7 @@ from ipo_tui.ui.app import IpoApp
 from ipo_tui.ui.screens.live import LiveScreen
 
 STEPS, SIZE, SECONDS_A_FRAME = 3, (120, 34), 3
+NOVEL = "sandal,sneaker,bag,ankle boot"  # which leaves the classes that look alike to the search
 DRAFT = "a small greyscale picture of a {} on black"
 ANIMATED = "run", "editor", "occlusion", "sentences", "confusions", "image", "evaluation"
 
@@ -141,7 +142,7 @@ def main():
     os.environ["IPO_TUI_CACHE"] = str(cache_folder())
     with tempfile.TemporaryDirectory() as home:
         os.environ["IPO_TUI_HOME"] = home
-        settings = replace(demo_settings(), llm="manual", strategy="full", steps=STEPS, device="cpu")
+        settings = replace(demo_settings(), llm="manual", strategy="full", steps=STEPS, novel=NOVEL)
         folder = create_run(settings, select_for(settings, None, silent), "fashion-mnist")
         frames = asyncio.run(record(folder, exchange))
         records = with_images_in("data/fashion-mnist", folder.records())

@@ -39,17 +39,24 @@ def build_parser() -> argparse.ArgumentParser:
             sub.add_argument("--json", action="store_true", help="print one JSON document")
         return sub
 
-    _add_searching(command("demo", "a real run on the bundled Fashion-MNIST sample"), SETTING_FLAGS, new=True)
+    _add_searching(
+        command("demo", "start a run on the bundled Fashion-MNIST sample"), SETTING_FLAGS, new=True
+    )
     sub = command("run", "start a run on your images")
     sub.add_argument(
         "dataset", metavar="DATASET", help="a folder of class folders, a manifest, or a known set such as dtd"
     )
     sub.add_argument(
-        "--from", dest="source", metavar="RUN", help="carry over that run's prompts, pins and bans"
+        "--from",
+        dest="source",
+        metavar="RUN",
+        help="take that run's settings and split, and score its best prompts again",
     )
     _add_searching(sub, SETTING_FLAGS, new=True)
     _add_searching(command("resume", "attach to a run, or continue it", run=True), TUNING_FLAGS, new=False)
-    sub = command("reply", "answer the request of a run with --llm manual, and go on to the next", run=True)
+    sub = command(
+        "reply", "give an LLM's answer to a run with --llm manual, and print the next request", run=True
+    )
     sub.add_argument("file", type=Path, metavar="FILE", help="what the LLM answered; - for standard input")
     command("pause", "pause a run", run=True)
     command("runs", "list the runs")
@@ -61,11 +68,18 @@ def build_parser() -> argparse.ArgumentParser:
         "--file", type=Path, metavar="FILE", help="a list of prompts, or an exported .csv or .txt"
     )
 
-    sub = command("eval", "base, novel and H on the test images", "evaluate")
-    sub.add_argument("--prompt", action="append", default=[], dest="prompts", help="may be given many times")
-    sub.add_argument("--no-linear-head", action="store_true", help="leave out that baseline")
+    sub = command("eval", "measure accuracy on the test images", "evaluate")
+    sub.add_argument(
+        "--prompt",
+        action="append",
+        default=[],
+        dest="prompts",
+        metavar="PROMPT",
+        help="a prompt to test; may be repeated",
+    )
+    sub.add_argument("--no-linear-head", action="store_true", help="skip the linear-head baseline")
     _add_subject(sub)
-    sub = command("occlude", "what each word of a prompt is worth")
+    sub = command("occlude", "score a prompt without each of its words")
     sub.add_argument("--prompt", help="default: the run's result, or else the seed prompt")
     sub.add_argument("--split", choices=("train", "test"), default="train", help="default: train")
     sub.add_argument(
@@ -90,20 +104,22 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--copy", action="store_true", help="with --sort-into, copy in place of linking")
     sub.add_argument("--force", action="store_true", help="write into a FOLDER that is not empty")
     _add_settings(sub, ("model", "device"), defaults=False)
-    sub = command("threshold", "show coverage against precision, and set what is left for a person", run=True)
+    sub = command(
+        "threshold", "show coverage against precision, and set when a prediction is accepted", run=True
+    )
     sub.add_argument(
         "--keep",
         metavar="SHARE",
-        help="of images like the training images, how many count as known (at first 0.95)",
+        help="the share of held-out training images that count as known (initially 0.95)",
     )
     either = sub.add_mutually_exclusive_group()
     either.add_argument(
-        "--probability", metavar="SHARE", help="the least probability that is accepted (at first 0)"
+        "--probability", metavar="SHARE", help="the lowest probability to accept (initially 0)"
     )
     either.add_argument(
         "--for-precision",
         metavar="SHARE",
-        help="take the lowest probability that is this precise on held-out images",
+        help="choose --probability to reach this precision on held-out images",
     )
 
     sub = command("export", "write a run's history or result to a file", run=True)
@@ -114,7 +130,9 @@ def build_parser() -> argparse.ArgumentParser:
         f"{x.name} ({(x.endings or ['folder'])[0]}): {x.about}" for x in formats.FORMATS.values()
     )
     sub.add_argument("--format", choices=FORMATS, help=f"default: by FILE's ending, else history. {about}")
-    sub.add_argument("--precision", choices=formats.PRECISIONS, help="of an ONNX file; default: fp32")
+    sub.add_argument(
+        "--precision", choices=formats.PRECISIONS, help="the precision of an ONNX file; default: fp32"
+    )
     sub.add_argument("--force", action="store_true", help="overwrite FILE")
     _add_settings(sub, ("model", "device"), defaults=False)
     sub = command("import", "add the run in a history file", "import_")
@@ -144,37 +162,44 @@ def _add_data(command: Callable[..., argparse.ArgumentParser]) -> None:
         return sub
 
     data("audit", "rank likely wrong labels, and list near-duplicates", "examine")
-    data("confusion", "the confusion matrix, with precision and recall", "examine").add_argument(
-        "--split", choices=("held-out", "train", "test"), default="held-out", help="test counts as a try"
+    data("confusion", "print the confusion matrix, with precision and recall", "examine").add_argument(
+        "--split",
+        choices=("held-out", "train", "test"),
+        default="held-out",
+        help="default: held-out; the run counts each use of test",
     )
-    data("explain", "the sentences that decided an image", "examine").add_argument("image", metavar="IMAGE")
-    sub = data("queue", "the unlabelled images that would teach most", "examine")
+    data("explain", "list the sentences that decided an image's label", "examine").add_argument(
+        "image", metavar="IMAGE"
+    )
+    sub = data("queue", "list the unlabelled images that are most worth labelling", "examine")
     sub.add_argument("--count", type=_positive, default=10, metavar="N", help="default: 10")
-    sub.add_argument("--at-random", action="store_true", help="random ones, which count in the estimate")
+    sub.add_argument(
+        "--at-random", action="store_true", help="draw random images, which the estimate can test on"
+    )
     sub.add_argument("--under", metavar="FOLDER", help="only images in this folder")
     for name, purpose in (("label", "give images a label"), ("relabel", "the same as label")):
         sub = data(name, purpose, call="label")
         sub.add_argument("images", nargs="+", metavar="IMAGE")
         sub.add_argument("label", metavar="LABEL")
-        sub.add_argument("--at-random", action="store_true", help="the queue drew them at random")
+        sub.add_argument("--at-random", action="store_true", help="they came from `queue --at-random`")
     sub = data("exclude", "leave images out of a run")
     sub.add_argument("images", nargs="+", metavar="IMAGE")
-    sub.add_argument("--restore", action="store_true", help="take them in again")
-    sub = data("add", "take in new images and classes, find moved ones, and refit")
+    sub.add_argument("--restore", action="store_true", help="bring excluded images back")
+    sub = data("add", "add images and classes, find moved files, and refit")
     sub.add_argument("path", metavar="PATH", help="a data set as for `run`, a folder of images, or an image")
     either = sub.add_mutually_exclusive_group()
-    either.add_argument("--label", help="of all these images; it may be a new class")
+    either.add_argument("--label", help="give all the images this label, which may be new")
     either.add_argument("--review", action="store_true", help="put them in the labelling queue")
     sub.add_argument("--classes", metavar="FILE", help="names and descriptions of the new classes")
     sub = data("reword", "give a class another name in the prompts")
     sub.add_argument("label", metavar="LABEL")
     sub.add_argument("name", metavar="NAME")
     sub.add_argument("--dry-run", action="store_true", help="only score the name")
-    sub = data("ban", "drop the sentences that hold a word, and keep it out")
+    sub = data("ban", "remove and forbid sentences that contain a word")
     sub.add_argument("words", nargs="+", metavar="WORD")
     sub.add_argument("--lift", action="store_true", help="allow the words again")
     data("undo", "take back your last change")
-    data("redo", "make that change again")
+    data("redo", "repeat the change that you undid")
 
 
 def _add_upkeep(command: Callable[..., argparse.ArgumentParser]) -> None:

@@ -35,7 +35,7 @@ def _totals(selection: Selection) -> list[str]:
         drawn = "split as given" if seed is None else f"split by seed {seed}"
         using = (
             f"Using {len(selection.train):,} train, {len(selection.val):,} val and {len(selection.test):,} "
-            "test images" + f" ({drawn})" * bool(selection.test)
+            "test images" + f" ({drawn})" * bool(selection.test and selection.found)
         )
     else:
         found, using = f", {counted(len(others.pop('unlabelled')), 'image')}", "No image has a label yet"

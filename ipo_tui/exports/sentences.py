@@ -49,7 +49,7 @@ def fit_lines(state: RunState, candidate: Candidate) -> list[str]:
         both = f"words alone {score.words_only.objective(metric):.1f}, with it {score.objective(metric):.1f}"
         lines.append(f"The residual's share is {candidate.prompt_set.residual:.0%}. In training: {both}.")
     if held_out := held_out_of(state, candidate):
-        lines.append(f"Accuracy: {held_out_text(held_out)}.")
+        lines.append(f"While the fit was tuned: {held_out_text(held_out)}.")
     return lines
 
 

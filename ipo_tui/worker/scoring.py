@@ -93,7 +93,7 @@ class Scoring:
             facts += self.data, selection.queued
         return Scorers(
             digest(facts),
-            self._scorer(selection.train, selection.base, bool(selection.unlabelled)),
+            self._scorer(selection.train, selection.base),
             self._scorer(selection.val, selection.base) if selection.val else None,
             self._validator,
             tuple(each.path for each in selection.train),
@@ -182,13 +182,13 @@ class Scoring:
         if not self.selection.test:
             raise UserError("This run has no test images; give it labelled ones with `ipo-tui add`.")
 
-    def _scorer(self, samples: Sequence[Sample], labels: Sequence[int], may_be_empty: bool = False) -> Scorer:
+    def _scorer(self, samples: Sequence[Sample], labels: Sequence[int]) -> Scorer:
         from ipo_tui.vision.scorers.classification import ClassificationScorer
 
         if self.selection.mask_indices:
             return self._segmenter(samples, labels, _POINTS)
         classes, own = self._among(samples, labels)
-        if not own and not may_be_empty:
+        if not own and samples:
             raise UserError(
                 f"The classes from {classes[0].name!r} on have no images in this split; add some."
             )

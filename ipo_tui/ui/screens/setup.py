@@ -76,7 +76,9 @@ class SetupScreen(BaseScreen):
         except UserError as error:
             self.go_back(error)
             return
-        self.app.switch_screen(LiveScreen(folder, [Go(auto=True)] * self._go))
+        # The library's templates need no LLM, so the demo has results to look at while that downloads.
+        go = Go(auto=True, stages=() if self._preset else ("seeds",))
+        self.app.switch_screen(LiveScreen(folder, [go] * self._go))
 
     def action_reword(self) -> None:
         def pick(item: ClassName) -> None:
