@@ -30,12 +30,10 @@ def near(rows, tolerance=1e-4):
 
 
 @pytest.fixture
-def mixed(cli, tmp_path):
-    """A folder of the run's kind of images and of others."""
+def mixed(tmp_path):
+    """A folder of images of many kinds, and a broken one."""
     folder = tmp_path / "mixed"
-    first = Image.open(folder / blotches(folder, [0] * 4)[0].path)
-    for path in cli.data.glob("*/*_0[0-2].png"):
-        shutil.copy(path, folder)
+    first = Image.open(folder / blotches(folder, [0] * 16)[0].path)
     exif = Image.Exif()
     exif[0x0112] = 6
     first.save(folder / "turned.JPG", exif=exif)
@@ -48,9 +46,11 @@ def mixed(cli, tmp_path):
 
 def test_both_exports_give_predicts_rows_and_lose_none_to_a_bad_file(cli, mixed, tmp_path, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
-    cli.start(
-        "--strategy", "full", "--residual", "--fit", "pad", "--backdrop", "black", "--pixel-range", "0,5100"
-    )
+    for seed, label in enumerate(("cat", "dog", "owl"), 1):
+        blotches(tmp_path / "data" / label, [0] * 8, seed)
+    pixels = "--fit", "pad", "--backdrop", "black", "--pixel-range", "0,5100"
+    cli.start("--strategy", "full", "--residual", *pixels, data=tmp_path / "data")
+    cli.text("threshold", "r", "--keep", 0.5)
     probabilities = sorted({row["probability"] for row in cli.json("predict", "r", mixed) if row["known"]})
     cli.text("threshold", "r", "--probability", np.mean(probabilities[:2]))
     predicted = sorted(cli.json("predict", "r", mixed, "--top-k", 2), key=lambda row: row["path"])
