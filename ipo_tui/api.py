@@ -11,21 +11,25 @@ from ipo_tui.analysis.evaluation import Evaluate, Evaluated, Figures
 from ipo_tui.api_data import RunData
 from ipo_tui.api_predictions import Prediction, Predictions, predicted
 from ipo_tui.datasets.files import find_images
+from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.exports.coverage import coverage_summary
+from ipo_tui.exports.source import ExportOptions
 from ipo_tui.exports.summary import prompt_row, request_row, run_summary
-from ipo_tui.history.commands import Command, Go, Submit
-from ipo_tui.history.events import RunStatus
+from ipo_tui.history.commands import Command, Go, Submit, Update
+from ipo_tui.history.events import PromptStatus, RunStatus
 from ipo_tui.history.fold import fold
 from ipo_tui.history.state import Candidate, RunState
-from ipo_tui.history.steering import Judged, Tuned
+from ipo_tui.history.steering import Chosen, Judged, Tuned
 from ipo_tui.prompts.protocols import Progress, silent
+from ipo_tui.prompts.set_file import read_set
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.runs.catalogue import check_name
 from ipo_tui.runs.creation import checked, create_run, select_for, what_is_sent
 from ipo_tui.runs.options import with_options
 from ipo_tui.search.replying import response
 from ipo_tui.settings import Settings
+from ipo_tui.worker.exporting import export_run
 from ipo_tui.worker.thresholds import set_thresholds
 
 __all__ = [
@@ -137,6 +141,34 @@ class Run(RunData):
         """Scores them, and adds the valid ones to the memory."""
         driven = self._send(Submit(tuple(map(given.prompt_set, given.flat(prompts)))))
         return self._prompts(driven.state, driven.submitted)
+
+    def edit(self, result: PromptSet | given.PathLike) -> PromptSet:
+        """Makes this set, or the one in an exported text file, the result, whatever it scores."""
+        state = self._send(Update()).state
+        assert state.best
+        if not isinstance(result, PromptSet):
+            result = read_set(read_text(given.path(result, "result")), state.classes)
+        [added] = self._send(Submit((given.prompt_set(result),), state.best.id)).submitted
+        if added.proposal.status in (PromptStatus.INVALID, PromptStatus.BANNED):
+            raise UserError(f"The edit was not taken: {added.proposal.reason}.")
+        if result.is_single and state.best.prompt_set.is_single:  # such an edit is otherwise a mere candidate
+            self._send(Chosen(added.id if added.proposal.score else added.proposal.parents[0]))
+        return self.result
+
+    def export(
+        self,
+        path: given.PathLike,
+        format: str | None = None,
+        precision: str | None = None,
+        force: bool = False,
+    ) -> Path:
+        """As `ipo-tui export`. Without `format`, the path's ending chooses it."""
+        format, precision = (x if x is None else given.text(x, "An option") for x in (format, precision))
+        options = ExportOptions(bool(force), precision)
+        done = export_run(self._folder, given.path(path, "path"), format, options, self._progress)
+        for line in (*done.warnings, *done.notes):
+            logging.getLogger("ipo_tui").warning(line)
+        return done.path
 
     def evaluate(self) -> Figures:
         """The result on the test images. The run counts this try."""

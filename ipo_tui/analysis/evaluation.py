@@ -63,8 +63,6 @@ class Evaluated:
         """Why a figure is missing."""
         if self.novel_images and all(row.novel is None for row in self.rows):
             return "Novel and H are empty: one novel class has no other to be ranked against. See “all”."
-        if self.base_images and all(row.base is None for row in self.rows):
-            return "Base and H are empty: one base class has no other to be ranked against. See “all”."
         return None
 
     @property
@@ -89,18 +87,21 @@ def evaluate(panel: Rankings, prompt_sets: Sequence[PromptSet]) -> Evaluated:
     overall = panel.overall.score(prompt_sets)
     base = panel.base.score(prompt_sets)
     novel = panel.novel.score(prompt_sets) if panel.novel else []
-    rows = []
-    for index, prompt_set in enumerate(prompt_sets):
-        # A class that is ranked only against itself is always right.
-        own, other = (
-            scores[index].accuracy if scorer and len(scorer.classes) > 1 else None
-            for scorer, scores in ((panel.base, base), (panel.novel, novel))
+    ranked = panel.novel is not None and len(panel.novel.classes) > 1  # a class on its own is always right
+    rows = tuple(
+        Figures(
+            prompt_set.text,
+            prompt_set.key,
+            base[index].accuracy,
+            novel[index].accuracy if ranked else None,
+            harmonic_mean(base[index].accuracy, novel[index].accuracy) if ranked else None,
+            overall[index].accuracy,
+            overall[index].balanced,
         )
-        h = None if own is None or other is None else harmonic_mean(own, other)
-        whole = overall[index]
-        rows.append(Figures(prompt_set.text, prompt_set.key, own, other, h, whole.accuracy, whole.balanced))
+        for index, prompt_set in enumerate(prompt_sets)
+    )
     by_class = recall(panel.overall.outcomes(prompt_sets[-1]), len(panel.overall.classes))
-    return Evaluated(base[0].images, novel[0].images if novel else 0, tuple(rows), by_class)
+    return Evaluated(base[0].images, novel[0].images if novel else 0, rows, by_class)
 
 
 def evaluate_masks(

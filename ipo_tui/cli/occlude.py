@@ -40,7 +40,7 @@ def main(args: Namespace) -> None:
         return
     measure = accuracy_name(subject.scoring.metric)
     say(f"{whole.text}\n{measure} on {images} {'test' if args.split == 'test' else 'training'} images\n")
-    shown = [name for name in ("base", "novel", "h") if rows[0][name] is not None] or ["all"]
+    shown = [name for name in ("base", "novel", "h") if rows[0][name] is not None]
     shown += ["balanced"] * (subject.scoring.metric == "balanced")
     loss = ["loss"] * (args.split == "train")
     cells = (

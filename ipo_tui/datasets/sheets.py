@@ -33,7 +33,7 @@ def draw_sheet(selection: Selection, sheet: Sheet) -> bytes:
     """A JPEG of pixels alone: no file's name or metadata is in it."""
     from PIL import Image, ImageDraw, ImageOps
 
-    digests = {each.path: each.digest for each in selection.train}
+    digests = {each.path: each.digest for each in selection.train + selection.excluded}
     columns = math.ceil(math.sqrt(sum(len(panel.paths) for panel in sheet)))
     pitch = _TILE + _GAP
     heights = [math.ceil(len(each.paths) / columns) * pitch + _HEADING * bool(each.heading) for each in sheet]

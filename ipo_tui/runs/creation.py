@@ -107,8 +107,8 @@ def _carried_over(name: str, old: RunState, selection: Selection) -> list[Event]
     steering = old.steering
     base = {selection.classes[index].label for index in selection.base}
     novel = {selection.classes[index].label for index in selection.novel}
-    passed_over = old.choice.passed_over if old.choice else ()
     ids = {each.id for each in (old.seed, old.best, *old.memory[:CARRIED])} | steering.pins | steering.bans
+    passed_over = (ids if old.choice.firm else old.choice.passed_over) if old.choice else ()
     prompts = []
     for id_ in sorted(ids):
         whole = old.completed(old.candidates[id_].prompt_set)
@@ -148,6 +148,10 @@ def select_for(
         names = {each.label: each.name for each in old.classes} if same else {}
         classes = tuple(replace(each, name=names.get(each.label, each.name)) for each in selection.classes)
         selection = replace(selection, classes=classes)
+        if old.steering.edits:
+            lost = f"The labels and images that were changed in {source.name} are not carried over"
+            advice = "to keep them, export its manifest and run on that"
+            selection = replace(selection, warnings=(*selection.warnings, f"{lost}; {advice}."))
     unused = _unused_descriptions(settings, selection) if searching else ()
     return replace(selection, warnings=(*selection.warnings, *unused))
 

@@ -144,8 +144,6 @@ def _fair(state: RunState) -> Rows:
 
 def _why_none(state: RunState, scorers: Scorers, val: Scorer | None) -> str | None:
     selection = state.selection
-    if len(selection.base) < 2:
-        return "one base class is ranked only against itself"
     if val:
         return None
     if selection.mask_indices:

@@ -65,6 +65,8 @@ def refit_is_due(state: RunState) -> bool:
     if not (state.context and (best := state.best)):
         return False
     if best.prompt_set.centring:
+        if not {each.label for each in state.base_classes} <= dict(best.prompt_set.centring.offsets).keys():
+            return True  # as after `--from`, on data with a new class
         fitted_on = state.data_of.get(best.proposal.context or "")
         return fitted_on != state.context.data if fitted_on else bool(state.steering.edits)
     began_unlabelled = state.created.selection.unlabelled and not state.steering.choices

@@ -43,8 +43,6 @@ def suspect_labels(state: RunState, scorers: Scorers, progress: Progress) -> tup
     """The words and a discriminant vote, each as sure as it proves to be on held-out images."""
     assert state.best
     every, train = labelled(scorers.train, scorers.val), Shots.of(scorers.train)
-    if every.classes < 2:
-        return ()
     words_only, count = state.best.prompt_set.words_only, len(train.labels)
     # A class's only image cannot be held out of the fit, so the templates judge it.
     words = logits(compiled(scorers, PromptSet(words_only.templates)), every.images)

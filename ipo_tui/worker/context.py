@@ -36,8 +36,12 @@ def reconcile(journal: StoredJournal, models: Models) -> Scorers:
         # The search may have added candidates, in the old context, while the others were scored.
         now = journal.state()
         journal.append(rescored(now, scorers, (id_ for id_ in now.candidates if id_ > state.last.seq)))
-    embedded = scoring.embedded
-    journal.append(lambda now: [] if now.embedded == embedded else [embedded.since(now.embedded)])
+    # Masks give thousands of rows, which only a centred set needs. Labels also need them for `known`.
+    if not state.selection.mask_indices or any(
+        x.prompt_set.centring for x in journal.state().candidates.values()
+    ):
+        embedded = scoring.embedded
+        journal.append(lambda now: [] if now.embedded == embedded else [embedded.since(now.embedded)])
     return scorers
 
 

@@ -2,11 +2,13 @@
 
 import csv
 import shutil
+from math import log
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
+from ipo_tui import api
 from ipo_tui.runs.folder import RunFolder
 from tests.datasets.colours import colour_folders, swatch
 
@@ -184,8 +186,6 @@ def test_any_folder_can_be_reviewed_in_the_queue(cli, fitted, tmp_path):
 
 
 def test_the_reasons_for_an_image_add_up_to_its_lead(cli, fitted):
-    from math import log
-
     cli.start(*fitted)
     image = cli.data / "blue/blue_00.png"
     found, [predicted] = cli.json("explain", "r", image), cli.json("predict", "r", image, "--top-k", 2)
@@ -235,3 +235,21 @@ def test_a_name_is_scored_before_it_is_recorded(cli):
     assert cli.json("show", "r")["classes"] == run["classes"]
     cli.text("reword", "r", failing["label"], "some other words")
     assert cli.json("show", "r")["best"]["accuracy"] == tried["after"]["accuracy"]
+
+
+def test_a_new_run_keeps_an_edit_from_the_api_and_fits_a_class_that_is_new(cli, fitted, data, tmp_path):
+    cli.start(*fitted, data=data)
+    run = api.Run("r")
+    file = run.export(tmp_path / "set.txt")
+    file.write_text(file.read_text().replace("residual = 0.9", "residual = 0") + "+9 a bad sentence\n")
+    edited = run.edit(file)
+    assert (edited.residual, edited.sentences[-1].text) == (0, "a bad sentence")
+    assert run.memory[0].prompt != edited.text
+
+    shutil.copytree(colour_folders(tmp_path / "more", classes=5) / "purple", data / "purple")
+    with (tmp_path / "classes.csv").open("a") as classes:
+        classes.write("".join(f"\npurple,p{n}" for n in range(12)))
+    flags = "--from", "r", "--name", "next", "--strategy", "ipo"
+    said = {(each["class"], each["text"]) for each in cli.json("run", data, *flags)["best"]["sentences"]}
+    assert {each for each in said if each[0] != "purple"} == {(x.label, x.text) for x in edited.sentences}
+    assert "purple" in dict(said)
