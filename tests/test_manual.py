@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -12,7 +13,7 @@ from ipo_tui.cli.arguments import build_parser
 from ipo_tui.history.codec import EVENTS
 from scripts.write_reference import DOCS, PAGES
 
-ROOT = DOCS.parent
+ROOT, PARSER = DOCS.parent, build_parser()
 each_page = pytest.mark.parametrize(
     "page",
     [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted(DOCS.glob("*.md"))],
@@ -20,6 +21,7 @@ each_page = pytest.mark.parametrize(
 )
 
 
+@cache
 def tokens(text):
     return MarkdownIt().enable("table").parse(text)
 
@@ -60,7 +62,7 @@ def commands(text):
 
 def parses(arguments):
     try:
-        build_parser().parse_args(arguments)
+        PARSER.parse_args(arguments)
     except SystemExit as stop:  # also after --help and --version
         return stop.code == 0
     return True
@@ -74,6 +76,11 @@ def test_the_generated_reference_is_current(page):
 def test_the_listed_kinds_of_record_are_those_of_the_codec():
     section = read(DOCS / "formats.md").partition("These are the kinds:\n\n")[2].partition("\n\n")[0]
     assert sorted(re.findall(r"`(\w+)`", section)) == sorted(EVENTS._classes)
+
+
+@each_page
+def test_every_relative_link_and_anchor_resolves(page):
+    assert list(broken_links(page)) == []
 
 
 @each_page
