@@ -90,6 +90,7 @@ class Tour:
             await self.pilot.press("down")
         await self.press("S", until=lambda: True)
         await self.shoot("sentences")
+        await self.press("escape", "w")
         await self.press("escape", "M")
         await self.shoot("confusions")
         await self.press("n", "enter", "enter", until=lambda: (found := link.answer()) and found.explanation)

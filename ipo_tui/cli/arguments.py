@@ -93,6 +93,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="images, or folders of them")
     sub.add_argument("--top-k", type=_positive, default=1, metavar="K", help="labels for each image")
     sub.add_argument("--csv", action="store_true", help="print CSV")
+    sub.add_argument("--verdicts", action="store_true", help="add probability, known and accepted to the CSV")
     sub.add_argument("--out", type=Path, metavar="FOLDER", help="for masks and overlays (default: RUN-masks)")
     sub.add_argument("--explain", action="store_true", help="give the sentences that decided each image")
     sub.add_argument(

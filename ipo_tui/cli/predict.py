@@ -69,7 +69,9 @@ def _label(state: RunState, paths: Sequence[Path], args: Namespace) -> None:
         if args.json:
             stream_json(rows)
         elif args.csv:
-            stream_csv(_COLUMNS + ("reasons",) * args.explain, (x for row in rows for x in _csv_rows(row)))
+            # Programs unpack the first four columns, so the others come only when asked for.
+            columns = (*_COLUMNS, "reasons") if args.explain else _COLUMNS[: None if args.verdicts else 4]
+            stream_csv(columns, (cells[: len(columns)] for row in rows for cells in _csv_rows(row)))
         else:
             _print_table(rows, labels)
         if not counts:

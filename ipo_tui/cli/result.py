@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ipo_tui.cli.flags import flagged
 from ipo_tui.cli.output import Reporter
 from ipo_tui.errors import UserError
+from ipo_tui.exports.summary import unfinished_notes
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.worker.scoring import load_model, model_notices
@@ -18,5 +19,5 @@ def load_classifier(state: RunState, args: Namespace, reporter: Reporter) -> "tu
     if state.result is None or state.context is None:
         raise UserError(f"The run {args.run!r} has scored nothing yet; resume it first.")
     embedder = load_model(flagged(state.settings, args), reporter)
-    reporter.note(*model_notices(embedder, state))
+    reporter.note(*model_notices(embedder, state), *unfinished_notes(state))
     return embedder, state.result

@@ -19,6 +19,17 @@ def _images(paths: tuple[str, ...]) -> str:
     return paths[0] if len(paths) == 1 else counted(len(paths), "image")
 
 
+def _changes(state: RunState, parent: int, edit: e.Proposed) -> str:
+    before, after = (
+        {(x.label, x.text) for x in y.prompt_set.sentences} for y in (state.candidates[parent], edit)
+    )
+    return ", ".join(
+        f"{verb} " + (f"“{min(texts)[1]}”" if len(texts) == 1 else counted(len(texts), "sentence"))
+        for verb, texts in (("removed", before - after), ("added", after - before))
+        if texts
+    )
+
+
 def narrate(event: e.Event, state: RunState) -> str:
     def quoted(*ids: int) -> str:
         return f"“{state.candidates[ids[0]].prompt_set.text}”" if len(ids) == 1 else f"{len(ids)} prompts"
@@ -46,6 +57,10 @@ def narrate(event: e.Event, state: RunState) -> str:
             return "waiting for a reply"
         case e.Replied():
             return "the LLM replied"
+        case e.Proposed(origin=e.HUMAN_ORIGIN, parents=(parent,)) if changes := _changes(
+            state, parent, event
+        ):
+            return changes
         case e.Proposed():
             return f"{event.origin} added “{event.prompt_set.text}”"
         case e.Rescored(candidate):

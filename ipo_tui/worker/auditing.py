@@ -28,7 +28,8 @@ from ipo_tui.worker.scoring import Scoring
 
 _SIDE = 16  # of a thumbnail, in which resizing and compression leave little trace
 # Pixels find resized and recompressed copies. Embeddings find cropped and mirrored ones, and second shots.
-_PIXEL_RATIO, _EMBEDDING_RATIO = 0.4, 0.5
+_PIXEL_RATIO, _EMBEDDING_RATIO = 0.6, 0.5
+_DETAIL = 4  # the weight of an image's pattern beside its colours, which compression shifts
 
 
 def audit(state: RunState, scoring: Scoring, progress: Progress) -> Audited:
@@ -96,7 +97,8 @@ def _thumbnails(selection: Selection, paths: list[str], progress: Progress) -> t
             if not isinstance(result, UserError):
                 found[path] = result
     pixels = np.frombuffer(b"".join(found.values()), np.uint8).reshape(len(found), 3 * _SIDE**2)
-    return list(found), pixels.astype(np.float32)
+    grey = pixels.reshape(len(found), _SIDE**2, 3) @ np.array([0.3, 0.59, 0.11])
+    return list(found), np.hstack([pixels, _DETAIL * (grey - grey.mean(1, keepdims=True))], dtype=np.float32)
 
 
 def _thumbnail(root: Path, rule: PixelRule, path: str) -> bytes:

@@ -1,5 +1,6 @@
 """Keep a run's result fitted to its data, and its estimate recorded."""
 
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from ipo_tui.history.events import REFIT_ORIGIN, Event, PromptStatus, Proposed
@@ -10,6 +11,8 @@ from ipo_tui.prompts.scores import Estimated
 from ipo_tui.search.estimating import estimated
 from ipo_tui.search.intake import scored
 from ipo_tui.search.refitting import refit_is_due, refitted
+from ipo_tui.search.stages.sentence_parameters import MOST_IMAGES
+from ipo_tui.search.stages.threads import one_thread
 from ipo_tui.worker.context import reconcile
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.models import Models
@@ -21,6 +24,11 @@ if TYPE_CHECKING:
 
 def update(journal: StoredJournal, models: Models, progress: Progress) -> None:
     """Does nothing that is already done."""
+    with one_thread() if len(journal.state().selection.train) <= MOST_IMAGES else nullcontext():
+        _update(journal, models, progress)
+
+
+def _update(journal: StoredJournal, models: Models, progress: Progress) -> None:
     scorers, state = reconcile(journal, models), journal.state()
     if refit_is_due(state) and (best := state.best):
         fitted = refitted(state, scorers, best, progress)

@@ -82,7 +82,7 @@ def test_the_search_never_opens_a_test_image(cli, service, images_of, monkeypatc
 
     opened, load = [], preprocessing.load_unchanged
     monkeypatch.setattr(
-        preprocessing, "load_unchanged", lambda path, digest: opened.append(path) or load(path, digest)
+        preprocessing, "load_unchanged", lambda path, *rest: opened.append(path) or load(path, *rest)
     )
     cli.start(*LLM, "--steps", 1, "--novel", "half", "--val-shots", 2, "--strategy", "full")
     assert sorted(opened) == sorted(images_of("r", "train") + images_of("r", "val"))

@@ -48,7 +48,8 @@ def test_every_form_of_predict_turns_away_a_foreign_image_and_names_each_bad_fil
     for row in rows:
         logits = np.log([each["confidence"] for each in row["top"]])
         assert row["probability"] == pytest.approx(softmax(logits / temperature)[0], abs=1e-3)
-    table = csv.DictReader(io.StringIO(cli.text("predict", "r", inbox, "--csv")))
+    table = csv.DictReader(io.StringIO(cli.text("predict", "r", inbox, "--csv", "--verdicts")))
+    assert cli.text("predict", "r", inbox, "--csv").splitlines()[0] == "path,label,confidence,rank"
     assert [row["known"] for row in table] == ["true", "true", "false"]
     assert "none of these" in cli.text("predict", "r", inbox).splitlines()[-1]
     found = pickle.loads(pickle.dumps(api.Run("r").predict(inbox)))

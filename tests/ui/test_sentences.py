@@ -1,5 +1,6 @@
 """A person and the loop for each class."""
 
+from ipo_tui.history.narration import narrate
 from ipo_tui.ui.dialogs.sentences import SentencesDialog
 from tests.ui.person import watching
 
@@ -38,3 +39,23 @@ async def test_a_removed_sentence_leaves_the_result_for_good_and_a_pin_outlasts_
         again = person.state.candidates[person.state.rounds[1].candidate].prompt_set
         weights = {each.text: each.weight for each in again.sentences_of(first.label)}
         assert (first.text in weights, weights[second.text]) == (False, second.weight)
+
+
+async def test_the_cursor_keeps_its_class_after_a_removal_and_follows_the_result_after_undo(
+    new_run, threaded_workers, tmp_path
+):
+    rows = [f"{name},{name[0]}{n} tint" for name in ("blue", "green") for n in range(16)]
+    (tmp_path / "classes.csv").write_text("\n".join(["label,description", *rows]))
+    folder = new_run(llm="none", classes=str(tmp_path / "classes.csv"), strategy="full", sentences=1)
+    async with watching(folder, (80, 24)) as person:
+        await person.press("r")
+        await person.until(lambda: person.state.run.status == "finished")
+        result = person.state.best
+        await person.press("S", *["down"] * (len(result.prompt_set.templates) + 2))
+        await person.until(lambda: not person.app.screen.waiting)
+        await person.press("x")
+        await person.sees("›blue")
+        await person.press("escape", "u")
+        await person.until(lambda: person.state.undone and person.app.screen.selected() == result)
+        undid = narrate(person.state.last.event, person.state)
+        assert undid == f"undid: removed “{result.prompt_set.sentences[0].text}”"

@@ -21,6 +21,7 @@ from ipo_tui.search.stages.sentence_parameters import (
     USUAL_WEIGHT,
 )
 from ipo_tui.search.stages.shots import Floats, Indices, Shots
+from ipo_tui.search.stages.threads import one_thread
 
 
 @dataclass(frozen=True)
@@ -197,7 +198,10 @@ def weigh(shots: Shots, pool: Pool, offers: Offers, recipe: Recipe, progress: Pr
         np.where(free, HEAVIEST, offers.pinned),
     )
     bounds = [*zip(low, high, strict=True), (0, HEAVIEST), *[(None, None)] * shots.classes]
-    point = minimize(objective, usual, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}).x
+    with one_thread():
+        point = minimize(
+            objective, usual, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}
+        ).x
     weights, [scale], offsets = np.split(point.astype(np.float32), [count, count + 1])
     summed, offsets = scale * pool.templates + owned @ (weights[:, None] * vectors), offsets + scale * bias
     return Fit(offers, weights, float(scale), offsets, Classifier(summed, offsets - summed @ centre))

@@ -142,7 +142,10 @@ class SentencesDialog(FindingDialog[Occluded]):
         lines = [Line(None), *(Line(None, part) for part in range(shared))]
         for owner in self.state.classes:
             lines += [Line(owner), *(Line(owner, part) for part in own.get(owner.label, ()))]
-        self._rows.fill(lines)
+        held, row = self._rows.current, self._rows.cursor
+        left_its_class = held and (row >= len(lines) or lines[row].owner != held.owner)
+        own_rows = [place for place, each in enumerate(lines) if held and each.owner == held.owner]
+        self._rows.fill(lines, own_rows[-1] if left_its_class and own_rows else None)
         self.on_rows_moved()
 
     def _row(self, line: Line) -> Text:

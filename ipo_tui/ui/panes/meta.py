@@ -26,7 +26,7 @@ class MetaPane(VerticalScroll):
         super().__init__(classes="pane")
         self.view = SENT
         self.request_files: Json | None = None
-        self._preface = preface
+        self.preface = preface
         self._body = Static()
 
     def compose(self) -> ComposeResult:
@@ -52,7 +52,7 @@ class MetaPane(VerticalScroll):
         elif step is None:
             # Below the classes, a warning would be out of sight.
             lines = sorted(summarize(state.selection), key=lambda line: not line.startswith("Warning:"))
-            title, text = "Data", "\n".join([*self._preface, *lines])
+            title, text = "Data", "\n".join([*self.preface, *lines])
         else:
             title, text = f"Meta-prompt · step {step.number}", step.asked.text
             title += f" · {counted(len(step.asked.sheets), 'picture')}" * bool(step.asked.sheets)

@@ -57,6 +57,7 @@ class PromptList(Rows[Candidate]):
 class CandidatesPane(PromptList):
     def __init__(self) -> None:
         super().__init__("Nothing yet.")
+        self._best: Candidate | None = None
 
     def show(self, state: RunState) -> None:
         self.state = state
@@ -72,8 +73,16 @@ class CandidatesPane(PromptList):
             waiting = [row for row in new if state.status_of(latest[row]) is PromptStatus.PENDING]
             self.fill(latest, new[-1])  # scrolls the new ones into view
             self.go(waiting[0] if waiting else new[-1])
+        elif (
+            self.current
+            and state.is_undone(self.current)
+            and state.best in latest
+            and self._best != state.best
+        ):
+            self.fill(latest, latest.index(state.best))  # or the next key would act on the undone edit
         else:
             self._keep(latest)
+        self._best = state.best
         self.border_title = Text(f"2 Candidates · step {step.number if step else 0}")
         self.border_subtitle = Text(self._columns())
 

@@ -66,6 +66,12 @@ class LiveScreen(RunScreen):
         self._request: object = None
         self._told: set[str] = set()
 
+    def show_panes(self) -> None:
+        if self._settings.llm == "auto" and self.state.chosen_llm:  # the choice needs no more explaining
+            self._settings = self.state.settings
+            self.meta.preface = disclosures(self._settings)
+        super().show_panes()
+
     def on_mount(self) -> None:
         for command in self._first:
             self.session.send(command)
