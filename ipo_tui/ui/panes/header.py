@@ -35,7 +35,8 @@ class Header(Static):
         """`instead` stands in for an estimate that is out of date or not yet made."""
         settings, selection, usage = state.settings, state.selection, state.usage
         mode = _STATUS.get(status, ("▶ auto" if state.run.auto else "▶ stepping", look.GOOD))
-        standing = Text.assemble(f"step {len(state.steps)}/{settings.steps}  ", mode)
+        looping = bool(state.steps) or settings.llm != "none"
+        standing = Text.assemble(f"step {len(state.steps)}/{settings.steps}  " * looping, mode)
         device = state.context.device if state.context else ""
         device += f" {memory / 2**30:.1f} GB" if memory else ""
         classes = f"{len(selection.classes)} classes, none novel"
