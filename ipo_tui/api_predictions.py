@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ipo_tui.datasets.checking import pixel_warnings
 from ipo_tui.datasets.segmentation.painting import indexed
 from ipo_tui.errors import UserError
 from ipo_tui.history.state import RunState
@@ -56,6 +57,8 @@ def predicted(embedder: "Embedder", state: RunState, paths: Sequence[Path], expl
         raise UserError(next(iter(found.skipped.values())))
     for reason in found.skipped.values():
         _log.warning("Skipped: %s", reason)
+    for warning in pixel_warnings(paths, embedder.pixel_rule):
+        _log.warning("%s", warning)
     return found
 
 

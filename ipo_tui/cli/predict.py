@@ -11,6 +11,7 @@ from ipo_tui.cli.output import Reporter, printable
 from ipo_tui.cli.predict_masks import write_masks
 from ipo_tui.cli.result import load_classifier
 from ipo_tui.cli.streaming import stream_csv, stream_json
+from ipo_tui.datasets.checking import pixel_warnings
 from ipo_tui.datasets.files import find_images
 from ipo_tui.datasets.spelling import counted
 from ipo_tui.errors import UserError
@@ -76,6 +77,7 @@ def _label(state: RunState, paths: Sequence[Path], args: Namespace) -> None:
             _print_table(rows, labels)
         if not counts:
             raise UserError("None of these images could be read.")
+        reporter.note(*pixel_warnings(paths, embedder.pixel_rule))
         tally = [f"{counts[each]:,} {each}" for each in (_ACCEPTED, _UNSURE, _UNKNOWN) if counts[each]]
         tally += [f"{skipped:,} skipped"] if (skipped := len(paths) - counts.total()) else []
         reporter.note(f"{counted(len(paths), 'image')}: {', '.join(tally)}.")

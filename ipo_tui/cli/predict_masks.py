@@ -9,6 +9,7 @@ from pathlib import Path
 from ipo_tui.cli.output import Reporter, printable
 from ipo_tui.cli.result import load_classifier
 from ipo_tui.cli.streaming import stream_csv, stream_json
+from ipo_tui.datasets.checking import pixel_warnings
 from ipo_tui.datasets.segmentation.painting import class_colours, indexed, overlay
 from ipo_tui.errors import UserError
 from ipo_tui.exports.summary import Json
@@ -72,6 +73,7 @@ def _written(
         }
     if not begun:
         raise UserError("None of these images could be read.")
+    reporter.note(*pixel_warnings(paths, embedder.pixel_rule))
 
 
 def _print_table(rows: Iterable[Json], labels: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from ipo_tui.datasets.exposure import Exposure, choose_rule, exposure_warnings
 from ipo_tui.datasets.images import UnreadableImage, check_image, file_digest
 from ipo_tui.datasets.parallel import read_each
+from ipo_tui.datasets.pixel_rule import PixelRule
 from ipo_tui.datasets.selection import Sample, Selection, Skipped
 from ipo_tui.datasets.splitting.draws import Item
 from ipo_tui.prompts.protocols import Progress
@@ -81,6 +82,18 @@ class Checker:
                     self._faults[path] = result.reason
                 if done % _FILES_A_REPORT == 0 or done == len(paths):
                     self._progress(doing, done, len(paths))
+
+
+def pixel_warnings(paths: Sequence[Path], rule: PixelRule) -> list[str]:
+    """Of new images that a finished run's rule does not suit."""
+    with closing(read_each(check_image, paths)) as results:
+        unsuited = {
+            str(path): each
+            for path, each in zip(paths, results, strict=True)
+            if isinstance(each, Exposure) and exposure_warnings({"": each}, rule)
+        }
+    advice = "Save such files as 8-bit RGB, or make a run for them with `run --from` and those options."
+    return [*exposure_warnings(unsuited, rule), advice] if unsuited else []
 
 
 def _digest(root: Path, check: bool, path: str) -> tuple[str, Exposure | None]:

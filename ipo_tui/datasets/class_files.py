@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -9,8 +10,11 @@ from pathlib import Path
 from string import digits
 from typing import NamedTuple
 
+import msgspec
+
 from ipo_tui.datasets import limits
 from ipo_tui.datasets.files import existing
+from ipo_tui.datasets.labels import label_key
 from ipo_tui.datasets.names import LabelIndex, readable_names
 from ipo_tui.datasets.spelling import composed, counted, loose, plain_number, printable, some
 from ipo_tui.datasets.tables import Column, NoHeader, column_places, read_table
@@ -25,6 +29,7 @@ _COLUMNS = (
     Column("name", "names|classname|displayname"),
     Column("description", r"desc(riptions?)?\d*", repeats=True),
 )
+_KEYED = re.compile(r"(\w+)\s*[:=\s]\s*(.+)")
 
 
 class _Row(NamedTuple):
@@ -73,7 +78,7 @@ class ClassList:
         names: dict[int, str] = {}
         descriptions: dict[int, list[str]] = {}
         unknown: dict[str, None] = {}
-        for line, label, name, texts in self._numbered(classes) or self.rows:
+        for line, label, name, texts in self._keyed(classes) or self._numbered(classes) or self.rows:
             found = index.find(label) if label else []
             if not found:
                 unknown[label or f"(none, line {line})"] = None
@@ -105,16 +110,33 @@ class ClassList:
             for place, item in enumerate(classes)
         ]
         lacking = [f"{self.source} has labels that the data lacks: {some(unknown)}."] if unknown else []
+        others = [item.label for place, item in enumerate(classes) if place not in descriptions]
+        if others and self.is_bare and not self.warnings:
+            lacking.append(
+                f"{self.source} leaves out {some(others)}, which is still a class; "
+                "if its images have no label, call it unlabelled."
+            )
         return named, [*self.warnings, *lacking]
+
+    def _keyed(self, classes: Sequence[ClassName]) -> list[_Row]:
+        """Lines such as `0 cat` or `0: cat`, if they have every label."""
+        if not self.is_bare or self.fits(classes):
+            return []
+        found = [(row.line, match) for row in self.rows if (match := _KEYED.fullmatch(row.label))]
+        names = readable_names([match[2].strip("'\"") for _, match in found])
+        rows = [_Row(line, match[1], name) for (line, match), name in zip(found, names, strict=True)]
+        return rows if {label_key(x.label) for x in rows} >= {label_key(x.label) for x in classes} else []
 
     def _numbered(self, classes: Sequence[ClassName]) -> list[_Row]:
         """Bare names stand for the labels 0, 1, 2 and so on, or 1, 2, 3, in order."""
         numbers = [plain_number(item.label) for item in classes]
-        in_a_row = any(numbers == [str(first + at) for at in range(len(self.rows))] for first in (0, 1))
+        titled = self.rows and loose(self.rows[0].label) in ("name", "names", "class", "classes", "classname")
+        rows = self.rows[1:] if titled else self.rows
+        in_a_row = any(numbers == [str(first + at) for at in range(len(rows))] for first in (0, 1))
         if not in_a_row or not self.is_bare or self.fits(classes):
             return []
-        names = readable_names([row.label for row in self.rows])
-        return [_Row(r.line, c.label, name) for r, c, name in zip(self.rows, classes, names, strict=True)]
+        names = readable_names([row.label for row in rows])
+        return [_Row(r.line, c.label, name) for r, c, name in zip(rows, classes, names, strict=True)]
 
 
 def is_name_list(option: str) -> bool:
@@ -127,7 +149,10 @@ def read_classes(option: str) -> ClassList:
     if is_name_list(option):
         return ClassList("--classes", _between_commas(option))
     path = existing(option, "--classes a file, or names separated by commas")
-    lines = [(line, _tidy(text)) for line, text in enumerate(read_text(path).splitlines(), 1) if text.strip()]
+    whole = read_text(path)
+    if path.suffix.lower() == ".json" or re.match(r'\s*[\[{]\s*"', whole):
+        return _from_json(path, whole)
+    lines = [(line, _tidy(text)) for line, text in enumerate(whole.splitlines(), 1) if text.strip()]
     if len(lines) == 1 and lines[0][1].count(",") > 1 and not loose(lines[0][1]).startswith("labelname"):
         return ClassList(path.name, _between_commas(lines[0][1]))
     try:
@@ -143,6 +168,21 @@ def apply_class_file(file: str, classes: Sequence[ClassName]) -> tuple[list[Clas
 def _between_commas(text: str) -> list[_Row]:
     (names,) = csv.reader([_tidy(text)], skipinitialspace=True)
     return [_Row(1, name.strip()) for name in names if name.strip()]
+
+
+def _from_json(path: Path, text: str) -> ClassList:
+    """A list of names, or a mapping of labels to names, or of names to their numbers."""
+    try:
+        found = msgspec.json.decode(text, type=list[str] | dict[str, str | int])
+    except msgspec.DecodeError:
+        raise UserError(
+            f'{path.name} is neither a list of names nor like {{"0": "cat", "1": "dog"}}; '
+            "give one of those, or a table with the columns label, name and description."
+        ) from None
+    if isinstance(found, list):
+        return ClassList(path.name, [_Row(line, _tidy(name)) for line, name in enumerate(found, 1)])
+    pairs = [(str(value), key) if isinstance(value, int) else (key, value) for key, value in found.items()]
+    return ClassList(path.name, [_Row(n, _tidy(x), _tidy(name)) for n, (x, name) in enumerate(pairs, 1)])
 
 
 def _from_table(path: Path) -> ClassList:

@@ -17,6 +17,7 @@ _STRAY = 0.001  # the share of an image's values, at each end, that may be hot p
 _MEASURED = 2**20  # values of an image; more change no quantile
 _UNIFORM, _FAINT = 16, 64  # of 255, between the darkest and the brightest value
 _NO_DATA_TAG, _NO_DATA_SIZE = 42113, 1e30  # GDAL's tag; without it, rasters mark gaps with a huge float
+_NO_DATA = (-9999, -32768)  # or with one of these
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,12 @@ def measure(image: "ImageFile") -> Exposure:
         return Exposure(None, dict(zip(_BACKDROPS, contrasts * len(_BACKDROPS), strict=False)))
     step = int((values.size / _MEASURED) ** 0.5) + 1
     values = values[::step, ::step]
-    values = np.sort(values[(np.abs(values) < _NO_DATA_SIZE) & (values != no_data)])
+    values = np.sort(values[(np.abs(values) < _NO_DATA_SIZE) & ~np.isin(values, (no_data, *_NO_DATA))])
     if not values.size:
         return Exposure(None, dict.fromkeys(_BACKDROPS, 0))
+    below = values[: np.searchsorted(values, _WHITES[-1])]
+    if values[-1] == _WHITES[-1] and below.size > values.size / 2 and below[0] < below[-1] <= _WHITES[-2]:
+        values = below  # no sensor of fewer bits gives the file's highest value, so it marks faults or gaps
     stray = min(int(values.size * _STRAY) + 3, values.size // 2)
     stray *= bool(values[stray] < values[-1 - stray])  # else they are all that the image shows
     return Exposure((float(values[stray]), float(values[-1 - stray])))
@@ -63,8 +67,11 @@ def choose_rule(exposures: Collection[Exposure], settings: Settings) -> PixelRul
 
 def exposure_warnings(exposures: Mapping[str, Exposure], rule: PixelRule) -> list[str]:
     low, high = rule.pixel_range or (0, 255)
-    uniform, clipped = [], []
+    uniform, clipped, unscaled = [], [], []
     for path, each in sorted(exposures.items()):
+        if each.values and not rule.pixel_range:
+            unscaled.append(path)
+            continue
         if each.values:
             contrast = (min(each.values[1], high) - max(each.values[0], low)) * 255 / (high - low)
             clipped += [path] * (each.values[0] < low or each.values[1] > high)
@@ -72,6 +79,11 @@ def exposure_warnings(exposures: Mapping[str, Exposure], rule: PixelRule) -> lis
             contrast = each.contrasts[rule.backdrop]
         uniform += [path] * (contrast <= _UNIFORM)
     warnings = []
+    if unscaled:
+        warnings.append(
+            f"The run has no --pixel-range for {counted(len(unscaled), 'image')} of over 8 bits, which may "
+            f"come out dark: {some(unscaled, 3)}."
+        )
     if uniform:
         warnings.append(
             f"The model sees {counted(len(uniform), 'image')} as nearly uniform, blank or dark: "

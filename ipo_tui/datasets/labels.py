@@ -4,20 +4,37 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from ipo_tui.datasets.catalog import Split
+from ipo_tui.datasets.catalog import Split, words_of
 from ipo_tui.datasets.spelling import composed, loose, plain_number, some
 
 _UNLABELLED = re.compile(
-    r"(un|not|no|non|without|to|tobe|needs?)(label+(s|ed|ing)?|tag(s|ged)?|annotat(e|ed|ions?)|sort(ed)?"
-    r"|classif(y|ied)|categori[sz]ed?|assigned|predict(ed)?)(images?|imgs|photos|data|set)?\d*"
+    r"(images?|imgs|photos|data)?(un|not|notyet|no|non|without|to|tobe|needs?)"
+    r"(label+(s|ed|ing)?|tag(s|ged)?|annotat(e|ed|ions?)|sort(ed)?|classif(y|ied)|categori[sz]ed?|assigned"
+    r"|predict(ed)?)(images?|imgs|photos|data|set|pool|batch|old|new)?\d*"
 )
 # What spreadsheets, data frames and databases write into a cell that has no value.
-_MISSING = re.compile(r"(?i:#(n/a|nv|ref!|value!|name\?|div/0!|num!|null!)|n/a|<na>|nan|null)|NA|\\N|[-?–—]+")
-_DOUBTFUL = re.compile(r"unknown|test|misc|new|raw|all|extra|inbox|todo|te?mp|images?|imgs|photos|data")
+_MISSING = re.compile(r"(?i:#(n/\w|nv|\S{3,}[!?])|n/a|<na>|nan|null)|NA|\\N|[-?–—]+")
+# Words for where images are kept, or how far work on them is. A name of only these says nothing they show.
+_DOUBTFUL = re.compile(
+    r"unknown|unseen|unsure|unsupervised|test|eval(uation)?|hold|out|holdout|misc|new|old|raw|all|extra|more"
+    r"|inbox|incoming|pending|queue|pool|todo|te?mp|to|for|be|needs?|(un)?(check|review)(ed)?|later|backups?"
+    r"|images?|imgs?|photos|pics|pictures|data|dataset|samples?|examples?|untitled|folder|batch|part|dcim"
+    r"|camera|roll|inputs?|outputs?|results|uploads?|downloads?|thumbnails|thumbs|duplicates"
+)
+_ALSO_THINGS = {"camera", "roll", "pool", "folder", "queue", "check", "part", "old", "out"}  # if alone
 
 
 def means_no_label(text: str) -> bool:
     return bool(_MISSING.fullmatch(text) or _UNLABELLED.fullmatch(loose(text)))
+
+
+def is_doubtful(label: str) -> bool:
+    """Whether it is named as a store of images is, rather than a class: `New folder (2)`, `cat - Copy`."""
+    words = words_of(label)
+    if len(words) < 2:
+        return any(_DOUBTFUL.fullmatch(word) and word not in _ALSO_THINGS for word in words)
+    unlabelled = any(map(_UNLABELLED.fullmatch, words))
+    return words[-1] == "copy" or unlabelled or all(map(_DOUBTFUL.fullmatch, words))
 
 
 def label_key(label: str) -> str:
@@ -42,7 +59,7 @@ def one_spelling(uses: Collection[tuple[str, Split | None]]) -> tuple[dict[str, 
     }
     merged = [f"{own} = {label}" for label, own in spelled.items() if label != own and plain_number(label)]
     warnings = [f"Labels that are the same number are one class: {some(merged)}."] if merged else []
-    if doubtful := sorted({label for label in spelled.values() if _DOUBTFUL.fullmatch(loose(label))}):
+    if doubtful := sorted({label for label in spelled.values() if is_doubtful(label)}):
         warnings.append(
             f"{some(doubtful)} is taken for a class; if its images have no label, call it unlabelled."
         )

@@ -17,10 +17,11 @@ from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.prompts.text import mend, one_line
 
 _KEY = re.compile(r"(prompt|template)s?|memory|text")  # of a column, or in JSON
-_MARKER = re.compile(r"(?:\d+[.)]|\(\d+\)|[-*+•–>])\s+")
+_MARKER = re.compile(r"(?:\d+[.):]|\d+ [-–]|[a-z]\)|\(\d+\)|[-*+•–>])\s+|\d+[.)](?=[^\W\d])")
 _STRING = r"""(?:lambda \w+: *)?[fru]?("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 _OPENING = r"(?:[\w.]+ *(?::[^=]*)?= *)?[\[(]"
 _STRINGS = re.compile(rf"(?:{_OPENING})? *(?P<strings>(?:{_STRING} *(?:, *)?)+)[\])]?[,;]? *(?:#.*)?")
+_CELL = re.compile(r'"[^"]*(?:""[^"]*)+"')  # as CSV writes a text with quotes in it
 _FRAME = re.compile(rf"{_OPENING}|[\])][,;]?|```\w*|\w+:|---")  # lines around a list
 _WRAPPED = re.compile(r"<INS>(.*)</INS>|\*\*(.*)\*\*", re.IGNORECASE)
 _SET_NOTE = re.compile(r" \((\+\d+ class sentences?|centred)(, residual)?\)$")  # as `PromptSet.text` ends
@@ -64,7 +65,7 @@ def _from_table(path: Path, text: str) -> PromptFile | None:
             named = [place for place, cell in enumerate(cells) if loose(cell) in ("prompt", "template")]
             if named and len(cells) > 1 and not any(CLASS in mend(cell) for cell in cells):
                 rows = body_rows(path, text, delimiter, cells, line)
-                return _exported(path, [row[named[0]] for _, row in rows])
+                return _exported(path, [row[named[0]] for _, row in rows if row[named[0]].strip("-:")])
     return None
 
 
@@ -87,8 +88,10 @@ def _in_line(line: str) -> list[str]:
             (cells,) = csv.reader([line], delimiter=delimiter)
             if len(cells) > 4 and all(map(_FIGURES.fullmatch, cells[1:3])):
                 return cells[:1]
-    line = one_line(line)
+    line = one_line(re.sub(r"^\d+\t", "", line)).rstrip(",;")  # a spreadsheet's row number and empty cells
     line = line[marker.end() :] if (marker := _MARKER.match(line)) else line
+    if _CELL.fullmatch(line):
+        return [line[1:-1].replace('""', '"')]
     if listed := _STRINGS.fullmatch(line):
         strings = (re.sub(r"\\(.)", r"\1", each[1:-1]) for each in re.findall(_STRING, listed["strings"]))
         return [each if CLASS in each else re.sub(r"\{\w+\}|%s", CLASS, each) for each in strings]

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.special import softmax
 
 from ipo_tui import api
+from ipo_tui.exports.scripts.frames import batches
 from ipo_tui.exports.sorting import Sorter
 from ipo_tui.exports.summary import json_text
 from ipo_tui.history.state import RunState
@@ -152,3 +154,18 @@ def test_at_one_shot_it_says_what_probability_and_known_then_mean(cli):
     assert all(each in done.err for each in ("not calibrated", "one image a class"))
     assert cli.json("threshold", "r", "--probability", 0.5)["curve"] == []
     assert "No precision is known" in cli.refusal("threshold", "r", "--for-precision", 0.9)
+
+
+def test_predict_and_scripts_name_images_that_the_runs_pixel_rule_loses(cli, inbox, capsys):
+    assert "--pixel-range" not in cli("predict", "r", inbox).err
+    ramp = np.arange(4096, dtype=np.uint16).reshape(64, 64)
+    Image.fromarray(ramp).save(inbox / "wide.png")
+    Image.fromarray(np.dstack([ramp * 0 + 255, ramp // 16]).astype(np.uint8)).save(inbox / "white.png")
+    said = cli("predict", "r", inbox).err
+    assert f"may come out dark: {inbox / 'wide.png'}." in said
+    assert f"blank or dark: {inbox / 'white.png'}." in said
+    list(batches([inbox], {"width": 8, "height": 8, "fit": "squash", "resample": 0}, 4))
+    assert [Path(line.split()[3]).name for line in capsys.readouterr().err.splitlines()] == [
+        "white.png",
+        "wide.png",
+    ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ipo_tui.datasets.catalog import Hints, split_named
+from ipo_tui.datasets.catalog import Hints, split_in, split_named
 from ipo_tui.datasets.files import is_image_name
 from ipo_tui.datasets.readers.grids import SEVERAL, Grid, NotAManifest
 from ipo_tui.datasets.readers.locator import Disk, Locator, none_found
@@ -21,6 +21,7 @@ _COLUMNS = (
 )
 _ON, _OFF = {"1", "1.0", "true"}, {"0", "0.0", "false", ""}
 _MOSTLY = 0.9
+_FEW_ROWS = 10  # up to so many, each label may well occur once
 
 
 class NoLabelColumn(NotAManifest):
@@ -96,6 +97,20 @@ def split_column(source: Path, grid: Grid) -> int | None:
     return next(filter(has_splits, range(len(grid.header))), None)
 
 
+def unread_splits(grid: Grid, read: Sequence[int | None]) -> list[str]:
+    """Other columns that seem to divide the images: `is_valid`, or one that holds `Training`."""
+    return [
+        name
+        for place, name in enumerate(grid.header)
+        if place not in read
+        and (_marks_split(name) or any(split_named(x) == "train" for x in {c[place] for _, c in grid.rows}))
+    ]
+
+
+def _marks_split(name: str) -> bool:
+    return loose(name).startswith("is") and bool(split_in(name))
+
+
 def group_column(source: Path, grid: Grid) -> int | None:
     return _only(source, grid, "group")
 
@@ -113,12 +128,14 @@ def label_columns(source: Path, grid: Grid, taken: Sequence[int | None], hints: 
             return chosen(candidates)
     else:
         free = (place for place in range(len(grid.header)) if place not in taken)
+        free = (place for place in free if not _marks_split(grid.header[place]))
         values = {place: own for place in free if (own := {cells[place] for _, cells in grid.rows}) != {""}}
         flags = [place for place, own in values.items() if {each.lower() for each in own} <= _ON | _OFF]
         candidates = [place for place, own in values.items() if _may_be_labels(own, len(grid.rows))]
         if len(flags) > 1 and not grid.numbered and _is_one_hot(grid, flags, candidates):
             return chosen(flags)
-        if len(only := candidates or list(values)) == 1:
+        only = candidates or list(values)
+        if len(only) == 1 and not _FEW_ROWS < len(grid.rows) == len(values[only[0]]):  # else captions or ids
             return chosen(only, guessed=len(values) > 1 or not grid.numbered)
     if candidates:
         raise UserError(

@@ -56,7 +56,7 @@ def class_level(
     names = {name for own in lower for name in own}
     if hints.labels.isdisjoint(map(label_key, upper)) and not hints.labels.isdisjoint(map(label_key, names)):
         return [item for folder in upper.values() for item in labelled(folder.unwrapped()).items()]
-    if not hints.labels and len(upper) > 1 and (rivals := _rival_classes(lower)):
+    if not hints.labels and len(upper) > 1 and (rivals := _rival_classes(list(upper), lower)):
         inside = next(name for name, own in zip(upper, lower, strict=True) if rivals[0] in own)
         raise UserError(
             f"The classes in {where} may be {some(upper)}, or else {some(rivals)}. List the right ones with "
@@ -65,18 +65,19 @@ def class_level(
     return list(upper.items())
 
 
-def _rival_classes(lower: list[list[str]]) -> list[str]:
-    """Subfolders that recur, as under `Photo` and `Sketch`, or that outnumber the upper folders."""
+def _rival_classes(upper: list[str], lower: list[list[str]]) -> list[str]:
+    """Subfolders that recur, as under `Photo` and `Sketch` or in a second copy, or outnumber the upper."""
     uses = Counter(label_key(name) for own in lower for name in own)
+    uses.update(label_key(name) for name, own in zip(upper, lower, strict=True) if name not in own)
     nested = [own for own in lower if own]
     lone = len(nested) == 1 and len(nested[0]) >= len(lower)
     rivals = {label_key(name): name for own in nested for name in own if lone or uses[label_key(name)] > 1}
-    if len(rivals) < 2 or _are_batches(list(rivals.values())):
+    if len(rivals) < 2 or are_batches(list(rivals.values())):
         return []
     return sorted(rivals.values(), key=natural)
 
 
-def _are_batches(names: list[str]) -> bool:
+def are_batches(names: list[str]) -> bool:
     """Dates, or one word with numbers, as in `day 1` and `day 2`. Bare numbers may well be classes."""
     stems = {"".join(words_of(name)) for name in names}
     return (

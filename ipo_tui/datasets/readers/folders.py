@@ -1,11 +1,12 @@
 """Reads class folders, with or without train, val and test folders above or below them."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ipo_tui.datasets.catalog import NO_HINTS, Catalog, Entry, Hints, Split, split_in, split_named, words_of
 from ipo_tui.datasets.files import walk
-from ipo_tui.datasets.labels import label_key, means_no_label, one_spelling
+from ipo_tui.datasets.labels import combined_labels, label_key, means_no_label, one_spelling
 from ipo_tui.datasets.readers.folder_tree import Folder, class_level
 from ipo_tui.datasets.selection import Skipped
 from ipo_tui.datasets.spelling import counted, loose, natural, some
@@ -14,6 +15,7 @@ from ipo_tui.prompts.protocols import Progress
 
 _CONTAINERS = ("images", "image", "imgs", "img", "data")
 _PREDICTING = {"pred", "predict", "prediction", "predictions", "inference"}
+_SPLIT_WORD = re.compile(r"^(?i:(train|test)(ing)?|val(id(ation)?)?)|[_\-. ](?i:(train|test)(ing)?|val\w*)$")
 _ADVICE = (
     "put each class's images in a folder of its own, or give a CSV manifest; "
     "or name the classes with --classes, as in --classes glass,paper,metal, to start without labels"
@@ -45,6 +47,8 @@ def read_folders(root: Path, progress: Progress, fewest_classes: int = 2, hints:
     skipped = [Skipped(image, "no label") for folder in reading.unlabelled for image in folder.all_images()]
     strays = whole.outside({*reading.unlabelled, *(folder for folder, _, _ in classes)})
     skipped += (Skipped(image, "not in a class folder") for image in strays)
+    if combined := sorted(combined_labels(labels)):
+        warnings.append(f"{some(combined)} is taken for one class, though it may list several.")
     warnings += _warnings(classes, reading.unlabelled, set(listing.folders) - set(whole.paths()))
     return Catalog(
         root.resolve().name, root, labels, entries, listing.skipped + skipped, warnings, from_folders=True
@@ -81,7 +85,7 @@ class _Reading:
             raise NoClassFolders(
                 f"{where} has {count} and {found}, but two classes are the least; {_ADVICE}."
             )
-        below = _splits_below(where, children)
+        below = _splits_below(where, children) or _splits_in_names(children)
         return below or [
             (folder, label, None)
             for label, folder in class_level(where, children, self.hints, self._labelled)
@@ -156,6 +160,19 @@ def _splits_below(where: Path, children: dict[str, Folder]) -> _Classes:
                 f"{some(sorted(splits))}; give the folder that holds the splits, or a CSV manifest."
             )
     return []
+
+
+def _splits_in_names(children: dict[str, Folder]) -> _Classes:
+    """As in `train_cats`, `train_dogs`, `test_cats` and `test_dogs`."""
+    classes = [
+        (folder, _SPLIT_WORD.sub("", name, 1).strip("_-. "), split_in(name))
+        for name, folder in children.items()
+    ]
+    splits = {split for _, _, split in classes}
+    named = None not in splits and all(label for _, label, _ in classes)
+    distinct = len({(label, split) for _, label, split in classes}) == len(classes)
+    shared = len({label for _, label, _ in classes}) < len(classes)
+    return classes if named and distinct and shared else []
 
 
 def _warnings(classes: _Classes, unlabelled: list[Folder], imageless: set[str]) -> list[str]:

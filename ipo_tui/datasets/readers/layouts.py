@@ -1,13 +1,17 @@
 """Tells which layout a data set has, and reads it into a catalog."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from ipo_tui.datasets import limits
-from ipo_tui.datasets.catalog import NO_HINTS, Catalog, Hints, split_in
+from ipo_tui.datasets.catalog import NO_HINTS, Catalog, Hints, split_in, words_of
 from ipo_tui.datasets.files import existing
+from ipo_tui.datasets.labels import is_doubtful, label_key
 from ipo_tui.datasets.readers import manifests
 from ipo_tui.datasets.readers.coop import has_coop_form, is_split_file, read_coop
+from ipo_tui.datasets.readers.folder_tree import are_batches
 from ipo_tui.datasets.readers.folders import NoClassFolders, read_folders
+from ipo_tui.datasets.readers.grids import NotAManifest
 from ipo_tui.datasets.readers.manifest_folders import read_manifests, tables_in, top_folders
 from ipo_tui.datasets.readers.mask_layouts import is_mask_folder
 from ipo_tui.datasets.readers.text_indexes import read_indexed
@@ -48,6 +52,12 @@ def _read_file(path: Path, progress: Progress, hints: Hints) -> Catalog:
     raise UserError(f"{path.name} is no data set; give {_WANTED}.")
 
 
+def _are_stores(folders: list[str]) -> bool:
+    """Whether they only hold the images, as `skin_images_1` and `skin_images_2` do."""
+    numbered = len(folders) > 1 and are_batches(folders) and any(map(is_doubtful, words_of(folders[0])))
+    return numbered or all(map(is_doubtful, folders))
+
+
 def _read_folder(folder: Path, progress: Progress, fewest_classes: int, hints: Hints) -> Catalog:
     tables = tables_in(top_folders(folder))
     split_files = [file for file in tables if is_split_file(file.name)]
@@ -66,6 +76,11 @@ def _read_folder(folder: Path, progress: Progress, fewest_classes: int, hints: H
         if listed := read_manifests(folder, progress, hints):
             return listed
         raise
+    if _are_stores(catalog.labels) and hints.labels.isdisjoint(map(label_key, catalog.labels)):
+        with suppress(NotAManifest):
+            if listed := read_manifests(folder, progress, hints):
+                listed.warnings.append(f"Labels come from a table, not from {some(catalog.labels)}.")
+                return listed
     if any(map(is_mask_folder, catalog.labels)):
         catalog.warnings.append(
             "A class folder is named like one of masks; for those, add --kind segmentation."

@@ -69,6 +69,15 @@ def load_manifest(
         warnings.append(f"The paths in {source.name} are from elsewhere: {locator.moved}.")
     if loose(labels.names[0]).endswith("tags") and any(" " in entry.label for entry in entries):
         warnings.append("Tags that only a space separates are read as one label.")
+    if places[1] is None and (unread := columns.unread_splits(grid, [*places, *labels.places])):
+        warnings.append(
+            f"{some(unread)} is not read as the split; for that, give a column with train, val or test."
+        )
+    if len(labels.places) > 1 and any(SEVERAL in entry.label for entry in entries):
+        warnings.append(
+            f"Each of the columns {some(labels.names)} is taken for a class; "
+            "if one holds all the labels, give --label-column."
+        )
     if labels.guessed:
         warnings.append(
             f'The labels are taken from the column "{labels.names[0]}"; --label-column changes that.'

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ipo_tui.datasets.catalog import split_named
+from ipo_tui.datasets.files import is_image_name
 from ipo_tui.datasets.readers.grids import SEVERAL, Grid, NotAManifest, collected
 from ipo_tui.datasets.spelling import plain_number, some
 from ipo_tui.datasets.tables import Row
@@ -71,6 +72,8 @@ def _records(source: Path, document: Any) -> tuple[list[Any], list[str]]:
     if not isinstance(document, dict):
         rows = document if isinstance(document, list) else []
         return [dict(enumerate(row, 1)) if isinstance(row, list) else row for row in rows], []
+    if rows := _from_columns(document):
+        return rows, []
     lists = {key: each for key, each in document.items() if each and isinstance(each, list)}
     named = [key for key in lists if _NAMES.fullmatch(key) and all(isinstance(x, str) for x in lists[key])]
     names = lists[named[0]] if named else []
@@ -79,7 +82,8 @@ def _records(source: Path, document: Any) -> tuple[list[Any], list[str]]:
     if nested and all(map(split_named, nested)):
         parts = ((key, record) for key, part in nested.items() for record in _records(source, part)[0])
         return [record | {"split": key} for key, record in parts if isinstance(record, dict)], names
-    if not nested or not (tables or len(nested) < max(2, len(document))):  # its values are all alike
+    filled = sum(value not in (None, [], {}) for value in document.values())  # some images have no label
+    if not nested or (not tables and len(nested) >= max(2, filled if filled > 2 else len(document))):
         return [{"key": key, "label": value} for key, value in document.items()], names
     largest = max(nested.values(), key=len)
     if len(tables := [key for key in tables if len(lists[key]) > len(largest) / 20]) > 1:
@@ -88,6 +92,21 @@ def _records(source: Path, document: Any) -> tuple[list[Any], list[str]]:
             "export it for classification, with one record for each image."
         )
     return _records(source, largest)[0], names
+
+
+def _from_columns(document: dict[str, Any]) -> list[Any]:
+    """As a data frame is saved: column by column, or with its header under `columns`."""
+    if isinstance(header := document.get("columns"), list) and isinstance(document.get("data"), list):
+        rows = (row for row in document["data"] if isinstance(row, list))
+        return [dict(zip(map(str, header), row, strict=False)) for row in rows]
+    if not all(each and isinstance(each, list | dict) for each in document.values()):
+        return []
+    columns = {key: x if isinstance(x, dict) else dict(enumerate(x)) for key, x in document.items()}
+    first = next(iter(columns.values()), {})
+    if any(each.keys() != first.keys() for each in columns.values()):
+        return []
+    kinds = {all(isinstance(x, str) and is_image_name(x) for x in each.values()) for each in columns.values()}
+    return [{key: each[row] for key, each in columns.items()} for row in first] if len(kinds) == 2 else []
 
 
 def _grid(source: Path, records: Iterable[Any], names: Mapping[str, list[str]], progress: Progress) -> Grid:
@@ -114,7 +133,7 @@ def _grid(source: Path, records: Iterable[Any], names: Mapping[str, list[str]], 
 def _leaves(value: Any, column: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            if key not in _NOT_LABELS:
+            if key not in _NOT_LABELS and not (column and key == "prediction"):
                 yield from _leaves(inner, f"{column}.{key}" if column else str(key))
     elif isinstance(value, list):
         for inner in value:

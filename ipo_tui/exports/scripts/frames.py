@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +25,7 @@ with suppress(ImportError):
     pillow_heif.register_heif_opener()
     FORMATS.append("HEIF")
 Image.MAX_IMAGE_PIXELS = 250_000_000
+UNIFORM = 16  # of 255, between the darkest and the brightest value
 
 
 class Read(NamedTuple):
@@ -81,7 +83,9 @@ def batches(paths: Iterable[File], recipe: Row, size: int) -> Iterator[list[Read
     for path in image_files(paths):
         try:
             image = read_image(path, recipe)
-            batch.append(Read(str(path), fitted(image, recipe), image.size))
+            batch.append(Read(str(path), frame := fitted(image, recipe), image.size))
+            if np.ptp(frame) <= UNIFORM:
+                print(f"The model sees {path} as nearly uniform, blank or dark.", file=sys.stderr)
         except Exception as error:  # decoders raise nearly every built-in error on a damaged file
             batch.append(Read(str(path), None, error=str(error) or type(error).__name__))
         if len(batch) >= size:
