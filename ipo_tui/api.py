@@ -20,7 +20,7 @@ from ipo_tui.history.commands import Command, Go, Submit, Update
 from ipo_tui.history.events import PromptStatus, RunStatus
 from ipo_tui.history.fold import fold
 from ipo_tui.history.state import Candidate, RunState
-from ipo_tui.history.steering import Chosen, Judged, Tuned
+from ipo_tui.history.steering import Judged, Tuned
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.set_file import read_set
 from ipo_tui.prompts.sets import PromptSet, Sentence
@@ -148,11 +148,9 @@ class Run(RunData):
         assert state.best
         if not isinstance(result, PromptSet):
             result = read_set(read_text(given.path(result, "result")), state.classes)
-        [added] = self._send(Submit((given.prompt_set(result),), state.best.id)).submitted
+        [added] = self._send(Submit((given.prompt_set(result),), state.best.id, as_result=True)).submitted
         if added.proposal.status in (PromptStatus.INVALID, PromptStatus.BANNED):
             raise UserError(f"The edit was not taken: {added.proposal.reason}.")
-        if result.is_single and state.best.prompt_set.is_single:  # such an edit is otherwise a mere candidate
-            self._send(Chosen(added.id if added.proposal.score else added.proposal.parents[0]))
         return self.result
 
     def export(

@@ -146,10 +146,18 @@ class RunData:
         return self._changed(c.Redo())
 
     def _changed(self, *commands: c.Command) -> Json:
-        acks = [ack for each in (*commands, c.Update()) for ack in self._send(each).acks]
+        first, *following = *commands, c.Update()
+        [ack] = self._send(first).acks
+        try:
+            for command in following:
+                self._send(command)
+        except UserError as error:
+            raise UserError(
+                f"The change is recorded ({ack.message}), but the refit waits: {error}"
+            ) from error
         state = self._folder.state()
         return {
-            "done": acks[0].message,
+            "done": ack.message,
             "estimate": estimate_row(state),
             "images": image_counts(state),
             "result": state.result and state.result.text,

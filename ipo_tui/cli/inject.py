@@ -45,7 +45,7 @@ def main(args: Namespace) -> None:
 def _submission(path: Path, state: RunState, reporter: Reporter) -> Submit:
     text = read_text(path, limits.MAX_PROMPT_BYTES)
     if is_set_file(text):
-        return Submit((read_set(text, state.classes),), parent=state.best.id if state.best else None)
+        return Submit((read_set(text, state.classes),), state.best.id if state.best else None, as_result=True)
     found = read_prompts(path, text)
     reporter.note(*found.notes)
     return Submit(tuple(found.prompt_sets))

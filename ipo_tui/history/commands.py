@@ -35,6 +35,7 @@ class Submit:
     prompt_sets: tuple[PromptSet, ...]
     parent: int | None = None
     how: str | None = None
+    as_result: bool = False  # also where it is one prompt, edited from one
 
 
 @stored("respond")

@@ -63,6 +63,7 @@ class Inherited:
     run: str
     prompts: tuple[Carried, ...]
     novel: tuple[Sentence, ...] = ()  # the result's sentences for the classes that are novel here
+    rejected: tuple[tuple[str, str], ...] = ()  # the labels and texts of sentences that a person removed
 
 
 @stored("status_changed")

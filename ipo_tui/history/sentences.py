@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ipo_tui.history.events import HUMAN_ORIGIN
-from ipo_tui.history.state import RunState
+from ipo_tui.history.events import HUMAN_ORIGIN, REFIT_ORIGIN
+from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.sets import PromptSet, Sentence
 
 
@@ -17,9 +17,15 @@ def sources_of(state: RunState, prompt_set: PromptSet) -> list[str]:
     return [each.source or first.get((each.label, each.text), "sentences") for each in prompt_set.sentences]
 
 
+def before_refits(state: RunState, candidate: Candidate) -> Candidate:
+    while candidate.origin == REFIT_ORIGIN:
+        candidate = state.candidates[candidate.proposal.parents[0]]
+    return candidate
+
+
 def rejected_sentences(state: RunState) -> set[tuple[str, str]]:
     """Labels and texts: those that a person's edit removed, and those new in a set that was rejected."""
-    found: set[tuple[str, str]] = set()
+    found = set(state.inherited.rejected if state.inherited else ())
     replaced = {each.proposal.replaces for each in state.candidates.values()}
     for each in state.candidates.values():
         parents = [state.candidates[id_].prompt_set for id_ in each.proposal.parents]

@@ -227,7 +227,11 @@ class RunState:
         return PromptStatus.ACCEPTED if verdict else PromptStatus.REJECTED
 
     def is_undone(self, candidate: Candidate) -> bool:
-        return candidate.id in self.undone or candidate.proposal.follows in self.undone
+        """It goes with the action that it follows, and with an added class that it was fitted to."""
+        if candidate.id in self.undone or candidate.proposal.follows in self.undone:
+            return True
+        centring = candidate.prompt_set.centring if self.undone else None
+        return bool(centring and dict(centring.offsets).keys() - {x.label for x in self.selection.classes})
 
     def having(self, status: PromptStatus) -> list[Candidate]:
         return [each for each in self.candidates.values() if self.status_of(each) is status]

@@ -13,7 +13,7 @@ _HEADER = """\
 # A negative weight reads as "unlike". Lines with = hold fitted numbers.
 """
 _TEMPLATES = "templates"
-_NEW_WEIGHT = 0.3
+NEW_WEIGHT = 0.3  # of a sentence that is written without one
 _SECTION = re.compile(rf"\[\s*(?:{_TEMPLATES}|class\s*:\s*(.*?))\s*\]", re.IGNORECASE)
 _NUMBER = r"[-+]?\d*[.,]?\d+(?:e[-+]?\d+)?"
 _FITTED = re.compile(r"(template weight|residual|offset)\s*=\s*(.*)", re.IGNORECASE)
@@ -67,7 +67,7 @@ def read_set(text: str, classes: Sequence[ClassName]) -> PromptSet:
             templates.append(line)
         else:
             weighted = _WEIGHTED.fullmatch(line)
-            words, weight = (weighted[2], _number(weighted[1])) if weighted else (line, _NEW_WEIGHT)
+            words, weight = (weighted[2], _number(weighted[1])) if weighted else (line, NEW_WEIGHT)
             sentences += [Sentence(label, words, weight)] * bool(weight)
     if not numbers and not offsets:
         return PromptSet(tuple(templates), tuple(sentences))

@@ -9,6 +9,7 @@ from ipo_tui.datasets.class_files import ClassList, is_name_list
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import Carried, Created, Event, Inherited, Record
+from ipo_tui.history.sentences import before_refits, rejected_sentences
 from ipo_tui.history.state import RunState
 from ipo_tui.history.steering import Noted, Templated, WordsBanned
 from ipo_tui.llm import specs as llms
@@ -114,12 +115,12 @@ def _carried_over(name: str, old: RunState, selection: Selection) -> list[Event]
         whole = old.completed(old.candidates[id_].prompt_set)
         kept = whole.among(base)
         marks = id_ in steering.pins, id_ in steering.bans, id_ == old.best.id, id_ in passed_over
-        prompts.append(Carried(kept, old.candidates[id_].origin, *marks))
+        prompts.append(Carried(kept, before_refits(old, old.candidates[id_]).origin, *marks))
     held_out = tuple(each for label in sorted(novel) for each in old.result.uncentred(label))
     events: list[Event] = [WordsBanned(steering.banned_words)] if steering.banned_words else []
     events += [Noted(steering.note)] if steering.note else []
     events += [Templated(steering.template)] if steering.template else []
-    return [*events, Inherited(name, tuple(prompts), held_out)]
+    return [*events, Inherited(name, tuple(prompts), held_out, tuple(sorted(rejected_sentences(old))))]
 
 
 def demo_settings(defaults: Settings | None = None) -> Settings:

@@ -53,22 +53,23 @@ def addition(
     catalog = _catalog(existing(path, "images, or a folder of class folders"), label, review, progress)
     root, known = Path(selection.root), sides_by_path(selection)
     paths = {entry: _within(root, catalog.root / entry.path) for entry in catalog.entries}
-    drawn_from = catalog.root.resolve() == root.resolve() and not (review or label)
     index = LabelIndex(state.classes)
     gone = {each.digest: at for at, (_, each) in known.items() if not (root / at).exists()}
-    if drawn_from:  # the files that the run left out when it drew its shots are no news
-        paths = {
-            entry: at
-            for entry, at in paths.items()
-            if at in known or not index.find(entry.label) or is_newer(root / at, state)
-        }
+
+    def is_news(entry: Entry) -> bool:
+        """In the run's own data, the files that it left out when it drew its shots are none."""
+        return bool(review or label) or not index.find(entry.label) or is_newer(root / paths[entry], state)
+
+    if catalog.root.resolve() == root.resolve() and not gone:
+        paths = {entry: at for entry, at in paths.items() if at in known or is_news(entry)}
     checker = Checker(root, progress)
     digests = checker.readable("Checking images", list(paths.values()))
-    labels = [
-        x for x in catalog.labels if x and any(e.label == x and at in digests for e, at in paths.items())
-    ]
+    own_data = catalog.root.resolve() == root.resolve() or not gone.keys().isdisjoint(digests.values())
+    present = {entry.label for entry, at in paths.items() if at in digests}
+    labels = [each for each in catalog.labels if each and each in present]
     new, notes = _new_classes(state, [each for each in labels if not index.find(each)], classes)
-    places = {each: _place(LabelIndex((*state.classes, *new)), each) for each in labels} | {"": UNLABELLED}
+    grown = LabelIndex((*state.classes, *new))
+    places = {each: _place(grown, each) for each in labels} | {"": UNLABELLED}
 
     held = {each.digest for _, each in known.values()}
     fresh: dict[str, Sample] = {}
@@ -83,11 +84,15 @@ def addition(
             replaced.append((was, Sample(at, places[entry.label] if refiled else old.label, digest)))
         elif digest in held:
             copies += 1
-        else:
+        elif is_news(entry) or not own_data:
             held.add(digest)
             fresh[entry.path] = Sample(at, places[entry.label], digest)
     added = _on_their_sides(state, catalog, fresh, progress)
     notes += [f"Left out {counted(copies, 'image')} that the run already has."] * bool(copies)
+    if unused := len(fresh) - added.images:
+        notes.append(
+            f"Left out {counted(unused, 'training image')} of novel classes, which are never fitted."
+        )
     notes += [f"Skipped {each.path}: {each.reason}" for each in (*catalog.skipped, *checker.skipped)]
     if added.to_review and not review:
         notes.append("Images without a class folder wait in the labelling queue; --label gives them all one.")
@@ -99,7 +104,8 @@ def commands_for(addition: Addition, state: RunState) -> list[Command]:
     if addition.is_empty:
         return []
     searches = state.settings.strategy == "full" and state.run.status is RunStatus.FINISHED
-    return [addition.added, Update(), *[Go(True, ("sentences",))] * bool(searches and addition.added.classes)]
+    wanted = any(state.settings.llm != "none" or not each.descriptions for each in addition.added.classes)
+    return [addition.added, Update(), *[Go(True, ("sentences",))] * (searches and wanted)]
 
 
 def _catalog(path: Path, label: str | None, review: bool, progress: Progress) -> Catalog:
@@ -168,6 +174,11 @@ def _on_their_sides(state: RunState, catalog: Catalog, fresh: dict[str, Sample],
     )
     if not selection.val:  # a few of them would take the estimate over
         train, val = train + val, ()
+    elif not val:  # or the estimate would leave a new class out
+        for new in {each.label for each in train if each.label >= len(selection.classes)}:
+            own = [each for each in train if each.label == new]
+            val += tuple(own[: min(state.settings.val_shots, len(own) // 2)])
+        train = tuple(each for each in train if each not in val)
     return Added(len(selection.classes), (), train, val, test)
 
 

@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ipo_tui.history.events import HUMAN_ORIGIN, REFIT_ORIGIN
+from ipo_tui.history.events import HUMAN_ORIGIN
+from ipo_tui.history.sentences import before_refits
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import PromptSet, Recipe
@@ -88,6 +89,5 @@ def _is_edited(state: RunState, prompt_set: PromptSet) -> bool:
     if not prompt_set.centring:
         return False
     found = next((x for x in reversed(state.candidates.values()) if x.prompt_set == prompt_set), None)
-    while found and found.origin == REFIT_ORIGIN:
-        found = state.candidates[found.proposal.parents[0]]
-    return found is None or (found.origin == HUMAN_ORIGIN and found.prompt_set.centring is not None)
+    first = found and before_refits(state, found)
+    return first is None or (first.origin == HUMAN_ORIGIN and first.prompt_set.centring is not None)

@@ -10,6 +10,7 @@ from ipo_tui.history.events import HUMAN_ORIGIN, Event, PromptStatus, Proposed, 
 from ipo_tui.history.integrity import named_candidates
 from ipo_tui.history.narration import narrate
 from ipo_tui.history.state import Candidate, RunState
+from ipo_tui.prompts.set_file import NEW_WEIGHT
 from ipo_tui.prompts.sets import CLASS, PromptSet, Sentence
 from ipo_tui.prompts.text import mend_set
 from ipo_tui.search.intake import Scorers, scored, vet
@@ -28,7 +29,11 @@ class Curation:
         scorers, state = reconcile(self.journal, self.models), self.journal.state()
         parent, sets = state.candidates.get(submit.parent or 0), submit.prompt_sets
         # A single prompt's edit is one more candidate. Any other edit is what the person wants to get.
-        is_edit = parent and len(sets) == 1 and not (parent.prompt_set.is_single and sets[0].is_single)
+        is_edit = (
+            parent
+            and len(sets) == 1
+            and (submit.as_result or not (parent.prompt_set.is_single and sets[0].is_single))
+        )
         novel: list[Event] = []
         if parent and is_edit:
             whole, labels = _as_edit(state, mend_set(sets[0]), parent), novel_labels(state)
@@ -95,8 +100,12 @@ def _as_edit(state: RunState, edit: PromptSet, parent: Candidate) -> PromptSet:
 
     def attributed(sentence: Sentence) -> Sentence:
         old = before.get((sentence.label, sentence.text))
-        if sentence.source or old is None:
-            return replace(sentence, source=sentence.source or HUMAN_ORIGIN)
+        if sentence.source:
+            return sentence
+        if old is None:
+            return replace(
+                sentence, source=HUMAN_ORIGIN, pinned=sentence.pinned or sentence.weight != NEW_WEIGHT
+            )
         weighed = bool(edit.centring and old.source) and old.weight != sentence.weight
         return replace(
             sentence,

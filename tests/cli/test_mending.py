@@ -253,3 +253,38 @@ def test_a_new_run_keeps_an_edit_from_the_api_and_fits_a_class_that_is_new(cli, 
     said = {(each["class"], each["text"]) for each in cli.json("run", data, *flags)["best"]["sentences"]}
     assert {each for each in said if each[0] != "purple"} == {(x.label, x.text) for x in edited.sentences}
     assert "purple" in dict(said)
+
+
+def test_an_edit_outlasts_an_undone_addition_and_a_new_search_from_a_refit(cli, fitted, data, tmp_path):
+    gone = cli.start(*fitted, data=data)["best"]["sentences"][0]
+    cli.text("export", "r", file := tmp_path / "set.txt")
+    lines = [line for line in file.read_text().splitlines() if not line.endswith(f" {gone['text']}")]
+    file.write_text("\n".join([*lines, "+3.0 lemon peel"]))
+    cli.text("inject", "r", "--file", file)
+    cli.text("label", "r", next(iter(sides())), "red")
+    edited = cli.json("show", "r")["best"]
+    assert {each["text"]: each["weight"] for each in edited["sentences"]}["lemon peel"] == 3
+
+    cli.text("add", "r", colour_folders(tmp_path / "more", classes=5) / "purple", "--label", "purple")
+    cli.text("undo", "r")
+    assert cli.json("show", "r")["best"] == edited
+    again = cli.json("run", data, "--from", "r", "--name", "next")["best"]["sentences"]
+    said = {(each["class"], each["text"]) for each in again}
+    assert ("yellow", "lemon peel") in said
+    assert (gone["class"], gone["text"]) not in said
+
+
+def test_the_edited_file_of_a_single_prompt_is_the_result_too(cli, tmp_path):
+    cli.start()
+    for word in ("one", "two", "three"):
+        (file := tmp_path / "set.txt").write_text(f"[templates]\n{word} <CLASS>")
+        cli.text("inject", "r", "--file", file)
+        assert cli.json("show", "r")["best"]["prompt"] == f"{word} <CLASS>"
+
+
+def test_adding_a_moved_data_set_keeps_the_shots_and_validates_a_new_class(cli, data, tmp_path):
+    before = cli.start("--val-shots", 2, "--novel", "yellow", data=data)["images"]
+    assert cli.json("add", "r", data.rename(tmp_path / "moved"))["images"] == before
+    more = colour_folders(tmp_path / "more", classes=6, per_class=8)
+    assert cli.json("add", "r", more / "purple", "--label", "purple")["added"]["val"] == 2
+    assert "of novel classes" in cli.json("add", "r", more / "orange", "--label", "yellow")["notes"][0]
