@@ -70,7 +70,7 @@ def _cautions(images: int, seen: int, unseen: int, keep: float) -> list[str]:
     cautions = []
     if images <= seen:
         cautions.append(
-            "With one distinct image a class, `known` turns away only what is unlike all the classes together."
+            "With one distinct image a class, `known` turns away only what is unlike all the classes."
         )
     elif (reached := round(images / (images + 1), 2)) < keep:
         cautions.append(

@@ -151,7 +151,7 @@ def test_at_one_shot_it_says_what_probability_and_known_then_mean(cli):
     done = cli("predict", "r", cli.data / "red/red_00.png", "--json")
     [row] = json.loads(done.out)
     assert row["probability"] == pytest.approx(row["confidence"], abs=1e-5)
-    assert all(each in done.err for each in ("not calibrated", "one image a class"))
+    assert all(each in done.err for each in ("not calibrated", "one distinct image a class"))
     assert cli.json("threshold", "r", "--probability", 0.5)["curve"] == []
     assert "No precision is known" in cli.refusal("threshold", "r", "--for-precision", 0.9)
 
