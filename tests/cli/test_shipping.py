@@ -156,7 +156,9 @@ def test_at_one_shot_it_says_what_probability_and_known_then_mean(cli):
     assert "No precision is known" in cli.refusal("threshold", "r", "--for-precision", 0.9)
 
 
-def test_predict_and_scripts_name_images_that_the_runs_pixel_rule_loses(cli, inbox, capsys):
+def test_predict_and_scripts_name_images_that_the_runs_pixel_rule_loses(cli, inbox, capsys, monkeypatch):
+    monkeypatch.chdir(inbox.parent)
+    inbox = Path(inbox.name)  # a message shortens a long path
     assert "--pixel-range" not in cli("predict", "r", inbox).err
     ramp = np.arange(4096, dtype=np.uint16).reshape(64, 64)
     Image.fromarray(ramp).save(inbox / "wide.png")
