@@ -142,6 +142,7 @@ def test_a_messy_copy_of_eurosat_and_its_manifest_score_as_the_clean_one_does(cl
         assert (results, loss) == (figures[0][0], pytest.approx(figures[0][1], abs=1e-5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sample", "template", "plain", "written"),
     [
@@ -151,19 +152,17 @@ def test_a_messy_copy_of_eurosat_and_its_manifest_score_as_the_clean_one_does(cl
             (58.6, 53.8, 56.1, 41.5),
             (57.0, 66.6, 61.4, 45.6),
         ),
-        pytest.param(
+        (
             "oxford_pets",
             "a photo of a <CLASS>, a type of pet.",
             (92.4, 98.3, 95.3, 90.5),
             (96.4, 99.0, 97.7, 93.9),
-            marks=pytest.mark.slow,
         ),
-        pytest.param(
+        (
             "oxford_flowers",
             "a photo of a <CLASS>, a type of flower.",
             (85.8, 82.4, 84.0, 81.7),
             (90.7, 84.6, 87.5, 86.2),
-            marks=pytest.mark.slow,
         ),
     ],
 )

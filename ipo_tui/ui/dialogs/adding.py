@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
@@ -10,14 +11,12 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
-from textual.worker import get_current_worker
 
 from ipo_tui.datasets.edits import Added
 from ipo_tui.datasets.selection import images_by_class
 from ipo_tui.datasets.spelling import counted
 from ipo_tui.errors import Cancelled, UserError
 from ipo_tui.history.state import RunState
-from ipo_tui.prompts.figures import progress_text
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import ClassName
 from ipo_tui.runs.growing import Addition
@@ -26,6 +25,7 @@ from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.base import Dialog
 from ipo_tui.ui.dialogs.describing import advice, describing_dialog
 from ipo_tui.ui.labels import SIDE_NAMES
+from ipo_tui.ui.threads import cancellable
 from ipo_tui.ui.widgets.key_bar import key_of
 
 
@@ -79,13 +79,7 @@ class AdditionDialog(Dialog):
 
     @work(thread=True)
     def _start(self) -> None:
-        worker = get_current_worker()
-
-        def progress(doing: str, done: int = 0, total: int = 0, /) -> None:
-            if worker.is_cancelled:
-                raise Cancelled
-            self._doing = progress_text(doing, done, total)
-
+        progress = cancellable(partial(setattr, self, "_doing"))
         try:
             self.app.call_from_thread(self._show, self._read(progress))
         except UserError as error:

@@ -1,6 +1,7 @@
 """Before a run exists: read the data, show what was found, and let the person name and describe classes."""
 
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
@@ -9,13 +10,11 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
-from textual.worker import get_current_worker
 
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.datasets.summary import summarize
 from ipo_tui.errors import Cancelled, UserError
 from ipo_tui.history.commands import Go
-from ipo_tui.prompts.figures import progress_text
 from ipo_tui.prompts.sets import ClassName, check_class_name
 from ipo_tui.prompts.text import one_line
 from ipo_tui.runs.creation import checked, create_run, disclosures, select_for
@@ -29,6 +28,7 @@ from ipo_tui.ui.dialogs.fields import FieldsDialog
 from ipo_tui.ui.dialogs.reading import Picker
 from ipo_tui.ui.screens.base import BaseScreen
 from ipo_tui.ui.screens.live import LiveScreen
+from ipo_tui.ui.threads import cancellable
 from ipo_tui.ui.widgets.key_bar import KeyBar, key_of
 
 
@@ -107,13 +107,7 @@ class SetupScreen(BaseScreen):
 
     @work(thread=True)
     def _read(self) -> None:
-        worker = get_current_worker()
-
-        def progress(doing: str, done: int = 0, total: int = 0, /) -> None:
-            if worker.is_cancelled:
-                raise Cancelled
-            self._doing = progress_text(doing, done, total)
-
+        progress = cancellable(partial(setattr, self, "_doing"))
         try:
             self._settings = checked(self._settings)
             selection = select_for(self._settings, self._source, progress)
