@@ -19,9 +19,14 @@ class Compare:
     def run(self, subject: Subject) -> "Compared":
         """On training images, a fitted set would win by knowing them; so each is judged where it was not."""
         sets, scorer = (self.first, self.second), subject.scorer(self.split, self.first, self.second)
-        held = [subject.estimated(each, "train").outcomes for each in sets if self.split == "train"]
+        usual = [subject.estimated(each) for each in sets]
+        held = [
+            (own if own.estimate.method != "validation" else subject.estimated(each, "train")).outcomes
+            for each, own in zip(sets, usual, strict=True)
+            if self.split == "train"
+        ]
         found = compare(scorer, *sets, self.split, held if all(held) else ())
-        return replace(found, estimates=tuple(subject.estimated(each).estimate for each in sets))
+        return replace(found, estimates=tuple(each.estimate for each in usual))
 
 
 @stored("compared")

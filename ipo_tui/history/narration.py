@@ -4,6 +4,7 @@ from ipo_tui.datasets.edits import Added, Excluded, Relabelled
 from ipo_tui.datasets.spelling import counted
 from ipo_tui.history import events as e
 from ipo_tui.history import steering as s
+from ipo_tui.history.sentences import labels_and_texts
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.figures import estimate_text
 from ipo_tui.prompts.scores import Estimated
@@ -20,9 +21,7 @@ def _images(paths: tuple[str, ...]) -> str:
 
 
 def _changes(state: RunState, parent: int, edit: e.Proposed) -> str:
-    before, after = (
-        {(x.label, x.text) for x in y.prompt_set.sentences} for y in (state.candidates[parent], edit)
-    )
+    before, after = (labels_and_texts(x.prompt_set.sentences) for x in (state.candidates[parent], edit))
     return ", ".join(
         f"{verb} " + (f"“{min(texts)[1]}”" if len(texts) == 1 else counted(len(texts), "sentence"))
         for verb, texts in (("removed", before - after), ("added", after - before))

@@ -29,7 +29,10 @@ def rejected_sentences(state: RunState) -> set[tuple[str, str]]:
     replaced = {each.proposal.replaces for each in state.candidates.values()}
     for each in state.candidates.values():
         parents = [state.candidates[id_].prompt_set for id_ in each.proposal.parents]
-        own, before = _said(each.prompt_set.sentences), _said(parents[0].sentences if parents else ())
+        own, before = (
+            labels_and_texts(each.prompt_set.sentences),
+            labels_and_texts(parents[0].sentences if parents else ()),
+        )
         if each.origin == HUMAN_ORIGIN:
             found |= before - own if not state.is_undone(each) else set()
         elif each.id not in replaced and state.steering.verdicts.get(each.id) is False:
@@ -37,5 +40,5 @@ def rejected_sentences(state: RunState) -> set[tuple[str, str]]:
     return found
 
 
-def _said(sentences: Sequence[Sentence]) -> set[tuple[str, str]]:
+def labels_and_texts(sentences: Sequence[Sentence]) -> set[tuple[str, str]]:
     return {(each.label, each.text) for each in sentences}

@@ -57,7 +57,8 @@ class Explainer:
             images = reference()
             whole = compile_set(prompt_set, classes, embed, scale, images)
             words = compile_set(prompt_set.words_only, classes, embed, scale, images)
-            centred = np.array([each.label in dict(prompt_set.centring.offsets) for each in sentences], bool)
+            offsets = dict(prompt_set.centring.offsets)
+            centred = np.array([each.label in offsets for each in sentences], bool)
             rows = (weights * vectors / spreads(images.images, vectors)[:, None])[centred]
             terms.weights[centred], terms.offsets[centred] = rows, -rows @ images.mean
         said = [fill(str(each), classes[owner].name) for each, owner in zip(sentences, owners, strict=True)]

@@ -73,12 +73,18 @@ def is_present(spec: str) -> bool:
     parsed = parse_model(spec)
     if parsed.source == "folder":
         return True
+    repo, files, required = hub_files(parsed)
+    return bool(repo) and Checkpoint(repo, files, required).cached() is not None
+
+
+def hub_files(parsed: ModelSpec) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    """A model's repository, if it has one, its possible weight files, and the others that it needs."""
     repo, files, required = parsed.name, WEIGHT_FILES[parsed.library], REQUIRED_FILES[parsed.library]
     if parsed.source == "tag":
         card = importlib.import_module("open_clip").get_pretrained_cfg(*repo.split("/"))
         repo, _, file = card.get("hf_hub", "").rpartition("/")
         files, required = (file,) if file else files, ()
-    return bool(repo) and Checkpoint(repo, files, required).cached() is not None
+    return repo, files, required
 
 
 def _folder(path: str, config: str) -> str:

@@ -35,13 +35,14 @@ class Curation:
             and (submit.as_result or not (parent.prompt_set.is_single and sets[0].is_single))
         )
         novel: list[Event] = []
+        labels = novel_labels(state)
         if parent and is_edit:
-            whole, labels = _as_edit(state, mend_set(sets[0]), parent), novel_labels(state)
+            whole = _as_edit(state, mend_set(sets[0]), parent)
             sets = (whole.among({each.label for each in state.classes} - labels),)
             described = tuple(each for each in whole.sentences if each.label in labels)
             if described and described != state.steering.novel.sentences:
                 novel = [checked(state, self.models, s.NovelDescribed(described))]
-        if any(each.label in novel_labels(state) for prompt_set in sets for each in prompt_set.sentences):
+        if any(each.label in labels for prompt_set in sets for each in prompt_set.sentences):
             raise UserError(
                 "Sentences of novel classes stay out of the memory; edit them under class sentences."
             )

@@ -16,7 +16,9 @@ from ipo_tui.history.fold import fold
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.set_file import set_text
 from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.options import with_options
 from ipo_tui.saving import save_export
+from ipo_tui.settings import Settings
 from ipo_tui.store.history_file import history_text
 
 STANDARD_OUTPUT = Path("-")
@@ -63,6 +65,12 @@ def export_run(
             raise UserError(f"Cannot write {path}: {error.strerror}.") from error
     warnings = () if chosen.name == "history" else (*summary["warnings"], *unfinished_notes(state))
     return Exported(chosen.name, path, warnings, notes)
+
+
+def settings_for(source: Source) -> Settings:
+    """The run's, with the model and device that the export was given."""
+    given = {name: value for name in ("model", "device") if (value := getattr(source.options, name))}
+    return with_options(source.state.settings, given)
 
 
 def require_free(path: Path, options: ExportOptions) -> None:

@@ -9,12 +9,12 @@ from ipo_tui.exports.source import Source
 from ipo_tui.prompts.classifier import Classifier, Floats
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.runs.options import with_options
 from ipo_tui.vision.embedder import Embedder
 from ipo_tui.vision.revision import hub_origin
 from ipo_tui.vision.scorers.classification import class_embeddings, classifier_of
 from ipo_tui.vision.specs import absolute_model
 from ipo_tui.worker.deciding import decision_of
+from ipo_tui.worker.exporting import settings_for
 from ipo_tui.worker.scoring import load_model, model_notices, reference_of
 
 
@@ -29,8 +29,7 @@ class Loaded:
     @classmethod
     def of(cls, source: Source) -> "Loaded":
         state, result, options = source.state, source.result, source.options
-        given = {name: value for name in ("model", "device") if (value := getattr(options, name))}
-        embedder = load_model(with_options(state.settings, given), source.progress)
+        embedder = load_model(settings_for(source), source.progress)
         model = absolute_model(options.model) if options.model else state.settings.model
         masks = state.settings.kind == "segmentation"
         return cls(source, model, embedder, result, None if masks else decision_of(embedder, state))

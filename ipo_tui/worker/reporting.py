@@ -15,8 +15,8 @@ from ipo_tui.history.state import RunState
 from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.scores import Estimated
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.runs.options import with_options
 from ipo_tui.worker.estimating import estimated_of
+from ipo_tui.worker.exporting import settings_for
 from ipo_tui.worker.scoring import MOST_UNLABELLED, Scoring, load_model, reference_of
 
 if TYPE_CHECKING:
@@ -28,10 +28,9 @@ def html(source: Source) -> str:
     state, result = source.state, source.result
     found = _held_out(state, result, state.estimated)
     if found.seen is None:
-        given = {name: value for name in ("model", "device") if (value := getattr(source.options, name))}
         try:
             with memory_advice():
-                embedder = load_model(with_options(state.settings, given), source.progress)
+                embedder = load_model(settings_for(source), source.progress)
                 found = _measured(embedder, state, result)
         except UserError as error:
             source.progress(f"The report lacks some figures. {error}")
