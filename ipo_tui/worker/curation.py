@@ -38,7 +38,8 @@ class Curation:
         labels = novel_labels(state)
         if parent and is_edit:
             whole = _as_edit(state, mend_set(sets[0]), parent)
-            sets = (whole.among({each.label for each in state.classes} - labels),)
+            unknown = {x.label for x in whole.sentences} - {x.label for x in state.classes}  # refused below
+            sets = (whole.among({each.label for each in state.classes} - labels | unknown),)
             described = tuple(each for each in whole.sentences if each.label in labels)
             if described and described != state.steering.novel.sentences:
                 novel = [checked(state, self.models, s.NovelDescribed(described))]

@@ -245,6 +245,8 @@ def test_a_new_run_keeps_an_edit_from_the_api_and_fits_a_class_that_is_new(cli, 
     edited = run.edit(file)
     assert (edited.residual, edited.sentences[-1].text) == (0, "a bad sentence")
     assert run.memory[0].prompt != edited.text
+    with pytest.raises(api.UserError, match="no class has the label 'rde'"):
+        run.edit(edited.with_sentences([*edited.sentences, api.Sentence("rde", "warm", 0.3)]))
 
     shutil.copytree(colour_folders(tmp_path / "more", classes=5) / "purple", data / "purple")
     with (tmp_path / "classes.csv").open("a") as classes:
