@@ -31,6 +31,7 @@ class Sample:
     label: int  # indexes the selection's classes
     digest: str  # the SHA-256 of the file, in hex
     mask: Mask | None = None  # with one, `label` is the class that the image was drawn for
+    group: str = ""  # shared by the images of one object; empty for an image that stands alone
 
     @property
     def labels(self) -> tuple[int, ...]:
