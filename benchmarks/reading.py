@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -42,13 +43,18 @@ def free_model(pixels):
 
 
 def first_run(folder):
-    """By the first release's import paths, which every later one keeps."""
+    """Images a second, in this checkout or in the baseline."""
     from ipo_tui.datasets.selecting import select
     from ipo_tui.prompts.protocols import silent
     from ipo_tui.prompts.scores import ModelFacts
     from ipo_tui.settings import Settings
-    from ipo_tui.vision.image_embeddings import ImageEmbeddings
-    from ipo_tui.vision.preprocessing import Preprocessing
+
+    if find_spec("ipo_tui.vision.caches"):
+        from ipo_tui.vision.caches.image_embeddings import ImageEmbeddings
+        from ipo_tui.vision.encoders.preprocessing import Preprocessing
+    else:  # the first release
+        from ipo_tui.vision.image_embeddings import ImageEmbeddings
+        from ipo_tui.vision.preprocessing import Preprocessing
 
     model = torch.nn.Linear(1, 1)
     encoder = SimpleNamespace(model=model, visual=model, encode_images=free_model)

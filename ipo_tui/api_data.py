@@ -87,8 +87,6 @@ class RunData:
         state = self._folder.state()
         return self._changed(Relabelled(_images(state, images), _label(state, label), bool(at_random)))
 
-    relabel = label
-
     def exclude(self, images: Paths, restore: bool = False) -> Json:
         return self._changed(Excluded(_images(self._folder.state(), images), not restore))
 

@@ -3,18 +3,12 @@
 import json
 import runpy
 import shutil
-from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
 
 import pytest
 from safetensors import safe_open
 
-from ipo_tui import former_names
 from ipo_tui.cli.main import main
-from ipo_tui.paths import home
-from ipo_tui.search.intake import Scorers, scored
-from ipo_tui.ui.actions import read_keymap
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -63,33 +57,3 @@ def test_the_old_script_gives_the_same_labels_with_a_new_export(
     then, now = (safe_open(each / "classifier.safetensors", "np").metadata() for each in (old, new))
     for key in then.keys() - {"model", "weights"}:
         assert now[key] == then[key]
-
-
-@pytest.mark.parametrize(
-    ("former", "now"),
-    [
-        ("datasets.masks:read_labels", "datasets.segmentation.masks:read_labels"),
-        ("datasets.findings:count_warnings", "datasets.cautions:count_warnings"),
-        ("llm.waiting:wait_for", "waiting:wait_for"),
-        ("llm.drafts:Draft", "llm.local_models.decoding:Hypothesis"),
-        ("vision.cache:DiskCache", "vision.caches.cache:DiskCache"),
-        ("worker.desk:Desk", "worker.dispatcher:Dispatcher"),
-        ("history.commands:Diagnose", "analysis.mistakes:FindMistakes"),
-        ("history.findings:Diagnosed", "analysis.mistakes:MistakesFound"),
-        ("runs.link:Link.tend", "runs.link:Link.supervise_worker"),
-    ],
-)
-def test_a_former_name_is_the_same_object(former, now):
-    assert resolve_name(f"ipo_tui.{former}") is resolve_name(f"ipo_tui.{now}")
-
-
-def test_every_former_module_imports():
-    for former, now in former_names._MODULES.items():
-        assert import_module(f"ipo_tui.{former}").__name__ == f"ipo_tui.{now}"
-
-
-def test_a_former_argument_and_action_name_are_taken():
-    assert scored(bench=Scorers("", None, None, None), vetted=[]) == []
-    home().mkdir(exist_ok=True)
-    (home() / "keys.toml").write_text('why = "W"')
-    assert read_keymap() == {"mistakes": "W"}

@@ -116,6 +116,3 @@ def evaluate_masks(
         rows.append(Figures(prompt_set.text, prompt_set.key, base, novel, h, overall, overlap.recall))
     with_novel = sum(not set(selection.novel).isdisjoint(each.labels) for each in selection.test)
     return Evaluated(len(selection.test) - with_novel, with_novel, tuple(rows), overlaps[-1].ious)
-
-
-Panel = Rankings  # former name

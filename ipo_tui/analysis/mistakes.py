@@ -72,6 +72,3 @@ def find_mistakes(scorer: Scorer, prompt_set: PromptSet, split: Side = "train") 
         tuple(Confusion(truth, predicted, images) for (truth, predicted), images in pairs),
         tuple(wrong[:MAX_MISTAKES]),
     )
-
-
-Diagnose, Diagnosed, diagnose = FindMistakes, MistakesFound, find_mistakes  # former names

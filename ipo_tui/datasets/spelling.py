@@ -46,6 +46,3 @@ def some(items: Collection[str], most: int = 5, width: int = 80) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
-
-
-one_line = printable  # former name

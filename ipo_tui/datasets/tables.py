@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from ipo_tui.datasets.spelling import loose, printable, some
-from ipo_tui.datasets.text_files import read_text as read_text
+from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError
 
 DELIMITERS = ",\t;|"

@@ -2,11 +2,7 @@
 
 from dataclasses import dataclass
 
-from ipo_tui.analysis.comparison import Compare as Compare  # these four were released under this module
-from ipo_tui.analysis.evaluation import Evaluate as Evaluate
 from ipo_tui.analysis.evaluation import Evaluated
-from ipo_tui.analysis.mistakes import Diagnose as Diagnose
-from ipo_tui.analysis.occlusion import Occlude as Occlude
 from ipo_tui.analysis.registry import Analysis
 from ipo_tui.history.steering import Action
 from ipo_tui.prompts.scores import Explanation, NameScore, Score

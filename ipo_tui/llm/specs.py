@@ -5,8 +5,7 @@ from urllib.parse import urlsplit
 
 from ipo_tui.errors import UserError
 from ipo_tui.llm.local_models import hub
-from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, GPU_LLM, Price, Settings
-from ipo_tui.settings import is_service as is_service
+from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, GPU_LLM, Price, Settings, is_service
 
 _OWN_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _KEY_VARIABLES = {"openai": ("OPENAI_API_KEY",), "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")}

@@ -19,7 +19,7 @@ from ipo_tui.prompts.protocols import Progress
 from ipo_tui.runs.catalogue import add_numbered, add_run
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.runs.options import with_options
-from ipo_tui.settings import DEFAULT_LLM, GPU_LLM, Settings
+from ipo_tui.settings import DEFAULT_LLM, GPU_LLM, Settings, is_service
 from ipo_tui.vision import specs as models
 
 CARRIED = 20  # the best of the memory that `--from` scores again, beside pins and bans
@@ -46,7 +46,7 @@ def anchored(settings: Settings) -> Settings:
 def check_budget(settings: Settings) -> None:
     in_money = settings.budget and settings.budget.unit == "usd"
     for spec in (settings.llm, settings.chosen_captioner):
-        if in_money and llms.is_service(spec) and not llms.price_of(spec, settings):
+        if in_money and is_service(spec) and not llms.price_of(spec, settings):
             raise UserError(
                 f"No price is known for {spec}; give one with --price IN,OUT or budget in tokens."
             )
@@ -79,12 +79,12 @@ def what_is_sent(settings: Settings, sentences: bool = False) -> list[str]:
     """With `sentences`, also what that stage sends when a person asks for it."""
     captioner, lines = settings.chosen_captioner, []
     sentences = sentences or settings.strategy == "full"
-    if llms.is_service(settings.llm):
+    if is_service(settings.llm):
         names = "class names, novel ones too," if sentences else "base class names"
         lines.append(f"Prompts, scores, captions and {names} are sent to {settings.llm}.")
         if settings.pictures_in_meta_prompt or (sentences and settings.allows_pictures):
             lines.append(f"Training images are sent to {settings.llm}; --pictures off keeps them here.")
-    if llms.is_service(captioner):
+    if is_service(captioner):
         lines.append(f"Training images are sent to {captioner}, to be described.")
     return lines
 

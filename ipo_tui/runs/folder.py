@@ -93,8 +93,6 @@ class RunFolder:
             return file
         raise UserError(f"The run {self.name!r} is in use by another screen or command; end that first.")
 
-    attend = client_lock  # former name
-
     def _refuse_if_elsewhere(self) -> None:
         # SQLite's write-ahead log is shared memory, which does not cross hosts on NFS.
         if host := self.other_host:

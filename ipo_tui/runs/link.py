@@ -74,8 +74,6 @@ class Link:
         if not self.death and (running or self.database.waiting() or self.database.has(QUERY)):
             self.start_worker()
 
-    tend = supervise_worker  # former name
-
     def start_worker(self) -> None:
         self.death, self._watching = None, True
         if self.folder.locked or self.starting:

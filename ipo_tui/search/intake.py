@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import SEED_ORIGIN, PromptStatus, Proposed
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.classifier import Floats, Reference
@@ -56,7 +55,6 @@ class Scorers:
         ]
 
 
-@former_argument("bench", "scorers")
 def vet(state: RunState, scorers: Scorers, offers: Sequence[Proposed]) -> list[Proposed]:
     """The offers mended, each with the status and reason that it earns. A duplicate's parent is its twin."""
     vetted = []
@@ -69,7 +67,6 @@ def vet(state: RunState, scorers: Scorers, offers: Sequence[Proposed]) -> list[P
     return vetted
 
 
-@former_argument("bench", "scorers")
 def scored(scorers: Scorers, vetted: Sequence[Proposed]) -> list[Proposed]:
     scores = iter(scorers.score([each.prompt_set for each in vetted if each.status in SCORED]))
     return [
@@ -97,6 +94,3 @@ def _vet(state: RunState, validator: Validator, offer: Proposed, fresh: set[str]
         )
     fresh.add(fingerprint)
     return offer
-
-
-Bench = Scorers  # former name

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import Event, PromptStatus, Proposed, RoundEnded, StageEnded
 from ipo_tui.history.sentences import rejected_sentences, sources_of
 from ipo_tui.history.state import Candidate, Journal, RunState
@@ -18,7 +17,6 @@ from ipo_tui.search.stages.registry import STAGE_FUNCTIONS
 from ipo_tui.search.stages.workspace import StageResult, Workspace
 
 
-@former_argument("bench", "scorers")
 def run_stage(stage: str, journal: Journal, sources: Sources, scorers: Scorers, progress: Progress) -> None:
     """Everything commits at the end, at once: an interrupted stage starts again from its stored replies."""
     state = journal.state()

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 
 from ipo_tui.errors import UserError
-from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import LLM_ORIGIN, PromptStatus, Proposed, Replied
 from ipo_tui.history.state import Journal, RunState
 from ipo_tui.prompts.protocols import Ask, ContextOverflow, Reply
@@ -16,7 +15,6 @@ from ipo_tui.search.parsing import parse_reply
 from ipo_tui.search.sources import Sources, spread
 
 
-@former_argument("bench", "scorers")
 def take_step(
     journal: Journal, sources: Sources, scorers: Callable[[], Scorers], feedback: Callable[[], str] = str
 ) -> None:

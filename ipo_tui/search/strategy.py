@@ -2,10 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from operator import attrgetter
 
 from ipo_tui.errors import UserError
-from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import (
     HUMAN_ORIGIN,
     Event,
@@ -52,7 +50,6 @@ def accept_the_rest(state: RunState) -> list[Event]:
 
 
 class Search:
-    @former_argument("bench", "scorers")
     def __init__(
         self,
         journal: Journal,
@@ -64,8 +61,6 @@ class Search:
         """`moved` is called after each move, before the run pauses or finishes."""
         self.journal, self.sources, self.scorers, self.progress = journal, sources, scorers, progress
         self._moved = moved
-
-    bench = property(attrgetter("scorers"))  # former name
 
     def move(self) -> None:
         """Make one move of a running run, and pause or finish the run if that is due."""

@@ -7,7 +7,6 @@ from textual.binding import Binding, BindingType
 
 from ipo_tui.analysis.registry import ANALYSES
 from ipo_tui.errors import UserError
-from ipo_tui.former_names import FORMER_ACTIONS
 from ipo_tui.paths import home
 from ipo_tui.runs.preferences import read_preferences
 
@@ -214,8 +213,7 @@ def bindings(*groups: str, through: str | None = None, only: Collection[str] = A
 
 def read_keymap() -> dict[str, str]:
     """`keys.toml` in the home folder holds lines such as `accept = "y"`."""
-    written = read_preferences(path := home() / "keys.toml")
-    keymap = {FORMER_ACTIONS.get(name, name): keys for name, keys in written.items()}
+    keymap = read_preferences(path := home() / "keys.toml")
     for name, keys in keymap.items():
         if name not in ACTIONS:
             raise UserError(f"{path} names no action {name!r}; press ? in the app to see their names.")

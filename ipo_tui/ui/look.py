@@ -6,8 +6,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 from textual.dom import DOMNode
 
+from ipo_tui.analysis.subject import Side
 from ipo_tui.history.events import PromptStatus
-from ipo_tui.history.findings import Split
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.figures import estimate_text, percent
 from ipo_tui.prompts.scores import Score
@@ -91,7 +91,7 @@ def class_line(item: ClassName) -> Text:
     return Text.assemble(line(item.name), "  ", label)
 
 
-def images(count: int, split: Split) -> str:
+def images(count: int, split: Side) -> str:
     return f"{count:,} {'training' if split == 'train' else 'validation'} images"
 
 

@@ -6,8 +6,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from ipo_tui.errors import OutOfMemory, UserError
-from ipo_tui.errors import is_out_of_memory as is_out_of_memory
+from ipo_tui.errors import OutOfMemory, UserError, is_out_of_memory
 
 T = TypeVar("T")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import REFIT_ORIGIN, ContextChanged, Event, PromptStatus, Rescored
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.sets import SEED
@@ -45,7 +44,6 @@ def reconcile(journal: StoredJournal, models: Models) -> Scorers:
     return scorers
 
 
-@former_argument("bench", "scorers")
 def rescored(state: RunState, scorers: Scorers, ids: Iterable[int]) -> list[Event]:
     known = state.scores.get(scorers.context, {})
     due = [state.candidates[id_] for id_ in sorted(ids) if id_ not in known]

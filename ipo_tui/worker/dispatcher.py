@@ -13,12 +13,13 @@ from ipo_tui.errors import OutOfMemory, UserError, memory_advice
 from ipo_tui.history import commands as c
 from ipo_tui.history.events import Event, RunStatus, StagesQueued, StatusChanged
 from ipo_tui.history.state import RunState
-from ipo_tui.llm.specs import is_service, redact
+from ipo_tui.llm.specs import redact
 from ipo_tui.runs.link import ANSWER
 from ipo_tui.search.intake import Scorers
 from ipo_tui.search.replying import replied
 from ipo_tui.search.stopping import why_over_budget
 from ipo_tui.search.strategy import Search, accept_the_rest
+from ipo_tui.settings import is_service
 from ipo_tui.store.database import RunDatabase
 from ipo_tui.worker.context import reconcile
 from ipo_tui.worker.curation import Curation
@@ -221,6 +222,3 @@ def _go(go: c.Go, state: RunState) -> list[Event]:
     if list(go.stages) != state.queue:
         events.append(StagesQueued(go.stages))
     return [*events, StatusChanged(RunStatus.RUNNING, auto=go.auto)]
-
-
-Desk = Dispatcher  # former name

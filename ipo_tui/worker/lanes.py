@@ -90,7 +90,6 @@ class Lanes:
     def __init__(self, exclusive: Callable[[], bool] = lambda: False) -> None:
         device = SharedDevice(exclusive)
         self.interactive = Lane((), device)  # what a person types and decides
-        self.desk = self.interactive  # former name
         self.analysis = Lane((self.interactive,), device)
         self.test = Lane((self.interactive, self.analysis), device)
         self.search = Lane((self.interactive, self.analysis, self.test), device)

@@ -118,8 +118,6 @@ class Scoring:
             return self._segmenter(self.selection.test, range(len(self.classes)), None)
         return self._scorer(self.selection.test, range(len(self.classes)))
 
-    bench = property(attrgetter("scorers"))  # former name
-
     def on_test(self, prompt_sets: Sequence[PromptSet], with_linear_head: bool = False) -> Evaluated:
         """The row of a set with a residual also has the figures of its words alone."""
         mixed = [each for each in prompt_sets if each.residual]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from ipo_tui.former_names import former_argument
 from ipo_tui.history.events import (
     HUMAN_ORIGIN,
     SEED_ORIGIN,
@@ -21,7 +20,6 @@ from ipo_tui.search.intake import Scorers, scored, vet
 class Seeding:
     """Scores when it is made, so that `events` is quick enough to call inside a commit."""
 
-    @former_argument("bench", "scorers")
     def __init__(self, state: RunState, scorers: Scorers) -> None:
         inherited = state.inherited or Inherited("", (Carried(SEED, SEED_ORIGIN),))
         how = f"carried over from {inherited.run}"

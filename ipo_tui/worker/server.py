@@ -25,7 +25,6 @@ class Worker:
     def __init__(self, folder: RunFolder, searching: bool, loaded: Loaded | None = None) -> None:
         self._database = folder.open()
         self.dispatcher = Dispatcher(self._database, loaded)
-        self.desk = self.dispatcher  # former name
         self.beat = Heartbeat(os.getpid())
         self._searching = searching
         self._served = 0

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from ipo_tui.errors import UserError
-from ipo_tui.llm.specs import check_spec, download_note, is_service, known_price, redact
-from ipo_tui.settings import DEFAULT_LLM, Price
+from ipo_tui.llm.specs import check_spec, download_note, known_price, redact
+from ipo_tui.settings import DEFAULT_LLM, Price, is_service
 
 
 @pytest.mark.parametrize(

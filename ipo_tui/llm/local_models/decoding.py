@@ -199,6 +199,3 @@ class Hypothesis:
 
     def _decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(self._opening + tokens, clean_up_tokenization_spaces=False))
-
-
-Draft = Hypothesis  # former name

@@ -136,6 +136,3 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         except ValueError:
             return None
     return max(seconds, 0) if math.isfinite(seconds) else None
-
-
-Passing = TransientError  # former name

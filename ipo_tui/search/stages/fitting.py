@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 
 from ipo_tui.prompts.classifier import Classifier, logits, spreads, unit
 from ipo_tui.prompts.protocols import Progress, silent
-from ipo_tui.prompts.sets import Recipe as Recipe
+from ipo_tui.prompts.sets import Recipe
 from ipo_tui.search.stages.evidence import aurocs
 from ipo_tui.search.stages.sentence_parameters import (
     HEAVIEST,

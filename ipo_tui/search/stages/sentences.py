@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import softmax
 
 from ipo_tui.history.events import Shortcut
-from ipo_tui.prompts.sets import Centring, PromptSet
+from ipo_tui.prompts.sets import Centring, PromptSet, Recipe
 from ipo_tui.prompts.shortcuts import is_shortcut
 from ipo_tui.search.stages.evidence import aurocs, unseen
-from ipo_tui.search.stages.fitting import Fit, Recipe, fit, rivals, templates_alone
+from ipo_tui.search.stages.fitting import Fit, fit, rivals, templates_alone
 from ipo_tui.search.stages.proposers import Table, said
 from ipo_tui.search.stages.questions import Case, ask_about_cases
 from ipo_tui.search.stages.sentence_parameters import CLASSES_A_ROUND, CONFUSIONS, MOST_SHOWN

@@ -130,8 +130,6 @@ class Shots:
         errors = stdtrit(len(gains) - 1, CONFIDENCE)  # the quantile of Student's t
         return bool(gains.mean() > max(errors * gains.std(ddof=1) / np.sqrt(len(gains)), LEAST_GAIN))
 
-    convinced, log_chances = is_clearly_better, log_probabilities  # former names
-
 
 def labelled(scorer: Scorer, val: Scorer | None) -> Shots:
     """Every image that the user allowed the search."""

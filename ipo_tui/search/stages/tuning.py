@@ -10,7 +10,8 @@ from scipy.special import softmax
 from ipo_tui.history.events import HeldOut
 from ipo_tui.prompts.classifier import Classifier, discriminant, logits, mixed
 from ipo_tui.prompts.protocols import Progress
-from ipo_tui.search.stages.fitting import Fit, Pool, Recipe, fit, templates_alone
+from ipo_tui.prompts.sets import Recipe
+from ipo_tui.search.stages.fitting import Fit, Pool, fit, templates_alone
 from ipo_tui.search.stages.sentence_parameters import (
     ENOUGH_HELD_OUT,
     FOLDS,

@@ -46,7 +46,3 @@ HANDLERS: dict[str, Callable[[Session], None]] = {
     **{name: partial(analyse, entry) for name, entry in ANALYSES.items()},
     "mark": mark,
 }
-
-
-# Former names.
-occlude, why, evaluate, compare = map(HANDLERS.get, ("occlude", "mistakes", "evaluate", "compare"))

@@ -8,11 +8,11 @@ from rich.text import Text
 
 from ipo_tui.history.commands import Ack, Command, Redo, Undo
 from ipo_tui.history.steering import Noted, Recaptioned, Templated, Tuned, WordsBanned
-from ipo_tui.llm.specs import check_spec, is_service
+from ipo_tui.llm.specs import check_spec
 from ipo_tui.runs.creation import check_budget, what_is_sent
 from ipo_tui.runs.options import as_text, with_options
 from ipo_tui.search.meta_prompt import PLACEHOLDERS, check_template
-from ipo_tui.settings import HELP, Settings
+from ipo_tui.settings import HELP, Settings, is_service
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.fields import FieldsDialog
 from ipo_tui.ui.dialogs.long_text import LongTextDialog
@@ -125,6 +125,3 @@ HANDLERS: dict[str, Callable[[Session], None]] = {
     "names": names,
     "settings": settings,
 }
-
-
-class_line = look.class_line  # former place

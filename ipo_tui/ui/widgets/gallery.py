@@ -16,7 +16,7 @@ from ipo_tui.history.state import RunState
 from ipo_tui.prompts.scores import Outcome
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.ui import look
-from ipo_tui.ui.pictures.drawing import half_blocks as half_blocks
+from ipo_tui.ui.pictures.drawing import half_blocks
 from ipo_tui.ui.pictures.picture import Picture
 from ipo_tui.ui.session import Session
 from ipo_tui.ui.widgets.label_bar import LabelBar

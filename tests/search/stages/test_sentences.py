@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from ipo_tui.prompts.sets import SEED, ClassName, Sentence
+from ipo_tui.prompts.sets import SEED, ClassName, Recipe, Sentence
 from ipo_tui.search.stages.evidence import evidence
-from ipo_tui.search.stages.fitting import Recipe, fit
+from ipo_tui.search.stages.fitting import fit
 from ipo_tui.search.stages.names import describe_novel
 from ipo_tui.search.stages.proposers import Table, said
 from ipo_tui.search.stages.sentences import refit, sentences
