@@ -3,6 +3,7 @@
 import os
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -17,6 +18,16 @@ _CACHE = os.environ.get("IPO_TUI_CACHE")
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def cpu_in_fp32():
+    """On every CPU, `--precision auto` and local LLMs compute in fp32, so that all get the same numbers.
+
+    A test of bf16 asks for bf16, and one that runs a model in another process passes `--precision` there.
+    """
+    with mock.patch("torch.cpu._is_avx512_bf16_supported", return_value=False):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -201,9 +201,13 @@ def planted_fault():
 
 
 def main(root, inputs, names):
+    import torch
+
     from ipo_tui.vision import devices
     from tests.device.simulated import WATCHERS
 
+    # Both devices compute in fp32. No flag says so to a local LLM, which takes bf16 on a CPU that has it.
+    torch.cpu._is_avx512_bf16_supported = lambda: False
     real, operations, results = devices.choose_device, [], {}
     devices.choose_device = lambda name, *flag: "sim:0" if name == "mps" else real(name, *flag)
     WATCHERS.append(lambda: operations.append(None))

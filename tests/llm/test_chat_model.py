@@ -35,9 +35,11 @@ def large(monkeypatch):
     )
 
 
-def test_a_capable_model_answers_as_the_library_does(large, tiny_vlm):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_a_capable_model_answers_as_the_library_does(large, tiny_vlm, monkeypatch, dtype):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: dtype == torch.bfloat16)
     processor = transformers.AutoProcessor.from_pretrained(tiny_vlm[6:])
-    model = transformers.AutoModelForImageTextToText.from_pretrained(tiny_vlm[6:])
+    model = transformers.AutoModelForImageTextToText.from_pretrained(tiny_vlm[6:], dtype=dtype)
     prompt = "<|im_start|>user\n<|vision_start|><|image_pad|><|vision_end|>Write a photo of <CLASS><|im_end|>"
     prompt += "<|im_start|>assistant\n<think></think>"
     inputs = processor(text=[prompt], images=[Image.open(io.BytesIO(jpeg("red")))], return_tensors="pt")

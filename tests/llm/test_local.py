@@ -92,8 +92,7 @@ def test_progress_can_end_any_stage_and_the_next_request_is_unharmed(llm, tiny_f
     assert list(disturbed.ask(ASK)) == list(llm.ask(ASK))
 
 
-def test_packed_weights_give_the_stock_logits(tiny_folder, tiny_model, monkeypatch):
-    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: False)
+def test_packed_weights_give_the_stock_logits(tiny_folder, tiny_model):
     ours, stock = load_model(AutoModelForCausalLM, tiny_folder, "tiny", "cpu", silent), tiny_model()
     tokens = torch.arange(40)[None]
     with torch.no_grad():

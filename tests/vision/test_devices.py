@@ -55,7 +55,7 @@ def test_a_device_that_is_not_there_is_refused(machine, free, name):
 
 @pytest.mark.parametrize(("native", "chosen"), [(True, "bf16"), (False, "fp32")])
 def test_auto_takes_bf16_only_where_the_hardware_has_it(monkeypatch, native, chosen):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (8, 0) if native else (7, 5))
     assert choose_precision("auto", "cpu") == choose_precision("auto", "cuda:0") == chosen
     assert choose_precision("fp32", "cpu") == "fp32"
