@@ -7,6 +7,7 @@ from statistics import fmean, stdev
 from ipo_tui.analysis.evaluation import harmonic_mean
 from ipo_tui.experiments.jobs import Measured, Result
 from ipo_tui.experiments.plan import Planned, Sweep
+from ipo_tui.exports.short_paths import PATH_SETTINGS, short_message
 from ipo_tui.prompts.figures import accuracy_name
 from ipo_tui.runs.preset import departures
 
@@ -65,7 +66,8 @@ def tabulate(sweep: Sweep) -> Table:
         seeds = [seed for seed in parts[0] if all(seed in each for each in parts)]
         if seeds:
             rows.append(_row(None, key, {seed: _mean([each[seed] for each in parts]) for seed in seeds}))
-    notes = tuple(dict.fromkeys(_notes(sweep, results)))
+    paths = [getattr(job.settings, name) or "" for job in sweep.jobs for name in PATH_SETTINGS]
+    notes = tuple(dict.fromkeys(short_message(each, paths) for each in _notes(sweep, results)))
     holds_out = any(result.protocol.novel for _, _, result in results)
     return Table(sweep.file.title, tuple(rows), notes, accuracy_name(sweep.metric), holds_out)
 

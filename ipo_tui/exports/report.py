@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from ipo_tui.exports.recorded_tests import recorded_figures
 from ipo_tui.exports.sentences import explained, fit_lines, shortcut_warnings
+from ipo_tui.exports.short_paths import short_settings
+from ipo_tui.exports.summary import asked_llms
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.figures import METRIC_NAMES, estimate_sentence, percent
 from ipo_tui.prompts.sets import SEED
@@ -12,11 +14,11 @@ from ipo_tui.prompts.text import one_line
 
 
 def markdown_report(name: str, state: RunState) -> str:
-    settings, selection, scores = state.settings, state.selection, state.current_scores
+    settings, selection, scores = short_settings(state.settings), state.selection, state.current_scores
     facts = [
         ("Data", f"{selection.name}: {len(selection.base)} base and {len(selection.novel)} novel classes"),
         ("Model", f"{settings.model} in {settings.precision}"),
-        ("Search", f"{settings.strategy}, {state.steps_done} steps with {settings.llm}"),
+        ("Search", f"{settings.strategy}, {state.steps_done} steps with {asked_llms(state) or 'no LLM'}"),
         ("Shots", f"{settings.shots}, seed {settings.seed}"),
         (
             "Images",

@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 
 from ipo_tui.exports.sentences import explained, fit_lines, held_out_of, shortcut_warnings
+from ipo_tui.exports.short_paths import PATH_SETTINGS, short_message, short_path
 from ipo_tui.history.events import RunStatus
 from ipo_tui.history.state import Candidate, RunState, Usage
-from ipo_tui.paths import request_files, runs_folder
+from ipo_tui.paths import home, request_files, runs_folder
 from ipo_tui.prompts.figures import money
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
@@ -81,10 +82,23 @@ def result_lines(state: RunState, candidate: Candidate) -> list[str]:
 
 
 def result_document(summary: Json) -> Json:
-    """For `export`. A program that sums a `prompt_set`'s texts must not find a centred one there."""
-    document = {key: value for key, value in summary.items() if key != "prompts"}
-    if (best := document["best"]) and "centring" in best["prompt_set"]:
-        document["best"] = best | {"prompt_set": None, "centred_set": best["prompt_set"]}
+    """A `run_summary` for `export`: without the prompts, the waiting request or any absolute path.
+
+    A program that sums a `prompt_set`'s texts must not find a centred one there.
+    """
+    settings = summary["settings"]
+    paths = {name: settings[name] for name in PATH_SETTINGS if settings[name]}
+    document = {key: value for key, value in summary.items() if key != "prompts"} | {
+        "settings": settings | {name: short_path(text) for name, text in paths.items()},
+        "request": None,
+    }
+    for key in ("stop_reason", "llm_reason"):
+        document[key] = summary[key] and short_message(summary[key], [*paths.values(), f"{home()}/"])
+    if best := document["best"]:
+        sentences = [x | {"matches": list(map(short_path, x["matches"]))} for x in best["sentences"]]
+        document["best"] = best | {"sentences": sentences}
+        if "centring" in best["prompt_set"]:
+            document["best"] |= {"prompt_set": None, "centred_set": best["prompt_set"]}
     return document
 
 
@@ -108,6 +122,12 @@ def llm_reason(state: RunState) -> str | None:
     """Why the run has its LLM, if `auto` chose it."""
     chosen = state.chosen_llm
     return chosen.reason if chosen and chosen.llm == state.settings.llm else None
+
+
+def asked_llms(state: RunState) -> str:
+    """The LLMs that wrote prompts or sentences, whatever the run's is now. Empty if none did."""
+    specs = [step.asked.llm for step in state.steps if step.replies] + [x.llm for x in state.descriptions]
+    return " and ".join(dict.fromkeys(map(short_path, specs)))
 
 
 def usage_text(usage: Usage) -> str:

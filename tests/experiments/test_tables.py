@@ -76,3 +76,8 @@ def test_csv_has_numbers_and_no_formula():
         ["a_b", "'=x | <y> & z", "false", "2", "70.04", "1.26", "50", "0", "58.3", "0.5"],
         ["(mean)", "MaPLe", "true", "0", "80", "", "", "", "", ""],
     ]
+
+
+def test_a_table_names_a_local_model_without_its_folders(cli, launcher, sweep_file, tiny_clip):
+    text = cli.text("sweep", sweep_file('search = []\nbaselines = ["plain"]'), "--format", "latex")
+    assert f"Scored with hf:{tiny_clip.rpartition('/')[2]} in fp32" in text.replace("\\_", "_")

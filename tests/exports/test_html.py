@@ -115,12 +115,19 @@ def test_recorded_test_figures_are_shown_with_their_tries_until_a_test_label_cha
     assert "Not measured" in report().text("summary")
 
 
-def test_the_command_in_the_report_repeats_the_run(cli, report):
+def test_the_command_in_the_report_repeats_the_run_beside_its_files(
+    cli, report, tiny_clip, tmp_path, monkeypatch
+):
     first = cli.start(*FULL, "--residual", "--seed", 7, "--task=-it's $A", "--novel", "red")
     text = report().text("reproduce")
     command = text[text.index("ipo-tui run") : text.index("Vision model")]
+    data, model = (tmp_path / each.name for each in (cli.data, Path(tiny_clip)))
+    data.symlink_to(cli.data)
+    model.symlink_to(tiny_clip.removeprefix("hf:"))
+    monkeypatch.chdir(tmp_path)
     again = cli.json(*shlex.split(command)[1:], "--name", "again", "--device", "cpu")
-    assert (again["settings"], again["best"]) == (first["settings"], first["best"])
+    assert again["settings"] == first["settings"] | {"dataset": str(data), "model": f"hf:{model}"}
+    assert again["best"] == first["best"]
 
 
 def test_at_one_shot_the_figures_are_said_to_be_of_training_images(cli, report):
@@ -183,7 +190,7 @@ def test_a_run_of_the_first_release_without_its_model_says_why_it_has_no_estimat
     run = cli.json("import", FIXTURES / file, "--name", "r")
     page = report()
     assert "No estimate" in page.text("summary")
-    assert "/models/tiny" in page.text("summary")
+    assert "There is no model folder tiny" in page.text("summary")
     assert run["best"]["prompt_set"]["templates"][0] in page.text("sentences")
 
 

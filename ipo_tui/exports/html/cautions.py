@@ -6,6 +6,7 @@ from ipo_tui.analysis.audit import Audited
 from ipo_tui.datasets.spelling import counted, some
 from ipo_tui.exports.html.figures import ClassRow
 from ipo_tui.exports.recorded_tests import current_findings
+from ipo_tui.exports.short_paths import short_path
 from ipo_tui.history.events import RunStatus
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.scores import Estimated
@@ -37,7 +38,7 @@ def cautions(state: RunState, estimated: Estimated | None, rows: Sequence[ClassR
         novel = some([state.classes[index].name for index in selection.novel], 8)
         yield f"The search saw no image of the novel classes: {novel}. Only test figures count them."
     if audit := next((each for each in current_findings(state) if isinstance(each, Audited)), None):
-        if doubtful := [each.path for each in audit.labels if each.score > 0.5]:
+        if doubtful := [short_path(each.path) for each in audit.labels if each.score > 0.5]:
             yield f"An audit doubts the label of {counted(len(doubtful), 'image')}: {some(doubtful, 3)}."
         if leaks := sum(each.across_splits for each in audit.duplicates):
             yield (

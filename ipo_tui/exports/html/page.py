@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ipo_tui.datasets.edits import sides_by_path
 from ipo_tui.datasets.segmentation.painting import class_colours
+from ipo_tui.datasets.selection import Skipped
 from ipo_tui.datasets.spelling import counted, some
 from ipo_tui.exports.html import figures, predictions, reproduction
 from ipo_tui.exports.html.cautions import cautions
@@ -16,6 +17,7 @@ from ipo_tui.exports.html.pictures import LARGE, SMALL, address, thumbnails
 from ipo_tui.exports.html.predictions import Measurements, Predictions
 from ipo_tui.exports.recorded_tests import recorded_confusions
 from ipo_tui.exports.sentences import shortcut_warnings
+from ipo_tui.exports.short_paths import paths_of, short_message, short_path
 from ipo_tui.exports.source import Source
 from ipo_tui.prompts.figures import METRIC_NAMES, percent
 from ipo_tui.prompts.scores import Estimate
@@ -33,6 +35,7 @@ _TEMPLATES.filters |= {
     "number": "{:,}".format,
     "percent": percent,
     "quoted": shlex.quote,
+    "short": short_path,
     "some": some,
 }
 
@@ -50,6 +53,7 @@ def html_report(source: Source, found: Measurements) -> str:
     errors = (each.path for look in looks for each in look.errors[: predictions.MOST_ERRORS])
     small = thumbnails(selection, examples, SMALL, source.progress)
     large = thumbnails(selection, errors, LARGE, source.progress)
+    paths = [*paths_of(state), source.options.model or ""]
     return _TEMPLATES.get_template("report.html").render(
         name=source.name,
         date=f"{datetime.fromtimestamp(state.last.time):%Y-%m-%d}",
@@ -59,7 +63,9 @@ def html_report(source: Source, found: Measurements) -> str:
         masks=state.settings.metric == "miou",
         metric=METRIC_NAMES[state.settings.metric],
         estimate=estimated.estimate if estimated else Estimate.none("it needs the run's model and images"),
-        problem=found.problem,
+        problem=found.problem and short_message(found.problem, paths),
+        warnings=[short_message(each, paths) for each in selection.warnings],
+        skipped=[Skipped(short_path(x.path), short_message(x.reason, [x.path])) for x in selection.skipped],
         guesses=found.guesses,
         parts=figures.parts(state, on_test),
         linear_head=figures.linear_head(state),

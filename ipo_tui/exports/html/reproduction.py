@@ -6,7 +6,8 @@ from collections import Counter
 from ipo_tui import __version__
 from ipo_tui.datasets.edits import Added, Excluded, Relabelled
 from ipo_tui.datasets.spelling import counted
-from ipo_tui.exports.summary import usage_text
+from ipo_tui.exports.short_paths import short_settings
+from ipo_tui.exports.summary import asked_llms, usage_text
 from ipo_tui.history.events import HUMAN_ORIGIN
 from ipo_tui.history.state import RunState
 from ipo_tui.settings import OPTIONS, Settings, flag
@@ -16,8 +17,9 @@ _OF_THE_MACHINE = ("device", "llm_device")
 
 
 def run_command(state: RunState) -> str:
-    settings = state.settings
-    words = ["ipo-tui", "run", settings.dataset, "--headless"]
+    settings = short_settings(state.settings)
+    dataset = f"./{settings.dataset}" if settings.dataset.startswith("-") else settings.dataset
+    words = ["ipo-tui", "run", dataset, "--headless"]
     if state.inherited:
         words += ["--from", state.inherited.run]
     for option in OPTIONS:
@@ -58,13 +60,13 @@ def changes_by_hand(state: RunState) -> list[str]:
 
 def facts(state: RunState) -> dict[str, str]:
     assert state.context
-    settings, model, split = state.settings, state.context.facts, state.selection.split_seed
-    llm = "none" if settings.llm in ("none", "auto") else f"{settings.llm}, {usage_text(state.usage)}"
+    settings, model, split = short_settings(state.settings), state.context.facts, state.selection.split_seed
+    llms = asked_llms(state)
     found = {
         "Vision model": f"{settings.model} in {model.precision}, on {state.context.device}",
         "Digest of its weights": model.weights,
         "Preprocessing": model.preprocessing,
-        "Language model": llm,
+        "Language model": f"{llms}, {usage_text(state.usage)}" if llms else "none",
         "Search": f"{settings.strategy}, {counted(state.steps_done, 'step')}, seed {settings.seed}",
         "Test split": state.selection.test
         and ("as the data gives it" if split is None else f"drawn by seed {split}"),
