@@ -10,6 +10,7 @@ from ipo_tui.errors import UserError
 
 RECORDING = "recorded-run.jsonl"  # in `data/`
 CACHES = ("embeddings", "captions", "answers")  # in the cache folder
+UNPACKED = "unpacked"  # in it too: the images of Parquet files
 
 
 def home() -> Path:
@@ -36,7 +37,7 @@ def cache_path() -> Path:
 
 
 def cache_limit() -> float:
-    """The most bytes of embeddings. `IPO_TUI_CACHE_GB` sets it."""
+    """The most bytes of embeddings and unpacked images. `IPO_TUI_CACHE_GB` sets it."""
     text = os.environ.get("IPO_TUI_CACHE_GB") or "20"
     with suppress(ValueError):
         if float(text) > 0:

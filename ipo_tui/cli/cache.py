@@ -1,20 +1,22 @@
-"""`ipo-tui cache clear`: free the space of embeddings, captions and remembered answers."""
+"""`ipo-tui cache clear`: free the space of embeddings, captions, remembered answers and unpacked images."""
 
 import shutil
 from argparse import Namespace
 
 from ipo_tui.cli.output import print_json, say, size_text
-from ipo_tui.paths import CACHES, bytes_in, cache_folder
+from ipo_tui.datasets.readers import unpacked
+from ipo_tui.paths import CACHES, UNPACKED, bytes_in, cache_folder
 
 
 def main(args: Namespace) -> None:
     """Only our own folders go, since `IPO_TUI_CACHE` may name one that holds other things."""
     root = cache_folder()
     folders = [root / name for name in CACHES]
-    before = sum(map(bytes_in, folders))
+    before = sum(map(bytes_in, (*folders, root / UNPACKED)))
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)  # a running worker may be adding to it
-    left = sum(map(bytes_in, folders))
+    unpacked.trim(0)
+    left = sum(map(bytes_in, (*folders, root / UNPACKED)))
     if args.json:
         print_json({"path": str(root), "freed_bytes": max(before - left, 0), "left_bytes": left})
     else:

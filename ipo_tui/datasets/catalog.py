@@ -34,6 +34,8 @@ class Catalog:
     warnings: list[str] = field(default_factory=list)
     coop_names: list[str] | None = None  # the class names, where the layout is CoOp's
     from_folders: bool = False  # the labels are the names of folders
+    # For each column that may say which object an image shows, the value of each path.
+    clues: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import csv
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -14,11 +15,11 @@ import msgspec
 
 from ipo_tui.datasets import limits
 from ipo_tui.datasets.files import existing
-from ipo_tui.datasets.labels import label_key
+from ipo_tui.datasets.labels import is_column_title, label_key
 from ipo_tui.datasets.names import LabelIndex, readable_names
 from ipo_tui.datasets.spelling import composed, counted, loose, plain_number, printable, some
 from ipo_tui.datasets.tables import Column, NoHeader, column_places, read_table
-from ipo_tui.datasets.text_files import read_text
+from ipo_tui.datasets.text_files import load_text
 from ipo_tui.errors import UserError
 from ipo_tui.paths import typed_path
 from ipo_tui.prompts.sets import MAX_SENTENCES, ClassName
@@ -44,6 +45,7 @@ class ClassList:
     source: str  # for messages
     rows: list[_Row]
     warnings: tuple[str, ...] = ()
+    header: _Row | None = None  # of a single column; it is a class only where the data has such a label
 
     @staticmethod
     def of(source: str, classes: Sequence[ClassName]) -> "ClassList":
@@ -110,8 +112,13 @@ class ClassList:
             for place, item in enumerate(classes)
         ]
         lacking = [f"{self.source} has labels that the data lacks: {some(unknown)}."] if unknown else []
-        others = [item.label for place, item in enumerate(classes) if place not in descriptions]
-        if others and self.is_bare and not self.warnings:
+        titled = index.find(self.header.label) if self.header else []
+        others = [
+            item.label
+            for place, item in enumerate(classes)
+            if place not in descriptions and place not in titled
+        ]
+        if others and self.is_bare:
             lacking.append(
                 f"{self.source} leaves out {some(others)}, which is still a class; "
                 "if its images have no label, call it unlabelled."
@@ -130,8 +137,7 @@ class ClassList:
     def _numbered(self, classes: Sequence[ClassName]) -> list[_Row]:
         """Bare names stand for the labels 0, 1, 2 and so on, or 1, 2, 3, in order."""
         numbers = [plain_number(item.label) for item in classes]
-        titled = self.rows and loose(self.rows[0].label) in ("name", "names", "class", "classes", "classname")
-        rows = self.rows[1:] if titled else self.rows
+        rows = [self.header, *self.rows] if self.header and len(self.rows) < len(classes) else self.rows
         in_a_row = any(numbers == [str(first + at) for at in range(len(rows))] for first in (0, 1))
         if not in_a_row or not self.is_bare or self.fits(classes):
             return []
@@ -149,16 +155,26 @@ def read_classes(option: str) -> ClassList:
     if is_name_list(option):
         return ClassList("--classes", _between_commas(option))
     path = existing(option, "--classes a file, or names separated by commas")
-    whole = read_text(path)
+    text, warnings = load_text(path)
+    listed = _from_file(path, text)
+    return replace(listed, warnings=(*warnings, *listed.warnings))
+
+
+def _from_file(path: Path, whole: str) -> ClassList:
     if path.suffix.lower() == ".json" or re.match(r'\s*[\[{]\s*"', whole):
         return _from_json(path, whole)
     lines = [(line, _tidy(text)) for line, text in enumerate(whole.splitlines(), 1) if text.strip()]
     if len(lines) == 1 and lines[0][1].count(",") > 1 and not loose(lines[0][1]).startswith("labelname"):
         return ClassList(path.name, _between_commas(lines[0][1]))
-    try:
-        return _from_table(path)
-    except NoHeader:
-        return ClassList(path.name, [_Row(line, text.strip('"')) for line, text in lines])
+    # Spreadsheets write separators for empty columns.
+    names = [(line, text.strip(",; ")) for line, text in lines if not text.startswith("# ")]
+    if not names or re.search(r"[^\s,;|] *[,;|\t]+ *[^\s,;|]", whole):
+        with suppress(NoHeader):
+            return _from_table(path)
+    rows = [_Row(line, text.strip('"')) for line, text in names if text]
+    if rows and is_column_title(rows[0].label):
+        return ClassList(path.name, rows[1:], header=rows[0])
+    return ClassList(path.name, rows)
 
 
 def apply_class_file(file: str, classes: Sequence[ClassName]) -> tuple[list[ClassName], list[str]]:
@@ -198,8 +214,10 @@ def _from_table(path: Path) -> ClassList:
     needed = [("label", "name"), ("label", "description"), ("name", "description")]
     table = read_table(path, _COLUMNS, needed, unnamed)
     _check_spelling(path, table.ignored)
-    rows = []
+    rows: list[_Row] = []
     for line, cells in table.rows:
+        if not rows and all(map(is_column_title, filter(None, cells))):  # a header of other words
+            continue
         name = _tidy(table.cell(cells, "name"))
         label = _tidy(table.cell(cells, "label")) if table.places["label"] else name
         texts = (_tidy(text) for place in table.places["description"] for text in cells[place].splitlines())

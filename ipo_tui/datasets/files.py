@@ -15,7 +15,15 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".heic", ".heif", ".hif", ".avif"),
     *(".tif", ".tiff", ".bmp", ".gif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"),
 )
-_JUNK = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini", "icon\r"}
+# Not `recycle` or `trash`, which may be classes.
+_JUNK = {
+    *("__macosx", "__pycache__", "thumbs.db", "desktop.ini", "icon\r", "lost+found", "found.000"),
+    *("$recycle.bin", "recycler", "system volume information", "network trash folder", "temporary items"),
+    *("@eadir", "#recycle", "#snapshot", "@sharebin", "@tmp", "@synoresource", "~snapshot"),
+    *("@recycle", "@recycle.bin", "@recently-snapshot", "@transcode", "@__thumb"),
+}
+SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
+ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,14 @@ def is_image_name(name: str) -> bool:
 
 
 def is_junk(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _JUNK
+    return name.startswith((".", "~$")) or name.lower() in _JUNK
+
+
+def how_to_open(name: str) -> str | None:
+    """What a file is and what to do with it, if it may hold images or labels in a form that is not read."""
+    if name.lower().endswith(SPREADSHEETS):
+        return 'a spreadsheet; save it as "CSV UTF-8"'
+    return "an archive; unpack it" if name.lower().endswith(ARCHIVES) else None
 
 
 def existing(path: str | Path, what: str) -> Path:
@@ -107,7 +122,7 @@ def _note(child: os.DirEntry[str], path: str, listing: Listing) -> bool:
     elif is_image_name(child.name):
         listing.images.append(path)
     elif not child.name.lower().startswith(("readme", "license", "licence")):
-        listing.skipped.append(Skipped(path, "no image extension"))
+        listing.skipped.append(Skipped(path, how_to_open(child.name) or "no image extension"))
     return False
 
 

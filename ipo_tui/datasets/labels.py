@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from ipo_tui.datasets.catalog import Split, words_of
 from ipo_tui.datasets.spelling import composed, loose, plain_number, some
@@ -22,6 +22,17 @@ _DOUBTFUL = re.compile(
     r"|camera|roll|inputs?|outputs?|results|uploads?|downloads?|thumbnails|thumbs|duplicates"
 )
 _ALSO_THINGS = {"camera", "roll", "pool", "folder", "queue", "check", "part", "old", "out"}  # if alone
+# Those of them that no one calls a class.
+_WORKING_FOLDER = re.compile(
+    r"(new|untitled)folder|cameraroll|dcim|inbox|incoming|pending|todo|te?mp|backups?|thumbnails|duplicates"
+    r"|(up|down)loads?|outputs?|results|holdout|(to|tobe|for|needs?)(check|review)(ed)?"
+)
+_COLUMN_TITLE = re.compile(
+    r"((class|label|category|display|folder|common)?(name|label|id|index|number|title)s?|class(es)?|idx"
+    r"|categor(y|ies)|tags?|types?|kinds?|species|breeds?|targets?|descriptions?"
+    r"|klassen?|kategorie|classe|categorie|nom|clase|nombre|etiqueta|categoria|nome|класс|类别|标签|ラベル)"
+)
+_SHORT_WORDS = ("ok", "ng", "no")  # in other words so short, as in `Aa` or `Co`, case may tell classes apart
 
 
 def means_no_label(text: str) -> bool:
@@ -37,6 +48,17 @@ def is_doubtful(label: str) -> bool:
     return words[-1] == "copy" or unlabelled or all(map(_DOUBTFUL.fullmatch, words))
 
 
+def is_working_folder(name: str, siblings: Collection[str]) -> bool:
+    """Whether it surely is no class: `New folder (2)`, `to review`, or `cat - Copy` beside `cat`."""
+    original = re.sub(r"(?i)^copy of |[ _-]+copy( ?\(?\d+\)?)?$", "", name)
+    return bool(_WORKING_FOLDER.fullmatch("".join(words_of(name)))) or name != original in siblings
+
+
+def is_column_title(text: str) -> bool:
+    """Whether it is what a list of classes is headed with."""
+    return bool(_COLUMN_TITLE.fullmatch(composed(loose(text))))
+
+
 def label_key(label: str) -> str:
     """The same for spellings that may be one class."""
     return plain_number(label) or loose(label)
@@ -45,20 +67,21 @@ def label_key(label: str) -> str:
 def one_spelling(uses: Collection[tuple[str, Split | None]]) -> tuple[dict[str, str], list[str]]:
     """Each label's class, and warnings. `uses` has every label with the splits that it is in.
 
-    `1`, `01` and `1.0` are one class. So are `Sea_Lake` in train and `sea lake` in test, unless some split
-    has both spellings.
+    `1`, `01` and `1.0` are one class, and so are `Sea_Lake` and `sea lake`. Spellings that differ in more,
+    as `c` and `c++` do, are one class unless some split has both.
     """
     keys = {label: label_key(label) for label, _ in uses}
-    spellings = {(composed(label), keys[label], split) for label, split in uses}
+    plain = {label: _plain(label) for label in keys}
+    spellings = {(plain[label], keys[label], split) for label, split in uses}
     counts = Counter((key, split) for _, key, split in spellings)
-    distinct = {key for (key, _), count in counts.items() if count > 1 and not key.lstrip("-").isdigit()}
-    first: dict[str, str] = {}
+    distinct = {key for (key, _), count in counts.items() if count > 1}
+    first: dict[tuple[str, str], str] = {}
     spelled = {
-        label: composed(label) if keys[label] in distinct else first.setdefault(keys[label], composed(label))
+        label: first.setdefault((keys[label], plain[label] * (keys[label] in distinct)), composed(label))
         for label, _ in sorted(uses, key=lambda use: (use[1] != "train", len(use[0]), use[0]))
     }
-    merged = [f"{own} = {label}" for label, own in spelled.items() if label != own and plain_number(label)]
-    warnings = [f"Labels that are the same number are one class: {some(merged)}."] if merged else []
+    merged = [f"{own} = {label}" for label, own in spelled.items() if composed(label) != own]
+    warnings = [f"These spellings are one class: {some(merged)}."] if merged else []
     if doubtful := sorted({label for label in spelled.values() if is_doubtful(label)}):
         warnings.append(
             f"{some(doubtful)} is taken for a class; if its images have no label, call it unlabelled."
@@ -66,17 +89,43 @@ def one_spelling(uses: Collection[tuple[str, Split | None]]) -> tuple[dict[str, 
     return spelled, warnings
 
 
+def _plain(label: str) -> str:
+    """Without the differences that people make when they type one name twice."""
+    words = re.split(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", composed(label))
+    return plain_number(label) or " ".join(
+        word.casefold() if len(word) > 2 or word.lower() in _SHORT_WORDS else word for word in words
+    )
+
+
 def combined_labels(labels: Collection[str]) -> set[str]:
     """Those that list other labels, as `cat|dog` does, or `cat;dog` beside `cat`.
 
-    A single name may hold a comma or a space, so with these every part must be a label.
+    A single name may hold a comma, so with that every part must be a label.
     """
 
     def is_combined(label: str) -> bool:
-        for separator, enough in ((r"\s*;\s*", any), (r"\s*,\s*", all), (" ", all)):
+        for separator, enough in ((r"\s*;\s*", any), (r"\s*,\s*", all)):
             parts = re.split(separator, label)
             if len(parts) > 1 and enough(part in labels for part in parts):
                 return True
         return "|" in label.strip("|")
 
     return set(filter(is_combined, labels))
+
+
+def spaced_lists(counts: Mapping[str, int], column: str) -> set[str]:
+    """The labels in which a space separates labels. `counts` has each label's number of images.
+
+    `orange juice` is a class even beside `orange` and `juice`. A table of tags shows itself as a whole:
+    most of its labels with a space extend another, and the column is named for several, or the words are
+    numbers or hold underscores. Elsewhere only a lone image's `cat dog` is taken for two labels.
+    """
+    words = {label: frozenset(label.split(" ")) for label in counts}
+    spaced = [label for label, own in words.items() if len(own) > 1]
+    known = set(words.values())
+    longer = [x for x in spaced if any(words[x] - {word} in known or word in counts for word in words[x])]
+    codes = all("_" in label or label.replace(" ", "").isdigit() for label in longer)
+    named = loose(column).endswith(("tags", "labels", "classes", "categories"))
+    if len(longer) > max(1, len(spaced) / 2) and (named or codes):
+        return set(spaced)
+    return {label for label in spaced if counts[label] == 1 and words[label] <= counts.keys()}

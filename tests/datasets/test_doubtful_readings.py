@@ -37,10 +37,16 @@ def test_a_folder_that_says_it_has_no_labels_is_skipped(tmp_path, name):
     assert labels(selected(tree(tmp_path, "cat/", "dog/", f"{name}/"))) == PETS
 
 
-def test_folders_named_like_stores_are_warned_of_and_things_are_not(tmp_path):
-    names = ("camera", "swimming pool", "old car", "cat - Copy", "New folder (2)", "pending")
-    selection = selected(tree(tmp_path, *(f"{name}/" for name in names)))
-    assert warning(selection, "taken for a class").startswith("New folder (2), cat - Copy, pending is")
+def test_working_folders_are_no_classes_unless_they_are_listed_and_things_are(tmp_path):
+    things, others = (
+        ["camera", "cat", "old car", "swimming pool"],
+        ["cat - Copy", "New folder (2)", "pending"],
+    )
+    tree(tmp_path, *(f"{name}/" for name in things + others))
+    selection = selected(tmp_path)
+    assert labels(selection) == things
+    assert {path.partition("/")[0] for path in reasons(selection)} == set(others)
+    assert "pending" in labels(selected(tmp_path, classes="cat,pending"))
 
 
 def test_a_folder_that_a_list_of_classes_leaves_out_is_named(tmp_path):
@@ -92,7 +98,7 @@ def test_json_of_data_frames_and_labelling_tools(tmp_path, document):
 def test_a_flag_for_the_split_is_no_class(tmp_path):
     selection = listed(tmp_path, "a.csv", table("image,target,is_valid", lambda n: f"{n % 2},{n > 8}"))
     assert labels(selection) == ["0", "1"]
-    assert warning(selection, "is_valid is not read as the split")
+    assert {each.path for each in selection.test} == {f"data/{n}.png" for n in (9, 10, 11)}
 
 
 def test_captions_are_no_classes(tmp_path):

@@ -135,6 +135,15 @@ def test_lists_of_names_beside_a_class_list_give_the_split(tmp_path):
     )
 
 
+def test_lists_in_a_folder_of_splits_may_pair_images_with_masks(tmp_path):
+    (scenes(tmp_path) / "splits").mkdir()
+    for name, numbers in (("train_list.txt", range(2, 24)), ("valid.txt", range(2))):
+        (tmp_path / "splits" / name).write_text(
+            "".join(f"images/s{n:02}.png masks/s{n:02}.png\n" for n in numbers)
+        )
+    assert {each.path for each in chosen(tmp_path).test} == {"images/s00.png", "images/s01.png"}
+
+
 def test_roboflows_export_has_a_class_list_in_each_split(tmp_path):
     for side, count in (("train", 12), ("valid", 6)):
         scenes(tmp_path / side, "{}_jpg.rf.0a.jpg", "{}_jpg.rf.0a_mask.png", "L", count, classes=())

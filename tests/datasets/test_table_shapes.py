@@ -12,7 +12,7 @@ from ipo_tui.datasets.text_files import decoded
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import silent
 from tests.datasets.colours import swatch
-from tests.datasets.trees import labels, reasons, selected, tree, warning
+from tests.datasets.trees import labels, reasons, selected, tree
 
 PETS = ["cat", "dog"]
 ROWS = [(number, PETS[number % 2]) for number in range(1, 7)]
@@ -194,7 +194,6 @@ def test_parquet_shards_are_unpacked_with_their_class_names(tmp_path):
     assert (labels(selection), len(selection.train), len(selection.test)) == (PETS, 4, 2)
     unpacked = Path(selection.test[0].path)
     assert unpacked.read_bytes() == picture
-    assert str(unpacked.parents[1]) in warning(selection, "unpacked into")
     (data / "test-00000-of-00001.parquet").write_text("version https://git-lfs")
     with pytest.raises(UserError, match=r"Cannot read test-00000-of-00001\.parquet as Parquet"):
         selected(data.parent)

@@ -1,6 +1,9 @@
 """Builds small trees of images, and reads a selection back as plain values."""
 
+from ipo_tui.datasets.catalog import Hints
+from ipo_tui.datasets.readers.layouts import read_catalog
 from ipo_tui.datasets.selecting import select
+from ipo_tui.prompts.protocols import silent
 from ipo_tui.settings import Settings
 from tests.datasets.colours import swatch
 
@@ -32,3 +35,21 @@ def reasons(selection):
 def warning(selection, words):
     (found,) = (text for text in selection.warnings if words in text)
     return found
+
+
+def listed(folder, *names):
+    """Empty files, which do for a catalog, since it opens no image."""
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    return folder
+
+
+def written(path, *lines, encoding="utf-8"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{line}\n" for line in lines), encoding=encoding)
+    return path
+
+
+def catalog(dataset, **hints):
+    return read_catalog(str(dataset), silent, hints=Hints(**hints))

@@ -1,14 +1,16 @@
 """Tells what a manifest's columns hold: by a flag, by their names, or else by their values."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ipo_tui.datasets.catalog import Hints, split_in, split_named
+from ipo_tui.datasets.catalog import Hints, Split, split_in, split_named, words_of
 from ipo_tui.datasets.files import is_image_name
 from ipo_tui.datasets.readers.grids import SEVERAL, Grid, NotAManifest
-from ipo_tui.datasets.readers.locator import Disk, Locator, none_found
+from ipo_tui.datasets.readers.locator import Disk, Locator, is_address, none_found
+from ipo_tui.datasets.readers.objects import may_name_objects, names_objects
 from ipo_tui.datasets.spelling import loose, printable, some
 from ipo_tui.datasets.tables import Column, column_places
 from ipo_tui.errors import UserError
@@ -19,7 +21,10 @@ _COLUMNS = (
     Column("split", "set|subset|partition"),
     Column("group", "groups|groupid"),
 )
-_ON, _OFF = {"1", "1.0", "true"}, {"0", "0.0", "false", ""}
+_ON, _OFF = {"1", "1.0", "true", "yes", "x"}, {"0", "0.0", "false", "no", "nan", ""}
+_MINUS, _UNSURE = {"-1", "-1.0"}, {"?", "u", "uncertain", "unsure", "unknown"}
+_HELD_OUT = re.compile("holdout|heldout|eval(uation)?")
+UNCERTAIN = f"{SEVERAL}?"  # in place of a label
 _MOSTLY = 0.9
 _FEW_ROWS = 10  # up to so many, each label may well occur once
 
@@ -33,12 +38,35 @@ class LabelColumns:
     places: list[int]  # several where each class has a column of 0 and 1
     names: list[str]
     guessed: bool = False
+    unsure: frozenset[str] = frozenset()  # the flags that say neither yes nor no
 
     def of(self, cells: list[str]) -> str:
         if len(self.places) == 1:
             return cells[self.places[0]]
+        if any(cells[place].lower() in self.unsure for place in self.places):
+            return UNCERTAIN
         return SEVERAL.join(
             n for p, n in zip(self.places, self.names, strict=True) if cells[p].lower() in _ON
+        )
+
+
+@dataclass(frozen=True)
+class SplitColumns:
+    places: list[int]  # none, one that names the splits, or a column of 0 and 1 for each of `flags`
+    flags: tuple[Split, ...] = ()
+
+    def of(self, cells: list[str], where: str) -> Split | None:
+        """`where` names the row in a refusal."""
+        words = [cells[place] for place in self.places]
+        if not any(words) and len(self.flags) != 1:
+            return None
+        if self.flags:
+            rest: Split = "train" if "train" not in self.flags else "val" if "test" in self.flags else "test"
+            return next((x for x, word in zip(self.flags, words, strict=True) if word.lower() in _ON), rest)
+        if split := split_in(words[0]) or split_named(words[0]):
+            return split
+        raise UserError(
+            f'{where} has the split "{printable(words[0])}"; write train, val or test, or leave it empty.'
         )
 
 
@@ -77,38 +105,58 @@ def image_column(source: Path, grid: Grid, disk: Disk, hints: Hints) -> tuple[in
             )
         if best:
             return best[0], locators[best[0]]
-    examples = (path for place in named for path in paths(place))
-    if example := next(examples, None) or next(filter(is_image_name, rows[-1]), None):
-        raise NotAManifest(str(none_found(source, example)))
+    examples = (path for place in named for path in paths(place)[grid.header_line is not None :])
+    others = (path for cell in rows[-1] for path in cell.split(SEVERAL))
+    if example := next(examples, None) or next(
+        (x for x in others if is_image_name(x) or is_address(x)), None
+    ):
+        raise none_found(source, example)
     raise NotAManifest(
         f'No column of {source.name} names images in {disk.root}; it starts with "'
         f'{printable(", ".join(grid.header))}". Give it the columns path and label.'
     )
 
 
-def split_column(source: Path, grid: Grid) -> int | None:
-    def has_splits(place: int) -> bool:
-        return any(c[place] for _, c in grid.rows) and all(
-            split_named(c[place]) for _, c in grid.rows if c[place]
-        )
+def split_column(source: Path, grid: Grid, hints: Hints) -> SplitColumns:
+    """The column that is named for the split, or holds names of splits, or else flags such as `is_valid`."""
+    if (named := _only(source, grid, "split")) is not None:
+        return SplitColumns([named])
+    labels = [_given(source, grid, "--label-column", x) for x in [hints.label_column] if x]
+    labels = labels or _named(grid, "label")
+    flags: dict[int, Split] = {}
+    for place, name in enumerate(grid.header):
+        if place in labels:
+            continue
+        counts = Counter(cells[place] for _, cells in grid.rows)
+        if _are_splits(set(counts), len(grid.header) > 2):
+            return SplitColumns([place])
+        # Without `is`, a column `train` may be that of a class, unless another holds the labels.
+        words = words_of(name.rpartition(".")[2])
+        split = split_in(" ".join(words))
+        if split and (words[0] in ("is", "in", "for") or (labels and len(words) == 1)):
+            on = sum(count for word, count in counts.items() if word.lower() in _ON)
+            # What nearly every image is, is valid in another sense.
+            most = len(grid.rows) / 2 if split == "val" else len(grid.rows) - 1
+            if {word.lower() for word in counts} <= _ON | _OFF and 0 < on <= most:
+                flags[place] = split
+    return SplitColumns(list(flags), tuple(flags.values()))
 
-    if (named := _only(source, grid, "split")) is not None or len(grid.header) < 3:
-        return named
-    return next(filter(has_splits, range(len(grid.header))), None)
+
+def _are_splits(values: set[str], may_be_one: bool) -> bool:
+    """All are splits, as `Training` and `PublicTest` are, or `train` stands beside one that is held out."""
+    values = values - {""}
+    if not values or len(values) > _FEW_ROWS or any(is_image_name(x) or "/" in x for x in values):
+        return False
+    if all(map(split_named, values)):
+        return may_be_one or len(values) > 1
+    held_out = any(split_in(x) in ("val", "test") or _HELD_OUT.fullmatch(loose(x)) for x in values)
+    return may_be_one and held_out and "train" in map(split_named, values)
 
 
-def unread_splits(grid: Grid, read: Sequence[int | None]) -> list[str]:
-    """Other columns that seem to divide the images: `is_valid`, or one that holds `Training`."""
-    return [
-        name
-        for place, name in enumerate(grid.header)
-        if place not in read
-        and (_marks_split(name) or any(split_named(x) == "train" for x in {c[place] for _, c in grid.rows}))
-    ]
-
-
-def _marks_split(name: str) -> bool:
-    return loose(name).startswith("is") and bool(split_in(name))
+def object_columns(grid: Grid, taken: Sequence[int | None]) -> list[int]:
+    """Those that may say which object an image shows."""
+    free = (place for place in range(len(grid.header)) if place not in taken)
+    return [p for p in free if may_name_objects(grid.header[p], {cells[p] for _, cells in grid.rows})]
 
 
 def group_column(source: Path, grid: Grid) -> int | None:
@@ -128,12 +176,16 @@ def label_columns(source: Path, grid: Grid, taken: Sequence[int | None], hints: 
             return chosen(candidates)
     else:
         free = (place for place in range(len(grid.header)) if place not in taken)
-        free = (place for place in free if not _marks_split(grid.header[place]))
         values = {place: own for place in free if (own := {cells[place] for _, cells in grid.rows}) != {""}}
-        flags = [place for place, own in values.items() if {each.lower() for each in own} <= _ON | _OFF]
+        words = {place: {each.lower() for each in own} for place, own in values.items()}
+        flags = [place for place, own in words.items() if own <= _ON | _OFF | _MINUS | _UNSURE]
         candidates = [place for place, own in values.items() if _may_be_labels(own, len(grid.rows))]
+        # The ids of objects are the labels only where nothing else may be.
+        candidates = [p for p in candidates if not names_objects(grid.header[p], values[p])] or candidates
         if len(flags) > 1 and not grid.numbered and _is_one_hot(grid, flags, candidates):
-            return chosen(flags)
+            # Beside 0 or an empty cell, -1 is a third answer. Alone beside 1, it is the no.
+            has_no = any(words[place] & _OFF for place in flags)
+            return replace(chosen(flags), unsure=frozenset(_UNSURE | _MINUS if has_no else _UNSURE))
         only = candidates or list(values)
         if len(only) == 1 and not _FEW_ROWS < len(grid.rows) == len(values[only[0]]):  # else captions or ids
             return chosen(only, guessed=len(values) > 1 or not grid.numbered)

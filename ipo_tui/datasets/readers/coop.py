@@ -13,7 +13,7 @@ from ipo_tui.datasets.readers.known import DOWNLOADED_SPLIT
 from ipo_tui.datasets.readers.locator import Locator, none_found
 from ipo_tui.datasets.selection import Skipped
 from ipo_tui.datasets.spelling import printable
-from ipo_tui.datasets.text_files import read_text
+from ipo_tui.datasets.text_files import load_text, read_text
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
@@ -35,8 +35,9 @@ def has_coop_form(source: Path) -> bool:
 
 
 def read_coop(source: Path, progress: Progress) -> Catalog:
+    text, warnings = load_text(source)
     try:
-        listed = msgspec.json.decode(read_text(source), type=_SplitFile, strict=False)
+        listed = msgspec.json.decode(text, type=_SplitFile, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UserError(
             f"{source.name} is not a CoOp split file ({error}); "
@@ -45,6 +46,7 @@ def read_coop(source: Path, progress: Progress) -> Catalog:
     catalog = listed_catalog(
         source, {"train": listed.train, "val": listed.val, "test": listed.test}, progress
     )
+    catalog.warnings.extend(warnings)
     if source.name == DOWNLOADED_SPLIT:
         catalog.warnings.append("The split is not CoOp's, so figures do not compare with published ones.")
     return catalog

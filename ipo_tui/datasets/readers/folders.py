@@ -6,8 +6,16 @@ from pathlib import Path
 
 from ipo_tui.datasets.catalog import NO_HINTS, Catalog, Entry, Hints, Split, split_in, split_named, words_of
 from ipo_tui.datasets.files import walk
-from ipo_tui.datasets.labels import combined_labels, label_key, means_no_label, one_spelling
+from ipo_tui.datasets.labels import (
+    combined_labels,
+    is_doubtful,
+    is_working_folder,
+    label_key,
+    means_no_label,
+    one_spelling,
+)
 from ipo_tui.datasets.readers.folder_tree import Folder, class_level
+from ipo_tui.datasets.readers.objects import SUBFOLDER, Clues, names_objects
 from ipo_tui.datasets.selection import Skipped
 from ipo_tui.datasets.spelling import counted, loose, natural, some
 from ipo_tui.errors import UserError
@@ -28,15 +36,24 @@ class NoClassFolders(UserError):
     """The images are not sorted by class, so a manifest beside them may hold the labels."""
 
 
+class NoImages(NoClassFolders):
+    pass
+
+
 def read_folders(root: Path, progress: Progress, fewest_classes: int = 2, hints: Hints = NO_HINTS) -> Catalog:
     listing = walk(root, progress)
     if not listing.images:
         others = sorted(f"{item.path} ({item.reason})" for item in listing.skipped)
         only = f", only {some(others, 3)}" if others else ""
-        raise NoClassFolders(f"{root} holds no images{only}; {_ADVICE}.")
+        raise NoImages(f"{root} holds no images{only}; {_ADVICE}.")
     whole = Folder.holding(listing.images)
     reading = _Reading(root, fewest_classes, hints)
     classes = reading.classes(whole)
+    combined = {
+        x for x in combined_labels({name for _, name, _ in classes}) if label_key(x) not in hints.labels
+    }
+    several = [folder for folder, name, _ in classes if name in combined]
+    classes = [each for each in classes if each[1] not in combined]
     spelled, warnings = one_spelling({(name, split) for _, name, split in classes})
     labels = sorted(set(spelled.values()), key=natural)
     if len(labels) < fewest_classes:
@@ -45,14 +62,12 @@ def read_folders(root: Path, progress: Progress, fewest_classes: int = 2, hints:
         Entry(image, spelled[name], split) for folder, name, split in classes for image in folder.all_images()
     ]
     skipped = [Skipped(image, "no label") for folder in reading.unlabelled for image in folder.all_images()]
-    strays = whole.outside({*reading.unlabelled, *(folder for folder, _, _ in classes)})
+    skipped += (Skipped(image, "several labels") for folder in several for image in folder.all_images())
+    strays = whole.outside({*reading.unlabelled, *several, *(folder for folder, _, _ in classes)})
     skipped += (Skipped(image, "not in a class folder") for image in strays)
-    if combined := sorted(combined_labels(labels)):
-        warnings.append(f"{some(combined)} is taken for one class, though it may list several.")
     warnings += _warnings(classes, reading.unlabelled, set(listing.folders) - set(whole.paths()))
-    return Catalog(
-        root.resolve().name, root, labels, entries, listing.skipped + skipped, warnings, from_folders=True
-    )
+    name, skipped, clues = root.resolve().name, listing.skipped + skipped, _subfolders(classes)
+    return Catalog(name, root, labels, entries, skipped, warnings, from_folders=True, clues=clues)
 
 
 @dataclass
@@ -95,10 +110,12 @@ class _Reading:
         """Its children in order, but for those that are named as images without labels are."""
         children = dict(sorted(parent.children.items(), key=lambda item: natural(item[0])))
         beside_classes = len(children) > 2 and not _splits_among(children)
+        has_classes = sum(not is_doubtful(name) for name in children) > 1
         for name, folder in list(children.items()):
             words = words_of(name)
             for_testing = beside_classes and not folder.children and split_named("".join(words)) == "test"
             unlabelled = means_no_label(name) or for_testing or not _PREDICTING.isdisjoint(words[-1:])
+            unlabelled = unlabelled or (has_classes and is_working_folder(name, parent.children))
             if unlabelled and label_key(name) not in self.hints.labels and len(parent.children) > 1:
                 self.unlabelled.append(children.pop(name))
         return children
@@ -175,6 +192,28 @@ def _splits_in_names(children: dict[str, Folder]) -> _Classes:
     return classes if named and distinct and shared else []
 
 
+def _subfolders(classes: _Classes) -> Clues:
+    """Numbered folders inside a class or above it, such as `part 17`, may each hold one object's images.
+
+    Folders such as `beagle` are kinds, of which training should see every one.
+    """
+    above = {folder: folder.path.rstrip("/").rpartition("/")[0] for folder, _, _ in classes}
+    are_inside = len(set(above.values())) > 1
+    clues: Clues = {}
+    for folder, _, split in classes:
+        if are_inside and not split:
+            places = {above[folder]: folder}
+        else:
+            children = folder.unwrapped().children
+            places = {child.path.rstrip("/"): child for child in children.values() if len(children) > 1}
+        for path, place in places.items():
+            if re.search(r"\d", name := path.rpartition("/")[2]):
+                word = " ".join(words_of(name))
+                own = clues.setdefault(word if names_objects(word, [name]) else SUBFOLDER, {})
+                own.update(dict.fromkeys(place.all_images(), path))
+    return clues
+
+
 def _warnings(classes: _Classes, unlabelled: list[Folder], imageless: set[str]) -> list[str]:
     warnings = []
     if unlabelled:
@@ -187,8 +226,5 @@ def _warnings(classes: _Classes, unlabelled: list[Folder], imageless: set[str]) 
         warnings.append(f"Folders without images are left out: {some(empty)}.")
     nested = sorted(child.path.rstrip("/") for folder, _, _ in classes for child in folder.children.values())
     if nested:
-        warnings.append(
-            f"Subfolders count as part of the class above them: {some(nested, 3)}. If each shows one object, "
-            "a manifest's group column keeps it on one side of the split."
-        )
+        warnings.append(f"Subfolders count as part of the class above them: {some(nested, 3)}.")
     return warnings

@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ipo_tui.datasets import limits
 from ipo_tui.datasets.files import IMAGE_SUFFIXES, too_many_files
 from ipo_tui.datasets.tables import DELIMITERS, Row, body_rows, head_rows
-from ipo_tui.datasets.text_files import read_text
+from ipo_tui.datasets.text_files import load_text
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
@@ -33,12 +33,13 @@ class Grid:
 
     def without_header(self) -> "Grid":
         numbers = [str(place + 1) for place in range(len(self.header))]
-        return Grid(numbers, [(self.header_line or 1, self.header), *self.rows], numbered=True)
+        rows = [(self.header_line or 1, self.header), *self.rows]
+        return Grid(numbers, rows, warnings=self.warnings, numbered=True)
 
 
 def read_text_grid(source: Path, known_names: Callable[[list[str]], int], progress: Progress) -> Grid:
     """The header is the row with most `known_names`. Without any, it is the first row of the usual width."""
-    text = read_text(source)
+    text, warnings = load_text(source)
     if not text.strip():
         raise NotAManifest(f"{source.name} is empty; give it a row with a path and a label for each image.")
     heads = {delimiter: head_rows(source, text, delimiter) for delimiter in DELIMITERS}
@@ -50,10 +51,10 @@ def read_text_grid(source: Path, known_names: Callable[[list[str]], int], progre
     delimiter = max(DELIMITERS, key=fit)
     named, share = fit(delimiter)
     if not named and share <= 0.5:
-        return _spaced_grid(source, text, known_names, progress)
+        return replace(_spaced_grid(source, text, progress), warnings=list(warnings))
     line, header = _header(heads[delimiter], known_names)
     rows = collected(source, body_rows(source, text, delimiter, header, line), progress)
-    return Grid(header, rows, None if named == 2 else line)
+    return Grid(header, rows, None if named == 2 else line, warnings=list(warnings))
 
 
 def collected(source: Path, rows: Iterable[Row], progress: Progress) -> list[Row]:
@@ -75,9 +76,7 @@ def _header(head: list[Row], known_names: Callable[[list[str]], int]) -> Row:
     )
 
 
-def _spaced_grid(
-    source: Path, text: str, known_names: Callable[[list[str]], int], progress: Progress
-) -> Grid:
+def _spaced_grid(source: Path, text: str, progress: Progress) -> Grid:
     lines = ((number, line.strip()) for number, line in enumerate(text.split("\n"), 1))
     cut = ((number, _spaced_cells(line)) for number, line in lines if line and not line.startswith("#"))
     rows = collected(source, cut, progress) or [(1, [""])]

@@ -5,15 +5,32 @@ from pathlib import Path
 
 from ipo_tui.datasets import limits
 from ipo_tui.datasets.catalog import NO_HINTS, Catalog, Hints, split_in, words_of
-from ipo_tui.datasets.files import existing
+from ipo_tui.datasets.files import ARCHIVES, SPREADSHEETS, existing, how_to_open
 from ipo_tui.datasets.labels import is_doubtful, label_key
-from ipo_tui.datasets.readers import manifests
+from ipo_tui.datasets.readers import manifests, unpacked
+from ipo_tui.datasets.readers.boxes import Boxes, holds_boxes, refuse_boxes_in
+from ipo_tui.datasets.readers.columns import NoLabelColumn
 from ipo_tui.datasets.readers.coop import has_coop_form, is_split_file, read_coop
 from ipo_tui.datasets.readers.folder_tree import are_batches
-from ipo_tui.datasets.readers.folders import NoClassFolders, read_folders
+from ipo_tui.datasets.readers.folders import NoClassFolders, NoImages, read_folders
+from ipo_tui.datasets.readers.given_splits import (
+    clues_in,
+    has_split,
+    is_split_list,
+    side_tables,
+    with_given_split,
+)
 from ipo_tui.datasets.readers.grids import NotAManifest
-from ipo_tui.datasets.readers.manifest_folders import read_manifests, tables_in, top_folders
-from ipo_tui.datasets.readers.mask_layouts import is_mask_folder
+from ipo_tui.datasets.readers.manifest_folders import (
+    list_folders,
+    near_folders,
+    read_manifests,
+    tables_in,
+    top_folders,
+    unread_in,
+)
+from ipo_tui.datasets.readers.mask_layouts import are_images_and_masks
+from ipo_tui.datasets.readers.objects import grouped, merged
 from ipo_tui.datasets.readers.text_indexes import read_indexed
 from ipo_tui.datasets.spelling import counted, some
 from ipo_tui.errors import UserError
@@ -26,6 +43,7 @@ def read_catalog(
     dataset: str, progress: Progress, fewest_classes: int = 2, hints: Hints = NO_HINTS
 ) -> Catalog:
     path = existing(dataset, _WANTED)
+    unpacked.release()
     if path.is_dir():
         catalog = _read_folder(path, progress, fewest_classes, hints)
     else:
@@ -44,11 +62,26 @@ def _read_file(path: Path, progress: Progress, hints: Hints) -> Catalog:
     if suffix == ".json" and has_coop_form(path):
         return read_coop(path, progress)
     if suffix in manifests.SUFFIXES:
-        return manifests.read_manifest(path, progress, hints)
-    if suffix in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
-        raise UserError(f"{path.name} is an archive; unpack it and give the folder.")
-    if suffix in (".xlsx", ".xls", ".ods"):
-        raise UserError(f'{path.name} is a spreadsheet; save it as "CSV UTF-8" and give that file.')
+        try:
+            catalog = manifests.read_manifest(path, progress, hints)
+        except Boxes:
+            raise
+        except NotAManifest as fault:
+            if holds_boxes(path):
+                raise Boxes(path.name) from None
+            raise _naming_unread(fault, path.parent, [path.parent], ARCHIVES) from None
+        # Whoever gives one split's table means those images alone.
+        folders = [] if split_in(path.stem) else [path.parent]
+        lists = [file for file in tables_in(folders) if file != path and is_split_list(file, path.parent)]
+        return _completed(catalog, lists, progress)
+    if advice := how_to_open(path.name):
+        raise UserError(
+            f"{path.name} is {advice} and give {'that file' if suffix in SPREADSHEETS else 'the folder'}."
+        )
+    if holds_boxes(path):
+        raise Boxes(path.name)
+    if suffix in (".yaml", ".yml"):
+        refuse_boxes_in(path.parent)
     raise UserError(f"{path.name} is no data set; give {_WANTED}.")
 
 
@@ -68,25 +101,73 @@ def _read_folder(folder: Path, progress: Progress, fewest_classes: int, hints: H
         return read_coop(split_files[0], progress)
     if indexed := read_indexed(folder, progress):
         return indexed
+    try:
+        catalog = _labelled(folder, progress, fewest_classes, hints)
+    except Boxes:
+        raise
+    except (NoClassFolders, NotAManifest) as fault:
+        if isinstance(fault, NoClassFolders | NoLabelColumn):
+            refuse_boxes_in(folder)
+        raise _naming_unread(fault, folder, near_folders(folder), (*SPREADSHEETS, *ARCHIVES)) from None
+    folders = list_folders(folder, set(catalog.labels) if catalog.from_folders else ())
+    lists = [x for x in tables_in(folders) if catalog.from_folders or is_split_list(x, folder)]
+    catalog = _completed(catalog, lists, progress)
+    unread = unread_in(folders)
+    for file in () if has_split(catalog) else unread:
+        if is_split_list(file, file.parent) and not file.name.lower().endswith(ARCHIVES):
+            raise UserError(
+                f"{file.relative_to(folder)} seems to hold the split, in a form that is not read. List each "
+                "split's images in a file such as test.csv, or move this one away to have a split drawn."
+            )
+    catalog.warnings.extend(
+        f"{file.relative_to(folder)} is not read, since it is {advice} to use it."
+        for file in unread[:5]
+        if (advice := how_to_open(file.name))
+    )
+    return catalog
+
+
+def _labelled(folder: Path, progress: Progress, fewest_classes: int, hints: Hints) -> Catalog:
+    """The images with the labels of class folders, or else of tables."""
     if hints.names_columns and (listed := read_manifests(folder, progress, hints)):
         return listed
     try:
         catalog = read_folders(folder, progress, fewest_classes, hints)
-    except NoClassFolders:
-        if listed := read_manifests(folder, progress, hints):
+    except NoClassFolders as fault:
+        if listed := read_manifests(folder, progress, hints, isinstance(fault, NoImages)):
             return listed
         raise
-    if _are_stores(catalog.labels) and hints.labels.isdisjoint(map(label_key, catalog.labels)):
-        with suppress(NotAManifest):
-            if listed := read_manifests(folder, progress, hints):
-                listed.warnings.append(f"Labels come from a table, not from {some(catalog.labels)}.")
-                return listed
-    if any(map(is_mask_folder, catalog.labels)):
-        catalog.warnings.append(
-            "A class folder is named like one of masks; for those, add --kind segmentation."
-        )
+    if hints.labels.isdisjoint(map(label_key, catalog.labels)):
+        if are_images_and_masks(catalog.labels):
+            raise UserError(
+                f"{some(catalog.labels)} in {folder} are no classes; for masks, add --kind segmentation."
+            )
+        if _are_stores(catalog.labels):
+            with suppress(NotAManifest):
+                if listed := read_manifests(folder, progress, hints):
+                    listed.warnings.append(f"Labels come from a table, not from {some(catalog.labels)}.")
+                    return listed
+            refuse_boxes_in(folder)
+            if any(file.suffix.lower() in SPREADSHEETS for file in unread_in(near_folders(folder))):
+                raise NoClassFolders(f"{some(catalog.labels)} only store images, and are no classes.")
     if hints.names_columns:
         catalog.warnings.append("The data has no table, so --image-column and --label-column do nothing.")
-    if names := some([table.name for table in tables if table.suffix != ".txt" or split_in(table.stem)]):
+    tables = tables_in(top_folders(folder))
+    if names := some([table.name for table in tables if table.suffix != ".txt"]):
         catalog.warnings.append(f"Labels come from the folders, not from {names}; give a manifest to use it.")
     return catalog
+
+
+def _completed(catalog: Catalog, files: list[Path], progress: Progress) -> Catalog:
+    """With the split and the groups that its paths, its own columns and these other files give."""
+    tables = side_tables(catalog, files, progress) if catalog.from_folders or not has_split(catalog) else []
+    return grouped(with_given_split(catalog, tables), merged([clues_in(tables), catalog.clues]))
+
+
+def _naming_unread(fault: UserError, root: Path, folders: list[Path], kinds: tuple[str, ...]) -> UserError:
+    """The fault, with the file first that may hold what is missing."""
+    files = [file for file in unread_in(folders) if file.name.lower().endswith(kinds)]
+    if not files:
+        return fault
+    advice = "; ".join(f"{file.relative_to(root)} is {how_to_open(file.name)}" for file in files[:3])
+    return type(fault)(f"{advice}, and try again. As it is, {fault}")

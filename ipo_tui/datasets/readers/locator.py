@@ -11,11 +11,15 @@ from urllib.parse import unquote
 
 from ipo_tui.datasets.catalog import Split, split_in
 from ipo_tui.datasets.files import is_image_name, is_junk
+from ipo_tui.datasets.readers.grids import NotAManifest
 from ipo_tui.datasets.spelling import composed, plain_number, printable, some
 from ipo_tui.errors import UserError
 
 _PROBES = 40
 _LEVELS, _FOLDERS_A_LEVEL = 4, 1000
+_ADDRESS = re.compile(r"(?!file:)[a-z][a-z0-9]+://", re.IGNORECASE)
+_UPLOADED = re.compile(r"((?:^|/)upload/(?:\d+/)?)[0-9a-f]{8}-")  # what Label Studio puts before a name
+_NOT_IN_UPLOADS = re.compile(r"[^-\w.]")  # and what it drops from one, after turning spaces to underscores
 _Level = tuple[str, ...]
 
 
@@ -67,6 +71,9 @@ class Disk:
                 spellings.setdefault(_fold(name), []).append(name)
                 if is_image_name(name):
                     spellings.setdefault(stem := _fold(name.rpartition(".")[0]), []).append(name)
+                    if _NOT_IN_UPLOADS.search(stem):
+                        uploaded = _NOT_IN_UPLOADS.sub("", _fold(name).replace(" ", "_"))
+                        spellings.setdefault(f"/{uploaded}", []).append(name)
                     if stem.isdigit():
                         spellings.setdefault(f"/{plain_number(stem)}", []).append(name)
             inside = [posixpath.join(folder, name) for name in sorted(folders) if not is_junk(name)]
@@ -105,7 +112,7 @@ class Locator:
 
         Of several folders that hold it, one named for its split or its label goes first.
         """
-        matches = self._disk.matches(self._level, _tail(_local(path), self._dropped))
+        matches = self._matches(self._level, _local(path), self._dropped)
         if len(self._level) == 1 or not matches:
             return next(iter(matches.values()), None)
         starts = [start for start in matches if split and split in map(split_in, start.split("/"))]
@@ -127,20 +134,41 @@ class Locator:
             start for hit in self._hits for start in hit if counts[start] < max(map(counts.__getitem__, hit))
         }
 
+    def _matches(self, level: _Level, path: str, dropped: int) -> dict[str, str]:
+        """A labelling tool's own copy, or else the file that was uploaded."""
+        found = self._disk.matches(level, _tail(path, dropped))
+        if not found and (original := _UPLOADED.sub(r"\1", path)) != path:
+            return self._disk.matches(level, _tail(original, dropped))
+        return found
+
     def _search(self) -> tuple[int, _Level, list[dict[str, str]]]:
         own = "/".join(self._source.parent.relative_to(self._disk.root).parts)
         depth = max((path.count("/") for path in self._probes), default=0)
         for dropped in range(depth + 1):
             for top in dict.fromkeys((own, "")):
                 for level in self._disk.levels(top):
-                    hits = [self._disk.matches(level, _tail(path, dropped)) for path in self._probes]
+                    hits = [self._matches(level, path, dropped) for path in self._probes]
                     if any(hits):
                         return dropped, level, hits
         return 0, (own,), []
 
 
-def none_found(source: Path, example: str) -> UserError:
-    return UserError(
+class ImagesNotFound(NotAManifest):
+    """The file lists images, but none of them is here."""
+
+
+def is_address(path: str) -> bool:
+    return bool(_ADDRESS.match(path))
+
+
+def none_found(source: Path, example: str) -> ImagesNotFound:
+    if is_address(example):
+        return ImagesNotFound(
+            f"{source.name} lists web addresses, such as {printable(example)}, and those are not fetched. "
+            f"Download the images into a folder below {source.parent}, each under the name that its address "
+            "ends in, or under another that a new column gives."
+        )
+    return ImagesNotFound(
         f"None of the images in {source.name} exists, such as {printable(example)}; "
         f"write paths that are absolute or start at {source.parent}."
     )
@@ -158,9 +186,9 @@ def _local(path: str) -> str:
 
 
 def _look_up(spellings: dict[str, list[str]], name: str) -> list[str]:
-    """Also as a web server quotes a name, and as a spreadsheet rewrites an id: 7 or 7.0 for 007."""
+    """Also as a web server quotes or cleans a name, and as a spreadsheet rewrites an id: 7 or 7.0 for 007."""
     found = spellings.get(_fold(name)) or spellings.get(_fold(unquote(name)))
-    return found or spellings.get(f"/{plain_number(name)}", [])
+    return found or spellings.get(f"/{plain_number(name) or _fold(unquote(name))}", [])
 
 
 def _tail(path: str, dropped: int) -> str:

@@ -1,12 +1,12 @@
 """Pairs images with their masks: in Pascal VOC's layout, Oxford Pets', or beside a class list."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ipo_tui.datasets.catalog import Split, split_named
+from ipo_tui.datasets.catalog import Split, split_in, split_named
 from ipo_tui.datasets.files import existing, walk
 from ipo_tui.datasets.readers.coop import is_split_file, read_coop
 from ipo_tui.datasets.segmentation.mask_classes import LIST_NAMES, VOC, ClassList, read_class_list
@@ -21,13 +21,8 @@ _SIDE = "train|training|val|valid|validation|test|testing"
 _FOLDER = re.compile(
     rf"(?P<before>{_SIDE})?((jpeg)?(image|img)|(?P<masks>mask|label|ann|annotation))s?(dir)?(?P<after>{_SIDE})?"
 )
-# In order: a later list overrides an earlier one.
-_LISTS: dict[str, Split] = {
-    "trainval.txt": "train",
-    "train.txt": "train",
-    "val.txt": "val",
-    "test.txt": "test",
-}
+_LIST = re.compile(rf"(trainval|{_SIDE})(_?(list|files|ids|images))?\.txt", re.IGNORECASE)
+_LIST_FOLDERS = ("", "splits", "split", "lists", "ImageSets", "ImageSets/Segmentation")
 _MASK_ENDING = re.compile(r"[_.-](mask|label)$", re.IGNORECASE)
 _PETS = ClassList("Oxford Pets' trimaps", {0: "background", 1: "cat", 2: "dog"}, frozenset({3}))
 
@@ -58,8 +53,11 @@ def read_mask_layout(dataset: str, progress: Progress) -> MaskLayout:
     return layout
 
 
-def is_mask_folder(name: str) -> bool:
-    return loose(name) in ("masks", "annotations", "segmentationclass")
+def are_images_and_masks(folders: Sequence[str]) -> bool:
+    """As `images` and `masks` are. Beside `no masks`, `masks` is a class."""
+    names = set(map(loose, folders))
+    has_masks = not names.isdisjoint(("masks", "annotations", "segmentationclass"))
+    return has_masks and any((match := _FOLDER.fullmatch(name)) and not match["masks"] for name in names)
 
 
 def _find(folder: Path) -> tuple[Path, Callable[[Path, Progress], MaskLayout]] | None:
@@ -104,8 +102,13 @@ def _listed(root: Path, progress: Progress) -> MaskLayout:
         is_mask = is_mask or bool(_MASK_ENDING.search(path.stem))
         key = "/".join([*filter(None, own), _MASK_ENDING.sub("", path.stem).casefold()])
         (masks if is_mask else images).setdefault(key, []).append(file)
-    pairs, listed = [], {Path(name).name: side for name, side in _splits(root).items()}
-    skipped = [each for each in listing.skipped if Path(each.path).name not in (*LIST_NAMES, *_LISTS)]
+    lines = {line: side for folder in _LIST_FOLDERS for line, side in _splits(root / folder).items()}
+    # A line may hold the mask's path after the image's.
+    pairs, listed = (
+        [],
+        {Path(name).name: side for line, side in lines.items() for name in (line.split()[0], line)},
+    )
+    skipped = [each for each in listing.skipped if not _is_list(Path(each.path).name)]
     for key, files in images.items():
         if key not in masks and len(files) > 1:  # cat.jpg beside cat.png
             masks[key] = list(filter(_is_png, files))
@@ -118,7 +121,7 @@ def _listed(root: Path, progress: Progress) -> MaskLayout:
         elif not _is_png(found[0]):
             raise UserError(f"{root / found[0]} is no PNG; save the masks as indexed or grey PNG files.")
         else:
-            split = next(filter(None, map(split_named, key.split("/")[:-1])), None)
+            split = next(filter(None, map(split_in, key.split("/")[:-1])), None)
             split = split or listed.get(Path(files[0]).stem) or listed.get(Path(files[0]).name)
             pairs.append(Pair(files[0], found[0], split, classes.labels))
     skipped += (Skipped(file, "a mask without an image") for files in masks.values() for file in files)
@@ -169,14 +172,21 @@ def _by_name(
 
 
 def _splits(folder: Path) -> dict[str, Split]:
-    """The side of each line in the lists."""
+    """The side of each line in the lists. A later one overrides an earlier: `val.txt` does `trainval.txt`."""
+    files = [file for file in sorted(folder.glob("*.txt")) if _LIST.fullmatch(file.name) and file.is_file()]
+    sides: tuple[Split, ...] = ("train", "val", "test")
     return {
         line.strip(): split
-        for file, split in _LISTS.items()
-        if (folder / file).is_file()
-        for line in read_text(folder / file).splitlines()
+        for split in sides
+        for file in files
+        if split_in(file.stem) == split
+        for line in read_text(file).splitlines()
         if line.strip() and not line.startswith("#")
     }
+
+
+def _is_list(name: str) -> bool:
+    return name in LIST_NAMES or bool(_LIST.fullmatch(name))
 
 
 def _is_png(file: str) -> bool:

@@ -1,32 +1,29 @@
 """Turns JSON, JSON Lines and Parquet into a grid. A nested value's column is named like `data.image`."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ipo_tui.datasets.catalog import split_named
+from ipo_tui.datasets.catalog import split_in
 from ipo_tui.datasets.files import is_image_name
+from ipo_tui.datasets.readers.boxes import Boxes, holds_boxes
 from ipo_tui.datasets.readers.grids import SEVERAL, Grid, NotAManifest, collected
+from ipo_tui.datasets.readers.unpacked import opened_parquet, unpacked_records
 from ipo_tui.datasets.spelling import plain_number, some
 from ipo_tui.datasets.tables import Row
-from ipo_tui.datasets.text_files import read_text
+from ipo_tui.datasets.text_files import load_text
 from ipo_tui.errors import UserError
-from ipo_tui.paths import home
 from ipo_tui.prompts.protocols import Progress
-from ipo_tui.saving import save_whole
 
 _NOT_LABELS = ("predictions", "drafts")  # what labelling tools keep beside the labels that people gave
 _NAMES = re.compile("class(es|_names)|categories|names|labels")
-_ROWS_AT_ONCE = 64  # of a Parquet file, each with its image
 
 
 def read_json_grid(source: Path, progress: Progress) -> Grid:
-    text = read_text(source)
+    text, warnings = load_text(source)
     try:
         if re.match(r"\s*\{.*\}\s*\n\s*\{", text) or (
             source.suffix.lower() != ".json" and text.lstrip()[:1] != "["
@@ -37,27 +34,17 @@ def read_json_grid(source: Path, progress: Progress) -> Grid:
         else:
             document = json.loads(text)  # unlike msgspec, it takes the NaN that data frames write
         records, names = _records(source, document)
-        return _grid(source, records, {"label": names} if names else {}, progress)
+        grid = _grid(source, records, {"label": names} if names else {}, progress)
+        return replace(grid, warnings=list(warnings))
     except (ValueError, RecursionError) as error:
         raise NotAManifest(f"{source.name} is not valid JSON ({error}); export it again.") from None
 
 
 def read_parquet_grid(source: Path, progress: Progress) -> Grid:
     """Images that the file holds are written out, since a run reads them again and again."""
-    import pyarrow.parquet
-
-    status = source.stat()
-    version = hashlib.sha256(ascii((source.resolve(), status.st_size, status.st_mtime_ns)).encode())
-    folder = home() / "unpacked" / f"{source.stem[:40]}-{version.hexdigest()[:8]}"
-    try:
-        with pyarrow.parquet.ParquetFile(source) as file:
-            rows = chain.from_iterable(batch.to_pylist() for batch in file.iter_batches(_ROWS_AT_ONCE))
-            records = (_unpacked(row, folder, number) for number, row in enumerate(rows, 1))
-            grid = _grid(source, records, _class_names(file.schema_arrow.metadata or {}), progress)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise UserError(f"Cannot read {source.name} as Parquet ({error}); download it again.") from None
-    kept = f"The images of Parquet files are unpacked into {folder.parent}; the run needs them there."
-    return replace(grid, warnings=[kept] * folder.exists())
+    with opened_parquet(source) as file:
+        names = _class_names(file.schema_arrow.metadata or {})
+        return _grid(source, unpacked_records(source, file), names, progress)
 
 
 def _json_line(source: Path, number: int, line: str) -> Any:
@@ -79,12 +66,16 @@ def _records(source: Path, document: Any) -> tuple[list[Any], list[str]]:
     names = lists[named[0]] if named else []
     nested = {key: x for key, x in document.items() if key not in named and x and isinstance(x, list | dict)}
     tables = [key for key in lists if isinstance(lists[key][0], dict | list)]
-    if nested and all(map(split_named, nested)):
+    if nested and all(map(split_in, nested)):
         parts = ((key, record) for key, part in nested.items() for record in _records(source, part)[0])
-        return [record | {"split": key} for key, record in parts if isinstance(record, dict)], names
+        return [
+            (x if isinstance(x, dict) else {"path": x}) | {"split": split_in(key)} for key, x in parts
+        ], names
     filled = sum(value not in (None, [], {}) for value in document.values())  # some images have no label
     if not nested or (not tables and len(nested) >= max(2, filled if filled > 2 else len(document))):
         return [{"key": key, "label": value} for key, value in document.items()], names
+    if {"images", "annotations"} <= set(tables) and holds_boxes(source):  # COCO
+        raise Boxes(source.name)
     largest = max(nested.values(), key=len)
     if len(tables := [key for key in tables if len(lists[key]) > len(largest) / 20]) > 1:
         raise NotAManifest(
@@ -132,6 +123,8 @@ def _grid(source: Path, records: Iterable[Any], names: Mapping[str, list[str]], 
 
 def _leaves(value: Any, column: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
+        if column and value.get("was_cancelled") is True:  # an annotation of Label Studio that was skipped
+            return
         for key, inner in value.items():
             if key not in _NOT_LABELS and not (column and key == "prediction"):
                 yield from _leaves(inner, f"{column}.{key}" if column else str(key))
@@ -150,22 +143,3 @@ def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, list[str]]:
         return {name: list(map(str, each["names"])) for name, each in inner.items() if "names" in each}
     except (LookupError, TypeError, AttributeError, ValueError):
         return {}
-
-
-def _unpacked(record: dict[str, Any], folder: Path, number: int) -> dict[str, Any]:
-    """With the path of a file in place of each image's bytes."""
-    for place, (column, value) in enumerate(record.items()):
-        content, name = (value.get("bytes"), value.get("path")) if isinstance(value, dict) else (value, None)
-        if isinstance(content, bytes):
-            name = re.sub(r"[^\w.-]", "_", Path(str(name or "image")).name)[-60:]
-            file = folder / f"{number}-{place}-{name}"
-            try:
-                if not file.exists():
-                    folder.mkdir(parents=True, exist_ok=True)
-                    save_whole(file, content)
-            except OSError as error:
-                raise UserError(
-                    f"Cannot unpack images into {folder} ({error.strerror}); make room."
-                ) from None
-            record[column] = str(file)
-    return record

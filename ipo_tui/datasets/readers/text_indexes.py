@@ -7,7 +7,7 @@ from ipo_tui.datasets.catalog import Catalog, Split
 from ipo_tui.datasets.readers.coop import Rows, listed_catalog
 from ipo_tui.datasets.readers.folders import read_folders
 from ipo_tui.datasets.spelling import printable, some
-from ipo_tui.datasets.text_files import read_text
+from ipo_tui.datasets.text_files import load_text, read_text
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
@@ -15,11 +15,14 @@ _SPLITS: tuple[Split, ...] = ("train", "val", "test")
 
 
 def read_indexed(folder: Path, progress: Progress) -> Catalog | None:
-    if (folder / "variants.txt").is_file() and (folder / "images_variant_test.txt").is_file():
-        return _aircraft(folder / "variants.txt", progress)
-    if (folder / "classnames.txt").is_file() and (folder / "images" / "val").is_dir():
-        return _imagenet(folder / "classnames.txt", progress)
-    return None
+    if (index := folder / "variants.txt").is_file() and (folder / "images_variant_test.txt").is_file():
+        catalog = _aircraft(index, progress)
+    elif (index := folder / "classnames.txt").is_file() and (folder / "images" / "val").is_dir():
+        catalog = _imagenet(index, progress)
+    else:
+        return None
+    catalog.warnings.extend(load_text(index).warnings)
+    return catalog
 
 
 def _aircraft(index: Path, progress: Progress) -> Catalog:

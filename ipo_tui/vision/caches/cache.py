@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
 
+from ipo_tui.datasets.readers import unpacked
 from ipo_tui.paths import cache_limit, cache_path
 
 _FORMAT = 1
@@ -65,7 +66,8 @@ class DiskCache:
                 self._trim(database)
 
     def _trim(self, database: sqlite3.Connection) -> None:
-        """Other files go first. Then this one's oldest entries, whose pages the next ones reuse."""
+        """Unpacked images go first, then other files, then this one's oldest entries, for reuse."""
+        unpacked.trim()
         pages, free, size = (
             database.execute(f"PRAGMA {name}").fetchone()[0]
             for name in ("page_count", "freelist_count", "page_size")
