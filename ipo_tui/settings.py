@@ -115,8 +115,8 @@ class Settings:
     )
     fit: str = _option(
         "auto",
-        "how an image is made square; auto is the model's own way",
-        choices=("auto", "crop", "pad", "squash"),
+        "how an image is made square; auto keeps a long one whole, and stock is the model's own reading",
+        choices=("auto", "crop", "pad", "squash", "stock"),
         scoring=True,
     )
     steps: int = _option(100, "stop after this many steps in all", limits=(0, 10**6), tunable=True)
@@ -202,6 +202,7 @@ class Settings:
     label_column: str = _option(
         "auto", "the column of a table that holds the labels; auto finds it", "NAME", scoring=True
     )
+    as_shown: bool = False  # `PixelRule.as_shown`. No option: a run gets it when it is created
 
     def __post_init__(self) -> None:
         for name, option in OPTIONS.items():
@@ -221,7 +222,7 @@ class Settings:
     def _fit_to_segmentation(self) -> None:
         if self.metric == "balanced":
             raise UserError("Segmentation is scored by mIoU, which weighs classes alike; drop --metric.")
-        if self.fit not in ("auto", "squash"):
+        if self.fit not in ("auto", "squash", "stock"):
             raise UserError("Segmentation squashes an image, so that patches cover its mask; drop --fit.")
         object.__setattr__(self, "metric", "miou")
 

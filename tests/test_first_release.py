@@ -55,5 +55,6 @@ def test_the_old_script_gives_the_same_labels_with_a_new_export(
         rows = map(rounded, lines.splitlines())
         assert {Path(x["path"]).name: [x["label"], x["confidence"]] for x in rows} == printed["labels"]
     then, now = (safe_open(each / "classifier.safetensors", "np").metadata() for each in (old, new))
-    for key in then.keys() - {"model", "weights"}:
+    for key in then.keys() - {"model", "weights", "preprocessing"}:
         assert now[key] == then[key]
+    assert json.loads(now["preprocessing"]).items() >= json.loads(then["preprocessing"]).items()

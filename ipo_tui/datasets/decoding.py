@@ -1,30 +1,50 @@
-"""From an opened image file to upright 8-bit RGB. It needs only numpy and Pillow, so exports can carry it."""
+"""From an opened image file to upright 8-bit RGB, and on to a model's size.
+
+It needs only numpy and Pillow, so exported scripts carry it.
+"""
 
 import io
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from itertools import islice, product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, ImageOps
+from PIL import Image, ImageCms, ImageFile, ImageOps
 from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, SAMPLESPERPIXEL
 
+from ipo_tui.datasets.pages import Colours, has_pages, layout_of
+
+# An upright picture, and its values [height, width] or [height, width, 3] if they take over 8 bits.
+Decoded = tuple[Image.Image, NDArray[np.float32] | None]
+
+UNIFORM = 16  # of 255, between the darkest and the brightest value of a blank picture
 _OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B" if sys.byteorder == "little" else ";16L"}
+_SEARCHED_FRAMES, _SEARCHED_PIXELS = 1000, 2**26  # for one that is not blank
+_FADED_IN = 0.75  # of the strongest frame's contrast
+_MOST_RESIZED_PIXELS = 2**24
 
 
 def to_rgb(
-    image: ImageFile.ImageFile, pixel_range: Sequence[float] | None = None, backdrop: str = "white"
+    image: ImageFile.ImageFile,
+    pixel_range: Sequence[float] | None = None,
+    backdrop: str = "white",
+    as_shown: bool = False,
 ) -> Image.Image:
     """`image` comes from `Image.open`, not yet loaded. `backdrop` shows through what is transparent.
 
     `pixel_range` has the values of black and white in a file of more than 8 bits. Without it, each file is
-    scaled by itself.
+    scaled by itself. `as_shown` gives what `decode_shown` chooses, in sRGB. Otherwise the result is the first
+    frame's values, whatever its colour profile.
     """
-    picture, values = decode(image, wide_colour=pixel_range is not None)
+    profile = image.info.get("icc_profile") if as_shown else None
+    picture, values = decode_shown(image) if as_shown else decode(image, wide_colour=pixel_range is not None)
     if values is not None:
-        low, high = pixel_range or (0, _own_white(picture.mode, values))
+        low, high = pixel_range or (0, _own_white(picture.mode, values, as_shown))
         scaled = (np.nan_to_num(values, nan=low, posinf=low, neginf=low).clip(low, high) - low) * (
             255 / (high - low)
         )
@@ -32,18 +52,66 @@ def to_rgb(
         picture = Image.fromarray(np.rint(scaled).astype(np.uint8))
         if alpha:
             picture.putalpha(alpha)
-    return flattened(picture, backdrop)
+    picture = flattened(_in_srgb(picture, profile) if isinstance(profile, bytes) else picture, backdrop)
+    picture.info.pop("icc_profile", None)  # or a saved copy would be converted once more
+    return picture
 
 
-def decode(
-    image: ImageFile.ImageFile, wide_colour: bool = True
-) -> tuple[Image.Image, NDArray[np.float32] | None]:
-    """The upright picture, and its values [height, width] or [height, width, 3] if they take over 8 bits."""
+def decode(image: ImageFile.ImageFile, wide_colour: bool = True) -> Decoded:
+    """The frame that `image` stands at."""
     low_bytes = _low_bytes(image) if wide_colour and is_wide_colour(image) else None
     picture = _upright(image)
     if low_bytes:
         return picture, (np.asarray(picture, np.float32) * 256 + np.asarray(low_bytes))[..., :3]
     return picture, np.asarray(picture, np.float32) if picture.mode.startswith(("I", "F")) else None
+
+
+def decode_shown(image: ImageFile.ImageFile) -> Decoded:
+    """The first frame with all its channels or, if that is blank, the first that shows the picture."""
+    if not has_pages(image):
+        return decode(image)
+    content = _content(image)
+    file = Image.open(io.BytesIO(content))
+    frames, colours = layout_of(file)
+    first = _decode_pages(file, next(frames), colours)
+    contrasts, later, deep = [_contrasts(first)], [], first[1] is not None
+    if contrasts[0][0] > (UNIFORM * 257 if deep else UNIFORM):
+        return first
+    with suppress(Exception):  # a damaged frame ends the search, as it ends a viewer's animation
+        for pages in islice(
+            frames, min(_SEARCHED_FRAMES, 1 + _SEARCHED_PIXELS // (file.width * file.height))
+        ):
+            contrasts.append(_contrasts(_decode_pages(file, pages, colours)))
+            later.append(pages)
+    detail, colour = np.array(contrasts).T
+    blank = detail.max() / 16 if deep else UNIFORM  # the scale of deep values is not known
+    if detail[0] > blank:
+        return first
+    strengths = detail if detail.max() > blank else colour
+    chosen = int(np.argmax(strengths >= _FADED_IN * strengths.max()))
+    return _decode_pages(Image.open(io.BytesIO(content)), later[chosen - 1], colours) if chosen else first
+
+
+def framed(image: Image.Image, recipe: Mapping[str, Any]) -> Image.Image:
+    """Resized, then cropped or padded with black to a model's size. `recipe` is a `Preprocessing`'s."""
+    size = width, height = recipe["width"], recipe["height"]
+    fit, left, top = recipe["fit"], 0, 0
+    if max(image.size) / min(image.size) > recipe.get("squash_above", np.inf):
+        fit = "squash"
+    if fit == "crop":
+        width, height = (int(recipe["shortest_edge"] * side / min(image.size)) for side in image.size)
+        margins = width - size[0], height - size[1]
+        left, top = (round(each / 2) if recipe["centre"] == "round" else each // 2 for each in margins)
+        if width * height > _MOST_RESIZED_PIXELS and min(margins) >= 0:
+            # A thin strip would take gigabytes once enlarged, so only the part that stays is resized.
+            across, down = image.width / width, image.height / height
+            corner = min((left + size[0]) * across, image.width), min((top + size[1]) * down, image.height)
+            return image.resize(size, recipe["resample"], (left * across, top * down, *corner))
+    elif fit == "pad":
+        ratio = max(image.width / width, image.height / height)
+        width, height = (max(1, round(side / ratio)) for side in image.size)
+        left, top = -((size[0] - width) // 2), -((size[1] - height) // 2)
+    return image.resize((width, height), recipe["resample"]).crop((left, top, left + size[0], top + size[1]))
 
 
 def flattened(picture: Image.Image, backdrop: str) -> Image.Image:
@@ -66,9 +134,62 @@ def hides_bands(image: ImageFile.ImageFile) -> bool:
     return len(image.getbands()) == 1 or (tags.get(PLANAR_CONFIGURATION) == 2 and tags[BITSPERSAMPLE][0] > 8)
 
 
+def _decode_pages(file: ImageFile.ImageFile, pages: Sequence[int], colours: Colours | None) -> Decoded:
+    """One frame. With `colours`, each page is a channel, and their light adds up."""
+    file.seek(pages[0])
+    picture, values = decode(file)
+    picture = picture.copy()  # the next seek reuses its memory
+    if colours is None:
+        return picture, values
+    light = np.zeros((picture.height, picture.width, 3), np.float32)
+    shares = colours / np.maximum(colours.sum(0), 1)  # so that no channel drowns the others in white
+    for page, share in zip(pages, shares, strict=True):
+        file.seek(page)
+        light[..., share > 0] += np.asarray(_upright(file), np.float32)[..., None] * share[share > 0]
+    return (Image.fromarray(np.rint(light).astype(np.uint8)), None) if values is None else (picture, light)
+
+
+def _contrasts(frame: Decoded) -> tuple[float, float]:
+    """The widest range of values within a band, and the range over all colours."""
+    picture, values = frame
+    if values is None:
+        ends = np.array(picture.convert("RGBA").convert("RGBa").getextrema())
+    else:
+        bands = np.ma.masked_invalid(values.reshape(picture.width * picture.height, -1))
+        ends = np.stack([bands.min(0).filled(0), bands.max(0).filled(0)], 1)
+    return float(np.ptp(ends, 1).max()), float(np.ptp(ends[:3]))
+
+
+def _in_srgb(picture: Image.Image, profile: bytes) -> Image.Image:
+    mode = "CMYK" if picture.mode == "CMYK" else "L" if picture.mode in ("1", "L", "LA") else "RGB"
+    convert = _conversion(profile, mode) or (_conversion(profile, "RGB") if mode == "L" else None)
+    if convert is None:
+        return picture
+    if not picture.has_transparency_data:
+        return convert(picture)
+    picture = picture.convert("RGBA")
+    converted = convert(picture)
+    converted.putalpha(picture.getchannel("A"))
+    return converted
+
+
+@lru_cache(16)
+def _conversion(profile: bytes, mode: str) -> Callable[[Image.Image], Image.Image] | None:
+    """To sRGB. None for sRGB itself, and for a profile that is damaged or of another mode, as in a viewer."""
+    try:
+        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
+    except ImageCms.PyCMSError:
+        return None
+    probe = Image.fromarray(np.array([list(product(range(0, 256, 17), repeat=3))], np.uint8))
+    if mode == "RGB" and abs(np.asarray(transform.apply(probe), int) - np.asarray(probe)).max() <= 1:
+        return None
+    return lambda picture: transform.apply(picture.convert(mode))
+
+
 def _low_bytes(image: ImageFile.ImageFile) -> Image.Image:
     """Told that the bytes come in the other order, Pillow keeps the lower 8 bits."""
     twin = Image.open(io.BytesIO(_content(image)))
+    twin.seek(image.tell())
     for place, tile in enumerate(twin.tile):
         layout = _layout(tile)[:-4] + _OTHER_BYTE[_layout(tile)[-4:]]
         twin.tile[place] = tile._replace(
@@ -105,6 +226,8 @@ def _content(image: ImageFile.ImageFile) -> bytes:
     return image.fp.read()
 
 
-def _own_white(mode: str, values: NDArray[np.float32]) -> float:
+def _own_white(mode: str, values: NDArray[np.float32], sensors: bool = False) -> float:
+    """With `sensors`, values of 10 and 12 bits fill the scale too, where at 16 bits they would be black."""
     top = float(values.max(initial=0, where=np.isfinite(values)))
-    return 1.0 if mode == "F" and top <= 1 else 255.0 if top <= 255 else max(top, 65535.0)
+    whites = [1.0] * (mode == "F") + [255.0] + [1023.0, 4095.0] * sensors + [65535.0]
+    return next((white for white in whites if top <= white), top)

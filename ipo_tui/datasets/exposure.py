@@ -1,7 +1,7 @@
 """Chooses a run's pixel rule from the values in its images, and warns of images that it leaves blank."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ipo_tui.datasets.pixel_rule import PixelRule
@@ -10,6 +10,8 @@ from ipo_tui.settings import Settings
 
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
+
+    from ipo_tui.datasets.decoding import Decoded
 
 _BACKDROPS = ("white", "black", "grey")  # in order of preference
 _WHITES = (1, 255, 1023, 4095, 16383, 65535)  # floats, and sensors of 8 to 16 bits
@@ -26,15 +28,27 @@ class Exposure:
 
     values: tuple[float, float] | None = None  # the lowest and highest, in a file of over 8 bits
     contrasts: dict[str, int] = field(default_factory=dict)  # in any other file: on each backdrop
+    first_page: "Exposure | None" = None  # of a file with several
+
+    def under(self, as_shown: bool) -> "Exposure":
+        return self if as_shown else self.first_page or self
 
 
 def measure(image: "ImageFile") -> Exposure:
+    from ipo_tui.datasets.decoding import decode, decode_shown
+    from ipo_tui.datasets.pages import has_pages
+
+    no_data, paged = float(getattr(image, "tag_v2", {}).get(_NO_DATA_TAG, "nan")), has_pages(image)
+    shown = _exposure(decode_shown(image), no_data)
+    return replace(shown, first_page=_exposure(decode(image), no_data)) if paged else shown
+
+
+def _exposure(decoded: "Decoded", no_data: float) -> Exposure:
     import numpy as np
 
-    from ipo_tui.datasets.decoding import decode, flattened
+    from ipo_tui.datasets.decoding import flattened
 
-    no_data = float(getattr(image, "tag_v2", {}).get(_NO_DATA_TAG, "nan"))
-    picture, values = decode(image)
+    picture, values = decoded
     if values is None:
         backdrops = _BACKDROPS if picture.has_transparency_data else _BACKDROPS[:1]
         contrasts = [int(np.ptp(np.asarray(flattened(picture, each)))) for each in backdrops]
@@ -53,8 +67,9 @@ def measure(image: "ImageFile") -> Exposure:
 
 
 def choose_rule(exposures: Collection[Exposure], settings: Settings) -> PixelRule:
-    """What `settings` give goes first."""
-    given = PixelRule.of(settings)
+    """For a new run. What `settings` give goes first."""
+    given = PixelRule.of(replace(settings, as_shown=True))
+    exposures = [each.under(given.as_shown) for each in exposures]
 
     def faint_on(backdrop: str) -> int:
         return sum(each.contrasts.get(backdrop, _FAINT) < _FAINT for each in exposures)
@@ -62,13 +77,15 @@ def choose_rule(exposures: Collection[Exposure], settings: Settings) -> PixelRul
     return PixelRule(
         given.pixel_range or _range([each.values for each in exposures if each.values]),
         min(_BACKDROPS, key=faint_on) if settings.backdrop == "auto" else given.backdrop,
+        given.as_shown,
     )
 
 
 def exposure_warnings(exposures: Mapping[str, Exposure], rule: PixelRule) -> list[str]:
     low, high = rule.pixel_range or (0, 255)
     uniform, clipped, unscaled = [], [], []
-    for path, each in sorted(exposures.items()):
+    for path in sorted(exposures):
+        each = exposures[path].under(rule.as_shown)
         if each.values and not rule.pixel_range:
             unscaled.append(path)
             continue

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from ipo_tui.datasets import limits
 from ipo_tui.datasets.exposure import Exposure, measure
-from ipo_tui.datasets.pixel_rule import PLAIN, PixelRule
+from ipo_tui.datasets.pixel_rule import SHOWN, PixelRule
 from ipo_tui.datasets.spelling import counted
 from ipo_tui.errors import UserError
 
@@ -43,12 +43,12 @@ class UnreadableImage(UserError):
         return UnreadableImage, (self.name, self.reason)
 
 
-def load_image(source: Path | BinaryIO, rule: PixelRule = PLAIN) -> "Image":
-    """Upright RGB. Of several frames, the first."""
+def load_image(source: Path | BinaryIO, rule: PixelRule = SHOWN) -> "Image":
+    """Upright 8-bit RGB, by a run's `rule`."""
     from ipo_tui.datasets.decoding import to_rgb
 
     with opened(source) as image:
-        return to_rgb(image, rule.pixel_range, rule.backdrop)
+        return to_rgb(image, rule.pixel_range, rule.backdrop, rule.as_shown)
 
 
 def check_image(path: Path) -> Exposure | None:
@@ -87,7 +87,7 @@ def _without_scans(jpeg: bytes) -> bytes:
     return b"".join(segments)
 
 
-def load_unchanged(path: Path, digest: str, rule: PixelRule = PLAIN) -> "Image":
+def load_unchanged(path: Path, digest: str, rule: PixelRule = SHOWN) -> "Image":
     """As `load_image`, for a file that a run has listed."""
     _check_present(path)
     image = load_image(path, rule)

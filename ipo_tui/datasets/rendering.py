@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ipo_tui.datasets.images import load_image
-from ipo_tui.datasets.pixel_rule import PLAIN, PixelRule
+from ipo_tui.datasets.pixel_rule import PLAIN, SHOWN, PixelRule
 
 
 @contextmanager
 def rendered(paths: Sequence[Path], rule: PixelRule) -> Iterator[Sequence[Path]]:
-    """Under the plain rule, the files themselves. Else 8-bit copies, which last as long as the block."""
-    if rule == PLAIN:
+    """With no range or backdrop, the files themselves. Else 8-bit copies, which last as long as the block."""
+    if rule in (PLAIN, SHOWN):
         yield paths
         return
     with tempfile.TemporaryDirectory() as folder:

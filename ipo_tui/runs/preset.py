@@ -18,7 +18,7 @@ PAPER = {
     "captions": "128",
     "novel": "half",
     "metric": "accuracy",
-    "fit": "auto",
+    "fit": "stock",
     "val_shots": "0",
 }
 

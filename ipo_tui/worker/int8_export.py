@@ -1,6 +1,5 @@
 """Quantizes a run's image tower on its training images, and compares it with the model on its others."""
 
-import json
 import random
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,11 +28,9 @@ class Int8:
     def __init__(self, loaded: Loaded, stock: Preprocessing) -> None:
         """Images that the classifier was fitted to are easy, so they are checked only for want of others."""
         self._loaded, embedder, selection = loaded, loaded.embedder, loaded.source.state.selection
-        fit = json.loads(embedder.facts.preprocessing)["fit"]
-        self._preprocessing, self._root = (
-            replace(stock, fit=fit, rule=embedder.pixel_rule),
-            Path(selection.root),
-        )
+        fit = "squash" if selection.mask_indices else loaded.source.state.settings.fit
+        self._preprocessing = replace(stock.with_fit(fit), rule=embedder.pixel_rule)
+        self._root = Path(selection.root)
         own, others = (
             _shuffled(selection.train + selection.unlabelled),
             _shuffled(selection.val + selection.test),

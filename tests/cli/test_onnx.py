@@ -38,6 +38,9 @@ def mixed(tmp_path):
     exif[0x0112] = 6
     first.save(folder / "turned.JPG", exif=exif)
     Image.fromarray(np.asarray(first.convert("L"), np.uint16) * 20).save(folder / "deep.png")
+    Image.new("RGB", first.size).save(folder / "late.gif", save_all=True, append_images=[first])
+    (folder / "@eaDir").mkdir()
+    first.save(folder / "@eaDir/thumbnail.jpg")
     first.putalpha(first.getchannel("R"))
     first.save(folder / "alpha.png")
     (folder / "broken.png").write_bytes((folder / "alpha.png").read_bytes()[:60])
@@ -53,7 +56,7 @@ def test_both_exports_give_predicts_rows_and_lose_none_to_a_bad_file(cli, mixed,
     cli.text("threshold", "r", "--keep", 0.5)
     probabilities = sorted({row["probability"] for row in cli.json("predict", "r", mixed) if row["known"]})
     cli.text("threshold", "r", "--probability", np.mean(probabilities[:2]))
-    predicted = sorted(cli.json("predict", "r", mixed, "--top-k", 2), key=lambda row: row["path"])
+    predicted = cli.json("predict", "r", mixed, "--top-k", 2)
     assert {(row["known"], row["accepted"]) for row in predicted} == {
         (True, True),
         (True, False),

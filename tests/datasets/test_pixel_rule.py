@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, TiffImagePlugin
 
 from ipo_tui.datasets.images import check_image, load_image
-from ipo_tui.datasets.pixel_rule import PLAIN, PixelRule
+from ipo_tui.datasets.pixel_rule import SHOWN, PixelRule
 from ipo_tui.datasets.rendering import rendered
 from ipo_tui.errors import UserError
 from ipo_tui.runs.creation import create_run
@@ -130,13 +130,13 @@ def test_a_blank_8_bit_image_is_named(tmp_path):
     )
 
 
-def test_a_run_stores_its_rule_and_ordinary_images_need_none(tmp_path, colours):
+def test_a_run_stores_its_rule(tmp_path, colours):
     (tmp_path / "deep").mkdir()
     deep = folders(tmp_path / "deep", patch(273, 3822, np.uint16))
     rules = [
         PixelRule.of(create_run(Settings(str(x)), selected(x)).state().settings) for x in (deep, colours)
     ]
-    assert rules == [PixelRule((0, 4095)), PLAIN]
+    assert rules == [PixelRule((0, 4095), as_shown=True), SHOWN]
 
 
 def test_only_another_rule_than_the_plain_one_changes_the_cache_key():

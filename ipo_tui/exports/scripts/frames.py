@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ipo_tui.datasets.decoding import hides_bands, to_rgb
+from ipo_tui.datasets.decoding import UNIFORM, framed, hides_bands, to_rgb
+from ipo_tui.datasets.files import is_image_name, is_junk
+from ipo_tui.datasets.spelling import natural
 
 Row = dict[str, Any]
 File = str | os.PathLike[str]
@@ -25,7 +27,6 @@ with suppress(ImportError):
     pillow_heif.register_heif_opener()
     FORMATS.append("HEIF")
 Image.MAX_IMAGE_PIXELS = 250_000_000
-UNIFORM = 16  # of 255, between the darkest and the brightest value
 
 
 class Read(NamedTuple):
@@ -36,45 +37,47 @@ class Read(NamedTuple):
 
 
 def image_files(paths: Iterable[File]) -> Iterator[File]:
-    """A folder stands for the images in it and below it, but for hidden ones."""
-    endings = {".heic", ".heif"} | {
-        end for end, kind in Image.registered_extensions().items() if kind in FORMATS
-    }
-    for path in paths:
-        if not os.path.isdir(path):  # noqa: PTH112 (pathlib's raises where it may not look)
+    """Files as they are given, and each folder's images in natural order. A folder repeats no file."""
+    named, found = set[Path](), set[Path]()
+    for given in paths:
+        path = Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib's raises for an unknown user)
+        if os.path.isdir(path):  # noqa: PTH112 (pathlib's raises where it may not look)
+            names = sorted(_images_under(path, frozenset(path.resolve().parents)), key=natural)
+            files = [path / name for name in names]
+            yield from (file for file in files if file not in named and file not in found)
+            found.update(files)
+        elif path not in found:
+            named.add(path)
             yield path
+
+
+def _images_under(folder: Path, above: frozenset[Path], prefix: str = "") -> Iterator[str]:
+    """Follows links, but for one that is broken or leads back to a folder above it."""
+    if (real := folder.resolve()) in above:
+        return
+    for child in folder.iterdir():
+        if is_junk(child.name) or child.name.encode(errors="replace").decode() != child.name:
             continue
-        for file in sorted(Path(path).rglob("*")):
-            hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-            if file.suffix.lower() in endings and not hidden and file.is_file():
-                yield file
+        with suppress(OSError):
+            if child.is_dir():
+                yield from _images_under(child, above | {real}, f"{prefix}{child.name}/")
+            elif is_image_name(child.name) and child.exists():
+                yield prefix + child.name
 
 
 def read_image(path: File, recipe: Row) -> Image.Image:
+    if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113 (these never raise)
+        raise OSError("not a regular file")  # opening a named pipe would wait for ever
     with Image.open(path, formats=FORMATS) as opened:
         if hides_bands(opened):
             raise OSError("this TIFF's bands must be converted to RGB or grey")
-        return to_rgb(opened, recipe.get("pixel_range"), recipe.get("backdrop", "white"))
+        rule = recipe.get("pixel_range"), recipe.get("backdrop", "white"), recipe.get("as_shown", False)
+        return to_rgb(opened, *rule)
 
 
 def fitted(image: Image.Image, recipe: Row) -> NDArray[np.uint8]:
-    """Resized, then cropped or padded with black to the model's size."""
-    size = width, height = recipe["width"], recipe["height"]
-    left = top = 0
-    if recipe["fit"] == "crop":
-        width, height = (int(recipe["shortest_edge"] * side / min(image.size)) for side in image.size)
-        margins = width - size[0], height - size[1]
-        left, top = (round(each / 2) if recipe["centre"] == "round" else each // 2 for each in margins)
-        if width * height > 2**24 and min(margins) >= 0:  # a thin strip, too large to enlarge whole
-            across, down = image.width / width, image.height / height
-            corner = min((left + size[0]) * across, image.width), min((top + size[1]) * down, image.height)
-            return np.array(image.resize(size, recipe["resample"], (left * across, top * down, *corner)))
-    elif recipe["fit"] == "pad":
-        ratio = max(image.width / width, image.height / height)
-        width, height = (max(1, round(side / ratio)) for side in image.size)
-        left, top = -((size[0] - width) // 2), -((size[1] - height) // 2)
-    resized = image.resize((width, height), recipe["resample"])
-    return np.array(resized.crop((left, top, left + size[0], top + size[1])))
+    """[height, width, 3], at the model's size."""
+    return np.array(framed(image, recipe))
 
 
 def batches(paths: Iterable[File], recipe: Row, size: int) -> Iterator[list[Read]]:

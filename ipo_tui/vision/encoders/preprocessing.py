@@ -3,16 +3,19 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ipo_tui.datasets.decoding import framed
 from ipo_tui.datasets.images import load_unchanged
 from ipo_tui.datasets.pixel_rule import PLAIN, PixelRule
 
-_MOST_RESIZED_PIXELS = 2**24
+_LONGEST_PHOTO = 1.55  # long side over short. Up to a camera's 3:2, a crop takes only the margins
 
 
 @dataclass(frozen=True)
@@ -28,26 +31,31 @@ class Preprocessing:
     shortest_edge: int  # what `crop` resizes to before it cuts
     centre: str  # where `crop` cuts an odd margin: transformers takes the "floor", open_clip the "round"
     rule: PixelRule = PLAIN
+    fit_given: bool = False  # by `--fit`, so it holds for images of every shape
 
     def __str__(self) -> str:
-        """Part of every cache key and score context, and what an exported classifier reads.
+        """Part of every cache key and score context, and what an exported classifier reads."""
+        return json.dumps(self.recipe, sort_keys=True)
 
-        The rule's fields stand beside the others, and only where it is not the plain one.
-        """
+    @cached_property
+    def recipe(self) -> dict[str, Any]:
+        """A key is left out where it changes nothing, so that a stored run keeps its score context."""
         facts = asdict(self)
-        rule = facts.pop("rule")
-        return json.dumps(facts if self.rule == PLAIN else facts | rule, sort_keys=True)
+        rule, fit_given = facts.pop("rule"), facts.pop("fit_given")
+        if replace(self.rule, as_shown=False) != PLAIN:
+            facts |= {"pixel_range": rule["pixel_range"], "backdrop": rule["backdrop"]}
+        if self.rule.as_shown:
+            facts["as_shown"] = True
+            if self.fit == "crop" and not fit_given:
+                facts["squash_above"] = _LONGEST_PHOTO
+        return facts
 
     def with_fit(self, fit: str) -> "Preprocessing":
-        return self if fit == "auto" else replace(self, fit=fit)
+        return self if fit in ("auto", "stock") else replace(self, fit=fit, fit_given=True)
 
     def frame(self, image: Image.Image) -> Image.Image:
         """The RGB image at the model's size."""
-        if self.fit == "crop":
-            return self._crop(image)
-        if self.fit == "pad":
-            return self._pad(image)
-        return image.resize((self.width, self.height), self.resample)
+        return framed(image, self.recipe)
 
     def read(self, file: tuple[Path, str]) -> NDArray[np.uint8]:
         """The frame [height, width, 3] of a listed file, given as its path and digest."""
@@ -67,23 +75,3 @@ class Preprocessing:
             values -= mean
             values /= std
         return batch
-
-    def _crop(self, image: Image.Image) -> Image.Image:
-        width, height = (int(self.shortest_edge * side / min(image.size)) for side in image.size)
-        margins = (width - self.width, height - self.height)
-        left, top = (round(margin / 2) if self.centre == "round" else margin // 2 for margin in margins)
-        right, bottom = left + self.width, top + self.height
-        if width * height <= _MOST_RESIZED_PIXELS or min(margins) < 0:
-            return image.resize((width, height), self.resample).crop((left, top, right, bottom))
-        # A thin strip would take gigabytes once enlarged, so only the part that stays is resized.
-        across, down = image.width / width, image.height / height
-        box = (left * across, top * down, min(right * across, image.width), min(bottom * down, image.height))
-        return image.resize((self.width, self.height), self.resample, box)
-
-    def _pad(self, image: Image.Image) -> Image.Image:
-        ratio = max(image.width / self.width, image.height / self.height)
-        width, height = (max(1, round(side / ratio)) for side in image.size)
-        canvas = Image.new("RGB", (self.width, self.height))
-        corner = ((self.width - width) // 2, (self.height - height) // 2)
-        canvas.paste(image.resize((width, height), self.resample), corner)
-        return canvas
