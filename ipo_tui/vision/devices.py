@@ -1,6 +1,7 @@
 """Which device and precision a model runs in."""
 
 import re
+import subprocess
 
 import torch
 
@@ -19,7 +20,7 @@ def choose_device(name: str, flag: str = "--device") -> str:
     cards = [each for each in _cuda_devices() if not card_problem(each)]
     present = [*cards, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
     if name in ("auto", "cuda") and len(cards) > 1:
-        return max(cards, key=free_memory)
+        return _freest(cards)
     if name == "auto" or (name == "cuda" and cards):
         return present[0]
     if name not in present:
@@ -65,7 +66,23 @@ def _cuda_devices() -> list[str]:
     return [f"cuda:{index}" for index in range(torch.cuda.device_count() if usable else 0)]
 
 
+def _freest(cards: list[str]) -> str:
+    """Asks NVML, through `nvidia-smi`. Asking torch would open a context on every card."""
+    command = "nvidia-smi", "--query-gpu=uuid,memory.free", "--format=csv,noheader,nounits"
+    try:
+        listing = subprocess.run(command, capture_output=True, text=True, timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        listing = ""
+    free = {uuid: int(mebibytes) for uuid, mebibytes in re.findall(r"GPU-(\S+), (\d+)", listing)}
+    # NVML numbers the cards in its own order, and ignores CUDA_VISIBLE_DEVICES.
+    uuids = {card: str(torch.cuda.get_device_properties(card).uuid) for card in cards}
+    if free.keys().isdisjoint(uuids.values()):  # AMD's cards, and MIG instances
+        return max(cards, key=free_memory)
+    return max(cards, key=lambda card: free.get(uuids[card], 0))
+
+
 def free_memory(device: str) -> int:
+    """In bytes. This opens a context on the device, so it is for one that will be used."""
     try:
         return torch.cuda.mem_get_info(device)[0]
     except RuntimeError:  # too full to answer, or another process has it to itself

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -12,18 +14,36 @@ needs_gpu = pytest.mark.skipif(choose_device("auto") == "cpu", reason="needs a C
 
 
 @pytest.fixture
-def machine(monkeypatch):
-    def pretend(free, mps=False):
+def machine(monkeypatch, tmp_path):
+    """Gives a list that grows by each card on which a context is opened."""
+
+    def pretend(free, mps=False, nvml=True):
+        opened = []
+
         def mem_get_info(device):
+            opened.append(device)
             if (amount := free[torch.device(device).index]) is None:
                 raise RuntimeError("CUDA error: out of memory")
             return amount, 80
 
+        if nvml:  # in an order of its own, and with a card that CUDA_VISIBLE_DEVICES hides
+            rows = [f"GPU-card-{index}, {amount or '[N/A]'}" for index, amount in enumerate(free)]
+            listing = "\n".join(["GPU-hidden, 999", *reversed(rows)])
+            (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{listing}'\n")
+            (tmp_path / "nvidia-smi").chmod(0o700)
+        monkeypatch.setenv("PATH", str(tmp_path))
+        monkeypatch.setattr("ipo_tui.vision.devices.driver_problem", lambda: None)
+        monkeypatch.setattr(
+            torch.cuda,
+            "get_device_properties",
+            lambda x: SimpleNamespace(uuid=f"card-{torch.device(x).index}"),
+        )
         monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(free))
         monkeypatch.setattr(torch.cuda, "device_count", lambda: len(free))
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (8, 0))
         monkeypatch.setattr(torch.cuda, "mem_get_info", mem_get_info)
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+        return opened
 
     return pretend
 
@@ -39,9 +59,16 @@ def machine(monkeypatch):
         ([], False, "auto", "cpu"),
     ],
 )
-def test_the_freest_device_is_taken_unless_one_is_named(machine, free, mps, name, chosen):
-    machine(free, mps)
-    assert choose_device(name) == chosen
+def test_the_freest_device_is_taken_unless_one_is_named_and_no_context_is_opened(
+    machine, free, mps, name, chosen
+):
+    opened = machine(free, mps)
+    assert (choose_device(name), opened) == (chosen, [])
+
+
+def test_the_freest_of_cards_that_nvml_does_not_know_is_taken_too(machine):
+    machine([10, None, 70, 30], nvml=False)
+    assert choose_device("auto") == "cuda:2"
 
 
 @pytest.mark.parametrize(
