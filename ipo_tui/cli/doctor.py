@@ -9,6 +9,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
@@ -153,6 +154,9 @@ def _worries(report: Json) -> Iterator[str]:
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         oldest = ".".join(map(str, OLDEST_SQLITE))
         yield f"SQLite is {sqlite3.sqlite_version}, and runs need {oldest}; use another build of Python."
+    on_cuda = report["device"]["device"].startswith("cuda")
+    if on_cuda and report["llm"] and report["llm"]["llm"] == GPU_LLM and not find_spec("fla"):
+        yield "Qwen3.5 has only its slow reference kernels; run `pip install flash-linear-attention`."
     if terminal["interactive"] and (terminal["columns"] < 80 or terminal["lines"] < 24):
         yield "The screen needs 80×24; enlarge the window."
     if terminal["interactive"] and terminal["colours"] == "standard":

@@ -123,6 +123,10 @@ def test_code_in_a_models_folder_is_not_run(copied):
     assert not (copied / "ran").exists()
 
 
+def test_no_kernel_is_fetched_from_the_hub(tiny_folder):
+    assert not load_model(AutoModelForCausalLM, tiny_folder, "tiny", "cpu", silent).use_kernels
+
+
 @pytest.mark.slow
 def test_a_real_small_model_writes_new_prompts_with_the_placeholder():
     llm = open_llm("local:HuggingFaceTB/SmolLM2-135M-Instruct", lambda: "cpu")

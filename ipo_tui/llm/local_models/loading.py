@@ -18,8 +18,16 @@ from ipo_tui.prompts.protocols import Progress
 def load_model(auto_class: Any, folder: Path, name: str, device: str, progress: Progress) -> Any:
     release_memory()  # a model that was dropped may still hold its gigabytes
     dtype = dtype_for(device)
+    # The hub's kernels are code that would be fetched and run, some of it from third parties. Those of an
+    # installed package, such as flash-linear-attention, are chosen at each call, by the tensors' device.
     model, report = load_part(
-        auto_class, folder, name, dtype=dtype, use_safetensors=True, output_loading_info=True
+        auto_class,
+        folder,
+        name,
+        dtype=dtype,
+        use_safetensors=True,
+        use_kernels=False,
+        output_loading_info=True,
     )
     if report["missing_keys"]:  # transformers fills them with random numbers
         raise UserError(f"{name} lacks weights such as {min(report['missing_keys'])}; choose a whole model.")
