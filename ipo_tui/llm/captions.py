@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 import queue
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -29,6 +30,7 @@ _INSTRUCTION = (
     "Do not name the class of what it shows."
 )
 _LONGEST_SIDE = 512
+_MOST_ASPECT = 16  # a thinner image is widened, since models refuse one that is under a patch across
 _AT_ONCE = 8
 
 Keep = Callable[[Reply], Reply]
@@ -129,5 +131,7 @@ def bare_pixels(path: Path) -> "Image":
     """A small copy without the file's metadata, which may name the class or a place."""
     image = load_image(path)
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    least = math.ceil(max(image.size) / _MOST_ASPECT)
+    image = image.resize((max(image.width, least), max(image.height, least)))
     image.info.clear()
     return image

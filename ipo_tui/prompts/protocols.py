@@ -99,6 +99,11 @@ class Reply:
         return _THOUGHT_END.split(_THOUGHT.sub("", self.text))[-1].strip()
 
     @property
+    def marks_thought(self) -> bool:
+        """Whether a tag in the text opens or closes a thought."""
+        return bool(_THOUGHT.search(self.text) or _THOUGHT_END.search(self.text))
+
+    @property
     def only_reasoned(self) -> bool:
         """It was cut off before its first word. It is paid for, and its request is still open."""
         return self.cut_off and not self.answer

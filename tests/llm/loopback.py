@@ -10,6 +10,7 @@ import base64
 import contextlib
 import json
 import threading
+import zlib
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -24,6 +25,8 @@ class Answer:
     cut_off: bool = False
     refused: bool = False
     usage: tuple[int, int] | None = (100, 20)
+    thought: str | None = None  # sent apart from the text
+    fingerprint: str | None = None  # only OpenAI's protocol has one
 
 
 @dataclass
@@ -46,6 +49,15 @@ class Raw:
 
 class Blanks:
     """Status 200, and then a line feed every 20 ms, for as long as the client listens."""
+
+
+@dataclass
+class Flood:
+    """A body of 100 MB. `finished` is set if the client took all of it."""
+
+    code: int = 200
+    gzip: bool = False
+    finished: bool = False
 
 
 class Overflow:
@@ -186,6 +198,8 @@ class _Handler(BaseHTTPRequestHandler):
                 with contextlib.suppress(ConnectionError):
                     while not self.server.service._closed.wait(0.02):
                         self.wfile.write(b"\n")
+            case Flood():
+                self._flood(reply)
             case Disconnect():
                 self.close_connection = True
             case _:
@@ -201,6 +215,16 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             body = {"error": {"message": status.message, "type": "error", "code": status.kind}}
         self._send(status.code, json.dumps(body), retry_after=status.retry_after)
+
+    def _flood(self, flood):
+        self.send_response(flood.code)
+        self.send_header("Content-Encoding", "gzip" if flood.gzip else "identity")
+        self.end_headers()
+        packer, megabyte = zlib.compressobj(1, wbits=31), b"a" * 10**6
+        with contextlib.suppress(ConnectionError):
+            for _ in range(100):
+                self.wfile.write(packer.compress(megabyte) if flood.gzip else megabyte)
+            flood.finished = True
 
     def _send(self, code, text, content_type="application/json", retry_after=None):
         data = text.encode()
@@ -218,7 +242,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _completion(body, answer):
-    message = {"role": "assistant", "content": answer.text, "refusal": None}
+    message = {"role": "assistant", "content": answer.text, "refusal": None, "reasoning": answer.thought}
     if answer.refused:
         message |= {"content": None, "refusal": answer.text}
     usage = answer.usage and {
@@ -230,6 +254,7 @@ def _completion(body, answer):
         "id": "chatcmpl-1",
         "object": "chat.completion",
         "created": 0,
+        "system_fingerprint": answer.fingerprint,
         "model": body["model"],
         "choices": [
             {"index": 0, "message": message, "finish_reason": "length" if answer.cut_off else "stop"}
@@ -239,12 +264,13 @@ def _completion(body, answer):
 
 
 def _message(body, answer):
+    thought = [{"type": "thinking", "thinking": answer.thought}] if answer.thought else []
     return {
         "id": "msg_1",
         "type": "message",
         "role": "assistant",
         "model": body["model"],
-        "content": [] if answer.text is None else [{"type": "text", "text": answer.text}],
+        "content": thought if answer.text is None else [*thought, {"type": "text", "text": answer.text}],
         "stop_reason": "refusal" if answer.refused else "max_tokens" if answer.cut_off else "end_turn",
         "usage": answer.usage and {"input_tokens": answer.usage[0], "output_tokens": answer.usage[1]},
     }

@@ -88,7 +88,11 @@ def test_a_refusal_and_a_damaged_cache_file_are_asked_for_again(service, images)
 
 
 def test_a_captioner_that_reasons_gets_more_room_and_nothing_cut_off_is_cached(service, images):
-    service.replies += [Answer("", cut_off=True, usage=(9, 4160)), Answer("a red", cut_off=True), "red paint"]
+    service.replies += [
+        Answer("", cut_off=True, usage=(9, 4160)),
+        Answer("a red", cut_off=True, thought="Hm."),
+        "red paint",
+    ]
     assert [(x.text, x.output_tokens) for x in describe("openai:a", images[:1])] == [
         ("", 4160),
         ("a red", 20),
@@ -110,6 +114,28 @@ def test_captions_that_were_paid_for_arrive_before_anothers_failure(service, ima
         for reply in open_captioner("openai:a", lambda: "cpu").describe(images, TASK):
             arrived.add(reply.text)
     assert arrived == {"green", "blue"}
+
+
+def test_a_thought_that_was_cut_off_is_no_caption(service, spec, images):
+    service.replies += [Answer("The user wants me to", cut_off=True, usage=(9, 4160)), "red paint"]
+    assert [reply.text for reply in describe(spec, images[:1])] == ["", "red paint"]
+
+
+@pytest.mark.parametrize("size", [(3000, 10), (2, 450), (1, 20_000), (1, 1)])
+def test_an_image_of_any_shape_gets_a_caption(tiny_vlm, tmp_path, size):
+    Image.new("RGB", size, "red").save(tmp_path / "strip.png")
+    [reply] = describe(tiny_vlm, [tmp_path / "strip.png"])
+    assert reply.output_tokens > 0
+
+
+def test_a_thin_image_is_sent_whole_and_with_no_colour_added(service, tmp_path):
+    strip = Image.new("RGB", (3000, 10), "red")
+    strip.paste("blue", (2700, 0, 3000, 10))
+    strip.save(tmp_path / "strip.png")
+    describe("openai:a", [tmp_path / "strip.png"])
+    sent = Image.open(io.BytesIO(sent_bytes(service.requests[0])))
+    assert sent.size == (512, 32)
+    assert [*sent.getpixel((0, 0)), *sent.getpixel((511, 31))] == pytest.approx([255, 0, 0, 0, 0, 255], abs=5)
 
 
 def test_a_text_model_is_refused_as_a_captioner(tiny_folder: Path, images):

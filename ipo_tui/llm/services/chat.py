@@ -1,17 +1,26 @@
 """One chat call in each service's protocol, through its own SDK."""
 
 import base64
+import re
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import msgspec
 
 from ipo_tui.llm.specs import api_key, base_url, is_own_url
-from ipo_tui.prompts.protocols import Reply
+from ipo_tui.prompts.protocols import OPEN, ContextOverflow, Reply
 
 T = TypeVar("T")
+
+MAX_BYTES = 4_000_000  # of a response; 65,536 tokens of text are about 0.3 MB
+_SMALLEST_WINDOW = 256  # tokens; a lower count for a long prompt is a server's placeholder
+# Ollama cuts a prompt to its window or to half of it, give or take the few tokens that it keeps in front.
+_OLLAMA_CUTS = {2**power + kept for power in range(11, 19) for kept in range(-1, 4)}
+_WORD_OR_NUMBER = re.compile(r"[^\W\d_]+|\d{1,3}")  # each takes a token at least
+_BEGINS_AS_ANSWER = re.compile(rf"\s*(```\w*\s*)?{OPEN}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -31,8 +40,23 @@ class NoReply(Exception):
         self.body = body
 
 
+class TooLarge(Exception):
+    """A response of over `MAX_BYTES`, whatever its status. The rest of it was not read."""
+
+
+class PromptCut(ContextOverflow):
+    """The server answered a part of the prompt. `spent` has the token counts, and no text."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(
+            f"The server read only {reply.input_tokens:,} tokens of the request; "
+            "give it a larger context window, as with OLLAMA_CONTEXT_LENGTH"
+        )
+        self.spent = replace(reply, text="", cut_off=True, refused=False)
+
+
 class Chat(Protocol):
-    """Raises the errors of the SDK and of its HTTP client, `NoReply` and `TimeoutError`."""
+    """Raises the errors above, those of the SDK and of its HTTP client, and `TimeoutError`."""
 
     sdk: Any
 
@@ -51,6 +75,8 @@ class _Part(msgspec.Struct):
 class _Message(msgspec.Struct):
     content: str | list[_Part] | None = None
     refusal: str | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
 
 
 class _Choice(msgspec.Struct):
@@ -61,6 +87,7 @@ class _Choice(msgspec.Struct):
 class _Completion(msgspec.Struct):
     choices: list[_Choice]
     usage: Any = None
+    system_fingerprint: Any = None
 
     def __post_init__(self) -> None:
         if not self.choices:
@@ -73,6 +100,24 @@ class _AnthropicMessage(msgspec.Struct):
     usage: Any = None
 
 
+class _LeastReasoning:
+    """`--reasoning none`, as the first of `choices` that the model accepts. A refused request is free."""
+
+    def __init__(self, parameter: str, *choices: Mapping[str, Any]) -> None:
+        self._parameter, self._choices = parameter, choices
+        self._first = 0
+
+    def send(self, send: Callable[[Mapping[str, Any]], T], bad_request: type[Exception]) -> T:
+        for index in range(self._first, len(self._choices) - 1):
+            try:
+                return send(self._choices[index])
+            except bad_request as error:
+                if not re.search(rf"(?<![\w-]){self._parameter}(?![\w-])", str(error)):
+                    raise
+                self._first = index + 1
+        return send(self._choices[-1])
+
+
 class OpenAIChat:
     def __init__(self, model: str) -> None:
         import openai
@@ -80,7 +125,12 @@ class OpenAIChat:
         self.sdk: Any = openai
         self._model = model
         key = api_key("openai")[1] or "unused"  # the SDK wants one even where the server does not
-        self._client: Any = openai.OpenAI(api_key=key, base_url=base_url("openai"), max_retries=0)
+        self._client: Any = openai.OpenAI(
+            api_key=key, base_url=base_url("openai"), max_retries=0, http_client=_bounded_client(openai)
+        )
+        self._least_reasoning = _LeastReasoning(
+            "reasoning_effort", *({"reasoning_effort": each} for each in ("none", "minimal", "low")), {}
+        )
         # Ollama reads only the older name. OpenAI's reasoning models refuse it, behind a proxy too.
         self._older_name = not is_own_url("openai")
 
@@ -90,16 +140,21 @@ class OpenAIChat:
             pass
 
     def send(self, call: Call) -> Reply:
+        if call.reasoning == "none":
+            return self._least_reasoning.send(partial(self._send, call), self.sdk.BadRequestError)
+        return self._send(call, {} if call.reasoning == "auto" else {"reasoning_effort": call.reasoning})
+
+    def _send(self, call: Call, effort: Mapping[str, Any]) -> Reply:
         older_name = self._older_name
         try:
-            completion = self._complete(call, older_name)
+            completion = self._complete(call, effort, older_name)
         except self.sdk.BadRequestError as error:
             if not older_name or not _refuses_older_name(str(error)):
                 raise
             self._older_name = False
-            completion = self._complete(call, False)
+            completion = self._complete(call, effort, False)
         choice = completion.choices[0]
-        return Reply(
+        reply = Reply(
             0,
             _text(choice.message.content or choice.message.refusal or ""),
             _count(completion.usage, "prompt_tokens"),
@@ -107,8 +162,18 @@ class OpenAIChat:
             cut_off=choice.finish_reason == "length",
             refused=bool(choice.message.refusal) or choice.finish_reason == "content_filter",
         )
+        if is_own_url("openai"):
+            return reply
+        ollama = completion.system_fingerprint == "fp_ollama"
+        if _read_too_little(call, reply) or (ollama and reply.input_tokens in _OLLAMA_CUTS):
+            raise PromptCut(reply)
+        return (
+            reply
+            if choice.message.reasoning or choice.message.reasoning_content
+            else _with_thought_opened(reply)
+        )
 
-    def _complete(self, call: Call, older_name: bool) -> _Completion:
+    def _complete(self, call: Call, effort: Mapping[str, Any], older_name: bool) -> _Completion:
         images = [
             {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{_base64(each)}"}}
             for each in call.pictures
@@ -118,8 +183,8 @@ class OpenAIChat:
             messages=_messages(call.text, images),
             max_completion_tokens=call.max_tokens,
             max_tokens=call.max_tokens if older_name else self.sdk.omit,
-            reasoning_effort=self.sdk.omit if call.reasoning == "auto" else call.reasoning,
             timeout=call.timeout,
+            **effort,
         )
         return _read(response, _Completion, call.timeout)
 
@@ -136,6 +201,14 @@ class AnthropicChat:
             auth_token=key if variable == "ANTHROPIC_AUTH_TOKEN" else None,
             base_url=base_url("anthropic"),
             max_retries=0,
+            http_client=_bounded_client(anthropic),
+        )
+        # A model takes one of the two ways to turn thinking off, or neither.
+        self._least_reasoning = _LeastReasoning(
+            "thinking",
+            {"thinking": {"type": "disabled"}},
+            {"thinking": {"type": "between_tools"}},
+            {"output_config": {"effort": "low"}},
         )
 
     def look_up(self, timeout: float) -> None:
@@ -143,15 +216,16 @@ class AnthropicChat:
             pass
 
     def send(self, call: Call) -> Reply:
+        if call.reasoning == "none":
+            return self._least_reasoning.send(partial(self._send, call), self.sdk.BadRequestError)
+        level = "low" if call.reasoning == "minimal" else call.reasoning  # the least that the protocol has
+        return self._send(call, {} if level == "auto" else {"output_config": {"effort": level}})
+
+    def _send(self, call: Call, effort: Mapping[str, Any]) -> Reply:
         images = [
             {"type": "image", "source": {"type": "base64", "media_type": "image/jpeg", "data": _base64(each)}}
             for each in call.pictures
         ]
-        effort = {
-            "auto": {},
-            "none": {"thinking": {"type": "disabled"}},
-            "minimal": {"output_config": {"effort": "low"}},  # the least that the protocol has
-        }.get(call.reasoning, {"output_config": {"effort": call.reasoning}})
         response = self._client.messages.with_streaming_response.create(
             model=self._model,
             messages=_messages(call.text, images),
@@ -160,14 +234,57 @@ class AnthropicChat:
             **effort,
         )
         message = _read(response, _AnthropicMessage, call.timeout)
-        return Reply(
+        inputs = "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
+        reply = Reply(
             0,
             _text(message.content),
-            _count(message.usage, "input_tokens"),
+            sum(_count(message.usage, each) or 0 for each in inputs),
             _count(message.usage, "output_tokens"),
             cut_off=message.stop_reason in ("max_tokens", "model_context_window_exceeded"),
             refused=message.stop_reason == "refusal",
         )
+        if is_own_url("anthropic"):
+            return reply
+        if _read_too_little(call, reply):
+            raise PromptCut(reply)
+        return (
+            reply if any(part.type == "thinking" for part in message.content) else _with_thought_opened(reply)
+        )
+
+
+def _read_too_little(call: Call, reply: Reply) -> bool:
+    """Whether the server counted fewer tokens than the prompt has words and numbers."""
+    return _SMALLEST_WINDOW <= (reply.input_tokens or 0) < len(_WORD_OR_NUMBER.findall(call.text))
+
+
+def _with_thought_opened(reply: Reply) -> Reply:
+    """Puts `<think>` before a cut-off reply that may be nothing but a thought.
+
+    Some chat templates open the thought themselves, so one that never ends arrives with no tag. A reply is
+    taken for an answer if it has a thought's tag to say where that is, or begins as an answer does.
+    """
+    if reply.cut_off and reply.answer and not reply.marks_thought and not _BEGINS_AS_ANSWER.match(reply.text):
+        return replace(reply, text=f"<think>{reply.text}")
+    return reply
+
+
+def _bounded_client(sdk: Any) -> Any:
+    """The SDK's HTTP client, which raises `TooLarge`. The SDKs read an error's body whole by themselves."""
+
+    def bound(response: Any) -> None:
+        unbounded = response.iter_bytes
+
+        def iter_bytes(chunk_size: int | None = None) -> Iterator[bytes]:
+            size = 0
+            for chunk in unbounded(chunk_size):
+                if (size := size + len(chunk)) > MAX_BYTES:
+                    response.close()
+                    raise TooLarge
+                yield chunk
+
+        response.iter_bytes = iter_bytes
+
+    return sdk.DefaultHttpxClient(event_hooks={"response": [bound]})
 
 
 def _refuses_older_name(message: str) -> bool:

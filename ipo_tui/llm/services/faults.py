@@ -12,13 +12,18 @@ from urllib.parse import urlsplit
 import msgspec
 
 from ipo_tui.errors import UserError
+from ipo_tui.llm.services.chat import Call
 from ipo_tui.llm.specs import api_key, base_url, is_own_url, redact, split_spec
 from ipo_tui.prompts.protocols import ContextOverflow, PicturesRefused
 
+_SAFETY_CODES = ("content_policy_violation", "content_filter", "moderation_blocked")
+# Most servers have one status and one type for all that is wrong with a request, so only their words tell
+# its faults apart. llama.cpp and Ollama give some of them a 500, OpenRouter a 404, and gateways a 200.
+_UNSPECIFIC_STATUSES = (200, 400, 404, 422, 500)
 # As OpenAI, Anthropic, vLLM, Ollama, llama.cpp, LM Studio and TGI word them.
 _OVERFLOW = re.compile(
     r"context[ _](length|window|size|limit)|(prompt|input) is too long|maximum model length"
-    r"|too many tokens|max_model_len",
+    r"|too many tokens|max_model_len|at most [1-9]\d* image|too many images",
     re.IGNORECASE,
 )
 _ALLOWANCE = re.compile(
@@ -26,7 +31,17 @@ _ALLOWANCE = re.compile(
     r"|in the completion|output tokens",
     re.IGNORECASE,
 )
-_PICTURES = re.compile(r"image|vision|multi-?modal|text-only|content.*string", re.IGNORECASE)
+# Each says that the model takes no image at all, and not that one image failed.
+_TEXT_ONLY = re.compile(
+    r"(not|n't|no endpoints found that) (support|accept) (images?|image_url|vision|multi-?modal)"
+    r"( (inputs?|content|requests))?(?! ?\w)"
+    r"|\b(images|image inputs?|image_url|vision)\W? (is |are )?(not|only) supported"
+    r"|not a (multi-?modal|vision) model|text-only|at most 0 image|missing data required for image input"
+    r"|(unknown variant|unsupported content part type)\W+image_url|content\W? must be a string",
+    re.IGNORECASE,
+)
+# A request over a minute's whole quota has the status, type and code of one that only has to wait.
+_QUOTA = re.compile(r"Limit:? (\d+), Requested:? (\d+)")
 
 
 class TransientError(Exception):
@@ -52,12 +67,12 @@ def unreachable(spec: str) -> UserError:
     return UserError(f"Cannot reach the LLM server at {host(spec)}; {advice}.")
 
 
-def read_status(spec: str, error: Any, pictures: bool = False) -> Exception:
-    """What to raise for either SDK's `APIStatusError` from a chat call."""
-    return _fault(spec, error.status_code, error.body, pictures, _retry_after(error.response.headers))
+def read_status(spec: str, error: Any, call: Call | None = None) -> Exception:
+    """What to raise for either SDK's `APIStatusError`."""
+    return _fault(spec, error.status_code, error.body, call, _retry_after(error.response.headers))
 
 
-def read_body(spec: str, body: bytes, pictures: bool) -> Exception:
+def read_body(spec: str, body: bytes, call: Call) -> Exception:
     """What to raise for status 200 without a reply. Gateways report errors so, and proxies send a page."""
     try:
         document = msgspec.json.decode(body)
@@ -68,10 +83,10 @@ def read_body(spec: str, body: bytes, pictures: bool) -> Exception:
     if not isinstance(document, dict) or not document.get("error"):
         return TransientError("sends malformed replies", words=_details(body.decode())[1])
     code = _details(document)[0]
-    return _fault(spec, int(code) if re.fullmatch(r"[45]\d\d", code) else 200, document, pictures, None)
+    return _fault(spec, int(code) if re.fullmatch(r"[45]\d\d", code) else 200, document, call, None)
 
 
-def _fault(spec: str, status: int, body: object, pictures: bool, retry_after: float | None) -> Exception:
+def _fault(spec: str, status: int, body: object, call: Call | None, retry_after: float | None) -> Exception:
     code, message = _details(body)
     provider, model = split_spec(spec)
     if status == 401:  # the server's own words may quote a part of the key
@@ -80,12 +95,11 @@ def _fault(spec: str, status: int, body: object, pictures: bool, retry_after: fl
         return UserError(f"{host(spec)} {cause}; set {variable} to a valid one.")
     if status == 402 or code == "insufficient_quota":
         return UserError(f"The account at {host(spec)} is out of credit; add some, or choose another LLM.")
-    if status != 429 and _ALLOWANCE.search(message):
-        return AllowanceRefused(f"The request does not fit {model}: {message}")
-    if status == 413 or (status != 429 and _OVERFLOW.search(f"{code} {message}")):
-        return ContextOverflow(f"The request does not fit {model}: {message}")
-    if pictures and status != 429 and _PICTURES.search(_without(model, message)):
-        return PicturesRefused(message)
+    if code in _SAFETY_CODES:
+        advice = "try --pictures off" if call and call.pictures else "reword the task or the note"
+        return UserError(f"The content filter of {host(spec)} refused the request ({message}); {advice}.")
+    if call and (mendable := _mendable(model, status, code, message, call)):
+        return mendable
     if status in (200, 408, 409, 429) or status >= 500:
         predicate = "limits the rate of requests" if status == 429 else "reports an error"
         return TransientError(predicate + f" ({status})" * (status != 200), retry_after, message)
@@ -95,6 +109,21 @@ def _fault(spec: str, status: int, body: object, pictures: bool, retry_after: fl
     return UserError(
         f"{host(spec)} turned down the request ({status}: {message}); check that {model} can serve it."
     )
+
+
+def _mendable(model: str, status: int, code: str, message: str, call: Call) -> Exception | None:
+    """The fault, if the caller can mend it with a shorter reply, a shorter prompt or no pictures."""
+    too_long = f"The request does not fit {model}: {message}"
+    if status in (413, 429) and (quota := _QUOTA.search(message)):
+        excess = int(quota[2]) - int(quota[1])  # the tokens allowed for the reply count toward it
+        if excess > 0:
+            return AllowanceRefused(too_long) if excess < call.max_tokens else ContextOverflow(too_long)
+    words = _without(model, message) if status in _UNSPECIFIC_STATUSES else ""
+    if _ALLOWANCE.search(words):
+        return AllowanceRefused(too_long)
+    if status == 413 or _OVERFLOW.search(code) or _OVERFLOW.search(words):
+        return ContextOverflow(too_long)
+    return PicturesRefused(message) if call.pictures and _TEXT_ONLY.search(words) else None
 
 
 def is_conclusive(spec: str, error: Any) -> bool:

@@ -10,7 +10,16 @@ from functools import cached_property, partial
 from ipo_tui.errors import Cancelled, UserError
 from ipo_tui.llm.allowance import FIRST, Allowance
 from ipo_tui.llm.services import faults
-from ipo_tui.llm.services.chat import AnthropicChat, Call, Chat, NoReply, OpenAIChat
+from ipo_tui.llm.services.chat import (
+    MAX_BYTES,
+    AnthropicChat,
+    Call,
+    Chat,
+    NoReply,
+    OpenAIChat,
+    PromptCut,
+    TooLarge,
+)
 from ipo_tui.llm.specs import redact, split_spec
 from ipo_tui.prompts.protocols import Ask, ContextOverflow, Effort, Progress, Reply
 from ipo_tui.waiting import wait_for
@@ -55,7 +64,7 @@ class ServiceLLM:
         count: int,
         run: Callable[[Callable[[threading.Event], Reply]], Reply],
     ) -> Iterator[Reply]:
-        """Every reply that is paid for: any that ran out while reasoning, and then the answer."""
+        """Every reply that is paid for: any that hold no answer, and then the answer."""
         effort = self._effort()
         allowance = Allowance(self._model, effort.reply_tokens, count, self._allowances.get(effort))
         while True:
@@ -64,6 +73,9 @@ class ServiceLLM:
                 reply = run(
                     partial(self.send, Call(text, pictures, allowance.tokens, effort.reasoning, seconds))
                 )
+            except PromptCut as cut:
+                yield cut.spent
+                raise
             except ContextOverflow as overflow:  # servers count the room for the reply against the window too
                 shrunk = allowance.shrink()
                 if shrunk and isinstance(overflow, faults.AllowanceRefused):
@@ -110,9 +122,11 @@ class ServiceLLM:
         try:
             return chat.send(call)
         except chat.sdk.APIStatusError as error:
-            raise faults.read_status(self.spec, error, bool(call.pictures)) from None
+            raise faults.read_status(self.spec, error, call) from None
         except NoReply as error:
-            raise faults.read_body(self.spec, error.body, bool(call.pictures)) from None
+            raise faults.read_body(self.spec, error.body, call) from None
+        except TooLarge:
+            raise self._too_large() from None
         except (chat.sdk.APITimeoutError, httpx2.TimeoutException, TimeoutError):
             raise _TimedOut(f"gives no answer within {call.timeout:g} s") from None
         except (chat.sdk.APIConnectionError, httpx2.RequestError):
@@ -129,6 +143,14 @@ class ServiceLLM:
             # A server that took the connection may only be busy, or deaf on this route.
             if type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
                 raise faults.unreachable(self.spec) from None
+        except TooLarge:
+            raise self._too_large() from None
+
+    def _too_large(self) -> UserError:
+        return UserError(
+            f"{faults.host(self.spec)} sent over {MAX_BYTES / 1e6:g} MB, the most that a reply may have, "
+            "and none of it was kept; check the server."
+        )
 
 
 class _TimedOut(faults.TransientError):
