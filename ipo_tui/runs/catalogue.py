@@ -18,6 +18,7 @@ from ipo_tui.paths import runs_folder
 from ipo_tui.runs.folder import NAME, RunFolder
 from ipo_tui.runs.overview import store_overview
 from ipo_tui.store.history_file import read_history
+from ipo_tui.store.ownership import STRANGER, Owner, owner_here
 
 
 @dataclass(frozen=True)
@@ -61,14 +62,18 @@ def free_name(stem: str) -> str:
     return next(name for name in names if not (runs_folder() / name).exists())
 
 
-def add_run(name: str, records: Sequence[Record]) -> RunFolder:
-    """Built under a hidden name and then moved, so a run is there whole or not at all."""
+def add_run(name: str, records: Sequence[Record], owner: Owner | None = None) -> RunFolder:
+    """Built under a hidden name and then moved, so a run is there whole or not at all.
+
+    `owner` is by default this user. The run of any other loses its services.
+    """
     check_name(name)
     staged = RunFolder(Path(tempfile.mkdtemp(prefix=".", dir=runs_folder())))
     try:
         with closing(staged.open()) as database:
             database.append(records)
-            store_overview(database, fold(records))
+            database.set_owner(owner or owner_here())
+            store_overview(database, fold([*records, *database.records(records[-1].seq)]))
         return RunFolder(staged.path.rename(runs_folder() / name))
     except OSError:
         check_name(name)  # another process may have taken it meanwhile
@@ -77,11 +82,11 @@ def add_run(name: str, records: Sequence[Record]) -> RunFolder:
         shutil.rmtree(staged.path, ignore_errors=True)
 
 
-def add_numbered(stem: str, records: Sequence[Record]) -> RunFolder:
+def add_numbered(stem: str, records: Sequence[Record], owner: Owner | None = None) -> RunFolder:
     """Under the first free number, though other processes want one too."""
     while True:
         with suppress(_Taken):
-            return add_run(free_name(stem), records)
+            return add_run(free_name(stem), records, owner)
 
 
 def fork_run(source: str, records: Sequence[Record], name: str | None = None) -> RunFolder:
@@ -91,8 +96,19 @@ def fork_run(source: str, records: Sequence[Record], name: str | None = None) ->
     added = [
         Record(last.seq + offset, time.time(), last.step, event) for offset, event in enumerate(events, 1)
     ]
-    whole = [*records, *added]
-    return add_numbered(f"{source}-fork", whole) if name is None else add_run(name, whole)
+    whole, owner = [*records, *added], _owner_of(source, records)
+    return add_numbered(f"{source}-fork", whole, owner) if name is None else add_run(name, whole, owner)
+
+
+def _owner_of(source: str, records: Sequence[Record]) -> Owner:
+    """This user, unless the records come from a history file or end before the run was adopted."""
+    try:
+        folder = RunFolder.named(source)
+    except UserError:
+        return STRANGER
+    with closing(folder.reader()) as database:
+        owner, stored = database.owner() or owner_here(), database.records()
+    return owner if len(records) >= owner.adopted_at and stored[: len(records)] == list(records) else STRANGER
 
 
 def through_step(records: Sequence[Record], step: int) -> list[Record]:
@@ -104,10 +120,11 @@ def through_step(records: Sequence[Record], step: int) -> list[Record]:
 
 
 def import_run(path: Path, name: str | None = None) -> RunFolder:
+    """The run in a history file, with every record, and without the services that it names."""
     own, records = read_history(path)
     if name is not None:
-        return add_run(name, records)
+        return add_run(name, records, STRANGER)
     if NAME.fullmatch(own):
         with suppress(_Taken):
-            return add_run(own, records)
-    return add_numbered(own, records)
+            return add_run(own, records, STRANGER)
+    return add_numbered(own, records, STRANGER)

@@ -1,4 +1,4 @@
-"""A run's SQLite file: its records, its commands and a small table of live values."""
+"""A run's SQLite file: its records, its commands, the prompts' statuses and a few live values."""
 
 import shutil
 import sqlite3
@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,31 +17,43 @@ from sqlite_utils import Database
 from ipo_tui.errors import Cancelled, Unwritable, UserError
 from ipo_tui.history.codec import COMMANDS, EVENTS, VERSION
 from ipo_tui.history.commands import Ack, Command
-from ipo_tui.history.events import Record
+from ipo_tui.history.events import Record, Redone, Undone
+from ipo_tui.history.fold import advance, fold
+from ipo_tui.history.state import RunState
+from ipo_tui.store.ownership import Owner, owner_here, without_services
 from ipo_tui.store.schema import MIGRATIONS
 
 T = TypeVar("T")
 
 OLDEST_SQLITE = (3, 26, 0)  # RHEL 8's. No statement may need a later one.
 _WITHDRAWN = Ack(error="The command was interrupted.")
+_OWNER = "owner"
 
 
 class RunDatabase:
     """One connection, which threads take turns on."""
 
     def __init__(self, path: Path, detached: bool = False) -> None:
-        """`detached` reads the files as they are, with no lock and no shared memory, and writes nothing."""
+        """Migrates an older file, and adopts one that was copied from another home folder.
+
+        `detached` reads the files as they are, with no lock and no shared memory, and writes nothing.
+        """
         self._path = path
         self.folder = path.parent
         self.closing = ExitStack()  # what is held for as long as the connection
         self._lock = threading.RLock()
+        self._state: RunState | None = None  # folded at the first write, for the statuses
         # SQLite gives its journal files the mode of the database.
         if not path.exists():
             path.touch(mode=0o600)
         with self._explained(), ExitStack() as opening:
             connection = opening.enter_context(closing(_connect(path, detached)))
             self._db = Database(connection, execute_plugins=False)
-            self._migrate()
+            outdated = self._lacks_migrations()
+            if not detached:
+                if outdated:
+                    self._migrate()
+                self._adopt()
             opening.pop_all()
 
     def close(self) -> None:
@@ -66,16 +79,20 @@ class RunDatabase:
     def append(self, records: Sequence[Record], done: tuple[int, Ack] | None = None) -> None:
         """Commit the records, and with them the acknowledgement of the command that made them."""
         with self._writing():
-            for record in records:
-                kind, payload = EVENTS.encode(record.event)
-                self._db.execute(
-                    "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)",
-                    [record.seq, record.time, record.step, kind, VERSION, payload],
-                )
+            self._insert(records)
             if done:
                 if self.is_withdrawn(done[0]):
                     raise Cancelled
                 self._db.execute("UPDATE commands SET ack = ? WHERE id = ?", [_json(done[1]), done[0]])
+
+    def owner(self) -> Owner | None:
+        """A file from before owners were stored has none until it is migrated, and is then this user's."""
+        return self.get(_OWNER, Owner)
+
+    def set_owner(self, owner: Owner) -> None:
+        """A run whose owner is not this user is adopted at once."""
+        self.put(_OWNER, owner)
+        self._adopt()
 
     def send(self, command: Command) -> int:
         sql = "INSERT INTO commands (time, kind, payload) VALUES (?, ?, ?)"
@@ -128,14 +145,72 @@ class RunDatabase:
     def has(self, prefix: str) -> bool:
         return bool(self._query("SELECT 1 FROM live WHERE key GLOB ?", f"{prefix}*"))
 
-    def _migrate(self) -> None:
+    def _lacks_migrations(self) -> bool:
         applied = {each.name for each in MIGRATIONS.applied(self._db)}
         if applied - _known_migrations():
             raise UserError(f"A newer ipo-tui wrote {self._path}; upgrade to open it.")
-        if _known_migrations() - applied:
-            self._db.enable_wal()
-            with self._writing():
-                MIGRATIONS.apply(self._db)
+        return applied != _known_migrations()
+
+    def _migrate(self) -> None:
+        self._db.enable_wal()
+        with self._writing():
+            MIGRATIONS.apply(self._db)
+            if self.last_seq():
+                self._fold()
+                self._db.execute("INSERT OR IGNORE INTO live VALUES (?, ?)", [_OWNER, _json(owner_here())])
+
+    def _adopt(self) -> None:
+        """Makes someone else's run this user's: it loses its services, and commands that still wait."""
+        if not self._is_foreign():
+            return
+        with self._writing():
+            if not self._is_foreign():  # another process was quicker
+                return
+            state = self._fold()
+            if change := without_services(state.settings):
+                self._insert([Record(state.last.seq + 1, time.time(), len(state.steps), change)])
+            self._db.execute("UPDATE commands SET ack = ? WHERE ack IS NULL", [_json(_WITHDRAWN)])
+            owner = _json(owner_here(state.last.seq))
+            self._db.execute("UPDATE live SET value = ? WHERE key = ?", [owner, _OWNER])
+
+    def _is_foreign(self) -> bool:
+        owner = self.owner()
+        return owner is not None and not owner.is_here
+
+    def _insert(self, records: Sequence[Record]) -> None:
+        for record in records:
+            kind, payload = EVENTS.encode(record.event)
+            self._db.execute(
+                "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)",
+                [record.seq, record.time, record.step, kind, VERSION, payload],
+            )
+        if not records:
+            return
+        state = self._fold()
+        turned = [each.event.seq for each in records if isinstance(each.event, Undone | Redone)]
+        owner = self.owner() if turned else None
+        if owner and min(turned) <= owner.adopted_at and without_services(state.settings):
+            raise UserError(
+                "That would bring back a service or pictures that the run's last owner chose; "
+                "name your own with `ipo-tui resume --llm`."
+            )
+
+    def _fold(self) -> RunState:
+        """The state after all records. Stores the statuses that may have changed since the last call."""
+        if (state := self._state) is None:
+            state, steering, known = fold(self.records()), None, 0
+        else:
+            steering, known = state.steering, len(state.candidates)
+            for record in self.records(state.last.seq):
+                advance(state, record)
+        due = islice(state.candidates.values(), known if state.steering is steering else 0, None)
+        self._db.conn.executemany(
+            "INSERT INTO statuses VALUES (?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET status = excluded.status WHERE status != excluded.status",
+            [(each.id, state.status_of(each).value) for each in due],
+        )
+        self._state = state
+        return state
 
     def _query(self, sql: str, *parameters: object) -> list[Any]:
         with self._lock, self._explained():
@@ -146,8 +221,12 @@ class RunDatabase:
         # A deferred transaction cannot wait for another writer once it has read.
         with self._lock, self._explained():
             self._db.execute("BEGIN IMMEDIATE")
-            with self._db.conn:
-                yield
+            try:
+                with self._db.conn:
+                    yield
+            except BaseException:
+                self._state = None  # it may hold records that were rolled back
+                raise
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

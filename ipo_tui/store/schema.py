@@ -56,3 +56,44 @@ def m002_views(db: Database) -> None:
         FROM records WHERE kind = 'replied'
         """,
     )
+
+
+@MIGRATIONS()
+def m003_statuses_and_evaluations(db: Database) -> None:
+    """A status takes the whole fold to tell, so `RunDatabase` keeps it in a table as it appends."""
+    db.table("statuses").create({"id": int, "status": str}, pk="id", not_null={"status"})
+    db.execute("DROP VIEW prompts")
+    db.create_view(
+        "prompts",
+        """
+        SELECT seq AS id, step,
+            (SELECT group_concat(value, ' | ') FROM json_each(payload, '$.prompt_set.templates')) AS prompt,
+            json_array_length(payload, '$.prompt_set.sentences') AS sentences,
+            json_extract(payload, '$.score.accuracy') AS accuracy,
+            json_extract(payload, '$.score.loss') AS loss,
+            json_extract(payload, '$.origin') AS origin,
+            json_extract(payload, '$.status') AS first_status,
+            json_extract(payload, '$.reason') AS reason,
+            json_extract(payload, '$.context') AS context,
+            status
+        FROM records LEFT JOIN statuses ON statuses.id = seq WHERE kind = 'proposed'
+        """,
+    )
+    db.create_view(
+        "evaluations",
+        """
+        SELECT seq, step, time,
+            json_extract(value, '$.prompt') AS prompt,
+            json_extract(value, '$.base') AS base,
+            json_extract(value, '$.novel') AS novel,
+            json_extract(value, '$.h') AS h,
+            json_extract(value, '$.overall') AS overall,
+            json_extract(value, '$.balanced') AS balanced,
+            json_extract(value, '$.words_only.overall') AS words_only_overall,
+            json_extract(payload, '$.linear_head') AS linear_head,
+            json_extract(payload, '$.base_images') AS base_images,
+            json_extract(payload, '$.novel_images') AS novel_images,
+            nullif(json_extract(payload, '$.overrides'), '[]') AS overrides
+        FROM records, json_each(payload, '$.rows') WHERE kind = 'evaluated'
+        """,
+    )

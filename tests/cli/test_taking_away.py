@@ -117,9 +117,14 @@ def test_export_import_and_export_again_give_the_same_history(cli, service, tmp_
     cli.text("export", "r", tmp_path / "first.jsonl")
     assert cli.json("import", tmp_path / "first.jsonl")["name"] == "r-1"
     monkeypatch.setenv("IPO_TUI_HOME", str(tmp_path / "elsewhere"))
-    assert cli.json("import", tmp_path / "first.jsonl") == run
-    assert cli.text("export", "r", "-") == (tmp_path / "first.jsonl").read_text()
-    assert cli.json("resume", "r", "--steps", 3)["steps_done"] == 3
+    assert cli.json("import", tmp_path / "first.jsonl") == run | {
+        "settings": run["settings"] | {"llm": "none"}
+    }
+    assert (
+        cli.text("export", "r", "-").split("\n")[:-3]
+        == (tmp_path / "first.jsonl").read_text().split("\n")[:-2]
+    )
+    assert cli.json("resume", "r", "--steps", 3, "--llm", "openai:m")["steps_done"] == 3
 
 
 def test_a_truncated_file_imports_nothing(cli, tmp_path):

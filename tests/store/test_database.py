@@ -3,8 +3,10 @@ from contextlib import closing
 
 import pytest
 
-from ipo_tui.errors import UserError
+from ipo_tui.errors import Cancelled, UserError
 from ipo_tui.history.commands import Ack, Go, Pause
+from ipo_tui.history.events import Redone, Undone
+from ipo_tui.history.steering import Banned, Judged, Pinned, WordsBanned
 from ipo_tui.store.database import RunDatabase
 from tests.history.story import Story
 
@@ -49,6 +51,35 @@ def test_the_views_show_a_run_to_plain_sql(database, sql):
     ]
     assert sql("SELECT step, llm, text FROM meta_prompts") == [(1, "openai:m", "meta")]
     assert sql("SELECT step, text, input_tokens, output_tokens FROM replies") == [(1, "reply", 100, 20)]
+
+
+def test_the_prompts_view_follows_verdicts_bans_and_undo(database, sql):
+    story, stored = Story(), 3
+    first, second = (story.propose(text, 60, status="pending") for text in ("a <CLASS>", "an ÉLAN <CLASS>"))
+    verdict = len(story.records) + 1
+    for event, expected in [
+        (Pinned(first), ["pending", "pending"]),
+        (Judged(accept=(second,), reject=(first,)), ["rejected", "accepted"]),
+        (Undone(verdict + 1), ["pending", "pending"]),
+        (Redone(verdict + 1), ["rejected", "accepted"]),
+        (WordsBanned(("élan",)), ["rejected", "banned"]),
+        (Banned(first), ["banned", "banned"]),
+    ]:
+        story.add(event)
+        database.append(story.records[stored:])
+        stored = len(story.records)
+        assert [status for (status,) in sql("SELECT status FROM prompts")] == ["accepted", *expected]
+
+
+def test_records_that_were_rolled_back_leave_no_status_behind(database, sql):
+    lost, kept = Story(), Story()
+    lost.propose("a <CLASS>", 60)
+    kept.propose("a <CLASS>", 60, status="pending")
+    database.withdraw([command := database.send(Pause())])
+    with pytest.raises(Cancelled):
+        database.append(lost.records[3:], (command, Ack()))
+    database.append(kept.records[3:])
+    assert sql("SELECT id, status FROM prompts") == [(3, "accepted"), (4, "pending")]
 
 
 @pytest.mark.parametrize(

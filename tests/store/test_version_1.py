@@ -12,6 +12,7 @@ from ipo_tui.history.narration import narrate
 from ipo_tui.history.timeline import Timeline
 from ipo_tui.paths import runs_folder
 from ipo_tui.runs.folder import RunFolder
+from ipo_tui.store.database import RunDatabase
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 HISTORY = FIXTURES / "history-v1.jsonl"
@@ -49,13 +50,41 @@ def test_every_field_of_every_kind_of_record_is_kept(run, capsys):
     stored = records_in(HISTORY.read_text(encoding="utf-8"))
     assert {each["kind"] for each in stored} == set(KINDS.split())
     assert main(["export", "first", "-"]) == 0
-    assert holds(records_in(capsys.readouterr().out), stored)
+    assert holds(records_in(capsys.readouterr().out)[: len(stored)], stored)
 
 
-def test_the_run_shows_as_it_did(run, capsys):
+def test_the_run_shows_as_it_did_but_for_the_service_of_an_import(run, capsys, request):
     assert main(["show", "first", "--json"]) == 0
     then = json.loads((FIXTURES / "show-v1.json").read_text(encoding="utf-8"))
+    if request.node.callspec.params["run"] == "history":
+        then["settings"] |= {"llm": "none", "price": None}
+        del then["settings"]["captioner"]
     assert holds(json.loads(capsys.readouterr().out), then)
+
+
+def test_the_views_give_the_current_statuses_and_the_test_figures(run):
+    run.state()  # opening it migrates it
+    shown = json.loads((FIXTURES / "show-v1.json").read_text(encoding="utf-8"))["prompts"]
+    tests = [
+        x["payload"] for x in records_in(HISTORY.read_text(encoding="utf-8")) if x["kind"] == "evaluated"
+    ]
+    with closing(sqlite3.connect(run.database)) as connection:
+        statuses = connection.execute("SELECT id, status FROM prompts").fetchall()
+        figures = connection.execute("SELECT prompt, base, overall, base_images FROM evaluations").fetchall()
+    assert statuses == [(each["id"], each["status"]) for each in shown]
+    assert figures
+    assert figures == [
+        (x["prompt"], x["base"], x["overall"], y["base_images"]) for y in tests for x in y["rows"]
+    ]
+
+
+def test_a_database_that_cannot_be_written_is_read_without_its_migration(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "run.db")) as connection:
+        connection.executescript((FIXTURES / "run-v1.sql").read_text(encoding="utf-8"))
+    before = (tmp_path / "run.db").read_bytes()
+    with closing(RunDatabase(tmp_path / "run.db", detached=True)) as database:
+        assert len(database.records()) == len(records_in(HISTORY.read_text(encoding="utf-8")))
+    assert (tmp_path / "run.db").read_bytes() == before
 
 
 def test_every_moment_can_be_replayed_and_told(run):

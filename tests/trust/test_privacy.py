@@ -55,16 +55,13 @@ def test_a_crash_shows_its_traceback_without_the_key(service, tmp_path, monkeypa
         assert KEY not in output
 
 
-def test_sending_images_is_said_on_the_screen_and_to_whoever_resumes_an_imported_run(client, tmp_path):
+def test_sending_images_is_said_on_the_screen(client):
     run, said = client(captioner="openai:m", steps=1), "Training images are sent to openai:m"
     for _ in range(2):  # before the first step, and after it
         with screen("resume", "r") as opened:
             until(lambda: all(word.encode() in opened.shown for word in said.split()), opened.read)
         run.do(c.Go(auto=True))
         run.until_stopped()
-    ipo("export", "r", tmp_path / "r.jsonl")
-    ipo("import", tmp_path / "r.jsonl", "--name", "theirs")
-    assert said in ipo("resume", "theirs", "--headless").stderr
 
 
 class Trap:
