@@ -3,11 +3,13 @@
 import json
 import runpy
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
 from safetensors import safe_open
 
+from ipo_tui import api
 from ipo_tui.cli.main import main
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -25,6 +27,8 @@ def run_script(monkeypatch, capsys, script, *arguments):
 
 @pytest.fixture
 def printed(service, colours, tiny_clip, monkeypatch, capsys):
+    """With the upgrade step for a program that took the first release's default strategy."""
+    monkeypatch.setattr(api, "create", partial(api.create, strategy="ipo"))
     return json.loads(run_script(monkeypatch, capsys, FIXTURES / "program-v1.py", colours, tiny_clip))
 
 

@@ -7,18 +7,18 @@ from ipo_tui.cli.flags import given
 from ipo_tui.cli.output import Reporter, print_json, print_table, say
 from ipo_tui.experiments import formats
 from ipo_tui.experiments.launchers import Launcher, LocalLauncher, SlurmLauncher
-from ipo_tui.experiments.plan import Planned, Sweep, check_jobs, plan
+from ipo_tui.experiments.plan import Planned, Sweep, plan
 from ipo_tui.experiments.scheduling import failure, run_jobs
 from ipo_tui.experiments.table import tabulate
 from ipo_tui.exports.summary import Json
-from ipo_tui.runs.creation import disclosures
+from ipo_tui.runs.creation import checked, disclosures
 
 _WRITERS = {"markdown": formats.markdown, "csv": formats.csv, "latex": formats.latex}
 
 
 def main(args: Namespace) -> int:
     with Reporter() as reporter:
-        sweep = plan(args.file, given(args), None if args.report else reporter.note)
+        sweep = plan(args.file, given(args), None if args.report else reporter.note, reporter)
         if not args.report:
             _run(sweep, reporter)
         failed = [f"{job.run} failed. {cause}" for job in sweep.jobs if (cause := failure(job))]
@@ -42,7 +42,8 @@ def _run(sweep: Sweep, reporter: Reporter) -> None:
     jobs, file = sweep.jobs, sweep.file
     if not (due := [job for job in jobs if not job.finished]):
         return
-    check_jobs(due, reporter)
+    for job in due:
+        checked(job.settings)
     launcher: Launcher
     if file.slurm is None:
         launcher = LocalLauncher(file.parallel, all(job.settings.device == "cpu" for job in due))
@@ -54,13 +55,11 @@ def _run(sweep: Sweep, reporter: Reporter) -> None:
 
 
 def _job(planned: Planned) -> Json:
-    job = planned.job
-    results = [
-        {"set": name, "protocol": each.protocol, "rows": each.rows} for name, each in planned.results()
-    ]
+    job, found = planned.job, planned.results()
+    results = [{"set": name, "protocol": each.protocol, "rows": each.rows} for name, each in found]
     status = "finished" if job.finished else "failed" if failure(job) else "unfinished"
     return {
-        "run": job.run,
+        "run": found[0][1].run if found else job.run,
         "kind": job.kind,
         "variant": planned.variant,
         "status": status,

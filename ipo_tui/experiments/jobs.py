@@ -1,15 +1,17 @@
 """A sweep's jobs and their results, which are kept by what they depend on and shared between sweeps."""
 
-import hashlib
 import re
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
 from ipo_tui.errors import UserError
+from ipo_tui.experiments.inputs import Inputs, digest_of
+from ipo_tui.exports.short_paths import PATH_SETTINGS
 from ipo_tui.paths import sweeps_folder
+from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.scores import ModelFacts
 from ipo_tui.saving import save_whole
 from ipo_tui.settings import Settings
@@ -26,18 +28,36 @@ class Job:
     template: str | None = None  # the hand-written one
     updates: int | None = None  # of CoOp; None is its own schedule
     targets: tuple[Settings, ...] = ()  # the other sets that the result is tried on
+    inputs: tuple[str, ...] = ()  # the `Inputs.digest` of its own set, and then of each target
 
     @property
     def run(self) -> str:
-        """Without the targets, so that asking for transfer later repeats no search."""
+        """Without the targets, so that asking for transfer later repeats no search.
+
+        A run finds its files by their paths, so this name also depends on those.
+        """
         data = re.sub(r"[^\w.-]+", "-", Path(self.settings.dataset).name)[:30]
-        method = self.settings.strategy if self.kind == "search" else self.kind
-        facts = self.kind, _changed(self.settings), self.attempt, self.baselines, self.template, self.updates
-        return f"sweep-{data}-{method}-seed{self.settings.seed}-{_digest(facts)}"
+        paths = [getattr(self.settings, name) for name in PATH_SETTINGS]
+        return f"sweep-{data}-{self._named(self.inputs[:1], paths)}"
 
     @property
     def name(self) -> str:
-        return f"{self.run}-{_digest(list(map(_changed, self.targets)))}" if self.targets else self.run
+        """Of the results. It depends on what the files hold, and not on where they are."""
+        return f"sweep-{self._named(self.inputs, list(map(_portable, self.targets)))}"
+
+    def _named(self, *more: object) -> str:
+        method = self.settings.strategy if self.kind == "search" else self.kind
+        facts = self.kind, _portable(self.settings), self.attempt, self.baselines, self.template, self.updates
+        return f"{method}-seed{self.settings.seed}-{digest_of(facts, more)[:10]}"
+
+    def require_unchanged(self, progress: Progress) -> None:
+        """A job may wait for hours, and the results of other files must not be stored under its name."""
+        now = Inputs(progress)
+        for settings, planned in zip((self.settings, *self.targets), self.inputs, strict=False):
+            if now.digest(settings) != planned:
+                raise UserError(
+                    f"{settings.dataset}, its classes or a model changed during the sweep; sweep again."
+                )
 
     def file(self, ending: str) -> Path:
         return sweeps_folder() / f"{self.name}.{ending}"
@@ -90,14 +110,9 @@ class Result:
 
     protocol: Protocol
     rows: tuple[Measured, ...]
+    run: str  # which measured them
 
 
-def _changed(settings: Settings) -> dict[str, object]:
-    """Without the defaults, so that a setting of a later release renames no job."""
-    anywhere = replace(settings, device=Settings.device)
-    values = ((each, getattr(anywhere, each.name)) for each in fields(Settings))
-    return {each.name: value for each, value in values if value != each.default}
-
-
-def _digest(facts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()[:10]
+def _portable(settings: Settings) -> dict[str, object]:
+    """Without the device, and without the settings that `Inputs.digest` stands for."""
+    return {name: value for name, value in vars(settings).items() if name not in (*PATH_SETTINGS, "device")}

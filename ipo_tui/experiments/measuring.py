@@ -52,7 +52,7 @@ class _Tested:
         images = self.embedder.images(Path(self.selection.root), samples).clone()
         return images, torch.tensor([sample.label for sample in samples], device=images.device)
 
-    def result(self, rows: Sequence[Measured]) -> Result:
+    def result(self, rows: Sequence[Measured], run: str) -> Result:
         selection = self.selection
         test = sorted((each.digest, each.mask.digest if each.mask else each.label) for each in selection.test)
         protocol = Protocol(
@@ -67,7 +67,7 @@ class _Tested:
             {"ipo-tui": __version__, "python": platform.python_version()}
             | {name: version(name) for name in _LIBRARIES},
         )
-        return Result(protocol, tuple(rows))
+        return Result(protocol, tuple(rows), run)
 
 
 # From a set, and whether it is the job's own: the figures to record, and each method's row.
@@ -76,8 +76,10 @@ _Measure = Callable[[_Tested, bool], tuple[Evaluated, list[Measured]]]
 
 def measure(job: Job, progress: Progress) -> list[Result]:
     folder = RunFolder(runs_folder() / job.run)
-    if not folder.database.exists():
-        create_run(job.settings, select(job.settings, progress), job.run)
+    first = None if folder.database.exists() else select(job.settings, progress)
+    job.require_unchanged(progress)
+    if first:
+        create_run(job.settings, first, job.run)
     prompts = _baseline_prompts(job)
     _finish(folder, list(prompts.values()), progress)
     state = folder.state()
@@ -92,7 +94,7 @@ def measure(job: Job, progress: Progress) -> list[Result]:
         method = _fixed(prompts, "linear-head" in job.baselines)
     evaluated, rows = method(own, True)
     drive(folder, [evaluated])
-    results = [own.result(rows)]
+    results = [own.result(rows, job.run)]
     for settings in job.targets:
         selection = select(settings, progress, test_only=True)
         settings = selection.pixels.onto(settings)
@@ -101,7 +103,8 @@ def measure(job: Job, progress: Progress) -> list[Result]:
         )
         embedder = own.embedder if same_model else load_model(settings, progress)
         target = _Tested(settings, selection, embedder)
-        results.append(target.result(method(target, False)[1]))
+        results.append(target.result(method(target, False)[1], job.run))
+    job.require_unchanged(progress)
     return results
 
 

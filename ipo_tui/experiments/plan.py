@@ -2,29 +2,27 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
-from ipo_tui.datasets.catalog import Hints
 from ipo_tui.datasets.readers.known import known_set, meant_set, set_at
-from ipo_tui.datasets.readers.layouts import read_catalog
-from ipo_tui.datasets.segmentation.masked import read_masked
-from ipo_tui.datasets.selecting import classes_of, hints_of
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.downloads import download_if_missing
+from ipo_tui.experiments.inputs import Inputs
 from ipo_tui.experiments.jobs import Job, Result
 from ipo_tui.experiments.quoted import Quoted, read_quoted
 from ipo_tui.experiments.sweep_file import SweepFile, read_sweep_file
 from ipo_tui.paths import typed_path
-from ipo_tui.prompts.protocols import Progress
+from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import CLASS
 from ipo_tui.prompts.text import mend
-from ipo_tui.runs.creation import anchored, checked
+from ipo_tui.runs.creation import anchored
 from ipo_tui.runs.options import as_text, with_options
 from ipo_tui.runs.preset import PAPER
-from ipo_tui.settings import DEFAULT_LLM, SCORING, Settings
+from ipo_tui.settings import SCORING, Settings
 
 
 @dataclass(frozen=True)
@@ -53,34 +51,24 @@ class Sweep:
         return list({each.job.name: each.job for each in self.planned}.values())
 
 
-def plan(path: Path, flags: Mapping[str, str], note: Callable[[str], None] | None) -> Sweep:
-    """`flags` override the file. With `note`, missing sets are downloaded."""
+def plan(
+    path: Path, flags: Mapping[str, str], note: Callable[[str], None] | None, progress: Progress = silent
+) -> Sweep:
+    """`flags` override the file. With `note`, missing sets are downloaded. Every set is listed and hashed."""
     flagged = anchored(with_options(Settings(""), flags))  # their paths start here, and the file's there
     flags = {name: as_text(getattr(flagged, name)) for name in flags}
     try:
         file = read_sweep_file(path)
         with chdir(path.parent):
             quoted = read_quoted(typed_path(file.quoted), file.sets) if file.quoted else []
-            planned = tuple(dict.fromkeys(_Planner(file, flags, note).planned()))
+            drafts = list(dict.fromkeys(_Planner(file, flags, note).planned()))
+        digest = cache(Inputs(progress).digest)
+        planned = tuple(replace(each, job=_with_inputs(each.job, digest)) for each in drafts)
     except UserError as error:
         raise UserError(f"{path.name}: {error}") from None
     if not planned:
         raise UserError(f"{path.name} has no job; give it a set to search, or a baseline.")
     return Sweep(file, planned, tuple(quoted))
-
-
-def check_jobs(jobs: Iterable[Job], progress: Progress) -> None:
-    """Keys, layouts, masks and class names. No image is decoded and no model is loaded."""
-    by_data: dict[tuple[str, str, Hints], dict[tuple[str | None, str], Settings]] = {}
-    for job in jobs:
-        checked(job.settings)
-        for each in (job.settings, *job.targets):
-            by_data.setdefault((each.dataset, each.kind, hints_of(each)), {})[each.classes, each.novel] = each
-    for (dataset, kind, hints), variants in by_data.items():
-        masked = read_masked(dataset, progress) if kind == "segmentation" else None
-        catalog = masked.catalog if masked else read_catalog(dataset, progress, hints=hints)
-        for settings in variants.values():
-            classes_of(catalog, settings, masked)
 
 
 class _Planner:
@@ -130,7 +118,7 @@ class _Planner:
                     yield Planned(job, label, sets)
                 if name in searched:
                     label = _label({key: text for key, text in variant.items() if key != "strategy"})
-                    job = _done_before(Job("search", own, file.attempt, targets=(*targets,)))
+                    job = Job("search", own, file.attempt, targets=(*targets,))
                     searches.append(Planned(job, label, sets))
             yield from searches
 
@@ -162,18 +150,15 @@ def _check_kinds(kinds: set[str], file: SweepFile) -> None:
         raise UserError(f"{fitted[0]} learns from whole images, not from masks; drop it from `baselines`.")
 
 
-def _done_before(job: Job) -> Job:
-    """A job that names the small LLM has the results of one for which that was the default."""
-    default = replace(job, settings=replace(job.settings, llm="auto"))
-    if job.finished or job.settings.llm != DEFAULT_LLM:
-        return job
-    return default if any(each.protocol.settings.llm == DEFAULT_LLM for each in default.results()) else job
+def _with_inputs(job: Job, digest: Callable[[Settings], str]) -> Job:
+    return replace(job, inputs=tuple(map(digest, (job.settings, *job.targets))))
 
 
 def _for_scoring(settings: Settings) -> Settings:
     """Without what only a search reads, so that searches share their baselines."""
     kept = {name: getattr(settings, name) for name in SCORING}
-    return replace(Settings(settings.dataset, llm="none", captioner="none", steps=0), **kept)
+    idle = Settings(settings.dataset, llm="none", captioner="none", strategy="ipo", steps=0, residual=False)
+    return replace(idle, **kept)
 
 
 def _label(variant: Mapping[str, str]) -> str:

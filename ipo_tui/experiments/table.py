@@ -22,7 +22,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Row:
-    set: str | None  # None is the mean over all sets
+    set: str | None  # None is the mean over the sets; in a transfer, over the targets
     method: str
     quoted: bool
     seeds: tuple[int, ...]
@@ -49,7 +49,7 @@ def tabulate(sweep: Sweep) -> Table:
     sets = sweep.file.sets
     results = [(each, name, result) for each in sweep.planned for name, result in each.results()]
     found: dict[str, dict[_Key, _BySeed]] = {name: {} for name in sets}
-    transferred: dict[tuple[str, _Key], _Key] = {}  # a source's own row stands in for its transfer to itself
+    sources: dict[_Key, str] = {}  # of the rows that were transferred
     for planned, name, result in sorted(results, key=lambda each: each[1] != each[0].sets[0]):  # own first
         source = planned.sets[0]
         for figures in result.rows:
@@ -57,12 +57,12 @@ def tabulate(sweep: Sweep) -> Table:
             key = method if name == source else f"{method}, from {source}", False
             found[name].setdefault(key, {})[planned.job.settings.seed] = figures
             if name != source:
-                transferred[source, key] = method, False
+                sources[key] = source
     for each in sweep.quoted:
         found[each.set][each.figures.method, True] = {None: each.figures}
     rows = [_row(name, key, by_seed) for name in sets for key, by_seed in found[name].items()]
     for key in dict.fromkeys(key for name in sets for key in found[name]) if len(sets) > 1 else ():
-        parts = [found[name].get(transferred.get((name, key), key), {}) for name in sets]
+        parts = [found[name].get(key, {}) for name in sets if name != sources.get(key, _only_source(sweep))]
         seeds = [seed for seed in parts[0] if all(seed in each for each in parts)]
         if seeds:
             rows.append(_row(None, key, {seed: _mean([each[seed] for each in parts]) for seed in seeds}))
@@ -70,6 +70,12 @@ def tabulate(sweep: Sweep) -> Table:
     notes = tuple(dict.fromkeys(short_message(each, paths) for each in _notes(sweep, results)))
     holds_out = any(result.protocol.novel for _, _, result in results)
     return Table(sweep.file.title, tuple(rows), notes, accuracy_name(sweep.metric), holds_out)
+
+
+def _only_source(sweep: Sweep) -> str | None:
+    """The one set that results are transferred from. No mean includes it, so that all rows compare."""
+    sources = {each.sets[0] for each in sweep.planned if each.job.targets}
+    return sources.pop() if len(sources) == 1 else None
 
 
 def _mean(parts: Sequence[Measured]) -> Measured:
@@ -94,6 +100,10 @@ def _notes(sweep: Sweep, results: _Results) -> Iterator[str]:
     protocols = [(name, result.protocol) for _, name, result in results]
     if models := dict.fromkeys(f"{each.settings.model} in {each.model.precision}" for _, each in protocols):
         yield f"Scored with {', '.join(models)}."
+    if source := _only_source(sweep):
+        yield f"Means leave out {source}, the source of the transfer."
+    elif any(job.targets for job in sweep.jobs):
+        yield "The mean of a transferred result leaves out its source."
     chosen = (
         result.protocol.settings.llm
         for each, name, result in results

@@ -52,6 +52,7 @@ def sweep_file(tmp_path, tiny_clip, colours):
         device = "cpu"
         precision = "fp32"
         llm = "none"
+        strategy = "ipo"
         shots = 4
         steps = 1
         novel = "half"

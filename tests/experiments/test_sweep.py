@@ -7,8 +7,12 @@ from statistics import fmean, stdev
 import pytest
 import torch
 
+from ipo_tui.experiments.jobs import Measured, Protocol, Result
 from ipo_tui.experiments.plan import plan
+from ipo_tui.experiments.table import tabulate
 from ipo_tui.runs.folder import RunFolder
+from tests.datasets.colours import colour_folders
+from tests.history.story import FACTS
 from tests.llm.loopback import Status
 
 BASE, NOVEL = ["blue", "green"], ["red", "yellow"]
@@ -76,9 +80,28 @@ def test_transfer_tries_each_result_on_the_other_sets_and_repeats_no_search(
     rows = rows_of(cli.json("sweep", file))
     assert len(service.requests) == asked
     [there] = cli.json("eval", file.parent / "six", "--run", run, "--novel", "half")["results"][-1:]
-    own, moved = rows["four", "ipo"], rows["six", "ipo, from four"]
+    moved = rows["six", "ipo, from four"]
     assert (moved["base"]["mean"], moved["novel"]["mean"]) == (there["base"], there["novel"])
-    assert rows[None, "ipo, from four"]["base"]["mean"] == fmean([own["base"]["mean"], there["base"]])
+
+
+@pytest.mark.parametrize(
+    ("searched", "means"),
+    [
+        ('["four"]', {"plain": 65, "ipo, from four": 65}),
+        ('["four", "six"]', {"plain": 140 / 3, "ipo, from four": 65, "ipo, from six": 50}),
+    ],
+)
+def test_the_mean_of_a_transfer_is_that_of_the_targets(sweep_file, tmp_path, searched, means):
+    colour_folders(tmp_path / "five", 5)
+    text = f'sets = ["four", "six", "five"]\nsearch = {searched}\ntransfer = true\nbaselines = ["plain"]'
+    sweep, figures = plan(sweep_file(text), {}, None), {"four": 10, "six": 40, "five": 90}
+    for each in sweep.planned:
+        protocol = Protocol(each.job.settings, FACTS, "cpu", None, "", {}, (), (), {})
+        method = "ipo" if each.job.kind == "search" else "plain"
+        each.job.store([Result(protocol, (Measured(method, "", figures[x]),), "") for x in each.sets])
+    assert {row.method: row.base.mean for row in tabulate(sweep).rows if row.set is None} == pytest.approx(
+        means
+    )
 
 
 def test_a_failed_job_does_not_stop_the_rest_and_is_tried_again(cli, launcher, sweep_file, service):
@@ -157,10 +180,12 @@ def test_a_file_saved_on_windows_plans_the_same_jobs(sweep_file):
         ("reduced", 18),
     ],
 )
-def test_the_shipped_files_plan_their_searches(coop_data, name, searches):
+def test_the_shipped_files_plan_their_searches(coop_data, name, searches, monkeypatch):
+    monkeypatch.setattr("ipo_tui.experiments.plan.Inputs.digest", lambda self, settings: repr(settings))
     sweep = plan(Path(__file__).parents[2] / "sweeps" / f"{name}.toml", {}, None)
     found = [job.settings for job in sweep.jobs if job.kind == "search"]
     assert len(found) == searches
+    assert {(each.strategy, each.shots in (1, 16)) for each in found} == {("ipo", True)}
     assert {(each.model, bool(each.task)) for each in found} == {
         ("siglip" if name == "reduced" else "clip", True)
     }
