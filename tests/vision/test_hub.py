@@ -37,6 +37,8 @@ class Hub(BaseHTTPRequestHandler):
         elif path.startswith("/api/"):
             files = [{"rfilename": name, "size": len(content)} for name, content in FILES.items()]
             body = json.dumps({"id": "owner/model", "sha": COMMIT, "siblings": files}).encode()
+        elif path.rsplit("/", 1)[1] not in FILES:
+            status, headers, body = 404, headers | {"X-Error-Code": "EntryNotFound"}, b""
         else:
             body = FILES[path.rsplit("/", 1)[1]]
         self.send_response(status)
@@ -121,11 +123,14 @@ def test_a_cache_with_the_weights_alone_is_completed(hub):
     assert sorted(file.name for file in folder.iterdir()) == ["config.json", "model.bin"]
 
 
-def test_a_tag_whose_tokenizer_is_on_the_hub_loads_again_with_no_request(hub, tmp_path, monkeypatch):
+def test_a_tag_whose_tokenizer_is_on_the_hub_with_no_model_config_loads_again_with_no_request(
+    hub, tmp_path, monkeypatch
+):
     tiny_transformers(tmp_path / "tokenizer", "clip")
     saved = tiny_open_clip(tmp_path / "model", text={"hf_tokenizer_name": "owner/model-tokenizer"})
     for file in (*tmp_path.glob("tokenizer/tokenizer*"), *tmp_path.glob("model/*")):
         monkeypatch.setitem(FILES, file.name, file.read_bytes())
+    monkeypatch.delitem(FILES, "config.json")  # timm's repositories have none
     architecture = open_clip.get_model_config(saved.removeprefix("open_clip:"))
     monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, "Tiny", architecture)
     monkeypatch.setitem(open_clip.pretrained._PRETRAINED, "Tiny", {"first": {"hf_hub": "owner/model/"}})

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import open_clip
+from open_clip.tokenizer import DEFAULT_CONTEXT_LENGTH, HFTokenizer
 from open_clip.transformer import QuickGELU, ResidualAttentionBlock, VisionTransformer
 from PIL import Image
 from torch import Tensor, nn
@@ -168,11 +169,19 @@ def _tokenizer_repo(name: str) -> str | None:
 
 
 def _tokenizer(name: str, spec: ModelSpec, progress: Progress) -> Any:
-    """A tag may name a tokenizer on the hub, which open_clip would ask for at every load."""
-    if spec.source == "tag" and (repo := _tokenizer_repo(name)):
-        fetch(repo, _TOKENIZER_FILES, _LOCAL_FORM, progress)
-        return open_clip.get_tokenizer(name, local_files_only=True)
-    return open_clip.get_tokenizer(name)
+    """A tag may name a tokenizer on the hub, which is opened as a folder.
+
+    By its name, transformers would ask the hub at every load, or else want a model's config.json beside it.
+    """
+    if spec.source != "tag" or not (repo := _tokenizer_repo(name)):
+        return open_clip.get_tokenizer(name)
+    text = open_clip.get_model_config(name)["text_cfg"]
+    return HFTokenizer(
+        str(fetch(repo, _TOKENIZER_FILES, _LOCAL_FORM, progress)),
+        context_length=text.get("context_length", DEFAULT_CONTEXT_LENGTH),
+        tokenizer_mode=text.get("tokenizer_mode"),
+        **text.get("tokenizer_kwargs", {}) | {"trust_remote_code": False},
+    )
 
 
 def _preprocessing(config: dict[str, Any]) -> Preprocessing:
