@@ -8,9 +8,10 @@ import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from ipo_tui.errors import UserError
-from ipo_tui.vision.embedder import load_embedder
+from ipo_tui.vision.embedder import load_embedder, load_encoder
 from ipo_tui.vision.encoders import open_clip_adapter
 from ipo_tui.vision.encoders.packing import PrefixTree
 from ipo_tui.vision.encoders.transformers_adapter import TransformersEncoder
@@ -179,6 +180,26 @@ def test_a_tag_brings_its_activation_and_preprocessing(tmp_path, monkeypatch):
     embedder, stock, samples = load("open_clip:Tiny/first"), Stock(saved), blotches(tmp_path, [0, 0])
     assert_same(embedder.texts(["a cat"]), stock.texts(["a cat"]))
     assert_same(embedder.images(tmp_path, samples), stock.images(tmp_path, samples))
+
+
+def test_siglips_patches_are_pooled_as_by_its_own_head_without_a_batched_outer_product(models):
+    """torch on CUDA compiles a kernel for such a product, and so needs a C compiler."""
+    inner_sizes = []
+
+    class Products(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            if operation is torch.ops.aten.bmm.default:
+                inner_sizes.append(args[0].shape[2])
+            return operation(*args, **kwargs or {})
+
+    encoder, random = load_encoder(models["siglip"]), torch.Generator().manual_seed(0)
+    tower, vision, tokens = encoder.patch_tower(), encoder.visual, torch.randn(5, 32, generator=random)
+    with Products():
+        tower.encode(torch.randn(2, 3, 32, 32, generator=random))
+        assert 1 not in inner_sizes
+        stock = vision.head(vision.post_layernorm(tokens)[:, None])
+        assert 1 in inner_sizes
+    torch.testing.assert_close(tower.head(tokens), stock)
 
 
 def test_an_unknown_tag_lists_the_known_ones():

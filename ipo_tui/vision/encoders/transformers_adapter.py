@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import transformers
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
@@ -108,7 +109,7 @@ class TransformersEncoder:
 
         def head(tokens: Tensor) -> Any:
             tokens = vision.post_layernorm(tokens)
-            return self._model.visual_projection(tokens) if clip else vision.head(tokens[:, None])
+            return self._model.visual_projection(tokens) if clip else _pooled_alone(vision.head, tokens)
 
         recipe = CLASS_TOKEN if clip else POOLING_HEAD
         return PatchTower(self.encode_images, block, _layer(block), head, (side, side), recipe)
@@ -123,6 +124,19 @@ class TransformersEncoder:
     def encode_images(self, pixels: Tensor) -> Tensor:
         embeddings: Tensor = self._model.get_image_features(pixel_values=pixels).pooler_output
         return embeddings
+
+
+def _pooled_alone(head: Any, tokens: Tensor) -> Any:
+    """SigLIP's pooling head on each of the tokens [n, width]. Attention over one token gives its value.
+
+    The head's own code would multiply [n, 1, 1] by [n, 1, width], for which torch on CUDA compiles a kernel.
+    """
+    attention = head.attention
+    weight, bias = (
+        each[-attention.embed_dim :] for each in (attention.in_proj_weight, attention.in_proj_bias)
+    )
+    pooled = attention.out_proj(linear(tokens, weight, bias))
+    return pooled + head.mlp(head.layernorm(pooled))
 
 
 def _layer(block: Any) -> Layer:
