@@ -1,4 +1,4 @@
-"""An image tower with a classifier on it, as one ONNX file and the script that runs it."""
+"""An image tower with a classifier on it, as an ONNX file and the script that runs it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from onnx import numpy_helper, parser
 
 from ipo_tui.exports.classifier import decision_tensors
+from ipo_tui.exports.onnx_storage import save_model
 from ipo_tui.exports.script import script_text
 from ipo_tui.exports.scripts.session import MODEL
 from ipo_tui.prompts.classifier import Classifier, Floats
@@ -70,5 +71,5 @@ def add_classifier(tower: onnx.ModelProto, classifier: Classifier[Floats], decis
 def write_onnx(model: onnx.ModelProto, metadata: Mapping[str, str], path: Path, script: Path) -> None:
     onnx.helper.set_model_props(model, dict(metadata))
     text = script_text("onnx_segment" if "mask_indices" in metadata else "onnx_classify")
-    save_export(path, model.SerializeToString())
+    save_model(model, path)
     save_export(script, text.replace(f'"{MODEL.name}"', ascii(path.name)).encode())

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from ipo_tui.exports.scripts.session import open_session
+from ipo_tui.exports.onnx_storage import session_of
 from ipo_tui.prompts.classifier import Floats
 from ipo_tui.prompts.protocols import Progress
 
@@ -67,10 +67,12 @@ def quantized(
         for product in products[name]:
             replacements[product.node.output[0]] = writer.multiply(product)
     nodes = [each for node in nodes for each in replacements.get(node.output[0], [node])]
-    tensors = [numpy_helper.from_array(constants[name], name) for name in _used(nodes, constants)]
-    graph = helper.make_graph(nodes, tower.graph.name, tower.graph.input, tower.graph.output[:1], tensors)
+    graph = helper.make_graph(nodes, tower.graph.name, tower.graph.input, tower.graph.output[:1])
     opsets = [*tower.opset_import, helper.make_opsetid(_RUNTIME, 1)]
-    return helper.make_model(graph, ir_version=tower.ir_version, opset_imports=opsets)
+    model = helper.make_model(graph, ir_version=tower.ir_version, opset_imports=opsets)
+    for name in _used(nodes, constants):  # one by one, as protobuf may refuse to copy a graph of over 2 GB
+        model.graph.initializer.append(numpy_helper.from_array(constants[name], name))
+    return model
 
 
 def int8_share(model: onnx.ModelProto) -> float:
@@ -166,7 +168,7 @@ def _ranges(
 ) -> dict[str, _Range]:
     """Of inputs with several tokens an image. After pooling, a product is cheap and its error counts most."""
     tower.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    session, rows = open_session(tower.SerializeToString()), defaultdict(list)
+    session, rows = session_of(tower), defaultdict(list)
     for done, frame in enumerate(frames):
         progress("Measuring ranges for int8", done, len(frames))
         for name, values in zip(names, session.run(names, {"frames": frame[None]}), strict=True):

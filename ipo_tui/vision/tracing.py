@@ -14,7 +14,6 @@ from ipo_tui.errors import UserError
 from ipo_tui.vision.encoders.encoder import Encoder
 
 _OPSET = 20  # the first with a GELU
-_MOST_BYTES = 2**31 - 2**26  # protobuf's limit, less room for the classifier
 
 
 class Tower(nn.Module):
@@ -22,12 +21,6 @@ class Tower(nn.Module):
 
     def __init__(self, encoder: Encoder, patches: bool) -> None:
         super().__init__()
-        size = 4 * sum(each.numel() for each in encoder.visual.parameters())
-        if size > _MOST_BYTES:
-            raise UserError(
-                f"This model's image tower takes {size / 1e9:.1f} GB, and one ONNX file holds 2.1 GB; "
-                "use a smaller model, or for labels --format classifier."
-            )
         tower = encoder.patch_tower() if patches else None
         self._encode: Callable[[Tensor], Tensor] = tower.encode if tower else encoder.encode_images
         self._recipe = encoder.preprocessing

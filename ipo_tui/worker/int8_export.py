@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from ipo_tui.datasets.selection import Sample
 from ipo_tui.errors import UserError
+from ipo_tui.exports.onnx_storage import session_of
 from ipo_tui.exports.quantization import int8_share, quantized
-from ipo_tui.exports.scripts.session import open_session
 from ipo_tui.prompts.classifier import Classifier, Floats, logits
 from ipo_tui.vision.encoders.preprocessing import Preprocessing
 from ipo_tui.worker.model_exports import Loaded
@@ -80,7 +80,7 @@ class Int8:
     def _embeddings(self, model: onnx.ModelProto) -> tuple[Floats, Floats]:
         """Of the checked images, by the run's model and by this one."""
         embedder, frames, rounded = self._loaded.embedder, self._checked, []
-        session = open_session(model.SerializeToString())
+        session = session_of(model)
         exact = (embedder.images if self._loaded.decision else embedder.patches)(self._root, list(frames))
         for done, frame in enumerate(frames.values()):
             embedder.progress("Checking int8", done, len(frames))

@@ -11,7 +11,8 @@ from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
 from ipo_tui.exports.classifier import result_metadata, write_requirements
 from ipo_tui.exports.onnx_file import add_classifier, write_onnx
-from ipo_tui.exports.scripts.session import MODEL, open_session
+from ipo_tui.exports.onnx_storage import data_file, session_of
+from ipo_tui.exports.scripts.session import MODEL
 from ipo_tui.exports.source import Source
 from ipo_tui.vision.embedder import load_encoder
 from ipo_tui.vision.revision import hub_origin
@@ -56,6 +57,9 @@ def _write(source: Source, path: Path, script: Path) -> tuple[str, ...]:
         loaded.model, facts, state.settings.fit, state.classes, loaded.result, notes, decision
     )
     metadata |= hub_origin(loaded.model) | {"format": "ipo-tui onnx 1", "precision": precision}
+    if data := data_file(model, path):
+        require_free(data, source.options)
+        checks.append(f"The weights are too large for one file, so keep {data.name} beside {path.name}.")
     write_onnx(model, metadata if decision else metadata | _mask_metadata(state.selection), path, script)
     return *loaded.notices, *checks, f"Wrote {script}, which runs it with onnxruntime, numpy and pillow."
 
@@ -64,7 +68,9 @@ def _checked(tower: Tower) -> onnx.ModelProto:
     """On another number of images than it was traced with."""
     model, frames = tower.traced(), tower.noise(3)
     try:
-        [embeddings] = open_session(model.SerializeToString()).run(None, {"frames": frames.numpy()})
+        [embeddings] = session_of(model).run(None, {"frames": frames.numpy()})
+    except OSError:  # a full disk is no fault of the model
+        raise
     except Exception as error:  # onnxruntime's errors share no base
         raise untraceable(f"onnxruntime says: {str(error)[:200]}") from error
     difference = np.abs(embeddings - tower(frames).numpy()).max()

@@ -76,9 +76,15 @@ def test_both_exports_give_predicts_rows_and_lose_none_to_a_bad_file(cli, mixed,
     assert [row for row in rows if row["label"]] == near(predicted)
 
 
-def test_int8_prints_its_true_agreement_and_ignores_the_rest_of_the_batch(cli, tmp_path, images_of):
+@pytest.mark.parametrize("large", [False, True])
+def test_int8_prints_its_true_agreement_and_ignores_the_rest_of_the_batch(
+    cli, tmp_path, images_of, monkeypatch, large
+):
+    if large:
+        monkeypatch.setattr("ipo_tui.exports.onnx_storage._MOST_BYTES", 1000)
     cli.start("--model", tiny_open_clip(tmp_path / "model"), "--strategy", "full", "--residual")
     said = " ".join(cli.json("export", "r", tmp_path / "r.onnx", "--precision", "int8")["notes"])
+    assert (tmp_path / "r.onnx.data").exists() == ("keep r.onnx.data beside" in said) == large
     classifier, paths = runpy.run_path(str(tmp_path / "r_onnx.py"))["Classifier"](), images_of("r", "test")
     rows, predicted = list(classifier.classify(paths, 5)), cli.json("predict", "r", *paths)
     assert list(classifier.classify(paths, 1)) == near(rows, 1e-5)
@@ -109,7 +115,7 @@ def test_a_segmentation_runs_script_writes_predicts_masks(cli, tmp_path, images_
     assert any(len(row["shares"]) > 1 for row in rows)
 
 
-def test_what_cannot_be_exported_is_said_and_leaves_no_file(cli, tmp_path, monkeypatch):
+def test_what_cannot_be_exported_is_said_and_leaves_no_file(cli, tmp_path):
     cli.start(data=shutil.copytree(cli.data, tmp_path / "data"))
     (out := tmp_path / "out").mkdir()
     (out / "mine_onnx.py").write_text("mine")
@@ -118,6 +124,4 @@ def test_what_cannot_be_exported_is_said_and_leaves_no_file(cli, tmp_path, monke
     assert "--precision is for an ONNX" in cli.refusal("export", "r", out / "r.json", "--precision", "int8")
     shutil.rmtree(tmp_path / "data")
     assert "put them back" in cli("export", "r", out / "r.onnx", "--precision", "int8").err
-    monkeypatch.setattr("ipo_tui.vision.tracing._MOST_BYTES", 1000)
-    assert "one ONNX file holds" in cli("export", "r", out / "r.onnx").err
     assert [path.name for path in out.iterdir()] == ["mine_onnx.py"]

@@ -23,6 +23,11 @@ class Session:
     def __init__(self, model: str | Path = MODEL, threads: int = 0) -> None:
         if not Path(model).is_file():
             raise FileNotFoundError(f"There is no {model}; keep it beside this script, or give --model.")
-        self.session = open_session(str(model), threads)
+        try:
+            self.session = open_session(str(model), threads)
+        except ImportError:
+            raise
+        except Exception as error:  # onnxruntime's errors share no base
+            raise OSError(f"Cannot load {model}, or the .data file of a large one: {error}") from error
         self.metadata = self.session.get_modelmeta().custom_metadata_map
         self.labels, self.recipe = (json.loads(self.metadata[key]) for key in ("labels", "preprocessing"))
