@@ -1,15 +1,12 @@
 """Warns of what would make a selection's figures mislead."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
-from ipo_tui.datasets.checking import Checker
 from ipo_tui.datasets.selection import Sample, Selection, images_by_class
 from ipo_tui.datasets.spelling import counted, some
 from ipo_tui.settings import Settings
 
 _FEW_TEST_IMAGES = 5
-_COMPARED = 20_000  # with more training images than this, only the shots are compared with test images
 
 
 def count_warnings(selection: Selection, settings: Settings) -> list[str]:
@@ -31,19 +28,21 @@ def count_warnings(selection: Selection, settings: Settings) -> list[str]:
     return warnings
 
 
-def copy_warnings(selection: Selection, pool: Sequence[str], checker: Checker) -> list[str]:
-    """Files with the same bytes on both sides, or in two classes. `pool` has the training side's paths."""
-    digests = {sample.path: sample.digest for sample in (*selection.train, *selection.val)}
-    if len(pool) <= _COMPARED and len(digests) < len(pool):
-        sizes = {_size(selection.root, sample.path) for sample in selection.test}
-        alike = [path for path in pool if _size(selection.root, path) in sizes]
-        digests |= checker.digests("Looking for copies", alike)
-    tests = {sample.digest: sample.path for sample in selection.test}
+def copy_warnings(selection: Selection, unused: Mapping[str, str]) -> list[str]:
+    """Of one object on two sides of the data's own split, and one file in two classes.
+
+    `unused` has the digests of the training images that are no shots, by path.
+    """
+    tests = {key: x.path for x in selection.test for key in (x.digest, x.group) if key}
+    twins_in_test = {path: tests.get(digest) for path, digest in unused.items()}
+    twins_in_test |= {
+        x.path: tests.get(x.digest, tests.get(x.group)) for x in selection.train + selection.val
+    }
     warnings = []
-    if leaks := sorted(f"{path} = {tests[digest]}" for path, digest in digests.items() if digest in tests):
+    if leaks := sorted(f"{path} = {twin}" for path, twin in twins_in_test.items() if twin):
         warnings.append(
-            f"The same image is in train and test ({counted(len(leaks), 'time')}), which flatters the test "
-            f"figures: {some(leaks, 3, width=200)}."
+            f"The data puts the same image or object in train and test ({counted(len(leaks), 'time')}), "
+            f"which flatters the test figures: {some(leaks, 3, width=200)}."
         )
     first: dict[str, Sample] = {}
     twins = [
@@ -62,10 +61,3 @@ def carry_over_warnings(selection: Selection, previous: Selection) -> list[str]:
     return (
         [f"The earlier run searched on images that are test images now: {some(leaks, 3)}."] if leaks else []
     )
-
-
-def _size(root: str, path: str) -> int:
-    try:
-        return Path(root, path).stat().st_size
-    except OSError:
-        return -1

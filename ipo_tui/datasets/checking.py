@@ -20,16 +20,20 @@ _FILES_A_REPORT = 16
 
 class Checker:
     def __init__(self, root: Path, progress: Progress) -> None:
-        self._root = root
+        self.root = root
         self._progress = progress
         self._digests: dict[str, str] = {}
         self._readable: set[str] = set()
         self._faults: dict[str, str] = {}
         self._exposures: dict[str, Exposure] = {}
 
+    def pixel_rule(self, settings: Settings) -> PixelRule:
+        """The one that suits the images checked so far."""
+        return choose_rule(self._exposures.values(), settings)
+
     def with_pixel_rule(self, selection: Selection, settings: Settings) -> Selection:
-        """With the rule that suits the images checked so far, and warnings of those that it does not."""
-        rule = choose_rule(self._exposures.values(), settings)
+        """With that rule, and warnings of the images that it does not suit."""
+        rule = self.pixel_rule(settings)
         warnings = *selection.warnings, *exposure_warnings(self._exposures, rule)
         return replace(selection, pixels=rule, warnings=warnings)
 
@@ -70,7 +74,7 @@ class Checker:
     def _each(self, doing: str, paths: list[str], check: bool) -> None:
         if not paths:
             return
-        with closing(read_each(partial(_digest, self._root, check), paths)) as results:
+        with closing(read_each(partial(_digest, self.root, check), paths)) as results:
             self._progress(doing, 0, len(paths))
             for done, (path, result) in enumerate(zip(paths, results, strict=True), 1):
                 if isinstance(result, tuple):

@@ -1,24 +1,28 @@
 """Chooses the classes, shots and test images of a run from the data that its settings name."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from ipo_tui.datasets import cautions as findings
-from ipo_tui.datasets.catalog import Catalog, Hints
+from ipo_tui.datasets.carrying import Earlier, has_changes
+from ipo_tui.datasets.catalog import Catalog, Entry, Hints
 from ipo_tui.datasets.checking import Checker
 from ipo_tui.datasets.class_files import ClassList, read_classes
+from ipo_tui.datasets.edits import sides_by_path
 from ipo_tui.datasets.files import existing
 from ipo_tui.datasets.labels import label_key
 from ipo_tui.datasets.names import name_warnings, readable_names
 from ipo_tui.datasets.readers.folders import NoClassFolders
 from ipo_tui.datasets.readers.layouts import read_catalog
 from ipo_tui.datasets.segmentation.masked import Masked, read_masked
-from ipo_tui.datasets.selection import Sample, Selection
+from ipo_tui.datasets.selection import Sample, Selection, short_digest
 from ipo_tui.datasets.spelling import printable, some
-from ipo_tui.datasets.splitting.draws import shuffled
+from ipo_tui.datasets.splitting.draws import Item, in_turns, shuffled
+from ipo_tui.datasets.splitting.groups import Groups
 from ipo_tui.datasets.splitting.novel import novel_classes
 from ipo_tui.datasets.splitting.splits import (
+    ByClass,
     Sides,
     check_shared_classes,
     needs_drawing,
@@ -31,6 +35,8 @@ from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import ClassName
 from ipo_tui.settings import Settings
 
+_MOST_HASHED = 20_000  # with more unused images, a run starts without reading them
+
 
 def select(
     settings: Settings,
@@ -40,9 +46,10 @@ def select(
     test_only: bool = False,
     class_list: ClassList | None = None,
 ) -> Selection:
-    """Every image in the result has been checked, and no other image has.
+    """Every image in the result has been checked, and has its group.
 
-    Where the data has no split of its own, images keep the side that they had in `previous`.
+    What a person did to the data of `previous` is carried over. Where the data has no split of its own,
+    images also keep the side that they had there.
     `test_only` takes no shots, and so accepts data without training images.
     A folder without labels gives unlabelled images alone, and the classes of `--classes`.
     `class_list` stands in for what `--classes` names.
@@ -58,9 +65,9 @@ def select(
     except NoClassFolders:
         if not given:
             raise
-        return _without_labels(settings, given, progress)
+        return _without_labels(settings, given, progress, previous)
     if given and _folders_are_no_classes(catalog, given):
-        selection = _without_labels(settings, given, progress)
+        selection = _without_labels(settings, given, progress, previous)
         folders = f"The folders {some(catalog.labels, 3)} are none of --classes"
         return replace(
             selection, warnings=(f"{folders}, so their images are taken as unlabelled.", *selection.warnings)
@@ -70,19 +77,31 @@ def select(
     classes, novel, class_warnings = classes_of(catalog, settings, masked, given)
     checker = Checker(catalog.root, progress)
 
-    seed, earlier, drawn = settings.seed, {}, needs_drawing(catalog)
-    if previous and drawn:
-        seed = seed if previous.split_seed is None else previous.split_seed
-        earlier = _earlier_sides(catalog, previous, checker)
-    sides = split(catalog, seed, earlier, progress)
+    seed, drawn, earlier = settings.seed, needs_drawing(catalog), None
+    if previous and drawn and previous.split_seed is not None:
+        seed = previous.split_seed
+    if previous and (drawn or has_changes(previous)):
+        earlier = Earlier(previous, [entry.path for entry in catalog.entries], checker)
+    grouping = _Grouping(checker, settings, progress, earlier)
+    if drawn or (settings.val_shots and not test_only and not _has_validation(catalog)):
+        grouping.compare(catalog.entries)  # we draw a split, which no group may cross
+        catalog = replace(catalog, entries=[grouping.grouped(entry) for entry in catalog.entries])
+    sides = split(catalog, seed, grouping.were_test if drawn else {}, progress)
     sides = masked.among_base(sides, novel) if masked else sides
-    train, val = ((), ()) if test_only else _shots(sides, set(novel), settings, checker)
+    train, val = ((), ()) if test_only else _shots(sides, set(novel), settings, checker, grouping)
     if not train and not test_only:
         raise _nothing_left(settings, "training", checker)
     by_name = [sorted(items, key=lambda item: (item.key, item.entry.path)) for items in sides.test]
     test = checker.take("Checking test images", by_name, None)
     if not test:
         raise _nothing_left(settings, "test", checker)
+    entries = {entry.path: entry for entry in catalog.entries}
+    if not test_only:
+        grouping.compare([entries[each.path] for each in (*train, *val, *test)])
+    train, val, test = (
+        tuple(replace(each, group=grouping.grouped(entries[each.path]).group) for each in samples)
+        for samples in (train, val, test)
+    )
 
     found = Counter(entry.label for entry in catalog.entries)
     selection = Selection(
@@ -98,13 +117,20 @@ def select(
         kept_for_training=tuple(sides.kept_for_training),
     )
     selection = masked.onto(selection) if masked else selection
-    pool = [] if test_only else [item.entry.path for items in (*sides.train, *sides.val) for item in items]
+    selection = earlier.onto(selection, grouping.groups.names, test_only) if earlier else selection
+    used = sides_by_path(selection).keys() | {each.path for each in checker.skipped}
+    unused = [] if test_only else [path for path in entries if path not in used]
+    digests = checker.digests("Noting unused images", unused) if len(unused) <= _MOST_HASHED else {}
+    selection = replace(
+        selection, unused=len(unused), unused_digests=tuple(sorted(set(map(short_digest, digests.values()))))
+    )
     warnings = (
         *catalog.warnings,
         *class_warnings,
         *sides.warnings,
+        *grouping.groups.warnings,
         *findings.count_warnings(selection, settings),
-        *findings.copy_warnings(selection, pool, checker),
+        *findings.copy_warnings(selection, digests),
         *(findings.carry_over_warnings(selection, previous) if previous else ()),
     )
     skipped = sorted({*catalog.skipped, *checker.skipped}, key=lambda item: (item.path, item.reason))
@@ -129,18 +155,17 @@ def classes_of(
     classes = [ClassName(label, name) for label, name in zip(catalog.labels, names, strict=True)]
     given = given or _class_list(settings)
     classes, warnings = given.onto(classes) if given else (classes, [])
-    option = masked.usually_novel if masked and settings.novel == "auto" else settings.novel
-    novel = novel_classes(
-        option, classes, catalog.coop_names is not None, masked.background if masked else None
-    )
+    novel = novel_classes(settings.novel, classes, masked.background if masked else None)
     return classes, novel, warnings + name_warnings(classes)
 
 
-def _without_labels(settings: Settings, given: ClassList, progress: Progress) -> Selection:
+def _without_labels(
+    settings: Settings, given: ClassList, progress: Progress, previous: Selection | None
+) -> Selection:
     if settings.novel.strip().lower() not in ("auto", "none", ""):
         raise UserError("No class can be held out of images that have no labels; drop --novel.")
     folder = existing(settings.dataset, "a folder of images")
-    selection = unlabelled_selection(folder, given.alone(), settings, progress)
+    selection = unlabelled_selection(folder, given.alone(), settings, progress, previous)
     return replace(selection, warnings=(*given.warnings, *selection.warnings))
 
 
@@ -152,38 +177,76 @@ def _folders_are_no_classes(catalog: Catalog, given: ClassList) -> bool:
     return given.is_bare and len(given.rows) != len(classes) and not given.fits(classes)
 
 
-def _earlier_sides(catalog: Catalog, previous: Selection, checker: Checker) -> dict[str, bool]:
-    """Whether each image that `previous` knows was a test image. Content finds it, or else its path."""
-    by_path = dict.fromkeys(previous.kept_for_training, False)
-    by_digest: dict[str, bool] = {}
-    exact: dict[tuple[str, str], bool] = {}
-    for samples, is_test in ((previous.test, True), (previous.val, False), (previous.train, False)):
-        for sample in samples:
-            by_path[sample.path] = by_digest[sample.digest] = exact[sample.path, sample.digest] = is_test
-    by_place = {Path(previous.root, path): is_test for path, is_test in by_path.items()}
-    digests = checker.digests("Matching the earlier run's images", [entry.path for entry in catalog.entries])
-    sides = {}
-    for path, digest in digests.items():
-        clues = exact.get((path, digest)), by_digest.get(digest), by_path.get(path)
-        for clue in (*clues, by_place.get(catalog.root / path)):
-            if clue is not None:
-                sides[path] = clue
-                break
-    return sides
+def _has_validation(catalog: Catalog) -> bool:
+    """Without test images, the validation images take their place."""
+    return {"val", "test"} <= {entry.split for entry in catalog.entries}
+
+
+class _Grouping:
+    """Finds the groups of those images that the selection depends on, with what an earlier run knew."""
+
+    def __init__(
+        self, checker: Checker, settings: Settings, progress: Progress, earlier: Earlier | None
+    ) -> None:
+        self._checker, self._settings, self._earlier = checker, settings, earlier
+        self._known = {each.path: each for each in earlier.entries} if earlier else {}
+        self.groups = Groups(checker, progress)
+
+    def compare(self, entries: Sequence[Entry]) -> None:
+        self._checker.readable("Checking images", [each.path for each in entries])  # for the pixel rule
+        rule = self._checker.pixel_rule(self._settings)
+        self.groups.add(map(self.grouped, entries), rule, self._known.values())
+
+    def grouped(self, entry: Entry) -> Entry:
+        group = self.groups.names.get(entry.path, entry.group or self._known.get(entry.path, entry).group)
+        return entry if group == entry.group else entry._replace(group=group)
+
+    @property
+    def were_test(self) -> dict[str, bool]:
+        """The earlier run's sides. An image that it did not have takes its group's."""
+        sides, names = self._earlier.were_test if self._earlier else {}, self.groups.names
+        by_group: dict[str, bool] = {}
+        for path in sides.keys() & names.keys():
+            by_group[names[path]] = by_group.get(names[path], True) and sides[path]
+        return {path: by_group[name] for path, name in names.items() if name and name in by_group} | sides
+
+    def spread(self, queues: ByClass, count: int, others: Iterable[Item]) -> ByClass:
+        """The queues with one image of every group before a second of any, as far as `count` shots reach.
+
+        No more of a queue is read than it takes to find that many groups. `others` are read with them.
+        """
+        reach, entries = [count] * len(queues), [item.entry for item in others]
+        while True:
+            heads = [queue[:end] for queue, end in zip(queues, reach, strict=True)]
+            self.compare([*entries, *(item.entry for head in heads for item in head)])
+            heads = [[item._replace(entry=self.grouped(item.entry)) for item in head] for head in heads]
+            groups = [len({item.entry.group or item.unit for item in head}) for head in heads]
+            short = [at for at, queue in enumerate(queues) if groups[at] < count and reach[at] < len(queue)]
+            if not short:
+                return [
+                    in_turns(head) + queue[len(head) :] for head, queue in zip(heads, queues, strict=True)
+                ]
+            for at in short:
+                reach[at] *= 3
 
 
 def _shots(
-    sides: Sides, novel: set[int], settings: Settings, checker: Checker
+    sides: Sides, novel: set[int], settings: Settings, checker: Checker, grouping: _Grouping
 ) -> tuple[tuple[Sample, ...], tuple[Sample, ...]]:
     count = None if settings.shots == "all" else settings.shots
-    train, val = sides.train, sides.val
+    train, val, val_count = sides.train, sides.val, settings.val_shots or None
     has_groups = any(item.entry.group for items in train for item in items)
-    if settings.val_shots and not any(val) and (count is None or has_groups):
+    if count is None and not settings.val_shots:
+        train = [own + more for own, more in zip(train, val, strict=True)]
+    elif settings.val_shots and not any(val) and (count is None or has_groups):
         # The shots would leave no image, or no group, untouched, so validation chooses first.
         reserved = reserve_for_validation(train, settings.val_shots, settings.seed)
         val = [[item for item in items if item.unit in reserved] for items in train]
         train = [[item for item in items if item.unit not in reserved] for items in train]
+        val_count = None if count is None else val_count  # whole groups, or the rest of them would be unused
     queues = [[] if label in novel else shuffled(items, settings.seed) for label, items in enumerate(train)]
+    if count and settings.strategy != "ipo":  # the paper draws its shots without a look at them
+        queues = grouping.spread(queues, count, (item for items in sides.test for item in items))
     shots = checker.take("Checking training images", queues, count)
     if not settings.val_shots:
         return shots, ()
@@ -193,7 +256,7 @@ def _shots(
         # From the far end, so that the validation images stay the same as the shots grow.
         taken = {sample.path for sample in shots}
         queues = [[item for item in reversed(queue) if item.entry.path not in taken] for queue in queues]
-    return shots, checker.take("Checking validation images", queues, settings.val_shots)
+    return shots, checker.take("Checking validation images", queues, val_count)
 
 
 def _nothing_left(settings: Settings, side: str, checker: Checker) -> UserError:

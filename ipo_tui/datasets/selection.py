@@ -39,6 +39,10 @@ class Sample:
         return self.mask.labels if self.mask else (self.label,)
 
 
+def short_digest(digest: str) -> str:
+    return digest[:16]
+
+
 def images_by_class(samples: Iterable[Sample]) -> Counter[int]:
     return Counter(label for sample in samples for label in sample.labels)
 
@@ -74,6 +78,11 @@ class Selection:
     queued: tuple[str, ...] = ()  # training images that the labelling queue chose, which are no fair test
     excluded: tuple[Sample, ...] = ()
     pixels: PixelRule = PLAIN
+    excluded_sides: tuple[str, ...] = ()  # where each excluded image goes when it is restored
+    corrected: tuple[str, ...] = ()  # the paths that a person gave a label
+    added: tuple[str, ...] = ()  # the paths that `add` brought
+    unused: int = 0  # labelled images beyond the shots, and the training images of novel classes
+    unused_digests: tuple[str, ...] = ()  # each as `short_digest` gives it; none if there are very many
 
     @property
     def base(self) -> tuple[int, ...]:

@@ -40,6 +40,7 @@ def _totals(selection: Selection) -> list[str]:
     else:
         found, using = f", {counted(len(others.pop('unlabelled')), 'image')}", "No image has a label yet"
     counts = "".join(f"; {len(samples):,} {kind}" for kind, samples in others.items() if samples)
+    counts += f"; {selection.unused:,} unused" * bool(selection.unused)
     return [f"{printable(selection.name)}: {classes}{found}", using + counts]
 
 

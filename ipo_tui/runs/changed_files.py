@@ -18,7 +18,8 @@ def file_notices(state: RunState, name: str) -> tuple[str, ...]:
         with suppress(UserError):  # whatever needs the image says why it cannot be read
             if not path.exists():
                 gone.append(sample.path)
-            elif is_newer(path, state) and file_digest(path) != sample.digest:
+            # A file is read only if its inode changed, a time that a copy cannot set back.
+            elif path.stat().st_ctime > state.created_at and file_digest(path) != sample.digest:
                 changed.append(sample.path)
     command = f"`ipo-tui add {shlex.quote(name)} FOLDER`"
     return tuple(
@@ -29,8 +30,3 @@ def file_notices(state: RunState, name: str) -> tuple[str, ...]:
         )
         if paths
     )
-
-
-def is_newer(path: Path, state: RunState) -> bool:
-    """By the inode's time, which a copy that keeps the file's date cannot set."""
-    return path.stat().st_ctime > state.created_at

@@ -11,14 +11,14 @@ from ipo_tui.errors import UserError
 from ipo_tui.history.events import Carried, Created, Event, Inherited, Record
 from ipo_tui.history.sentences import before_refits, rejected_sentences
 from ipo_tui.history.state import RunState
-from ipo_tui.history.steering import Noted, Templated, WordsBanned
+from ipo_tui.history.steering import Noted, Templated, Thresholded, WordsBanned
 from ipo_tui.llm import specs as llms
 from ipo_tui.paths import bundled, typed_path
 from ipo_tui.prompts.meta_template import default_template
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.runs.catalogue import add_numbered, add_run
 from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.options import with_options
+from ipo_tui.runs.options import as_text, with_options
 from ipo_tui.settings import DEFAULT_LLM, GPU_LLM, Settings, is_service
 from ipo_tui.vision import specs as models
 
@@ -82,7 +82,9 @@ def what_is_sent(settings: Settings, sentences: bool = False) -> list[str]:
     if is_service(settings.llm):
         names = "class names, novel ones too," if sentences else "base class names"
         lines.append(f"Prompts, scores, captions and {names} are sent to {settings.llm}.")
-        if settings.pictures_in_meta_prompt or (sentences and settings.allows_pictures):
+        if not settings.allows_pictures:
+            lines.append(f"{settings.llm} gets text only, and images only with --pictures on.")
+        elif settings.pictures_in_meta_prompt or sentences:
             lines.append(f"Training images are sent to {settings.llm}; --pictures off keeps them here.")
     if is_service(captioner):
         lines.append(f"Training images are sent to {captioner}, to be described.")
@@ -120,6 +122,7 @@ def _carried_over(name: str, old: RunState, selection: Selection) -> list[Event]
     events: list[Event] = [WordsBanned(steering.banned_words)] if steering.banned_words else []
     events += [Noted(steering.note)] if steering.note else []
     events += [Templated(steering.template)] if steering.template else []
+    events += [steering.thresholds] if steering.thresholds != Thresholded() else []
     return [*events, Inherited(name, tuple(prompts), held_out, tuple(sorted(rejected_sentences(old))))]
 
 
@@ -136,25 +139,20 @@ def select_for(
     test_only: bool = False,
     searching: bool = True,
 ) -> Selection:
-    """With `source`, its images keep their side of the split, and its classes their reworded names."""
+    """With `source`, its split, its classes and what a person did to its data carry over."""
     from ipo_tui.datasets.selecting import select
 
     if source is None:
-        selection = select(settings, progress, test_only=test_only)
-    else:
-        old = source.state()
-        same = settings.classes == old.settings.classes
-        stored = _stored_classes(old) if same else None
-        selection = select(settings, progress, old.selection, class_list=stored)
-        names = {each.label: each.name for each in old.classes} if same else {}
-        classes = tuple(replace(each, name=names.get(each.label, each.name)) for each in selection.classes)
-        selection = replace(selection, classes=classes)
-        if old.steering.edits:
-            lost = f"The labels and images that were changed in {source.name} are not carried over"
-            advice = "to keep them, export its manifest and run on that"
-            selection = replace(selection, warnings=(*selection.warnings, f"{lost}; {advice}."))
-    unused = _unused_descriptions(settings, selection) if searching else ()
-    return replace(selection, warnings=(*selection.warnings, *unused))
+        return select(settings, progress, test_only=test_only)
+    old = source.state()
+    if settings.novel == old.settings.novel == "auto" and settings.dataset == old.settings.dataset:
+        # In a stored run, `auto` may have held classes out.
+        settings = replace(settings, novel=as_text([old.classes[each].label for each in old.selection.novel]))
+    same = settings.classes == old.settings.classes
+    selection = select(settings, progress, old.selection, class_list=_stored_classes(old) if same else None)
+    names = {each.label: each.name for each in old.classes} if same else {}
+    classes = tuple(replace(each, name=names.get(each.label, each.name)) for each in selection.classes)
+    return replace(selection, classes=classes)
 
 
 def _stored_classes(old: RunState) -> ClassList | None:
@@ -162,15 +160,3 @@ def _stored_classes(old: RunState) -> ClassList | None:
     file = old.settings.classes
     gone = file and not is_name_list(file) and not os.path.lexists(file)
     return ClassList.of(f"The stored copy of {Path(file).name}", old.classes) if file and gone else None
-
-
-def _unused_descriptions(settings: Settings, selection: Selection) -> tuple[str, ...]:
-    if not any(each.descriptions for each in selection.classes):
-        return ()
-    if settings.strategy != "full":
-        fate = "does not use" if settings.llm == "none" else "shows the LLM, but never scores,"
-        advice = "pass --strategy full to have them scored as class sentences"
-        return (f"--strategy {settings.strategy} {fate} the descriptions in --classes; {advice}.",)
-    if "classes" not in settings.sources.split(","):
-        return ("The descriptions in --classes are not scored; add classes to --sources.",)
-    return ()

@@ -169,7 +169,8 @@ def test_a_messy_copy_of_eurosat_and_its_manifest_score_as_the_clean_one_does(cl
 def test_siglip_on_a_real_sample_gives_the_figures_of_stock_transformers(
     cli, real_sample, warm_cache, sample, template, plain, written
 ):
-    found = cli.json("eval", real_sample(sample), "--prompt", PROMPTS[0], "--prompt", template)
+    prompts = "--prompt", PROMPTS[0], "--prompt", template
+    found = cli.json("eval", real_sample(sample), "--novel", "half", *prompts)
     figures = [tuple(row[name] for name in ("base", "novel", "h", "all")) for row in found["results"]]
     assert figures == [pytest.approx(plain, abs=1.5), pytest.approx(written, abs=1.5)]
 

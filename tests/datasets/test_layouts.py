@@ -125,7 +125,7 @@ def test_too_many_classes_are_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize("images", [".", "images", "caltech/101_Objects"])
 def test_a_split_file_gives_order_names_and_novel_classes(tmp_path, given, images):
     coop(tmp_path / "wrap/set", images=images)
-    selection = selected(tmp_path / given, val_shots=1)
+    selection = selected(tmp_path / given, val_shots=1, novel="half")
     assert [item.name for item in selection.classes] == ["sea Lake", "Forest", "AnnualCrop"]
     assert selection.novel == (2,)
     assert [sample.path.split("/")[-1] for sample in selection.val] == ["val0.png", "val1.png"]

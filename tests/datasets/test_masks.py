@@ -103,7 +103,8 @@ def test_pascal_vocs_layout_has_its_classes_its_split_and_its_five_unseen(tmp_pa
     (root / "ImageSets/Segmentation").mkdir(parents=True)
     for side, numbers in (("train", range(12)), ("val", range(12, 18))):
         (root / f"ImageSets/Segmentation/{side}.txt").write_text("".join(f"s{n:02}\n" for n in numbers))
-    selection = chosen(tmp_path, shots="all")
+    selection = chosen(tmp_path, shots="all", novel="potted plant,sheep,sofa,train,tv monitor")
+    assert chosen(tmp_path).novel == ()
     novel = [selection.classes[label].name for label in selection.novel]
     assert novel == ["potted plant", "sheep", "sofa", "train", "tv monitor"]
     assert (len(selection.classes), len(selection.train), len(selection.test)) == (21, 12, 6)

@@ -42,7 +42,7 @@ def test_a_messy_copy_of_eurosat_and_its_manifest_select_what_the_clean_one_does
 def test_eurosat_keeps_the_names_and_the_split_of_its_split_file(real_sample):
     folder = real_sample("eurosat")
     listed = json.loads((folder / "split_zhou_EuroSAT.json").read_text())
-    selection = select(Settings(str(folder)))
+    selection = select(Settings(str(folder), shots=16, novel="half"))
 
     def rows(samples):
         return {(s.path.removeprefix("2750/"), s.label, selection.classes[s.label].name) for s in samples}

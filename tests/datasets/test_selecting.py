@@ -1,4 +1,5 @@
 import hashlib
+import json
 import shutil
 import subprocess
 import sys
@@ -127,11 +128,35 @@ def test_data_with_nothing_readable_is_refused_with_an_example(data):
         selected(data)
 
 
-def test_only_selected_images_are_decoded(data, monkeypatch):
+@pytest.mark.parametrize("strategy", ["ipo", "full"])
+def test_of_a_given_split_only_selected_images_are_decoded(tmp_path, monkeypatch, strategy):
+    tree(tmp_path, "train/cat/", "train/dog/", "test/cat/", "test/dog/")
     decoded = []
     monkeypatch.setattr(checking, "check_image", decoded.append)
-    selection = selected(data, shots=1)
-    assert sorted(decoded) == sorted(data / path for path in paths(selection.train + selection.test))
+    selection = selected(tmp_path, shots=1, strategy=strategy)
+    assert sorted(decoded) == sorted(tmp_path / path for path in paths(selection.train + selection.test))
+
+
+@pytest.mark.parametrize(
+    ("options", "counts"),
+    [
+        ({"shots": "all"}, (16, 0, 0)),
+        ({"shots": "all", "val_shots": 3}, (8, 6, 2)),
+        ({"shots": 3}, (6, 0, 10)),
+    ],
+)
+def test_all_shots_train_on_the_datas_validation_images_and_the_rest_is_counted(tmp_path, options, counts):
+    tree(tmp_path, *(f"{side}/{label}/" for side in ("train", "val", "test") for label in ("cat", "dog")))
+    selection = selected(tmp_path, **options)
+    assert (len(selection.train), len(selection.val), selection.unused) == counts
+    assert paths(selection.test) == {f"test/{label}/{n}.png" for label in ("cat", "dog") for n in range(4)}
+
+
+def test_a_coop_folder_hides_no_class_unless_asked(tmp_path):
+    tree(tmp_path, "a/", "b/", "c/")
+    rows = [[f"{name}/{n}.png", label, name] for n in range(4) for label, name in enumerate("abc")]
+    (tmp_path / "split_zhou_X.json").write_text(json.dumps({"train": rows[:6], "val": [], "test": rows[6:]}))
+    assert (selected(tmp_path).novel, selected(tmp_path, novel="half").novel) == ((), (2,))
 
 
 def test_test_images_alone_are_enough_to_evaluate(tmp_path):
@@ -160,7 +185,7 @@ def test_one_image_in_two_classes_is_reported(data):
 
 def test_progress_can_cancel_the_work(data):
     def cancel(doing, done=0, total=0):
-        if doing == "Checking test images" and done:
+        if doing == "Comparing images" and not done:
             raise Cancelled
 
     with pytest.raises(Cancelled):

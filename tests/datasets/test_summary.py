@@ -14,7 +14,7 @@ def test_the_summary_has_classes_counts_skipped_files_and_warnings(tmp_path):
     lines = summarize(selected(folder, shots=2, novel="NG_07"))
     assert lines[:7] == [
         "parts: 3 classes (2 base, 1 novel), 24 images",
-        "Using 4 train, 0 val and 11 test images (split as given)",
+        "Using 4 train, 0 val and 11 test images (split as given); 8 unused",
         " found  train   test  class",
         "     8      2      4  BentPin -> bent pin",
         "     8      2      3  good",

@@ -39,8 +39,8 @@ def aircraft(start):
     return lists | images | {f"{start}/variants.txt": "Cessna 172\n707-320\n"}
 
 
-def chosen(name):
-    selection = select(Settings(str(dataset_path(name))))
+def chosen(name, novel="none"):
+    selection = select(Settings(str(dataset_path(name)), novel=novel))
     return [each.name for each in selection.classes], len(selection.train), len(selection.test), selection
 
 
@@ -55,7 +55,7 @@ def eurosat(data):
 
 
 def test_a_set_is_found_by_name_with_coops_order_and_half_of_it_novel(eurosat):
-    names, train, test, selection = chosen("EuroSAT")
+    names, train, test, selection = chosen("EuroSAT", novel="half")
     assert (names, train, test, selection.novel) == (["bbb", "aaa", "ccc", "ddd"], 2, 4, (2, 3))
 
 
@@ -81,7 +81,7 @@ def test_imagenet_is_tested_on_its_val_split_in_the_order_of_its_folders(data):
     write(
         data / "imagenet", {"classnames.txt": "n01484850 white shark\nn01440764 tench\nn01443537 goldfish\n"}
     )
-    names, train, test, selection = chosen("imagenet")
+    names, train, test, selection = chosen("imagenet", novel="half")
     assert (names, train, test, selection.novel) == (["tench", "goldfish", "white shark"], 6, 6, (2,))
     assert all(each.path.startswith("val/") for each in selection.test)
 

@@ -1,7 +1,5 @@
 """Classes files and sweep files, as people write and lose them."""
 
-from dataclasses import replace
-
 import pytest
 
 from ipo_tui.errors import UserError
@@ -33,15 +31,6 @@ def test_any_other_column_is_mentioned(described):
     assert "unread: looks." in warning(
         select_for(described("label,name,looks\na,x,red\n"), None, silent), "unread"
     )
-
-
-def test_descriptions_that_will_not_be_scored_say_what_to_pass(described):
-    def advice(**options):
-        return "".join(select_for(replace(described(), **options), None, silent).warnings)
-
-    assert "pass --strategy full" in advice(strategy="ipo")
-    assert "add classes to --sources" in advice(strategy="full", sources="llm")
-    assert "descriptions" not in advice(strategy="full")
 
 
 def test_carrying_over_needs_no_classes_file(described, tmp_path):

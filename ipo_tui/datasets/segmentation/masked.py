@@ -17,8 +17,6 @@ from ipo_tui.datasets.splitting.splits import ByClass, Sides
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
-_VOC_UNSEEN = 5  # its last classes, as in work on zero-shot segmentation
-
 
 @dataclass(frozen=True)
 class Masked:
@@ -43,11 +41,6 @@ class Masked:
     def background(self) -> int | None:
         labels = self.layout.classes.labels.values()
         return next((place for place, label in enumerate(labels) if is_background(label)), None)
-
-    @property
-    def usually_novel(self) -> str:
-        """What `--novel auto` means here."""
-        return ",".join(self.catalog.labels[-_VOC_UNSEEN:]) if self.layout.classes is VOC else "none"
 
     def among_base(self, sides: Sides, novel: Collection[int]) -> Sides:
         """Training and validation images, each counting for its rarest base class.

@@ -7,20 +7,28 @@ from typing import NamedTuple
 from ipo_tui.datasets.catalog import Entry
 from ipo_tui.datasets.spelling import loose, natural
 
+FOUND = "like-"  # begins the name of a group that no table gave
+
 
 class Item(NamedTuple):
     entry: Entry
     key: str  # the same in a copy with other case, separators, formats or folders
     unit: str  # what stays on one side of a split: the image's group, or the image alone
 
-    def unit_draw(self, purpose: str, seed: int) -> float:
-        return draw(purpose, seed, loose(self.entry.group) if self.entry.group else self.key)
-
 
 def draw(purpose: str, seed: int, key: str) -> float:
     """Uniform from 0 to 1, and the same on every machine and Python version."""
     digest = hashlib.blake2b(f"{purpose}\0{seed}\0{key}".encode(), digest_size=8).digest()
     return int.from_bytes(digest) / 2**64
+
+
+def unit_draws(items: Iterable[Item], purpose: str, seed: int) -> dict[str, float]:
+    """A table's group draws by its name, and any other unit by the first key of its images."""
+    keys: dict[str, str] = {}
+    for entry, key, unit in items:
+        key = loose(entry.group) if entry.group and not entry.group.startswith(FOUND) else key
+        keys[unit] = min(key, keys.get(unit, key))
+    return {unit: draw(purpose, seed, key) for unit, key in keys.items()}
 
 
 def keyed(entries: Sequence[Entry]) -> list[Item]:
@@ -41,8 +49,12 @@ def keyed(entries: Sequence[Entry]) -> list[Item]:
 
 
 def shuffled(items: Iterable[Item], seed: int) -> list[Item]:
-    """In the order in which shots are taken: one image of every group before a second of any."""
-    order = sorted(items, key=lambda item: (draw("shots", seed, item.key), item.entry.path))
+    """In the order in which shots are taken."""
+    return in_turns(sorted(items, key=lambda item: (draw("shots", seed, item.key), item.entry.path)))
+
+
+def in_turns(order: Sequence[Item]) -> list[Item]:
+    """One image of every group before a second of any."""
     taken: dict[str, int] = {}
     turns = []
     for item in order:

@@ -10,12 +10,10 @@ from ipo_tui.prompts.sets import ClassName
 
 
 def novel_classes(
-    option: str, classes: Sequence[ClassName], coop: bool, background: int | None = None
+    option: str, classes: Sequence[ClassName], background: int | None = None
 ) -> tuple[int, ...]:
     word = option.strip().lower()
-    if word == "auto":
-        word = "half" if coop and len(classes) > 2 else "none"
-    if word in ("none", ""):
+    if word in ("auto", "none", ""):
         return ()
     things = [place for place in range(len(classes)) if place != background]
     novel = set(things[(len(things) + 1) // 2 :]) if word == "half" else _named(option, classes)

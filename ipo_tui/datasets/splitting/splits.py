@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ipo_tui.datasets.catalog import Catalog, Entry, Split
 from ipo_tui.datasets.spelling import counted, natural, printable, some
-from ipo_tui.datasets.splitting.draws import Item, keyed
+from ipo_tui.datasets.splitting.draws import Item, keyed, unit_draws
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
@@ -62,10 +62,8 @@ def split(catalog: Catalog, seed: int, earlier: Mapping[str, bool], progress: Pr
         items = [item for members in classes for item in members]
         sides = {item.unit: side for item in items if (side := meaning[item.entry.split])}
         fixed = _earlier_units(items, earlier) | {unit: side == "test" for unit, side in sides.items()}
-        numbers: dict[str, float] = {}
-        for done, class_items in enumerate(classes):
-            progress("Splitting", done, len(classes))
-            numbers.update((item.unit, item.unit_draw("split", seed)) for item in class_items)
+        progress("Splitting")
+        numbers = unit_draws(items, "split", seed)
         drawn = {unit for unit, number in numbers.items() if fixed.get(unit, number < TEST_SHARE)}
 
         def bounds(_: int, units: int) -> tuple[int, int]:
@@ -85,7 +83,7 @@ def split(catalog: Catalog, seed: int, earlier: Mapping[str, bool], progress: Pr
 
 def reserve_for_validation(train: ByClass, count: int, seed: int) -> set[str]:
     """Units that hold about `count` images of each class, and at most half of its units."""
-    numbers = {item.unit: item.unit_draw("val", seed) for items in train for item in items}
+    numbers = unit_draws((item for items in train for item in items), "val", seed)
     reserved: set[str] = set()
 
     def bounds(images: int, units: int) -> tuple[int, int]:

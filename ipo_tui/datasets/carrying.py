@@ -1,0 +1,118 @@
+"""Carries an earlier run's split, and what a person did to its data, over to a new selection."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from ipo_tui.datasets.catalog import Entry
+from ipo_tui.datasets.checking import Checker
+from ipo_tui.datasets.edits import WAITING, Row, arranged, path_within, rows_of, sides_of_groups
+from ipo_tui.datasets.selection import UNLABELLED, Sample, Selection
+
+
+class Earlier:
+    """An earlier run's images, found again among the data's `paths` by their content, or else their place."""
+
+    def __init__(self, previous: Selection, paths: list[str], checker: Checker) -> None:
+        self._previous, self._checker = previous, checker
+        rows = {sample.path: (side, sample) for side, sample in rows_of(previous)}
+        self._digests = checker.digests("Matching the earlier run's images", paths)
+        self._paths = _new_paths(previous, rows, self._digests, checker.root)
+        self._same_data = bool(self._paths)
+        absent = [path for path in previous.added if path in rows and path not in self._paths]
+        places = {path: path_within(checker.root, Path(previous.root, path)) for path in absent}
+        if self._same_data:  # other data has no use for the images that were added to this
+            self._digests |= (found := checker.readable("Checking added images", list(places.values())))
+            self._paths |= {path: place for path, place in places.items() if place in found}
+        self._rows = {new: rows[old] for old, new in self._paths.items()}  # by their paths now
+
+    @property
+    def entries(self) -> list[Entry]:
+        """With their earlier labels and groups."""
+        labels = dict(enumerate(each.label for each in self._previous.classes))
+        return [Entry(path, labels.get(x.label, ""), None, x.group) for path, (_, x) in self._rows.items()]
+
+    @property
+    def were_test(self) -> dict[str, bool]:
+        """For each path whose side the earlier run decided."""
+        previous, root = self._previous, self._checker.root
+        kept = [path_within(root, Path(previous.root, path)) for path in previous.kept_for_training]
+        sides = {path: side == "test" for path, (side, _) in self._rows.items() if side not in WAITING}
+        return dict.fromkeys([*previous.kept_for_training, *kept], False) | sides
+
+    def onto(self, selection: Selection, groups: Mapping[str, str], test_only: bool) -> Selection:
+        """With the added classes and images, the labels and the exclusions, whichever shots were drawn."""
+        previous = self._previous
+        corrected, added, queued, excluded = (
+            {self._paths[path] for path in marked if path in self._paths}
+            for marked in (
+                previous.corrected,
+                previous.added,
+                previous.queued,
+                [each.path for each in previous.excluded],
+            )
+        )
+        rows = {sample.path: (side, sample) for side, sample in rows_of(selection)}
+        sides = sides_of_groups(rows.values())
+        places = {each.label: place for place, each in enumerate(selection.classes)}
+        classes = list(selection.classes)
+
+        def place(label: int) -> int:
+            if label != UNLABELLED and previous.classes[label].label not in places:
+                places[previous.classes[label].label] = len(classes)
+                classes.append(previous.classes[label])
+            return label if label == UNLABELLED else places[previous.classes[label].label]
+
+        for path, (side, old) in self._rows.items():
+            if not (path in corrected or path in added or path in excluded):
+                continue
+            if path in rows:
+                now, sample = rows[path]
+                refiled = now not in WAITING and Path(path).parent.name != Path(old.path).parent.name
+                if refiled and Path(path).parent.name == classes[sample.label].label:
+                    corrected.discard(path)  # the person has since moved it to a class's folder
+                elif old.label != UNLABELLED and (path in corrected or path in added):
+                    side = sides.get(sample.group, side) if now in WAITING else now
+                    rows[path] = side, replace(sample, label=place(old.label))
+            elif side == "test" or not test_only:
+                group = groups.get(path, old.group)
+                side = "train" if side == "val" and not selection.val else side
+                sample = Sample(path, place(old.label), self._digests[path], old.mask, group)
+                rows[path] = side if side in WAITING else sides.get(group, side), sample
+        for label in {old.label for path, (_, old) in self._rows.items() if path in added} - {UNLABELLED}:
+            at = places.get(previous.classes[label].label)
+            if at is not None and not classes[at].descriptions:  # `add --classes` may have described it
+                classes[at] = replace(classes[at], descriptions=previous.classes[label].descriptions)
+        marked = replace(
+            selection,
+            classes=tuple(classes),
+            corrected=tuple(sorted(corrected & rows.keys())),
+            added=tuple(sorted(added & rows.keys())),
+            queued=tuple(sorted(queued & rows.keys())),
+        )
+        return arranged(marked, list(rows.values()), excluded)
+
+
+def has_changes(selection: Selection) -> bool:
+    return bool(selection.corrected or selection.added or selection.excluded)
+
+
+def _new_paths(
+    previous: Selection, rows: Mapping[str, Row], digests: Mapping[str, str], root: Path
+) -> dict[str, str]:
+    """Each earlier path's file now. No file stands for two, so one of two copies can stay excluded."""
+    places = {old: [path_within(root, Path(previous.root, old)), old] for old in rows}
+    by_content: dict[str, list[str]] = {}
+    for path, digest in digests.items():
+        by_content.setdefault(digest, []).append(path)
+    unchanged = {old: [x for x in places[old] if digests.get(x) == rows[old][1].digest] for old in rows}
+    moved = {old: by_content.get(rows[old][1].digest, []) for old in rows}
+    changed = {old: places[old][:1] for old in rows}
+    found: dict[str, str] = {}
+    free = set(digests)
+    for clues in (unchanged, moved, changed):
+        for old, paths in clues.items():
+            if old not in found and (path := next((each for each in paths if each in free), None)):
+                free.remove(path)
+                found[old] = path
+    return found
