@@ -24,6 +24,7 @@ Decoded = tuple[Image.Image, NDArray[np.float32] | None]
 
 UNIFORM = 16  # of 255, between the darkest and the brightest value of a blank picture
 _OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B" if sys.byteorder == "little" else ";16L"}
+_NATIVE = {"I;16BS": "I;16NS", "I;32BS": "I;32NS", "F;32BF": "F;32NF"}
 _SEARCHED_FRAMES, _SEARCHED_PIXELS = 1000, 2**26  # for one that is not blank
 _FADED_IN = 0.75  # of the strongest frame's contrast
 _MOST_RESIZED_PIXELS = 2**24
@@ -69,7 +70,7 @@ def decode(image: ImageFile.ImageFile, wide_colour: bool = True) -> Decoded:
 def decode_shown(image: ImageFile.ImageFile) -> Decoded:
     """The first frame with all its channels or, if that is blank, the first that shows the picture."""
     if not has_pages(image):
-        return decode(image)
+        return decode(_byte_order_mended(image))
     content = _content(image)
     file = Image.open(io.BytesIO(content))
     frames, colours = layout_of(file)
@@ -96,8 +97,8 @@ def framed(image: Image.Image, recipe: Mapping[str, Any]) -> Image.Image:
     """Resized, then cropped or padded with black to a model's size. `recipe` is a `Preprocessing`'s."""
     size = width, height = recipe["width"], recipe["height"]
     fit, left, top = recipe["fit"], 0, 0
-    if max(image.size) / min(image.size) > recipe.get("squash_above", np.inf):
-        fit = "squash"
+    if max(image.size) / min(image.size) > recipe.get("pad_above", np.inf):
+        fit = "pad"
     if fit == "crop":
         width, height = (int(recipe["shortest_edge"] * side / min(image.size)) for side in image.size)
         margins = width - size[0], height - size[1]
@@ -137,7 +138,7 @@ def hides_bands(image: ImageFile.ImageFile) -> bool:
 def _decode_pages(file: ImageFile.ImageFile, pages: Sequence[int], colours: Colours | None) -> Decoded:
     """One frame. With `colours`, each page is a channel, and their light adds up."""
     file.seek(pages[0])
-    picture, values = decode(file)
+    picture, values = decode(_byte_order_mended(file))
     picture = picture.copy()  # the next seek reuses its memory
     if colours is None:
         return picture, values
@@ -145,8 +146,17 @@ def _decode_pages(file: ImageFile.ImageFile, pages: Sequence[int], colours: Colo
     shares = colours / np.maximum(colours.sum(0), 1)  # so that no channel drowns the others in white
     for page, share in zip(pages, shares, strict=True):
         file.seek(page)
-        light[..., share > 0] += np.asarray(_upright(file), np.float32)[..., None] * share[share > 0]
+        channel = np.asarray(_upright(_byte_order_mended(file)), np.float32)
+        light[..., share > 0] += channel[..., None] * share[share > 0]
     return (Image.fromarray(np.rint(light).astype(np.uint8)), None) if values is None else (picture, light)
+
+
+def _byte_order_mended(image: ImageFile.ImageFile) -> ImageFile.ImageFile:
+    """libtiff unpacks big-endian signed and float values in this machine's order, and Pillow swaps them."""
+    for place, tile in enumerate(image.tile):
+        if tile.codec_name == "libtiff" and isinstance(tile.args, tuple) and tile.args[0] in _NATIVE:
+            image.tile[place] = tile._replace(args=(_NATIVE[tile.args[0]], *tile.args[1:]))
+    return image
 
 
 def _contrasts(frame: Decoded) -> tuple[float, float]:

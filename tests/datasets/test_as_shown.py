@@ -3,6 +3,7 @@
 import io
 import json
 import struct
+import zlib
 from dataclasses import replace
 from itertools import product
 
@@ -232,6 +233,18 @@ def test_pages_that_are_no_channels_are_not_mixed(tmp_path, seen, options):
     assert (seen(saved(tmp_path / "a.tif", *PICTURE.transpose(2, 0, 1), **options)) == PICTURE[..., :1]).all()
 
 
+@pytest.mark.parametrize(("kind", "sample_format"), [(">i2", 2), (">i4", 2), (">f4", 3)])
+def test_a_compressed_big_endian_tiff_keeps_its_values(tmp_path, seen, kind, sample_format):
+    values = PICTURE[..., 0].astype(kind)
+    strip, tags = zlib.compress(values.tobytes()), TiffImagePlugin.ImageFileDirectory_v2(prefix=b"MM")
+    tags.update({256: 32, 257: 24, 258: 8 * values.itemsize, 259: 8, 262: 1, 339: sample_format})
+    tags.update({273: 0, 278: 24, 279: len(strip)})
+    with (path := tmp_path / "a.tif").open("wb") as file:
+        tags.save(file)
+        file.write(strip)
+    assert (seen(path) == PICTURE[..., :1]).all()
+
+
 def test_a_12_bit_file_is_not_black_in_a_run_without_a_range(tmp_path, seen):
     plane = PICTURE[..., 0].astype(np.uint16)
     assert abs(seen(saved(tmp_path / "a.png", plane * 16)) - plane[..., None]).max() <= 1
@@ -240,12 +253,12 @@ def test_a_12_bit_file_is_not_black_in_a_run_without_a_range(tmp_path, seen):
 @pytest.mark.parametrize("size", [(640, 64), (64, 640), (128, 72), (100_000, 8)])
 @pytest.mark.parametrize(("fit", "whole"), [("auto", True), ("crop", False)])
 def test_both_ends_of_a_long_image_are_seen_unless_a_crop_is_asked_for(script, size, fit, whole):
-    image, (width, height) = Image.new("RGB", size), size
-    image.paste("red", (0, 0, width // 8, height // 8))
-    image.paste("blue", (width - width // 8, height - height // 8, width, height))
+    values = np.zeros((min(size), max(size), 3), np.uint8)
+    values[:, : max(size) // 8, 0] = values[:, -max(size) // 8 :, 2] = 255
+    image = Image.fromarray(values if size[0] > size[1] else values.transpose(1, 0, 2))
     preprocessing = replace(CLIP.with_fit(fit), rule=SHOWN)
     frame = np.asarray(preprocessing.frame(image))
-    assert (frame[0, 0, 0] > 200, frame[-1, -1, 2] > 200) == (whole, whole)
+    assert (frame[..., 0].max() > 200, frame[..., 2].max() > 200) == (whole, whole)
     assert np.array_equal(script["fitted"](image, json.loads(str(preprocessing))), frame)
 
 

@@ -123,9 +123,7 @@ def test_a_cache_with_the_weights_alone_is_completed(hub):
     assert sorted(file.name for file in folder.iterdir()) == ["config.json", "model.bin"]
 
 
-def test_a_tag_whose_tokenizer_is_on_the_hub_with_no_model_config_loads_again_with_no_request(
-    hub, tmp_path, monkeypatch
-):
+def test_a_tag_with_a_bare_tokenizer_on_the_hub_loads_again_with_no_request(hub, tmp_path, monkeypatch):
     tiny_transformers(tmp_path / "tokenizer", "clip")
     saved = tiny_open_clip(tmp_path / "model", text={"hf_tokenizer_name": "owner/model-tokenizer"})
     for file in (*tmp_path.glob("tokenizer/tokenizer*"), *tmp_path.glob("model/*")):

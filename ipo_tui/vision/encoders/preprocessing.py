@@ -47,7 +47,7 @@ class Preprocessing:
         if self.rule.as_shown:
             facts["as_shown"] = True
             if self.fit == "crop" and not fit_given:
-                facts["squash_above"] = _LONGEST_PHOTO
+                facts["pad_above"] = _LONGEST_PHOTO
         return facts
 
     def with_fit(self, fit: str) -> "Preprocessing":

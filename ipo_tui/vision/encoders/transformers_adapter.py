@@ -131,11 +131,9 @@ def _pooled_alone(head: Any, tokens: Tensor) -> Any:
 
     The head's own code would multiply [n, 1, 1] by [n, 1, width], for which torch on CUDA compiles a kernel.
     """
-    attention = head.attention
-    weight, bias = (
-        each[-attention.embed_dim :] for each in (attention.in_proj_weight, attention.in_proj_bias)
-    )
-    pooled = attention.out_proj(linear(tokens, weight, bias))
+    attention, width = head.attention, head.attention.embed_dim
+    values = linear(tokens, attention.in_proj_weight[-width:], attention.in_proj_bias[-width:])
+    pooled = attention.out_proj(values)
     return pooled + head.mlp(head.layernorm(pooled))
 
 
