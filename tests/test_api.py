@@ -15,7 +15,9 @@ from tests.vision.tiny import tiny_open_clip
 
 @pytest.fixture
 def run(service, tiny_clip, colours):
-    return api.create(colours, "r", model=tiny_clip, device="cpu", precision="fp32", llm="openai:m", shots=4)
+    return api.create(
+        colours, "r", model=tiny_clip, device="cpu", precision="fp32", llm="openai:m", shots=4, strategy="ipo"
+    )
 
 
 def test_the_loop_by_hand_and_by_itself_loads_the_model_once(run, monkeypatch):
@@ -67,7 +69,9 @@ def test_a_handle_never_scores_another_run_of_its_name_with_the_model_that_it_ho
 def test_arrays_lists_ids_and_home_paths_do_what_plain_values_do(tiny_clip, colours, monkeypatch):
     monkeypatch.setenv("HOME", str(colours.parent))
     options = {"shots": np.int64(2), "novel": np.array(["red"]), "residual": np.True_, "llm": None}
-    run = api.create("~/colours", np.str_("r"), model=np.str_(tiny_clip), progress=None, **options)
+    run = api.create(
+        "~/colours", np.str_("r"), model=np.str_(tiny_clip), strategy="full", progress=None, **options
+    )
     settings = RunFolder.named("r").state().settings
     assert (settings.llm, settings.shots, settings.novel, settings.residual) == ("none", 2, "red", True)
     texts = np.array(["a <CLASS>", "the <CLASS>"])
@@ -112,7 +116,9 @@ def test_any_other_type_is_refused_by_name_and_records_nothing(run, colours):
 
 
 def test_a_candidate_of_another_run_is_refused_though_its_id_and_text_are_the_same(run, tiny_clip, colours):
-    other = api.create(colours, "other", model=tiny_clip, precision="fp32", llm="openai:m", shots=4)
+    other = api.create(
+        colours, "other", model=tiny_clip, precision="fp32", llm="openai:m", shots=4, strategy="ipo"
+    )
     [ours], [theirs] = run.inject("a <CLASS>"), other.inject("a <CLASS>")
     assert (ours.id, ours.prompt) == (theirs.id, theirs.prompt)
     for foreign in (pickle.loads(pickle.dumps(ours)), api.Prompt(**asdict(ours) | {"prompt": "my <CLASS>"})):

@@ -151,7 +151,9 @@ def _searched(strategy: str, result: PromptSet) -> _Measure:
     def method(tested: _Tested, is_own: bool) -> tuple[Evaluated, list[Measured]]:
         # Sentences belong to classes, so only the templates go to another set.
         evaluated = tested.evaluate([SEED, result] if is_own else [PromptSet(result.templates)])
-        return evaluated, [_row(strategy, evaluated.rows[-1])]
+        figures = evaluated.rows[-1]
+        words = [_row(f"{strategy}, words alone", figures.words_only)] if figures.words_only else []
+        return evaluated, [_row(strategy, figures), *words]
 
     return method
 

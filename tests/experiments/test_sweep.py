@@ -104,6 +104,14 @@ def test_the_mean_of_a_transfer_is_that_of_the_targets(sweep_file, tmp_path, sea
     )
 
 
+def test_a_result_with_a_residual_has_a_row_for_its_words_alone(cli, launcher, sweep_file):
+    swept = cli.json("sweep", sweep_file('[settings]\nstrategy = "full"\nresidual = true\nnovel = "none"'))
+    [tested] = [x.event for x in RunFolder.named(swept["jobs"][0]["run"]).state().findings]
+    whole = tested.rows[-1]
+    rows = {row["method"]: row["base"]["mean"] for row in swept["rows"]}
+    assert rows == {"full": whole.base, "full, words alone": whole.words_only.base}
+
+
 def test_a_failed_job_does_not_stop_the_rest_and_is_tried_again(cli, launcher, sweep_file, service):
     service.replies.append(Status(401))
     file = sweep_file(f"seeds = [1, 2]\n{LLM}")
