@@ -1,6 +1,8 @@
 import shutil
 
-from ipo_tui.history.steering import Renamed
+from ipo_tui.datasets.edits import Excluded, Relabelled, sides_by_path
+from ipo_tui.history.commands import Update
+from ipo_tui.history.steering import Renamed, Thresholded
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.worker.foreground import drive
 from tests.datasets.colours import swatch
@@ -25,3 +27,16 @@ def test_on_grown_data_images_keep_their_side_and_the_run_its_names_settings_and
     ]
     for side in ("train", "test"):
         assert set(images_of("old", side)) < set(images_of("new", side))
+
+
+def test_labels_exclusions_and_thresholds_reach_a_new_run_and_a_fork(cli):
+    cli.start("--shots", "all", name="old")
+    first, second = (each.path for each in RunFolder.named("old").state().selection.train[:2])
+    edits = [Relabelled((first,), "red"), Excluded((second,)), Thresholded(0.9, 0.6), Update()]
+    drive(RunFolder.named("old"), edits).raise_refusal()
+    cli.json("run", cli.data, "--from", "old", "--name", "new")
+    cli.text("fork", "old", "--name", "twin")
+    old, *others = (RunFolder.named(name).state() for name in ("old", "new", "twin"))
+    for each in others:
+        assert sides_by_path(each.selection) == sides_by_path(old.selection)
+        assert each.steering.thresholds == Thresholded(0.9, 0.6)
