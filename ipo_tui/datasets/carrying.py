@@ -1,6 +1,6 @@
 """Carries an earlier run's split, and what a person did to its data, over to a new selection."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from ipo_tui.datasets.catalog import Entry
 from ipo_tui.datasets.checking import Checker
 from ipo_tui.datasets.edits import WAITING, Row, arranged, path_within, rows_of, sides_of_groups
 from ipo_tui.datasets.selection import UNLABELLED, Sample, Selection
+from ipo_tui.datasets.splitting.draws import FOUND
 
 
 class Earlier:
@@ -29,8 +30,7 @@ class Earlier:
     @property
     def entries(self) -> list[Entry]:
         """With their earlier labels and groups."""
-        labels = dict(enumerate(each.label for each in self._previous.classes))
-        return [Entry(path, labels.get(x.label, ""), None, x.group) for path, (_, x) in self._rows.items()]
+        return entries_of(self._previous, (replace(x, path=path) for path, (_, x) in self._rows.items()))
 
     @property
     def were_test(self) -> dict[str, bool]:
@@ -93,8 +93,16 @@ class Earlier:
         return arranged(marked, list(rows.values()), excluded)
 
 
+def entries_of(selection: Selection, samples: Iterable[Sample]) -> list[Entry]:
+    """As `Groups` takes them. While most images may have no label, the few labels are left out."""
+    labels = {} if selection.unlabelled else dict(enumerate(each.label for each in selection.classes))
+    return [Entry(each.path, labels.get(each.label, ""), None, each.group) for each in samples]
+
+
 def has_changes(selection: Selection) -> bool:
-    return bool(selection.corrected or selection.added or selection.excluded)
+    """Whether a run knows something of its images that their files and folders do not say."""
+    named = any(each.group and not each.group.startswith(FOUND) for _, each in rows_of(selection))
+    return bool(named or selection.corrected or selection.added or selection.excluded)
 
 
 def _new_paths(

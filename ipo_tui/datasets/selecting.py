@@ -221,7 +221,9 @@ class _Grouping:
             self.compare([*entries, *(item.entry for head in heads for item in head)])
             heads = [[item._replace(entry=self.grouped(item.entry)) for item in head] for head in heads]
             groups = [len({item.entry.group or item.unit for item in head}) for head in heads]
-            short = [at for at, queue in enumerate(queues) if groups[at] < count and reach[at] < len(queue)]
+            # Heads that all show one picture each may be a fixed camera's, or only the start of long bursts.
+            short = [at for at, found in enumerate(groups) if found < count or self.groups.warnings]
+            short = [at for at in short if reach[at] < len(queues[at])]
             if not short:
                 return [
                     in_turns(head) + queue[len(head) :] for head, queue in zip(heads, queues, strict=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ipo_tui.datasets.carrying import entries_of
 from ipo_tui.datasets.catalog import Catalog, Entry
 from ipo_tui.datasets.checking import Checker
 from ipo_tui.datasets.class_files import apply_class_file
@@ -95,10 +96,8 @@ def addition(
     replaced |= {was: replace(replaced[was], label=places[each]) for was, each in refiled.items()}
     rows = [(side, replaced.get(each.path, each)) for side, each in rows_of(selection)]
 
-    groups, names = Groups(checker, progress), dict(enumerate(each.label for each in state.classes))
-    groups.add(
-        fresh, selection.pixels, (Entry(x.path, names.get(x.label, ""), None, x.group) for _, x in rows)
-    )
+    groups = Groups(checker, progress)
+    groups.add(fresh, selection.pixels, entries_of(selection, (each for _, each in rows)))
     regrouped = {x.path: group for _, x in rows if (group := groups.names.get(x.path, x.group)) != x.group}
     rows = [(side, replace(each, group=regrouped.get(each.path, each.group))) for side, each in rows]
     samples = {

@@ -119,3 +119,11 @@ def test_every_frame_of_a_long_burst_is_named_as_a_duplicate(tmp_path):
     found = duplicates(selected(bursts(tmp_path, objects=2, frames=12), shots="all"), silent)
     assert len({path for each in found for path in each.paths}) == 48
     assert all(len({path.partition("_")[0] for path in each.paths}) == 1 for each in found)
+
+
+def test_a_long_burst_at_the_head_of_the_shots_is_not_taken_for_a_fixed_camera(tmp_path):
+    bursts(tmp_path / "train", objects=1, frames=24)
+    bursts(tmp_path / "train", objects=9, frames=1)
+    tree(tmp_path, "test/green/0.png", "test/red/0.png")
+    for seed in range(1, 5):
+        assert len(objects_of(selected(tmp_path, shots=4, strategy="full", seed=seed).train)) == 8

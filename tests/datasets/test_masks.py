@@ -154,11 +154,16 @@ def test_roboflows_export_has_a_class_list_in_each_split(tmp_path):
     assert (len(selection.train), len(selection.test), selection.background) == (12, 6, 0)
 
 
-def test_a_palette_that_was_renumbered_is_warned_of(tmp_path):
+def test_a_palette_that_was_renumbered_is_refused(tmp_path):
     assert not any("palette" in each for each in chosen(scenes(tmp_path)).warnings)
     mask = Image.open(tmp_path / "masks/s02.png").convert("RGB").quantize(3)
     mask.save(tmp_path / "masks/s02.png")
-    assert "masks/s02.png" in chosen(tmp_path).warnings[0]
+    with pytest.raises(UserError, match=r"masks/s02\.png.*number their colours differently"):
+        chosen(tmp_path)
+    mask = Image.open(scenes(tmp_path) / "masks/s02.png")
+    mask.putpalette(bytes(each for index in range(256) for each in (index, index, 7)))
+    mask.save(tmp_path / "masks/s02.png")
+    assert "read by index" in chosen(tmp_path).warnings[0]
 
 
 def test_a_pets_trimap_gives_cat_or_dog_with_the_border_ignored(real_sample):

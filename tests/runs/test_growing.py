@@ -168,3 +168,11 @@ def test_a_service_is_said_to_get_images_only_where_it_may():
     settings = Settings("x", llm="openai:m", strategy="full", pictures="off")
     assert "text only, and images only with --pictures on" in what_is_sent(settings)[-1]
     assert "Training images are sent" in what_is_sent(replace(settings, pictures="on"))[-1]
+
+
+def test_a_tables_groups_carry_over_to_a_folder_of_the_same_images(tmp_path):
+    data = tree(tmp_path / "data", "train/a/", "train/b/", "test/a/", "test/b/")
+    rows = [f"{x},{x.parent.name},{x.parts[-3]},{x.parts[-3]} {x.stem}" for x in data.glob("*/*/*")]
+    (tmp_path / "list.csv").write_text("\n".join(["path,label,split,group", *rows]))
+    run = Run(tmp_path / "list.csv")
+    assert Run(data, run).images() == run.images() != Run(data).images()

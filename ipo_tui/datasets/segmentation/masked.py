@@ -116,15 +116,27 @@ def read_masked(dataset: str, progress: Progress) -> Masked:
             f"The masks in {layout.root} show fewer than two classes{example}. Index 255 is ignored; if it "
             "marks a class, number the class list's lines, as in “0 background” and “255 crack”."
         )
-    warnings = [
-        f"Index {index} has other colours in {some(list(files.values()), 2)}. If each file has its own "
-        "palette, an index is no class, and the figures are wrong."
-        for index, files in colours.items()
-        if len(files) > 1
-    ][:1]
+    warnings = _check_palettes(colours)
     if layout.classes is VOC and shown < len(VOC.labels):
         warnings.append("The classes are taken to be Pascal VOC's; if these are your own, add a classes.txt.")
     return Masked(layout, masks, skipped, warnings)
+
+
+def _check_palettes(colours: dict[int, dict[bytes, str]]) -> list[str]:
+    """Refuses masks that number their colours anew. Colours that only differ may be two tools' choices."""
+    uses = Counter(colour for files in colours.values() for colour in files)
+    varying = {index: files for index, files in colours.items() if len(files) > 1}
+    said = {
+        index: f"Index {index} has other colours in {some(list(x.values()), 2)}"
+        for index, x in varying.items()
+    }
+    for index, files in varying.items():
+        if any(uses[colour] > 1 for colour in files):
+            raise UserError(
+                f"{said[index]}, so the masks number their colours differently; save them all with one "
+                "palette, or as grey images of class indices."
+            )
+    return [f"{each}. The masks are read by index, and not by colour." for each in said.values()][:1]
 
 
 def _read(
