@@ -45,7 +45,7 @@ def to_rgb(
     profile = image.info.get("icc_profile") if as_shown else None
     picture, values = decode_shown(image) if as_shown else decode(image, wide_colour=pixel_range is not None)
     if values is not None:
-        low, high = pixel_range or (0, _own_white(picture.mode, values, as_shown))
+        low, high = pixel_range or (0, own_white(picture.mode, values, as_shown))
         scaled = (np.nan_to_num(values, nan=low, posinf=low, neginf=low).clip(low, high) - low) * (
             255 / (high - low)
         )
@@ -236,7 +236,7 @@ def _content(image: ImageFile.ImageFile) -> bytes:
     return image.fp.read()
 
 
-def _own_white(mode: str, values: NDArray[np.float32], sensors: bool = False) -> float:
+def own_white(mode: str, values: NDArray[np.float32], sensors: bool = False) -> float:
     """With `sensors`, values of 10 and 12 bits fill the scale too, where at 16 bits they would be black."""
     top = float(values.max(initial=0, where=np.isfinite(values)))
     whites = [1.0] * (mode == "F") + [255.0] + [1023.0, 4095.0] * sensors + [65535.0]

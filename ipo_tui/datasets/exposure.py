@@ -29,6 +29,7 @@ class Exposure:
     values: tuple[float, float] | None = None  # the lowest and highest, in a file of over 8 bits
     contrasts: dict[str, int] = field(default_factory=dict)  # in any other file: on each backdrop
     first_page: "Exposure | None" = None  # of a file with several
+    white: float = 255  # beside `values`: what is white where a run has no range
 
     def under(self, as_shown: bool) -> "Exposure":
         return self if as_shown else self.first_page or self
@@ -46,13 +47,14 @@ def measure(image: "ImageFile") -> Exposure:
 def _exposure(decoded: "Decoded", no_data: float) -> Exposure:
     import numpy as np
 
-    from ipo_tui.datasets.decoding import flattened
+    from ipo_tui.datasets.decoding import flattened, own_white
 
     picture, values = decoded
     if values is None:
         backdrops = _BACKDROPS if picture.has_transparency_data else _BACKDROPS[:1]
         contrasts = [int(np.ptp(np.asarray(flattened(picture, each)))) for each in backdrops]
         return Exposure(None, dict(zip(_BACKDROPS, contrasts * len(_BACKDROPS), strict=False)))
+    white = own_white(picture.mode, values, sensors=True)
     step = int((values.size / _MEASURED) ** 0.5) + 1
     values = values[::step, ::step]
     values = np.sort(values[(np.abs(values) < _NO_DATA_SIZE) & ~np.isin(values, (no_data, *_NO_DATA))])
@@ -63,7 +65,7 @@ def _exposure(decoded: "Decoded", no_data: float) -> Exposure:
         values = below  # no sensor of fewer bits gives the file's highest value, so it marks faults or gaps
     stray = min(int(values.size * _STRAY) + 3, values.size // 2)
     stray *= bool(values[stray] < values[-1 - stray])  # else they are all that the image shows
-    return Exposure((float(values[stray]), float(values[-1 - stray])))
+    return Exposure((float(values[stray]), float(values[-1 - stray])), white=white)
 
 
 def choose_rule(exposures: Collection[Exposure], settings: Settings) -> PixelRule:
@@ -82,11 +84,11 @@ def choose_rule(exposures: Collection[Exposure], settings: Settings) -> PixelRul
 
 
 def exposure_warnings(exposures: Mapping[str, Exposure], rule: PixelRule) -> list[str]:
-    low, high = rule.pixel_range or (0, 255)
     uniform, clipped, unscaled = [], [], []
     for path in sorted(exposures):
         each = exposures[path].under(rule.as_shown)
-        if each.values and not rule.pixel_range:
+        low, high = rule.pixel_range or (0, each.white)
+        if each.values and not rule.pixel_range and not rule.as_shown:
             unscaled.append(path)
             continue
         if each.values:

@@ -164,7 +164,7 @@ def test_predict_and_scripts_name_images_that_the_runs_pixel_rule_loses(cli, inb
     Image.fromarray(ramp).save(inbox / "wide.png")
     Image.fromarray(np.dstack([ramp * 0 + 255, ramp // 16]).astype(np.uint8)).save(inbox / "white.png")
     said = cli("predict", "r", inbox).err
-    assert f"may come out dark: {inbox / 'wide.png'}." in said
+    assert "wide.png" not in said  # its 12 bits fill the scale
     assert f"blank or dark: {inbox / 'white.png'}." in said
     list(batches([inbox], {"width": 8, "height": 8, "fit": "squash", "resample": 0}, 4))
     assert [Path(line.split()[3]).name for line in capsys.readouterr().err.splitlines()] == [

@@ -247,7 +247,9 @@ def test_a_compressed_big_endian_tiff_keeps_its_values(tmp_path, seen, kind, sam
 
 def test_a_12_bit_file_is_not_black_in_a_run_without_a_range(tmp_path, seen):
     plane = PICTURE[..., 0].astype(np.uint16)
-    assert abs(seen(saved(tmp_path / "a.png", plane * 16)) - plane[..., None]).max() <= 1
+    assert abs(seen(path := saved(tmp_path / "a.png", plane * 16)) - plane[..., None]).max() <= 1
+    assert pixel_warnings([path], SHOWN) == []
+    assert "nearly uniform" in pixel_warnings([saved(path, plane + 30_000)], SHOWN)[0]
 
 
 @pytest.mark.parametrize("size", [(640, 64), (64, 640), (128, 72), (100_000, 8)])
