@@ -99,8 +99,8 @@ def test_int8_prints_its_true_agreement_and_ignores_the_rest_of_the_batch(
 
 def test_a_segmentation_runs_script_writes_predicts_masks(cli, tmp_path, images_of):
     model, data = tiny_transformers(tmp_path / "model", "siglip"), scenes(tmp_path / "scenes")
-    cli.start("--kind", "segmentation", "--model", model, "--strategy", "full", data=data)
-    paths = images_of("r", "test")[:3]
+    cli.start("--kind", "segmentation", "--model", model, "--strategy", "full", "--residual", data=data)
+    paths = images_of("r", "test")
     predicted = cli.json("predict", "r", *paths, "--out", tmp_path / "predicted")
     cli.text("export", "r", tmp_path / "out", "--format", "classifier")
     assert "onnxruntime==" in (tmp_path / "out/requirements.txt").read_text()

@@ -18,7 +18,7 @@ NAMES = ["blue", "green", "red", "yellow"]
 
 
 def test_predict_ranks_all_classes_as_stock_code_does(cli, reference, tmp_path):
-    cli.start("--novel", "half")
+    cli.start("--novel", "half", "--fit", "stock")
     paths = [tmp_path / "new" / each.path for each in blotches(tmp_path / "new", [0] * 4)]
     (tmp_path / "new/broken.png").write_bytes(b"no image")
     done = cli("predict", "r", tmp_path / "new", "--top-k", 9, "--json")
