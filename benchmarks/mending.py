@@ -1,10 +1,11 @@
-"""On the samples: the estimate's gap to test accuracy, the audit's finds, the queue's gain, a relabel's time.
+"""On the samples: the estimate on bursts of frames, the audit's finds, the queue's gain, a relabel's time.
 
 Its runs are ordinary ones under IPO_TUI_HOME. It shares the searches of `quality.py`.
 """
 
 import argparse
 import random
+import shutil
 import tempfile
 import time
 from dataclasses import replace
@@ -12,20 +13,21 @@ from pathlib import Path
 from statistics import fmean, median
 
 from PIL import Image
-from quality import TASKS, searched
-from samples import LOADED, scoring
+from quality import SAMPLES, searched
+from samples import LOADED, scoring, without_labels
 
 from ipo_tui.datasets.edits import Relabelled
 from ipo_tui.datasets.images import file_digest
-from ipo_tui.datasets.selection import UNLABELLED, Sample
+from ipo_tui.datasets.selecting import select
+from ipo_tui.datasets.selection import Sample
 from ipo_tui.history.commands import Go, Offer, Update
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.runs.creation import create_run
-from ipo_tui.search.estimating import estimated
 from ipo_tui.worker.auditing import audit, suspect_labels
 from ipo_tui.worker.foreground import drive
 
 WRONG, LOOKED_AT, COPIES, LABELS, RANDOM_DRAWS = 0.05, 0.10, 10, 48, 3
+OBJECTS, FRAMES = 4, 6
 
 
 def driven(folder, *commands, query=None):
@@ -34,23 +36,37 @@ def driven(folder, *commands, query=None):
     return found
 
 
-def on_test(state, prompt_set=None):
-    return scoring(state).on_test([prompt_set or state.result]).rows[0].base
+def on_test(state):
+    return scoring(state).on_test([state.result], examples=state.examples).rows[0].base
 
 
-def estimate(state, seed):
-    found = {}
-    for name, prompt_set in (("", state.result), ("words: ", state.result.words_only)):
-        scorers, test = scoring(state).scorers, on_test(state, prompt_set)
-        own, training = estimated(state, scorers, prompt_set).estimate, scorers.train.score([prompt_set])[0]
-        found |= {
-            f"{name}estimate": own.accuracy,
-            f"{name}test": test,
-            f"{name}gap": abs(own.accuracy - test),
-            f"{name}training's gap": abs(training.accuracy - test),
-            f"{name}in the interval": float(own.low <= test <= own.high),
+def frames(state, seed):
+    """Four objects a class, at six shifted frames each. The test images show other objects."""
+    selection, draws = state.selection, random.Random(seed)
+    with tempfile.TemporaryDirectory() as root:
+        for label, each in enumerate(selection.classes):
+            for side in ("train", "test"):
+                Path(root, side, each.label).mkdir(parents=True)
+            for sample in (x for x in selection.test if x.label == label):
+                shutil.copy(Path(selection.root, sample.path), Path(root, "test", each.label))
+            for sample in [x for x in selection.train if x.label == label][:OBJECTS]:
+                image = Image.open(Path(selection.root, sample.path)).convert("RGB")
+                for _ in range(FRAMES):
+                    left, top, right, bottom = (draws.uniform(0, 0.04) * side for side in 2 * image.size)
+                    frame = image.resize(
+                        image.size, box=(left, top, image.width - right, image.height - bottom)
+                    )
+                    frame.save(Path(root, "train", each.label, f"{draws.getrandbits(48):x}.jpg"), quality=90)
+        settings = replace(state.settings, dataset=root, shots="all")
+        state = driven(create_run(settings, select(settings)), Go(auto=True)).state
+        own, groups = state.estimate, len({x.group or x.digest for x in state.selection.train})
+        return {
+            "groups": groups,
+            "estimate": own.accuracy,
+            "low": own.low,
+            "high": own.high,
+            "test": on_test(state),
         }
-    return found
 
 
 def labels(state, seed):
@@ -90,9 +106,7 @@ def queue(state, seed):
     """The training images lose their labels, and the data's own labels answer the queue."""
     selection = state.selection
     truth = {each.path: selection.classes[each.label].label for each in selection.train}
-    pool = replace(
-        selection, train=(), unlabelled=tuple(replace(x, label=UNLABELLED) for x in selection.train)
-    )
+    pool = without_labels(selection)
     folder = create_run(state.settings, pool)
     found = {"no labels": on_test(driven(folder, Update()).state)}
     for _ in range(LABELS):
@@ -120,17 +134,17 @@ def relabel(state, seed):
     return {"seconds": median(seconds), "a new search": search}
 
 
-MEASURES = {each.__name__: each for each in (estimate, labels, duplicates, queue, relabel)}
+MEASURES = {each.__name__: each for each in (frames, labels, duplicates, queue, relabel)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("samples", type=lambda text: Path(text).absolute(), help="a folder of them")
     parser.add_argument("measures", nargs="+", choices=MEASURES)
-    parser.add_argument("--sets", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--sets", nargs="+", default=SAMPLES)
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--name", default="quality", help="begins the searches' names")
-    parser.set_defaults(llm="none", descriptions="true", shots=16, novel="none")
+    parser.set_defaults(llm="none", descriptions="none", model="siglip")
     options = parser.parse_args()
     for name in options.measures:
         for sample in options.sets:

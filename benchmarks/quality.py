@@ -1,7 +1,8 @@
-"""Test accuracy of `full` on the samples: templates, words, words with the residual, and a linear head.
+"""Test accuracy of `ipo-tui run SAMPLE --llm none --shots N`, beside the plain prompt and a linear head.
 
-Its runs are ordinary ones under IPO_TUI_HOME, so the same command resumes. With `--llm manual` it
-stops at each run's request. A sample's NAME-descriptions.csv, if there is one, is its `--classes`.
+Its runs are ordinary ones under IPO_TUI_HOME, so the same command resumes. With `--llm manual` it stops at
+each run's request. With `--descriptions`, a sample's NAME-descriptions.csv is its `--classes`.
+At 0 shots the run gets the training images without their labels.
 """
 
 import argparse
@@ -11,22 +12,18 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from samples import finished, sample_folder, scoring
+from PIL import Image
+from samples import LOADED, finished, sample_folder
 
+from ipo_tui.datasets.images import file_digest
 from ipo_tui.paths import cache_folder
-from ipo_tui.prompts.sets import SEED, PromptSet
+from ipo_tui.prompts.protocols import silent
+from ipo_tui.prompts.sets import SEED
 from ipo_tui.settings import Settings
-from ipo_tui.worker.models import Loaded
+from ipo_tui.worker.scoring import Scoring
 
-TASKS = {
-    "steel": "defects on hot-rolled steel",
-    "tomato": "diseases on tomato leaves",
-    "trash": "waste, by its material",
-    "eurosat": "satellite images of land use",
-    "oxford_flowers": "photos of flowers",
-    "oxford_pets": "photos of cat and dog breeds",
-}
-OTHER_MODEL = Loaded()
+SAMPLES = ("tomato", "eurosat", "trash", "steel", "oxford_pets", "oxford_flowers")
+TINT, QUALITY, MOST_DEGRADED = (0.66, 0.6, 0.48), 30, 200  # factors for red, green and blue; JPEG's; images
 
 
 def descriptions(options, sample, seed):
@@ -43,40 +40,51 @@ def descriptions(options, sample, seed):
     return str(shuffled)
 
 
-def searched(options, sample, seed):
+def searched(options, sample, seed, shots=16):
     settings = Settings(
         str(sample_folder(options.samples, sample)),
-        TASKS[sample],
+        model=options.model,
         llm=options.llm,
-        strategy="full",
-        shots=options.shots,
+        shots=shots or 16,
         seed=seed,
-        novel=options.novel,
         classes=descriptions(options, sample, seed),
-        steps=0,
-        residual=True,
     )
-    parts = options.llm.partition(":")[0], options.descriptions, sample, options.shots, options.novel, seed
-    return finished("-".join(map(str, (options.name, *parts))), settings)
+    model = options.model.rsplit("/")[-1]
+    parts = options.name, model, options.llm.partition(":")[0], options.descriptions, sample, shots, seed
+    return finished("-".join(map(str, parts)), settings, labelled=bool(shots))
+
+
+def degraded(selection):
+    """With evenly spaced test images, each darkened, tinted and recompressed."""
+    (folder := cache_folder() / "degraded").mkdir(exist_ok=True)
+    test = []
+    for each in selection.test[:: -(-len(selection.test) // MOST_DEGRADED)]:
+        if not (path := folder / f"{each.digest}.jpg").exists():
+            bands = Image.open(Path(selection.root, each.path)).convert("RGB").split()
+            tinted = [band.point(lambda x, by=by: x * by) for band, by in zip(bands, TINT, strict=True)]
+            Image.merge("RGB", tinted).save(path, quality=QUALITY)
+        test.append(replace(each, path=str(path), digest=file_digest(path)))
+    return replace(selection, test=tuple(test))
 
 
 def figures(options, state):
-    result = state.result
-    sets = {
-        "plain": SEED,
-        "templates": PromptSet(result.templates),
-        "words": result.words_only,
-        "residual": result,
-    }
-    evaluated = scoring(state).on_test(list(sets.values()), with_linear_head=True)
-    found = {name: row.h or row.base for name, row in zip(sets, evaluated.rows, strict=True)}
-    if state.selection.novel:
-        found |= {f"words, {side}": getattr(evaluated.rows[2], side) for side in ("base", "novel", "overall")}
-        found |= {"plain, overall": evaluated.rows[0].overall, "residual, base": evaluated.rows[3].base}
-    if options.carry_to:
-        other = scoring(state, OTHER_MODEL, replace(state.settings, model=options.carry_to))
-        found[f"words on {options.carry_to}"] = other.on_test([result.words_only]).rows[0].base
-    return found | {"linear head": evaluated.linear_head}
+    selection = degraded(state.selection) if options.degraded else state.selection
+    embedder = LOADED.embedder_for(state.settings, silent)
+    scoring = Scoring(embedder, selection, state.classes, state.settings.metric)
+    evaluated = scoring.on_test([SEED, state.result], True, state.examples)
+    plain, whole = evaluated.rows
+    found = {"plain": plain.base, "words": (whole.words_only or whole).base, "with examples": whole.base}
+    if evaluated.linear_head is not None:
+        found["linear head"] = evaluated.linear_head
+    if (estimate := state.estimate).accuracy is not None and not options.degraded:
+        found |= {"estimate": estimate.accuracy, "its error": abs(estimate.accuracy - whole.base)}
+    return found
+
+
+def line(name, rows):
+    means = {key: fmean(row[key] for row in rows) for key in rows[0]}
+    print(name, *(f"{key} {value:.1f}" for key, value in means.items()), sep=" | ", flush=True)
+    return means
 
 
 def main():
@@ -84,28 +92,24 @@ def main():
     parser.add_argument(
         "samples", type=lambda text: Path(text).absolute(), help="a folder of them, zipped or not"
     )
-    parser.add_argument("--sets", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--sets", nargs="+", default=SAMPLES)
+    parser.add_argument("--model", default=Settings.model)
     parser.add_argument("--llm", default="none")
-    parser.add_argument("--descriptions", choices=("true", "shuffled", "none"), default="true")
-    parser.add_argument("--shots", type=int, default=16)
-    parser.add_argument("--novel", choices=("none", "half"), default="none", help="half gives H")
+    parser.add_argument("--descriptions", choices=("none", "true", "shuffled"), default="none")
+    parser.add_argument("--shots", nargs="+", type=int, default=[16, 4, 1])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
-    parser.add_argument("--carry-to", metavar="MODEL", help="also score the words there, only centred anew")
+    parser.add_argument(
+        "--degraded", action="store_true", help="test on darkened, tinted, recompressed images"
+    )
     parser.add_argument("--name", default="quality", help="begins the runs' names")
-    parser.add_argument("--no-test", action="store_true", help="only search")
     options = parser.parse_args()
-    for sample in options.sets:
-        states = [searched(options, sample, seed) for seed in options.seeds]
-        if all(states) and not options.no_test:
-            rows = [figures(options, state) for state in states]
-            cells = (f"{name} {fmean(row[name] for row in rows):.1f}" for name in rows[0])
-            print(
-                sample,
-                *cells,
-                "words by seed " + " ".join(f"{row['words']:.1f}" for row in rows),
-                sep=" | ",
-                flush=True,
-            )
+    for shots in options.shots:
+        means = []
+        for sample in options.sets:
+            if all(states := [searched(options, sample, seed, shots) for seed in options.seeds]):
+                means.append(line(f"{sample}, {shots}", [figures(options, state) for state in states]))
+        if means:
+            line(f"mean, {shots}", means)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """The product's own search on the samples, with the models loaded once for all runs."""
 
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 from ipo_tui.datasets.selecting import select
+from ipo_tui.datasets.selection import UNLABELLED
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Go
+from ipo_tui.history.commands import Go, Update
 from ipo_tui.history.events import RunStatus
 from ipo_tui.paths import cache_folder, runs_folder
 from ipo_tui.prompts.protocols import silent
@@ -25,12 +27,20 @@ def sample_folder(samples: Path, name):
     return next(each for each in (samples / name, cache_folder() / "samples" / name) if each.is_dir())
 
 
-def finished(name, settings):
+def without_labels(selection):
+    unlabelled = tuple(replace(each, label=UNLABELLED) for each in selection.train)
+    return replace(selection, train=(), unlabelled=unlabelled)
+
+
+def finished(name, settings, labelled=True):
     """The run's state at its end, from wherever it stands; None while it waits for a reply."""
     folder = RunFolder(runs_folder() / name)
     if not folder.database.exists():
-        create_run(checked(settings), select(settings), name)
+        selection = select(settings)
+        create_run(checked(settings), selection if labelled else without_labels(selection), name)
     state = folder.state()
+    if not labelled:
+        return drive(folder, [Update()], loaded=LOADED).state
     if state.run.status is not RunStatus.FINISHED and not state.request:
         state = drive(folder, [Go(auto=True)], True, loaded=LOADED).state
     if state.request:

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from quality import TASKS, searched
+from quality import SAMPLES, searched
 from samples import LOADED
 from scipy.special import softmax
 
@@ -17,9 +17,7 @@ from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.novelty import limit
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.vision.scorers.classification import classifier_of
-from ipo_tui.worker.deciding import decision_of
-from ipo_tui.worker.scoring import reference_of
+from ipo_tui.worker.result import Result
 
 KEEP, BINS, MOST_CLASSES = 0.95, 15, 20
 
@@ -27,16 +25,18 @@ KEEP, BINS, MOST_CLASSES = 0.95, 15, 20
 def test_images(state):
     embedder, test = LOADED.embedder_for(state.settings, silent), state.selection.test
     labels = np.array([state.classes[each.label].label for each in test])
-    return embedder.images(Path(state.selection.root), test).cpu().numpy(), labels
+    return embedder.features(Path(state.selection.root), test), labels
 
 
 def kept_by_nearest(train, images):
     among = 1 - train @ train.T + 9 * np.eye(len(train))
-    return 100 * np.mean((1 - images @ train.T).min(1) <= limit(among.min(1), KEEP))
+    return 100 * np.mean((1 - images[:, : train.shape[1]] @ train.T).min(1) <= limit(among.min(1), KEEP))
 
 
 def kept(decision, images, label):
-    return 100 * np.mean(decision.novelty.distances(images) <= decision.limits[label])
+    return 100 * np.mean(
+        decision.novelty.distances(images[:, : decision.novelty.anchors.shape[1]]) <= decision.limits[label]
+    )
 
 
 def calibration_error(probabilities, right):
@@ -53,10 +53,8 @@ def without(reference, gone):
 
 def figures(state, own, truth, others):
     embedder, labels = LOADED.embedder_for(state.settings, silent), [each.label for each in state.classes]
-    reference, decision = reference_of(embedder, state), decision_of(embedder, state)
-    weights, offsets = (
-        x.cpu().numpy() for x in classifier_of(embedder, state.classes, state.result, reference)
-    )
+    result = Result(embedder, state)
+    reference, decision, (weights, offsets) = result.reference, result.decision, result.classifier.linear
     train, logits = reference().images, own @ weights.T + offsets
     verdicts = decision.decide(own, logits)
     right = np.array(labels)[verdicts.label] == truth
@@ -97,10 +95,10 @@ def line(name, pairs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("samples", type=lambda text: Path(text).absolute(), help="a folder of them")
-    parser.add_argument("--sets", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--sets", nargs="+", default=SAMPLES)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--name", default="quality", help="begins the runs' names")
-    parser.set_defaults(llm="none", descriptions="true", shots=16, novel="none")
+    parser.set_defaults(llm="none", descriptions="none", model="siglip")
     options = parser.parse_args()
     states = {sample: searched(options, sample, options.seed) for sample in options.sets}
     tests, rows = {sample: test_images(state) for sample, state in states.items()}, []

@@ -66,10 +66,7 @@ def main():
     answers = re.findall(r"^\W*(\d+)\W+(true|false)", reply.read_text(encoding="utf-8").lower(), re.MULTILINE)
     true = {int(number): word == "true" for number, word in answers}
     for name, own in said.items():
-        plain = [true[numbers[each]] for each in own if not each[1].startswith("unlike ")]
-        print(
-            name, share([true[numbers[each]] for each in own]), f'{share(plain)} without "unlike"', sep=" | "
-        )
+        print(name, share([true[numbers[each]] for each in own]), sep=" | ")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from ipo_tui import api_arguments as given
 from ipo_tui.analysis.evaluation import Evaluate, Evaluated, Figures
 from ipo_tui.api_data import RunData
 from ipo_tui.api_predictions import Prediction, Predictions, predicted
+from ipo_tui.core import Classifier, fit
 from ipo_tui.datasets.files import find_images
 from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError, memory_advice
@@ -26,13 +27,14 @@ from ipo_tui.prompts.set_file import read_set
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.runs.catalogue import check_name
 from ipo_tui.runs.creation import checked, create_run, select_for, what_is_sent
-from ipo_tui.runs.options import with_options
+from ipo_tui.runs.options import refuse_without_effect, with_options
 from ipo_tui.search.replying import response
 from ipo_tui.settings import Settings
 from ipo_tui.worker.exporting import export_run
 from ipo_tui.worker.thresholds import set_thresholds
 
 __all__ = [
+    "Classifier",
     "Figures",
     "Prediction",
     "Predictions",
@@ -43,6 +45,7 @@ __all__ = [
     "Sentence",
     "UserError",
     "create",
+    "fit",
 ]
 
 
@@ -81,6 +84,7 @@ def create(
     if name is not None:
         check_name(name := given.text(name, "name"))
     settings = checked(with_options(Settings(""), texts))
+    refuse_without_effect(settings, texts)
     return Run(create_run(settings, select_for(settings, None, progress), name).name, progress=progress)
 
 

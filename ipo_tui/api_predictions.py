@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ipo_tui.datasets.checking import pixel_warnings
 from ipo_tui.datasets.segmentation.painting import indexed
 from ipo_tui.errors import UserError
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.scores import Reason
+from ipo_tui.worker.result import Result
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -65,13 +68,10 @@ def predicted(embedder: "Embedder", state: RunState, paths: Sequence[Path], expl
 def _label(
     embedder: "Embedder", state: RunState, paths: Sequence[Path], explain: bool, found: Predictions
 ) -> None:
-    from ipo_tui.worker.deciding import decision_of
-    from ipo_tui.worker.predicting import label_images
-
-    decision = decision_of(embedder, state)
-    for note in decision.notes:
+    result = Result(embedder, state)
+    for note in result.decision.notes:
         _log.warning(note)
-    for path, each in zip(paths, label_images(embedder, state, decision, paths, 1, explain), strict=True):
+    for path, each in zip(paths, result.label(paths, 1, explain), strict=True):
         if each.error:
             found.skipped[path] = each.error
             continue
@@ -85,11 +85,7 @@ def _label(
 
 
 def _segment(embedder: "Embedder", state: RunState, paths: Sequence[Path], found: Predictions) -> None:
-    import numpy as np
-
-    from ipo_tui.worker.predicting import segment_images
-
-    for path, each in zip(paths, segment_images(embedder, state, paths), strict=True):
+    for path, each in zip(paths, Result(embedder, state).segment(paths), strict=True):
         if isinstance(each, UserError):
             found.skipped[path] = str(each)
             continue

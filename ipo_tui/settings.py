@@ -16,7 +16,7 @@ SERVICES = ("openai", "anthropic")
 
 STAGES = ("seeds", "feedback", "edits", "ensemble", "sentences")  # of the `full` strategy, in order
 
-SOURCES = ("classes", "llm", "vocabulary")  # of class sentences, besides a person
+SOURCES = ("classes", "llm")  # of class sentences, besides a person
 
 
 @dataclass(frozen=True)
@@ -80,16 +80,19 @@ class Settings:
         tunable=True,
     )
     captioner: str = _option(
-        "auto", "describes training images to an LLM that gets no pictures; named like an LLM", "LLM"
+        "auto",
+        "describes training images to an LLM that gets no pictures; named like an LLM",
+        "LLM",
+        tunable=True,
     )
     captions: int = _option(16, "the most images that a meta-prompt shows or describes", limits=(0, 128))
     strategy: str = _option(
-        "ipo",
-        "ipo is the paper's loop; full adds word edits, ensembles and class sentences",
-        choices=("ipo", "full"),
+        "full",
+        "full finds class sentences and templates, and adds examples; ipo is the paper's loop alone",
+        choices=("full", "ipo"),
     )
     shots: int | Literal["all"] = _option(
-        16, "training images for each class", "N|all", limits=(1, 10**9), scoring=True
+        "all", "training images for each class", "N|all", limits=(1, 10**9), scoring=True
     )
     val_shots: int = _option(0, "validation images for each class", limits=(0, 10**9), scoring=True)
     seed: int = _option(
@@ -97,7 +100,7 @@ class Settings:
     )
     novel: str = _option(
         "auto",
-        "classes to hold out; auto is half for CoOp's layout and the demo, else none",
+        "classes to hold out; auto is none",
         "half|none|NAMES",
         scoring=True,
     )
@@ -167,14 +170,14 @@ class Settings:
     )
     pictures: str = _option(
         "auto",
-        "show the LLM training images; auto does at 1 shot and for `full`, in place of captions",
+        "show the LLM training images; auto does for a local LLM, and never for a service",
         choices=("auto", "on", "off"),
         tunable=True,
     )
     sentences: int = _option(5, "the most sentences for a class", limits=(1, 8), tunable=True)
     sources: str = _option(
         ",".join(SOURCES),
-        "where class sentences may come from: any of classes, llm and vocabulary",
+        "where class sentences may come from: classes, llm, both or none",
         "LIST",
         tunable=True,
     )
@@ -182,7 +185,7 @@ class Settings:
         3, "how often `full` asks the LLM about the worst classes", limits=(1, 100), tunable=True
     )
     residual: bool = _option(
-        False, "add a fitted term for what the words cannot say; both figures are then shown", tunable=True
+        True, "add the training images as examples; --no-residual ships the words alone", tunable=True
     )
     pixel_range: str = _option(
         "auto",
@@ -211,8 +214,6 @@ class Settings:
                 raise UserError(f"{flag(name)} is {value!r}; choose one of {', '.join(option.choices)}.")
             if option.limits and value != "all" and not low <= value <= high:
                 raise UserError(f"{flag(name)} is {value}; give a number from {low} to {high:,}.")
-        if not set(self.sources.split(",")) <= {*SOURCES, "none"}:
-            raise UserError(f"--sources is {self.sources!r}; give some of {','.join(SOURCES)}, or none.")
         parse_pixel_range(self.pixel_range)
         if self.kind == "segmentation":
             self._fit_to_segmentation()
@@ -230,17 +231,22 @@ class Settings:
     def chosen_captioner(self) -> str:
         """For an LLM that gets no pictures."""
         if self.captioner != "auto":
-            return self.captioner
+            return "none" if is_service(self.captioner) and self.pictures != "on" else self.captioner
         if self.llm == "none" or not self._wants_images:
             return "none"
         return GPU_LLM if self.llm == GPU_LLM else DEFAULT_CAPTIONER
 
     @property
     def allows_pictures(self) -> bool:
-        """A service gets none where the user has named another captioner, or none, to keep images here."""
+        """A service gets none until the user has said yes."""
         if self.llm in ("none", DEFAULT_LLM) or self.pictures == "off":
             return False
-        return self.pictures == "on" or not is_service(self.llm) or self.captioner in ("auto", self.llm)
+        return self.pictures == "on" or not is_service(self.llm)
+
+    @property
+    def llm_describes(self) -> bool:
+        """Whether the LLM is asked for class sentences. Too many of the small one's are false."""
+        return self.llm not in ("none", DEFAULT_LLM) and "llm" in self.sources.split(",")
 
     @property
     def pictures_in_meta_prompt(self) -> bool:

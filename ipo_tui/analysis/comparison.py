@@ -19,9 +19,11 @@ class Compare:
     def run(self, subject: Subject) -> "Compared":
         """On training images, a fitted set would win by knowing them; so each is judged where it was not."""
         sets, scorer = (self.first, self.second), subject.scorer(self.split, self.first, self.second)
-        usual = [subject.estimated(each) for each in sets]
+        usual = [subject.estimated(each, words=True) for each in sets]
         held = [
-            (own if own.estimate.method != "validation" else subject.estimated(each, "train")).outcomes
+            (
+                own if own.estimate.method != "validation" else subject.estimated(each, "train", words=True)
+            ).outcomes
             for each, own in zip(sets, usual, strict=True)
             if self.split == "train"
         ]

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from ipo_tui.analysis.audit import Duplicate
+from ipo_tui.core.classifier import Floats
 from ipo_tui.datasets.edits import SIDES
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.datasets.splitting.groups import Copies
-from ipo_tui.prompts.classifier import Floats
 from ipo_tui.prompts.protocols import Progress
 
 _AROUND = 5  # the neighbour whose distance is the usual one, so that up to five copies are still found

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ipo_tui.prompts.classifier import Floats, unit
+from ipo_tui.core.classifier import Floats, unit
 
 _NEIGHBOURS = 0.05  # the share of the images that one label is taken to speak for
 

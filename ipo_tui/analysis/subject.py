@@ -22,7 +22,7 @@ class Subject(Protocol):
     def on_test(self, prompt_set: PromptSet) -> tuple[PromptSet, Scorer]:
         """The set with the novel classes' sentences, and a scorer of the test images over all classes."""
 
-    def estimated(self, prompt_set: PromptSet, split: Side | None = None) -> Estimated:
-        """By default on validation images, if the run has some."""
+    def estimated(self, prompt_set: PromptSet, split: Side | None = None, words: bool = False) -> Estimated:
+        """By default on any validation images. The result has its examples, unless `words`."""
 
     def audit(self) -> "Audited": ...

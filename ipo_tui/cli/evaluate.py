@@ -18,7 +18,7 @@ def main(args: Namespace) -> None:
     with Reporter() as reporter:
         subject = open_subject(args, reporter, needs_shots=args.shots is not None)
         prompts += [subject.result] if subject.result else []
-        evaluated = subject.scoring.on_test(prompts)
+        evaluated = subject.scoring.on_test(prompts, examples=subject.examples)
         try:
             if not args.json:  # before the linear head, which takes far longer
                 reporter.clear()

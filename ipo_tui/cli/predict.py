@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ipo_tui.cli.output import Reporter, printable
 from ipo_tui.cli.predict_masks import write_masks
-from ipo_tui.cli.result import load_classifier
+from ipo_tui.cli.result import load_result
 from ipo_tui.cli.streaming import stream_csv, stream_json
 from ipo_tui.datasets.checking import pixel_warnings
 from ipo_tui.datasets.files import find_images
@@ -59,13 +59,9 @@ def _label(state: RunState, paths: Sequence[Path], args: Namespace) -> None:
     if sorter and not (paths := [path for path in paths if not sorter.holds(path)]):
         raise UserError(f"These images are already sorted into {args.sort_into}; give another folder.")
     with Reporter() as reporter:
-        embedder, _ = load_classifier(state, args, reporter)
-        from ipo_tui.worker.deciding import decision_of
-        from ipo_tui.worker.predicting import label_images
-
-        decision, counts = decision_of(embedder, state), Counter[str]()
-        reporter.note(*decision.notes)
-        found = label_images(embedder, state, decision, paths, args.top_k, args.explain)
+        result = load_result(state, args, reporter)
+        reporter.note(*result.decision.notes)
+        found, counts = result.label(paths, args.top_k, args.explain), Counter[str]()
         rows = _rows(found, sorter, counts, reporter)
         if args.json:
             stream_json(rows)
@@ -77,7 +73,7 @@ def _label(state: RunState, paths: Sequence[Path], args: Namespace) -> None:
             _print_table(rows, labels)
         if not counts:
             raise UserError("None of these images could be read.")
-        reporter.note(*pixel_warnings(paths, embedder.pixel_rule))
+        reporter.note(*pixel_warnings(paths, result.embedder.pixel_rule))
         tally = [f"{counts[each]:,} {each}" for each in (_ACCEPTED, _UNSURE, _UNKNOWN) if counts[each]]
         tally += [f"{skipped:,} skipped"] if (skipped := len(paths) - counts.total()) else []
         reporter.note(f"{counted(len(paths), 'image')}: {', '.join(tally)}.")
@@ -118,6 +114,7 @@ def _reasons(row: Json) -> list[str]:
     return [
         f"{each['lead']:+.1f} "
         + (f"{each['label']}: “{each['text']}”" if each["kind"] == "sentence" else each["text"])
+        + (f", such as {', '.join(map(printable, each['images']))}" if each["images"] else "")
         for each in sorted(strongest, key=lambda each: -each["lead"])
     ]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ipo_tui.cli.output import Reporter, printable
-from ipo_tui.cli.result import load_classifier
+from ipo_tui.cli.result import load_result
 from ipo_tui.cli.streaming import stream_csv, stream_json
 from ipo_tui.datasets.checking import pixel_warnings
 from ipo_tui.datasets.segmentation.painting import class_colours, indexed, overlay
@@ -45,11 +45,9 @@ def write_masks(state: RunState, paths: Sequence[Path], args: Namespace) -> None
 def _written(
     state: RunState, paths: Sequence[Path], out: Path, args: Namespace, reporter: Reporter
 ) -> Iterator[Json]:
-    embedder, _ = load_classifier(state, args, reporter)
-    from ipo_tui.worker.predicting import segment_images
-
+    result = load_result(state, args, reporter)
     selection, colours, begun = state.selection, class_colours(state.selection), False
-    for path, name, found in zip(paths, _names(paths), segment_images(embedder, state, paths), strict=True):
+    for path, name, found in zip(paths, _names(paths), result.segment(paths), strict=True):
         if isinstance(found, UserError):
             reporter.note(f"Skipped: {found}")
             continue
@@ -73,7 +71,7 @@ def _written(
         }
     if not begun:
         raise UserError("None of these images could be read.")
-    reporter.note(*pixel_warnings(paths, embedder.pixel_rule))
+    reporter.note(*pixel_warnings(paths, result.embedder.pixel_rule))
 
 
 def _print_table(rows: Iterable[Json], labels: Sequence[str]) -> None:

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ipo_tui.cli.flags import flagged
+from ipo_tui.cli.flags import flagged, given
 from ipo_tui.cli.home import require_terminal
 from ipo_tui.cli.output import Reporter
 from ipo_tui.cli.show import print_run
@@ -14,10 +14,11 @@ from ipo_tui.history.events import RunStatus
 from ipo_tui.history.narration import narrate
 from ipo_tui.history.state import RunState
 from ipo_tui.history.steering import Tuned
-from ipo_tui.llm.specs import check_spec
-from ipo_tui.prompts.figures import percent
+from ipo_tui.llm.specs import check_captioner, check_spec
+from ipo_tui.prompts.figures import both_figures, percent
 from ipo_tui.runs.creation import absolute, check_budget, disclosures
 from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.options import refuse_without_effect
 from ipo_tui.vision.specs import absolute_model
 
 
@@ -25,9 +26,13 @@ def main(args: Namespace) -> int:
     folder = RunFolder.named(args.run)
     before = folder.state().settings
     after = flagged(before, args)
+    refuse_without_effect(after, given(args))
     if after.llm != before.llm:
         check_spec(after.llm)
         after = replace(after, llm=absolute(after.llm))
+    if after.captioner != before.captioner:
+        check_captioner(after.chosen_captioner)
+        after = replace(after, captioner=absolute(after.captioner))
     if after.model != before.model:
         after = replace(after, model=absolute_model(after.model))
     check_budget(after)
@@ -50,7 +55,12 @@ def run_headless(
         before = folder.state()
         reported, chosen, rounds = [before.steps_done], [before.chosen_llm], [len(before.rounds)]
 
+        told: set[str] = set()
+
         def report(state: RunState) -> None:
+            if (first := state.first_figure) and first.accuracy is not None and not told:
+                told.add(line := f"From the first {first.images:,} images: {both_figures(first)}.")
+                reporter.note(line)
             if state.chosen_llm and state.chosen_llm != chosen[-1]:
                 chosen.append(state.chosen_llm)
                 reporter.note(f"The LLM is {state.chosen_llm.llm}, since {state.chosen_llm.reason}.")

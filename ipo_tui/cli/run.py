@@ -4,7 +4,7 @@ import shutil
 from argparse import Namespace
 from dataclasses import replace
 
-from ipo_tui.cli.flags import flagged
+from ipo_tui.cli.flags import flagged, given
 from ipo_tui.cli.home import require_terminal
 from ipo_tui.cli.output import Reporter
 from ipo_tui.errors import UserError
@@ -13,13 +13,16 @@ from ipo_tui.runs.catalogue import check_name
 from ipo_tui.runs.creation import checked, create_run, select_for
 from ipo_tui.runs.defaults import default_settings
 from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.options import refuse_without_effect
 from ipo_tui.runs.preset import with_departures
 from ipo_tui.settings import Settings
 
 
 def main(args: Namespace) -> int:
     source = RunFolder.named(args.source) if args.source else None
-    return start(flagged(_inherited(source.state()) if source else default_settings(), args), args, source)
+    settings = flagged(_inherited(source.state()) if source else default_settings(), args)
+    refuse_without_effect(settings, given(args))
+    return start(settings, args, source)
 
 
 def _inherited(state: RunState) -> Settings:

@@ -13,7 +13,9 @@ def main(args: Namespace) -> None:
     if args.json:
         print_json([_row(run) for run in runs])
     elif runs:
-        print_table(("name", "status", "steps", "estimate", "train", "best prompt"), map(_cells, runs))
+        print_table(
+            ("name", "status", "steps", "estimate", "words", "train", "best prompt"), map(_cells, runs)
+        )
     else:
         say("No runs yet. Try `ipo-tui demo`, or `ipo-tui run FOLDER`.")
 
@@ -36,13 +38,14 @@ def _row(run: RunRow) -> Json:
 def _cells(run: RunRow) -> tuple[str, ...]:
     status = f"{run.status} on {run.host}" if run.host else run.status
     if not (overview := run.overview):
-        return run.name, status, "0", percent(None), percent(None), run.reason or ""
+        return run.name, status, "0", percent(None), percent(None), percent(None), run.reason or ""
     text = overview.prompt or run.reason or ""
     return (
         run.name,
         status,
         str(overview.steps_done),
         estimate_text(overview.estimate),
+        percent(overview.estimate.words_alone if overview.estimate else None),
         percent(overview.score),
         text,
     )

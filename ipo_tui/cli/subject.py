@@ -10,6 +10,7 @@ from ipo_tui.cli.output import Reporter
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.name_tokens import name_notices
+from ipo_tui.prompts.scores import ExamplesFitted
 from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.prompts.text import mend
 from ipo_tui.runs.creation import select_for
@@ -18,6 +19,7 @@ from ipo_tui.runs.folder import RunFolder
 from ipo_tui.settings import SCORING
 from ipo_tui.vision.specs import check_model
 from ipo_tui.worker.foreground import drive
+from ipo_tui.worker.result import Result
 from ipo_tui.worker.scoring import Scoring, load_model, model_notices, reference_of
 
 _DATA_FLAGS = {"kind", "novel", "classes", "shots", "val_shots", "seed", "image_column", "label_column"}
@@ -28,6 +30,7 @@ class Subject:
     selection: Selection
     scoring: Scoring
     result: PromptSet | None
+    examples: ExamplesFitted | None  # beside the result
     counting: RunFolder | None  # the run whose test images these are
     overrides: tuple[str, ...]  # the settings that flags have made differ from the run's
 
@@ -70,7 +73,8 @@ def open_subject(args: Namespace, reporter: Reporter, needs_shots: bool) -> Subj
             *selection.warnings, *(f"Skipped {each.path}: {each.reason}" for each in selection.skipped)
         )
     # On its own data, a run keeps the pixel rule that it was scored with.
-    embedder = load_model(settings if same_data else selection.pixels.onto(settings), reporter)
+    pixels = replace(selection.pixels, as_shown=own.as_shown) if state else selection.pixels
+    embedder = load_model(settings if same_data else pixels.onto(settings), reporter)
     if state and "model" not in changed:
         reporter.note(*model_notices(embedder, state))
     else:
@@ -79,6 +83,11 @@ def open_subject(args: Namespace, reporter: Reporter, needs_shots: bool) -> Subj
     if result:
         result = result.among({each.label for each in selection.classes})
     reference = reference_of(embedder, state) if state else None
+    # They know the run's own classes, so a data set with none of those gets the words alone.
+    shared = state and not {x.label for x in state.base_classes}.isdisjoint(
+        x.label for x in selection.classes
+    )
+    examples = Result(embedder, state).examples if state and shared else None
     scoring = Scoring(embedder, selection, selection.classes, settings.metric, reference)
     overrides = tuple(name for name in changed if name != "device")
-    return Subject(selection, scoring, result, folder if same_data else None, overrides)
+    return Subject(selection, scoring, result, examples, folder if same_data else None, overrides)

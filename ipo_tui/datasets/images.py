@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from ipo_tui.datasets import limits
 from ipo_tui.datasets.exposure import Exposure, measure
 from ipo_tui.datasets.pixel_rule import SHOWN, PixelRule
+from ipo_tui.datasets.readers.unpacked import restore
 from ipo_tui.datasets.spelling import counted
 from ipo_tui.errors import UserError
 
@@ -102,6 +103,7 @@ def check_unchanged(path: Path, digest: str) -> None:
 
 
 def _check_present(path: Path) -> None:
+    restore(path)
     if not os.path.exists(path):  # noqa: PTH110 (pathlib's raises where it may not look)
         raise UserError(f"{path} is missing; {_IF_CHANGED}.")
 

@@ -22,6 +22,7 @@ from ipo_tui.history.commands import Go, Submit
 from ipo_tui.history.events import RunStatus
 from ipo_tui.paths import runs_folder
 from ipo_tui.prompts.protocols import Progress
+from ipo_tui.prompts.scores import ExamplesFitted
 from ipo_tui.prompts.sets import CLASS, SEED, PromptSet
 from ipo_tui.runs.creation import create_run
 from ipo_tui.runs.folder import RunFolder
@@ -43,9 +44,14 @@ class _Tested:
     selection: Selection
     embedder: Embedder
 
-    def evaluate(self, prompt_sets: Sequence[PromptSet], with_linear_head: bool = False) -> Evaluated:
+    def evaluate(
+        self,
+        prompt_sets: Sequence[PromptSet],
+        linear_head: bool = False,
+        examples: ExamplesFitted | None = None,
+    ) -> Evaluated:
         scoring = Scoring(self.embedder, self.selection, self.selection.classes, self.settings.metric)
-        return scoring.on_test(prompt_sets, with_linear_head=with_linear_head)
+        return scoring.on_test(prompt_sets, linear_head, examples)
 
     def examples(self, samples: Sequence[Sample]) -> tuple[Tensor, Tensor]:
         """Embeddings [samples, dim] and labels [samples]."""
@@ -89,7 +95,7 @@ def measure(job: Job, progress: Progress) -> list[Result]:
     if job.kind == "coop":
         method = _coop(own, job.updates, progress)
     elif job.kind == "search":
-        method = _searched(state.settings.strategy, state.result or SEED)
+        method = _searched(state.settings.strategy, state.result or SEED, state.examples)
     else:
         method = _fixed(prompts, "linear-head" in job.baselines)
     evaluated, rows = method(own, True)
@@ -147,13 +153,15 @@ def _fixed(prompts: dict[str, PromptSet], with_linear_head: bool) -> _Measure:
     return method
 
 
-def _searched(strategy: str, result: PromptSet) -> _Measure:
+def _searched(strategy: str, result: PromptSet, examples: ExamplesFitted | None) -> _Measure:
     def method(tested: _Tested, is_own: bool) -> tuple[Evaluated, list[Measured]]:
-        # Sentences belong to classes, so only the templates go to another set.
-        evaluated = tested.evaluate([SEED, result] if is_own else [PromptSet(result.templates)])
-        figures = evaluated.rows[-1]
-        words = [_row(f"{strategy}, words alone", figures.words_only)] if figures.words_only else []
-        return evaluated, [_row(strategy, figures), *words]
+        if is_own:
+            evaluated = tested.evaluate([SEED, result], examples=examples)
+        else:  # sentences and examples belong to classes, so only the templates go to another set
+            evaluated = tested.evaluate([PromptSet(result.templates)])
+        last = evaluated.rows[-1]
+        words = [_row(f"{strategy}, words alone", last.words_only)] if last.words_only else []
+        return evaluated, [_row(strategy, last), *words]
 
     return method
 

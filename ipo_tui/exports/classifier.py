@@ -1,4 +1,4 @@
-"""A result as class embeddings, with a script that labels images without this package."""
+"""A result as weights, with a script that labels images without this package."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,12 +6,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors.numpy import save
 
+from ipo_tui.core.classifier import Classifier, Floats
 from ipo_tui.errors import UserError
 from ipo_tui.exports.script import script_text
-from ipo_tui.prompts.classifier import Floats
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.scores import ModelFacts
 from ipo_tui.prompts.sets import ClassName, PromptSet
@@ -29,29 +28,35 @@ def write_classifier(
     logit_scale: float,
     classes: Sequence[ClassName],
     prompt_set: PromptSet,
-    embeddings: NDArray[np.float32] | Mapping[str, NDArray[np.float32]],
+    classifier: Classifier,
     notes: Sequence[str] = (),
     decision: Decision | None = None,
     origin: Mapping[str, str] | None = None,
 ) -> None:
     """Writes `classifier.safetensors`, `classify.py` and what to install.
 
-    `embeddings` is [classes, dim], or tensors by name. A centred set has no `class_embeddings`, so a program
-    that knows only those stops, and is not wrong. `origin` says where on the hub the model is.
+    Only plain words have `class_embeddings`, so a program that knows only those stops, and is not wrong.
+    `origin` says where on the hub the model is.
     """
-    tensors = dict(embeddings) if isinstance(embeddings, Mapping) else {"class_embeddings": embeddings}
+    (weights, offsets), words = classifier.linear, classifier.words
+    tensors, format = {"class_weights": weights, "class_offsets": offsets}, 2
+    if classifier.examples:
+        tensors |= {"words_only_weights": words.weights, "words_only_offsets": words.offsets}
+        format = 3 if weights.shape != words.weights.shape else 2
+    elif not prompt_set.centring:
+        tensors, format = {"class_embeddings": weights / logit_scale}, 1
     metadata = {
-        "format": f"ipo-tui classifier {1 if 'class_embeddings' in tensors else 2}",
+        "format": f"ipo-tui classifier {format}",
         "logit_scale": repr(float(logit_scale)),
         **result_metadata(model, facts, fit, classes, prompt_set, notes, decision),
         **(origin or {}),
     }
     tensors |= decision_tensors(decision) if decision else {}
-    weights = save({name: np.ascontiguousarray(each, np.float32) for name, each in tensors.items()}, metadata)
+    file = save({name: np.ascontiguousarray(each, np.float32) for name, each in tensors.items()}, metadata)
     library = ("open_clip_torch", "torchvision") if model == "clip" or model.startswith("open_clip:") else ()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        save_export(folder / "classifier.safetensors", weights)
+        save_export(folder / "classifier.safetensors", file)
         save_export(folder / "classify.py", script_text("torch_classify").encode())
         write_requirements(folder, ("torch", *library, "transformers", "safetensors"))
     except OSError as error:

@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+from ipo_tui.core.classifier import Floats
 from ipo_tui.exports.onnx_storage import session_of
-from ipo_tui.prompts.classifier import Floats
 from ipo_tui.prompts.protocols import Progress
 
 _LARGEST_WEIGHT = 64  # 2 × 255 × 64 < 2¹⁵

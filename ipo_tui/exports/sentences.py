@@ -43,11 +43,15 @@ def held_out_of(state: RunState, candidate: Candidate) -> HeldOut | None:
 
 
 def fit_lines(state: RunState, candidate: Candidate) -> list[str]:
-    """What the words do, and what the residual adds."""
+    """What the words do, and what the examples add."""
     score, metric, lines = state.current_scores.get(candidate.id), state.settings.metric, []
     if score and score.words_only:
         both = f"words alone {score.words_only.objective(metric):.1f}, with it {score.objective(metric):.1f}"
         lines.append(f"The residual's share is {candidate.prompt_set.residual:.0%}. In training: {both}.")
+    if state.examples and candidate == state.best:
+        lines.append(
+            f"Examples: {len(state.selection.train):,} training images add what the words leave out."
+        )
     if held_out := held_out_of(state, candidate):
         lines.append(f"While the fit was tuned: {held_out_text(held_out)}.")
     return lines

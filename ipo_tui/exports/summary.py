@@ -135,12 +135,6 @@ def usage_text(usage: Usage) -> str:
     return f"{usage.tokens:,} tokens{cost}" + " (estimated)" * usage.estimated
 
 
-def unfinished_notes(state: RunState) -> tuple[str, ...]:
-    if state.settings.strategy != "full" or state.rounds or not state.selection.train:
-        return ()
-    return ("The search has not reached the class sentences yet; `ipo-tui resume` continues it.",)
-
-
 def estimate_row(state: RunState) -> Json:
     return asdict(state.estimate)
 

@@ -8,13 +8,14 @@ from ipo_tui.datasets.selection import Selection
 from ipo_tui.datasets.sheets import Sheet
 from ipo_tui.history.steering import Action, Caused
 from ipo_tui.prompts.protocols import Reply
-from ipo_tui.prompts.scores import Estimated, ModelFacts, Score
+from ipo_tui.prompts.scores import Estimated, ExamplesFitted, ModelFacts, Score
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.settings import Settings
 from ipo_tui.stored import stored
 
 SEED_ORIGIN, LLM_ORIGIN, HUMAN_ORIGIN = "seed", "llm", "human"
 REFIT_ORIGIN = "refit"  # the result, fitted again after its data changed
+DESCRIPTIONS = "descriptions"  # the origin and stage of the first fit, to the descriptions of the user
 
 
 class PromptStatus(StrEnum):
@@ -39,6 +40,9 @@ class Created:
     settings: Settings
     selection: Selection
     template: str = ""  # of the meta-prompt; empty in a run of the first release
+    least_probability: float | None = (
+        None  # below it an image is unsure; None in a run stored without examples
+    )
 
 
 @stored("forked")
@@ -199,7 +203,7 @@ class HeldOut:
     images: int
     templates: float
     words: float
-    with_residual: float | None = None
+    with_residual: float | None = None  # in stored runs only
 
 
 @stored("round_ended")
@@ -275,6 +279,7 @@ Event = (
     | Consulted
     | RoundEnded
     | Embedded
+    | ExamplesFitted
     | Estimated
     | StageEnded
     | Undone

@@ -11,8 +11,8 @@ from ipo_tui.analysis.registry import Finding
 from ipo_tui.datasets.edits import Added, DataEdit
 from ipo_tui.history import events as e
 from ipo_tui.history.state import Candidate, RunState, Step, Usage
-from ipo_tui.history.steering import Action, Caused, Judged, Steering, Tuned
-from ipo_tui.prompts.scores import Estimated
+from ipo_tui.history.steering import Action, Caused, Judged, Steering, Thresholded, Tuned
+from ipo_tui.prompts.scores import Estimated, ExamplesFitted
 from ipo_tui.prompts.text import one_line
 
 
@@ -21,7 +21,7 @@ def fold(records: Iterable[e.Record]) -> RunState:
     first = next(rest, None)
     if first is None or not isinstance(first.event, e.Created):
         raise ValueError("a history begins with a `created` record")
-    state = RunState(first.event, first, created_at=first.time)
+    state = RunState(first.event, first, steering=_unsteered(first.event), created_at=first.time)
     for record in rest:
         advance(state, record)
     return state
@@ -41,7 +41,7 @@ def advance(state: RunState, record: e.Record) -> None:
 def _still_ranked(state: RunState, record: e.Record, ranked: list[Candidate]) -> list[Candidate] | None:
     """The memory after the records of an ordinary step, which need no sorting of it all."""
     event, scores, metric = record.event, state.current_scores, state.created.settings.metric
-    if isinstance(event, e.Asked | e.Replied | e.StepEnded | Estimated):
+    if isinstance(event, e.Asked | e.Replied | e.StepEnded | Estimated | ExamplesFitted):
         return ranked
     if not isinstance(event, e.Proposed) or event.replaces is not None:
         return None
@@ -91,11 +91,17 @@ def _apply(state: RunState, record: e.Record) -> None:
                 raise ValueError("embeddings have one row for each label")
             state.embedded = whole
         case Estimated(context, key):
-            state.estimates[context, key] = event
+            state.estimates[context, key, event.residual] = event
+        case ExamplesFitted(context, key, offsets, weights):
+            if not offsets or not weights or len(weights) % (2 * len(offsets)):
+                raise ValueError("the examples have one row for each label")
+            state.fitted_examples[context, key] = event
         case e.StagesQueued(stages):
             state.queue = list(stages)
         case e.StageEnded(stage):
-            state.stages[stage], state.moved = state.steps_done, True
+            state.stages.pop(stage, None)
+            state.stages[stage] = state.steps_done
+            state.moved |= stage != e.DESCRIPTIONS  # nobody asks for that one
             if state.queue[:1] == [stage]:
                 del state.queue[0]
         case e.StatusChanged():
@@ -129,11 +135,13 @@ def _apply(state: RunState, record: e.Record) -> None:
         case _ if isinstance(event, Finding):
             state.findings.append(record)
         case Tuned():
-            before = _for_sentences(state)
+            before, residual = _for_sentences(state), state.uses_examples
             _act(state, record.seq, event)
             state.tuned_at = state.steps_done
             if _for_sentences(state) != before:  # the stage is due again
                 state.stages.pop("sentences", None)
+            if state.uses_examples != residual:  # those that do not say whether they have examples
+                state.estimates = {key: each for key, each in state.estimates.items() if key[2] is not None}
         case Added(_, classes) if classes:
             _act(state, record.seq, event)
             state.stages.pop("sentences", None)
@@ -145,7 +153,7 @@ def _apply(state: RunState, record: e.Record) -> None:
 
 def _for_sentences(state: RunState) -> tuple[object, ...]:
     settings = state.settings
-    return settings.sentences, settings.sources, settings.rounds, settings.residual
+    return settings.sentences, settings.sources, settings.rounds
 
 
 def _propose(state: RunState, record: e.Record, event: e.Proposed) -> None:
@@ -178,7 +186,11 @@ def _steer(steering: Steering, action: Action | e.Proposed) -> Steering:
 
 def _steer_again(state: RunState) -> None:
     standing = (each for seq, each in state.actions.items() if state.undone.isdisjoint((seq, _follows(each))))
-    state.steering, state.edited = reduce(_steer, standing, Steering()), None
+    state.steering, state.edited = reduce(_steer, standing, _unsteered(state.created)), None
+
+
+def _unsteered(created: e.Created) -> Steering:
+    return Steering(thresholds=Thresholded(probability=created.least_probability or 0.0))
 
 
 def _follows(action: Action | e.Proposed) -> int | None:

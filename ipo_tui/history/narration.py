@@ -6,8 +6,8 @@ from ipo_tui.history import events as e
 from ipo_tui.history import steering as s
 from ipo_tui.history.sentences import labels_and_texts
 from ipo_tui.history.state import RunState
-from ipo_tui.prompts.figures import estimate_text
-from ipo_tui.prompts.scores import Estimated
+from ipo_tui.prompts.figures import both_figures
+from ipo_tui.prompts.scores import Estimated, ExamplesFitted
 
 
 def held_out_text(held_out: e.HeldOut) -> str:
@@ -113,9 +113,9 @@ def narrate(event: e.Event, state: RunState) -> str:
             classes = f", with the new {', '.join(x.label for x in event.classes)}" * bool(event.classes)
             found = f"; {counted(len(event.replaced), 'file')} moved or changed" * bool(event.replaced)
             return f"added {counted(event.images, 'image')}{classes}{found}"
+        case ExamplesFitted():
+            return "fitted the examples to what the words leave unexplained"
         case Estimated(_, _, estimate):
-            return (
-                f"no estimate: {estimate.note}" if estimate.note else f"estimated {estimate_text(estimate)}"
-            )
+            return f"no estimate: {estimate.note}" if estimate.note else f"estimated {both_figures(estimate)}"
         case _:
             return event.narration

@@ -29,9 +29,11 @@ from ipo_tui.history.events import (
 from ipo_tui.history.steering import Action, Chosen, Steering
 from ipo_tui.prompts.meta_template import FIRST_TEMPLATE, default_template
 from ipo_tui.prompts.protocols import Reply
-from ipo_tui.prompts.scores import Estimate, Estimated, Score
+from ipo_tui.prompts.scores import Estimate, Estimated, ExamplesFitted, Score
 from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.settings import Settings
+
+FIRST_FIGURE = "first"  # the context of an estimate from a few of a large set's images
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ class RunState:
     tuned_at: int = 0  # the step at which settings last changed; patience counts from there
     resumed_at: int = 0
     queue: list[str] = field(default_factory=list)  # stages that a person asked for
-    stages: dict[str, int] = field(default_factory=dict)  # the step at which each stage last ended
+    stages: dict[str, int] = field(default_factory=dict)  # the step at which each last ended, in that order
     consulted: dict[str, tuple[Reply, ...]] = field(default_factory=dict)
     forked_from: str | None = None
     inherited: Inherited | None = None
@@ -122,7 +124,9 @@ class RunState:
     embedded: Embedded | None = None
     created_at: float = 0.0
     edited_at: int = 0  # the seq at which an image, a label or a class's name last changed, by undo too
-    estimates: dict[tuple[str, str], Estimated] = field(default_factory=dict)  # by context and set
+    # By context and set; the estimates also by whether examples were wanted.
+    estimates: dict[tuple[str, str, bool | None], Estimated] = field(default_factory=dict)
+    fitted_examples: dict[tuple[str, str], ExamplesFitted] = field(default_factory=dict)
     data_of: dict[str, str] = field(default_factory=dict)  # by context
     edited: Selection | None = field(default=None, compare=False)  # `selection`, while it holds
 
@@ -141,14 +145,24 @@ class RunState:
         if self.context:
             settings = replace(settings, precision=self.context.facts.precision)
         if not self.created.template:  # it was started on the promise that its LLM gets no image
-            settings = replace(settings, pictures="off")
-        if self.created.selection.unlabelled:  # with names alone, labels could teach nothing else
+            settings = replace(settings, pictures="off", residual=False)
+        if self._always_had_a_residual:
             settings = replace(settings, residual=True)
         if self.steering.tuned:
             settings = self.steering.tuned.onto(settings)
         if settings.llm == "auto" and self.chosen_llm:
             settings = replace(settings, llm=self.chosen_llm.llm)
         return settings
+
+    @property
+    def uses_examples(self) -> bool:
+        settings = self.settings
+        return settings.residual and (settings.strategy == "full" or self._always_had_a_residual)
+
+    @property
+    def _always_had_a_residual(self) -> bool:
+        """As a run of unlabelled images did, whatever its settings, if it was stored without examples."""
+        return bool(self.created.selection.unlabelled) and self.created.least_probability is None
 
     @property
     def llm_sees(self) -> bool:
@@ -281,17 +295,41 @@ class RunState:
     def result(self) -> PromptSet | None:
         return self.completed(self.best.prompt_set) if self.best else None
 
+    def estimated_for(self, prompt_set: PromptSet, residual: bool) -> Estimated | None:
+        key = self.context.context if self.context else "", prompt_set.key
+        stored = self.estimates.get((*key, None)) if residual == self.uses_examples else None
+        return self.estimates.get((*key, residual), stored)
+
     @property
     def estimated(self) -> Estimated | None:
         """Of the result. None until the worker has made it."""
-        if not (self.context and (best := self.best)):
-            return None
-        return self.estimates.get((self.context.context, best.prompt_set.key))
+        return self.estimated_for(best.prompt_set, self.uses_examples) if (best := self.best) else None
+
+    @property
+    def examples(self) -> ExamplesFitted | None:
+        """What the training images add to the result's words."""
+        found = self.estimated
+        return self.fitted_examples.get((found.context, found.key)) if found and found.residual else None
+
+    @property
+    def has_examples(self) -> bool:
+        """Whether the result is more than its words."""
+        return bool(self.examples or (self.best and self.best.prompt_set.residual))
+
+    @property
+    def first_figure(self) -> Estimate | None:
+        """From a few images of each class, until all are embedded."""
+        first = (each.estimate for each in self.estimates.values() if each.context == FIRST_FIGURE)
+        return None if self.context else next(first, None)
 
     @property
     def estimate(self) -> Estimate:
         found = self.estimated
-        return found.estimate if found else Estimate.none("it is made when the run is resumed")
+        return (
+            found.estimate
+            if found
+            else self.first_figure or Estimate.none("it is made when the run is resumed")
+        )
 
 
 class Journal(Protocol):

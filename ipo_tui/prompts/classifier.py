@@ -1,32 +1,19 @@
-"""A centred prompt set as arrays. Scoring, `predict`, the analyses and the export all use these.
-
-A class's logit is the sum of three terms, each linear in the image's embedding:
-- the templates' logit, less its mean over the training images, times the template weight;
-- each sentence's cosine, less its mean there, over its spread there, times the sentence's weight;
-- the class's offset.
-"""
+"""A prompt set as a classifier. Scoring, `predict`, the analyses and the exports all get theirs here."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ipo_tui.core.classifier import Classifier, Floats, Indices, Linear, Rows, unit
+from ipo_tui.core.examples import Examples
+from ipo_tui.core.words import spreads
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.scores import ExamplesFitted
 from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence, fill
 
-Floats = NDArray[np.float32]
-Array = TypeVar("Array")
-
-_LEAST_SPREAD = 1e-3  # of a cosine; real ones are near 0.02, and copies of one image have none
-
-
-class Classifier(NamedTuple, Generic[Array]):
-    """An image's logits are `weights @ embedding + offsets`."""
-
-    weights: Array  # [classes, dim]
-    offsets: Array  # [classes]
+Embed = Callable[[Sequence[str]], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +22,6 @@ class Reference:
 
     images: Floats  # [images, dim]
     labels: tuple[str, ...]  # empty for an image without one
-    _discriminants: dict[tuple[str, ...], Classifier[Floats]] = field(default_factory=dict)
 
     @classmethod
     def from_bytes(cls, stored: bytes, labels: Sequence[str]) -> "Reference":
@@ -57,92 +43,53 @@ class Reference:
     def unlabelled(self) -> Floats:
         return np.asarray(self.images[np.array([not each for each in self.labels], bool)])
 
-    def discriminant(self, labels: tuple[str, ...]) -> Classifier[Floats]:
-        if labels not in self._discriminants:
-            places = {label: place for place, label in enumerate(labels)}
-            indices = np.array([places.get(label, -1) for label in self.labels])
-            known = indices >= 0
-            self._discriminants[labels] = discriminant(self.images[known], indices[known], len(labels))
-        return self._discriminants[labels]
 
-
-def spreads(images: Floats, texts: Floats) -> Floats:
-    """[texts]: the standard deviation of each text's cosine over images [images, dim]."""
-    return np.asarray(np.maximum((images @ texts.T).std(0), _LEAST_SPREAD), np.float32)
-
-
-def discriminant(images: Floats, labels: NDArray[np.int64], classes: int) -> Classifier[Floats]:
-    """Gaussian classes with one covariance, shrunk as by Wang et al. (ICLR 2024). At 1 shot, class means."""
-    centre = images.mean(0)
-    sums = np.zeros((classes, images.shape[1]))
-    np.add.at(sums, labels, images - centre)
-    means = sums / np.maximum(np.bincount(labels, minlength=classes), 1)[:, None]
-    within = images - centre - means[labels]
-    ridge = np.square(within).sum() / max(len(images) - 1, 1) + 1e-6
-    if len(images) < images.shape[1]:  # the same by Woodbury's identity, with a smaller system
-        inner = np.linalg.solve(within @ within.T + ridge * np.eye(len(images)), within @ means.T)
-        weights = (means - inner.T @ within) / ridge
-    else:
-        weights = np.linalg.solve(within.T @ within + ridge * np.eye(images.shape[1]), means.T).T
-    offsets = -weights @ centre - (weights * means).sum(1) / 2
-    return Classifier(weights.astype(np.float32), offsets.astype(np.float32))
-
-
-def mixed(
-    words: Classifier[Floats], other: Classifier[Floats], share: float, images: Floats
-) -> Classifier[Floats]:
-    """`other` is first scaled to the words' spread over the images, so that the share means what it says."""
-    ours, theirs = (float(np.sqrt(logits(each, images).var(1).mean())) for each in (words, other))
-    factor = share * (ours or 1.0) / (theirs or 1.0)
-    weights, offsets = ((1 - share) * own + factor * added for own, added in zip(words, other, strict=True))
-    return Classifier(weights, offsets)
-
-
-def logits(classifier: Classifier[Floats], images: Floats) -> Floats:
-    """[images, classes]."""
-    return images @ classifier.weights.T + classifier.offsets
-
-
-def compile_set(
+def classifier_of(
     prompt_set: PromptSet,
     classes: Sequence[ClassName],
-    embed: Callable[[Sequence[str]], Floats],
+    embed: Embed,
     scale: float,
-    reference: Reference,
-) -> Classifier[Floats]:
-    """A class without an offset scores as in a set that is not centred, and so ranks alike among its kind."""
-    assert prompt_set.centring
-    known = dict(prompt_set.centring.offsets)
-    centred = np.array([each.label in known for each in classes])
-    texts = [fill(template, each.name) for template in prompt_set.templates for each in classes]
-    shared = embed(texts).reshape(len(prompt_set.templates), len(classes), -1).mean(0)
-    rows, sentences, vectors = embed_sentences(prompt_set.sentences, classes, embed)
+    reference: Callable[[], Reference] | None,
+    examples: ExamplesFitted | None = None,
+) -> Classifier:
+    """`reference` is called only for a centred set. `examples` take the place of a stored discriminant."""
+    labels = tuple(each.label for each in classes)
+    shared = template_vectors(prompt_set.templates, classes, embed).mean(0)
+    owners, sentences, vectors = embed_sentences(prompt_set.sentences, classes, embed)
     weights = np.array([each.weight for each in sentences], np.float32)
-    weights /= np.where(centred[rows], spreads(reference.images, vectors), 1)
+    offsets = dict(prompt_set.centring.offsets) if prompt_set.centring else {}
+    centred = np.array([label in offsets for label in labels])
+    if centred.any():
+        if reference is None:
+            raise UserError("This prompt set is centred on a run's training images; use it with that run.")
+        weights /= np.where(centred[owners], spreads(reference().images, vectors), 1)
     own = np.zeros_like(shared)
-    np.add.at(own, rows, weights[:, None] * vectors)
+    np.add.at(own, owners, weights[:, None] * vectors)
+    # A class without an offset scores as in a set that is not centred, and so ranks alike among its kind.
+    found = Classifier(labels, Linear(scale * unit(shared + own), np.zeros(len(labels), np.float32)))
+    if prompt_set.centring and reference and centred.any():
+        images, known = reference(), [label for label in labels if label in offsets]
+        templates = scale * unit(shared[centred])
+        summed = prompt_set.centring.template_weight * templates + own[centred]
+        fitted = Linear(summed, np.array([offsets[x] for x in known], np.float32) - summed @ images.mean)
+        # On the training images, the others trail the best centred class by as much as under the templates.
+        lead = fitted.logits(images.images).max(1) - (images.images @ templates.T).max(1)
+        found.words.weights[centred], found.words.offsets[centred] = fitted
+        found.words.offsets[~centred] = lead.mean()
+        if prompt_set.residual and any(images.labels) and not examples:
+            return _with_discriminant(found, centred, prompt_set.residual, images)
+    return unpacked(examples).beside(labels, found.words) if examples else found
 
-    result = Classifier(scale * unit(shared + own), np.zeros(len(classes), np.float32))
-    if not centred.any():
-        return result
-    templates = scale * unit(shared[centred])
-    labels = tuple(each.label for each in classes if each.label in known)
-    summed = prompt_set.centring.template_weight * templates + own[centred]
-    fitted = Classifier(
-        summed, np.array([known[each] for each in labels], np.float32) - summed @ reference.mean
-    )
-    if prompt_set.residual and any(reference.labels):
-        fitted = mixed(fitted, reference.discriminant(labels), prompt_set.residual, reference.images)
-    result.weights[centred], result.offsets[centred] = fitted
-    # On the training images, the others trail the best centred class by as much as under the templates.
-    lead = logits(fitted, reference.images).max(1) - (reference.images @ templates.T).max(1)
-    result.offsets[~centred] = lead.mean()
-    return result
+
+def template_vectors(templates: Sequence[str], classes: Sequence[ClassName], embed: Embed) -> Floats:
+    """[templates, classes, dim]."""
+    texts = [fill(template, each.name) for template in templates for each in classes]
+    return embed(texts).reshape(len(templates), len(classes), -1)
 
 
 def embed_sentences(
-    sentences: Sequence[Sentence], classes: Sequence[ClassName], embed: Callable[[Sequence[str]], Floats]
-) -> tuple[NDArray[np.int64], list[Sentence], Floats]:
+    sentences: Sequence[Sentence], classes: Sequence[ClassName], embed: Embed
+) -> tuple[Indices, list[Sentence], Floats]:
     """Those of these classes, with their classes' indices [sentences] and their vectors [sentences, dim]."""
     places = {each.label: place for place, each in enumerate(classes)}
     own = [each for each in sentences if each.label in places]
@@ -150,7 +97,44 @@ def embed_sentences(
     return rows, own, embed([fill(each.text, classes[places[each.label]].name) for each in own])
 
 
-def unit(vectors: Floats) -> Floats:
-    return np.asarray(
-        vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12), np.float32
+def packed(examples: Examples, labels: Sequence[str], mean: Floats, context: str, key: str) -> ExamplesFitted:
+    """For a run's history, in half the bytes. The offsets take up the rounding at the features' `mean`."""
+    weights, offsets = examples.linear
+    largest = float(np.abs(weights).max()) or 1.0
+    halves = (weights / largest).astype("<f2")
+    moved = offsets + (weights - largest * halves.astype(np.float32)) @ mean
+    by_label = tuple(zip((labels[each] for each in examples.labels), moved.tolist(), strict=True))
+    return ExamplesFitted(
+        context, key, by_label, halves.tobytes(), largest, examples.share, examples.lead, examples.depth
     )
+
+
+def unpacked(stored: ExamplesFitted) -> Examples:
+    labels, offsets = zip(*stored.offsets, strict=True)
+    weights = np.frombuffer(stored.weights, "<f2").reshape(len(labels), -1).astype(np.float32)
+    linear = Linear(stored.largest * weights, np.array(offsets, np.float32))
+    return Examples(labels, linear, stored.share, stored.lead, stored.depth)
+
+
+def _with_discriminant(words: Classifier, centred: Rows, share: float, reference: Reference) -> Classifier:
+    """A stored set may name a share of a Gaussian discriminant, shrunk as by Wang et al. (ICLR 2024).
+
+    No set is fitted this way now, and the first refit replaces the discriminant with examples.
+    """
+    places = {label: place for place, label in enumerate(np.array(words.labels, object)[centred])}
+    labels = np.array([places.get(label, -1) for label in reference.labels])
+    images, labels = reference.images[labels >= 0], labels[labels >= 0]
+    centre, sums = images.mean(0), np.zeros((len(places), images.shape[1]))
+    np.add.at(sums, labels, images - centre)
+    means = sums / np.maximum(np.bincount(labels, minlength=len(places)), 1)[:, None]
+    within = images - centre - means[labels]
+    ridge = np.square(within).sum() / max(len(images) - 1, 1) + 1e-6
+    weights = np.linalg.solve(within.T @ within + ridge * np.eye(images.shape[1]), means.T).T
+    offsets = -weights @ centre - (weights * means).sum(1) / 2
+    ours, theirs = words.words.logits(reference.images)[:, centred], reference.images @ weights.T + offsets
+    spread, other = (float(np.sqrt(each.var(1).mean())) or 1.0 for each in (ours, theirs))
+    factor = share * spread / other
+    added = Linear(share * words.words.weights, share * words.words.offsets)
+    added.weights[centred], added.offsets[centred] = factor * weights, factor * offsets
+    added.offsets[~centred] += (((1 - share) * ours + factor * theirs).max(1) - ours.max(1)).mean()
+    return Classifier(words.labels, words.words, added, 1 - share)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ipo_tui.prompts.classifier import Floats, Reference, unit
+from ipo_tui.core.classifier import Floats, unit
+from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.novelty import FEWEST_IMAGES, Novelty, distinct, held_out_distances, limit
 
 
@@ -54,10 +55,10 @@ class Decision:
         return cls(Novelty.of(images), limits, temperature, least_probability, keep, (*notes, *cautions))
 
     def decide(self, images: Floats, logits: Floats) -> Verdicts:
-        """For unit embeddings [images, dim] and their logits [images, classes]."""
+        """For features [images, features] and their logits [images, classes]."""
         label = logits.argmax(1)
         probability = 1 / np.exp((logits - logits.max(1, keepdims=True)) / self.temperature).sum(1)
-        distance = self.novelty.distances(images)
+        distance = self.novelty.distances(images[:, : self.novelty.anchors.shape[1]])
         known = distance <= self.limits[label]
         return Verdicts(label, probability, distance, known, known & (probability >= self.least_probability))
 

@@ -21,13 +21,21 @@ def estimate_text(estimate: Estimate | None) -> str:
     return f"{percent(estimate.accuracy)} ({estimate.low:.0f}–{estimate.high:.0f})"
 
 
+def both_figures(estimate: Estimate) -> str:
+    """Such as 81.2 (72–88) with examples, 60.4 words alone."""
+    words = estimate.words_alone
+    return estimate_text(estimate) + (
+        "" if words is None else f" with examples, {percent(words)} words alone"
+    )
+
+
 def estimate_sentence(estimate: Estimate, metric: str) -> str:
     if estimate.accuracy is None:
         return f"No estimate: {estimate.note}."
     how = f"{estimate.images:,} validation images"
     if estimate.method != "validation":
         how = f"{estimate.images:,} training images, by cross-validation"
-    return f"Estimated {METRIC_NAMES[metric]} {estimate_text(estimate)}, on {how}."
+    return f"Estimated {METRIC_NAMES[metric]} {both_figures(estimate)}, on {how}."
 
 
 def accuracy_name(metric: str) -> str:

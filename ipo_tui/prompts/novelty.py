@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ipo_tui.prompts.classifier import Floats
+from ipo_tui.core.classifier import Floats
 
 NO_LIMIT = float(np.finfo(np.float32).max)  # finite, so that JSON can hold it
 FEWEST_IMAGES = 4  # with fewer, what is left beside a held-out image has no spacing to speak of

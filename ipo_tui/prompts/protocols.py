@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from ipo_tui.prompts.scores import Outcome, Score, Tokens
+from ipo_tui.prompts.scores import ExamplesFitted, Outcome, Score, Tokens
 from ipo_tui.prompts.sets import CLASS, ClassName, PromptSet
 
 if TYPE_CHECKING:
@@ -56,6 +56,15 @@ class Scorer(Protocol):
 
     def examples(self) -> "tuple[NDArray[np.float32], NDArray[np.int64]]":
         """Unit image embeddings [images, dim] and their class indices [images]."""
+
+    def layers(self) -> "list[NDArray[np.float32]]":
+        """The same embeddings, then any pooled middle layers, each [images, width]."""
+
+    def groups(self) -> "NDArray[np.int64]":
+        """[images]. Those that show one object share a number."""
+
+    def beside(self, examples: ExamplesFitted | None) -> "Scorer":
+        """A scorer of the same images, which adds these examples to every set."""
 
 
 @runtime_checkable

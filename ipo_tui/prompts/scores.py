@@ -6,6 +6,8 @@ from typing import Literal
 
 from ipo_tui.stored import stored
 
+SUPPORTING = 3  # training images in an explanation
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -24,7 +26,7 @@ class Score:
     balanced: float  # mean recall over the classes that have images
     images: int
     val: "Score | None" = None  # the same on validation images, where a run has them
-    words_only: "Score | None" = None  # of a set with a residual: the same without it
+    words_only: "Score | None" = None  # of a stored set with a discriminant: the same without it
     evidence: tuple[Evidence, ...] = ()  # for each of the set's sentences
 
     def objective(self, metric: str) -> float:
@@ -77,6 +79,7 @@ class Estimate:
     method: Literal["validation", "cross-validation", "none"]
     images: int = 0
     note: str | None = None  # why there is none
+    words_alone: float | None = None  # where the figure is with examples: the same without them
 
     @classmethod
     def none(cls, note: str) -> "Estimate":
@@ -107,6 +110,21 @@ class Estimated:
     temperature: float = 1.0  # calibrated probabilities are the softmax of the logits divided by it
     outcomes: tuple[Outcome, ...] = ()  # over the base classes, with calibrated confidence
     failing_names: tuple[NameScore, ...] = ()  # the worst first
+    residual: bool | None = None  # whether examples were wanted; None in a run that was stored without them
+
+
+@stored("examples_fitted")
+class ExamplesFitted:
+    """What the training images add to one prompt set in one context. `core.examples` explains the fields."""
+
+    context: str
+    key: str  # the prompt set's
+    offsets: tuple[tuple[str, float], ...]  # by label
+    weights: bytes  # little-endian float16 [classes, features], in units of `largest`
+    largest: float
+    share: float
+    lead: float
+    depth: float
 
 
 @dataclass(frozen=True)
@@ -115,6 +133,7 @@ class Reason:
     label: str  # whose sentence it is
     text: str
     lead: float  # in logits: positive speaks for the first class, and negative for the second
+    images: tuple[str, ...] = ()  # for the residual: the first class's training images that are most like it
 
 
 @dataclass(frozen=True)

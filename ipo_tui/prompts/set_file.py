@@ -30,7 +30,7 @@ def set_text(prompt_set: PromptSet, classes: Sequence[ClassName]) -> str:
         *(" " * each.startswith("#") + each for each in prompt_set.templates),
     ]
     if centring:
-        lines += [f"template weight = {centring.template_weight}", f"residual = {centring.residual}"]
+        lines.append(f"template weight = {centring.template_weight}")
     for label in (each.label for each in classes):
         lines += ["", f"[class: {one_line(label)}]"]
         lines += [f"{each.weight:+} {each.text}" for each in prompt_set.sentences_of(label)]
@@ -71,9 +71,8 @@ def read_set(text: str, classes: Sequence[ClassName]) -> PromptSet:
             sentences += [Sentence(label, words, weight)] * bool(weight)
     if not numbers and not offsets:
         return PromptSet(tuple(templates), tuple(sentences))
-    centring = Centring(
-        numbers.get("template weight", 1.0), tuple(offsets.items()), numbers.get("residual", 0.0)
-    )
+    # A stored file may have a line for the residual. The run fits its own examples beside any words.
+    centring = Centring(numbers.get("template weight", 1.0), tuple(offsets.items()))
     return PromptSet(tuple(templates), tuple(sentences), centring)
 
 

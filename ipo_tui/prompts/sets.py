@@ -25,7 +25,7 @@ class Sentence:
     label: str
     text: str
     weight: float
-    source: str = ""  # human, classes, llm or vocabulary
+    source: str = ""  # human, classes or llm
     pinned: bool = False  # a fit leaves its weight alone
 
     def __str__(self) -> str:
@@ -38,8 +38,6 @@ class Recipe:
 
     penalty: float = 1.0
     centre_templates: bool = True  # whether offsets are pulled towards centred templates, or plain ones
-    vocabulary: bool = False
-    unlike: bool = False
 
 
 @stored("Centring", identified_by=("template_weight", "offsets", "residual"))
@@ -48,7 +46,7 @@ class Centring:
 
     template_weight: float
     offsets: tuple[tuple[str, float], ...]  # by label. A class without one, as a novel one, is not centred
-    residual: float = 0.0  # the share of a discriminant on the embeddings, from 0 to 1
+    residual: float = 0.0  # in stored sets only: the share of a discriminant, from 0 to 1
     recipe: Recipe | None = field(default=None, compare=False)  # for refits; None left the templates alone
 
 

@@ -37,8 +37,11 @@ def mend(prompt: str) -> str:
 
 
 def mend_set(prompt_set: PromptSet) -> PromptSet:
+    """A candidate is words alone, so a stored set leaves its discriminant behind."""
     sentences = tuple(replace(each, text=mend(each.text)) for each in prompt_set.sentences)
-    return replace(prompt_set, templates=tuple(map(mend, prompt_set.templates)), sentences=sentences)
+    return replace(
+        prompt_set.words_only, templates=tuple(map(mend, prompt_set.templates)), sentences=sentences
+    )
 
 
 def word_pattern(words: tuple[str, ...]) -> re.Pattern[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ipo_tui.datasets.edits import SIDES
 from ipo_tui.datasets.images import file_digest
+from ipo_tui.datasets.readers.unpacked import restore
 from ipo_tui.datasets.spelling import counted, some
 from ipo_tui.errors import UserError
 from ipo_tui.history.state import RunState
@@ -16,6 +17,7 @@ def file_notices(state: RunState, name: str) -> tuple[str, ...]:
     for sample in (each for side in SIDES for each in getattr(selection, side)):
         path = Path(selection.root, sample.path)
         with suppress(UserError):  # whatever needs the image says why it cannot be read
+            restore(path)
             if not path.exists():
                 gone.append(sample.path)
             # A file is read only if its inode changed, a time that a copy cannot set back.

@@ -23,6 +23,7 @@ from ipo_tui.settings import DEFAULT_LLM, GPU_LLM, Settings, is_service
 from ipo_tui.vision import specs as models
 
 CARRIED = 20  # the best of the memory that `--from` scores again, beside pins and bans
+UNSURE_BELOW = 0.5  # a label is accepted only where it is likelier than all the others together
 
 
 def checked(settings: Settings) -> Settings:
@@ -96,7 +97,7 @@ def create_run(
 ) -> RunFolder:
     """With `source`, the new run scores that run's prompts again when its worker starts."""
     events: list[Event] = [
-        Created(selection.pixels.onto(settings), selection, default_template(settings.metric))
+        Created(selection.pixels.onto(settings), selection, default_template(settings.metric), UNSURE_BELOW)
     ]
     if source:
         events += _carried_over(source.name, source.state(), selection)
@@ -122,7 +123,8 @@ def _carried_over(name: str, old: RunState, selection: Selection) -> list[Event]
     events: list[Event] = [WordsBanned(steering.banned_words)] if steering.banned_words else []
     events += [Noted(steering.note)] if steering.note else []
     events += [Templated(steering.template)] if steering.template else []
-    events += [steering.thresholds] if steering.thresholds != Thresholded() else []
+    if steering.thresholds != Thresholded(probability=old.created.least_probability or 0.0):
+        events.append(steering.thresholds)
     return [*events, Inherited(name, tuple(prompts), held_out, tuple(sorted(rejected_sentences(old))))]
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +12,14 @@ from ipo_tui.errors import UserError
 from ipo_tui.paths import typed_path
 from ipo_tui.prompts.figures import parse_budget, parse_price
 from ipo_tui.prompts.text import one_line
-from ipo_tui.settings import Settings, flag, is_service, is_switch
+from ipo_tui.settings import OPTIONS, SOURCES, Settings, flag, is_service, is_switch
 
 _SWITCH = dict.fromkeys(("true", "on", "yes"), True) | dict.fromkeys(("false", "off", "no"), False)
+# --steps, --patience and --budget are limits, which a run without an LLM keeps to.
+_NEED_AN_LLM = (
+    *("candidates", "history", "rounds", "captioner", "captions", "pictures"),
+    *("price", "reasoning", "reply_tokens", "llm_device"),
+)
 
 
 def with_options(settings: Settings, options: Mapping[str, str]) -> Settings:
@@ -25,8 +30,31 @@ def with_options(settings: Settings, options: Mapping[str, str]) -> Settings:
     ):
         changes.setdefault("price", None)  # a price belongs to the service it was given for
     if changes.get("kind", settings.kind) != settings.kind:
-        changes = {"metric": Settings.metric, "fit": Settings.fit} | changes  # these belong to a kind
+        fit = "stock" if settings.fit == "stock" else Settings.fit
+        changes = {"metric": Settings.metric, "fit": fit} | changes  # these belong to a kind
+    if changes.get("strategy", settings.strategy) != settings.strategy:
+        changes.setdefault("residual", changes["strategy"] == "full")
     return replace(settings, **changes)
+
+
+def refuse_without_effect(settings: Settings, given: Collection[str]) -> None:
+    """Raises for a setting that the user changed, and that the other settings leave no use for."""
+    causes: dict[str, str] = {}
+    if settings.llm == "none":
+        causes |= dict.fromkeys(_NEED_AN_LLM, "with --llm none")
+    elif not is_service(settings.llm) and not is_service(settings.captioner):
+        causes["price"] = "without a service"
+    if settings.llm != "none" and not settings.llm_describes:
+        causes["rounds"] = "where the LLM writes no class sentences"
+    if is_service(settings.captioner) and settings.pictures != "on":
+        causes["captioner"] = "until --pictures on lets images go to that service"
+    for name in given:
+        if name in causes and getattr(settings, name) not in (getattr(Settings, name), 0, "none", "off"):
+            raise UserError(f"{flag(name)} has no effect {causes[name]}; leave it out.")
+    if "residual" in given and settings.residual and settings.strategy == "ipo":
+        raise UserError(
+            "--residual has no effect with --strategy ipo, which finds one prompt; leave one out."
+        )
 
 
 def as_text(value: object) -> str:
@@ -46,7 +74,9 @@ def _value(name: str, text: str) -> Any:
     if name == "price":
         return parse_price(text)
     if name == "sources":
-        return ",".join(text.lower().replace(",", " ").split())
+        if not set(sources := text.lower().replace(",", " ").split() or [""]) <= {*SOURCES, "none"}:
+            raise UserError(f"--sources is {text!r}; give some of {','.join(SOURCES)}, or none.")
+        return ",".join(sources)
     if is_switch(name):
         if text.lower() not in _SWITCH:
             raise UserError(f"{name} is {text!r}; give true or false.")
@@ -57,7 +87,7 @@ def _value(name: str, text: str) -> Any:
         if not text:
             raise UserError("Give the folder or the manifest of your images.")
         return str(dataset_path(text) if name == "dataset" else typed_path(text))
-    if not isinstance(getattr(Settings, name), int) or (name, text) == ("shots", "all"):
+    if not OPTIONS[name].limits or (name, text) == ("shots", "all"):
         return one_line(text)
     try:
         return int(text)

@@ -11,6 +11,7 @@ from ipo_tui.settings import Settings, flag
 PAPER = {
     "model": "clip",
     "strategy": "ipo",
+    "shots": "16",
     "steps": "100",
     "candidates": "5",
     "history": "20",
@@ -24,7 +25,10 @@ PAPER = {
 
 
 def as_in_paper(settings: Settings) -> Settings:
-    return with_options(settings, PAPER)
+    """The paper has 1 and 16 shots, so a number that the user gave stays."""
+    return with_options(
+        settings, PAPER if settings.shots == "all" else PAPER | {"shots": str(settings.shots)}
+    )
 
 
 def departures(settings: Settings) -> list[str]:
@@ -46,7 +50,7 @@ def departures(settings: Settings) -> list[str]:
     return lines + [
         f"{flag(name)} is {getattr(settings, name)}, not {text}"
         for name, text in PAPER.items()
-        if getattr(settings, name) != getattr(paper, name)
+        if name != "shots" and getattr(settings, name) != getattr(paper, name)
     ]
 
 

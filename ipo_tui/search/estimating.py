@@ -1,98 +1,110 @@
-"""How a prompt set does on images that it was not fitted to."""
+"""Fits the examples beside a prompt set, and says how both do on images that they were not fitted to."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import log_softmax, softmax
 
-from ipo_tui.analysis.calibration import temperature
 from ipo_tui.analysis.intervals import miou_interval, wilson
+from ipo_tui.core.classifier import Classifier, Linear, Rows
+from ipo_tui.core.examples import fit_examples
+from ipo_tui.core.held_out import ENOUGH_HELD_OUT, HeldOutLogits
+from ipo_tui.core.shots import Shots
 from ipo_tui.history.state import RunState
-from ipo_tui.prompts.classifier import Classifier, compile_set, discriminant, logits, mixed, unit
+from ipo_tui.prompts.classifier import classifier_of, packed
 from ipo_tui.prompts.protocols import Progress, Scorer, silent
-from ipo_tui.prompts.scores import Estimate, Estimated, NameScore, Outcome
+from ipo_tui.prompts.scores import Estimate, Estimated, ExamplesFitted, NameScore, Outcome
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.search.intake import Scorers
 from ipo_tui.search.refitting import method_of
-from ipo_tui.search.stages.sentence_parameters import ENOUGH_HELD_OUT, ESTIMATE_FOLDS, RIVAL_PROMPTS
-from ipo_tui.search.stages.shots import Floats, Indices, Shots, sentence_vectors, template_vectors
-
-Rows = NDArray[np.bool_]
+from ipo_tui.search.stages.sentence_parameters import RIVAL_PROMPTS
+from ipo_tui.search.stages.shots import plain_words, shots_of
 
 
-@dataclass(frozen=True)
-class HeldOutLogits:
-    rows: Indices  # into the split's images
-    logits: Floats  # [rows, classes]
+class Fitted(NamedTuple):
+    estimated: Estimated
+    examples: ExamplesFitted | None
 
 
-def estimated(
-    state: RunState, scorers: Scorers, prompt_set: PromptSet, progress: Progress = silent, val: bool = True
-) -> Estimated:
-    """On validation images, if `val` and the run has some; else by cross-validation."""
+def fitted(
+    state: RunState,
+    scorers: Scorers,
+    prompt_set: PromptSet,
+    residual: bool,
+    progress: Progress = silent,
+    val: bool = True,
+) -> Fitted:
+    """The estimate is on validation images, if `val` and the run has some; else by cross-validation."""
     selection, judge = state.selection, scorers.val if val else None
-    found = Estimated(scorers.context, prompt_set.key, Estimate.none(_why_none(state, scorers, judge) or ""))
+    found = Estimated(scorers.context, prompt_set.key, Estimate.none(""), residual=residual)
+    examples = held = None
+    if selection.train and (residual or not (judge or selection.mask_indices)):
+        examples, held = held_out_pass(state, scorers, prompt_set, residual, progress)
     if selection.mask_indices:
-        return replace(found, estimate=_of_masks(judge, prompt_set)) if judge else found
+        return Fitted(replace(found, estimate=_of_masks(judge, prompt_set, examples)), examples)
     names = name_scores(scorers.train, prompt_set.templates) if selection.train else []
     found = replace(found, failing_names=tuple(sorted((x for x in names if x.fails), key=lambda x: x.recall)))
-    if found.estimate.note:
-        return found
-    shots, samples = Shots.of(judge or scorers.train), selection.val if judge else selection.train
     if judge:
-        held = HeldOutLogits(np.arange(len(samples)), logits(compiled(scorers, prompt_set), shots.images))
+        held, samples = on_validation(judge, compiled(scorers, prompt_set, examples)), selection.val
     else:
-        held = cross_validated(state, scorers, prompt_set, _fair(state), ENOUGH_HELD_OUT, progress)
-    shots = replace(shots, images=shots.images[held.rows], labels=shots.labels[held.rows])
-    predicted, divisor = held.logits.argmax(1), temperature(held.logits, shots.labels)
-    shares = shots.shares.astype(np.float64)
-    right, count = float(shares @ (predicted == shots.labels) / shares.sum()), 1 / float(shares @ shares)
-    low, high = wilson(right * count, count)  # where classes count alike, `count` is the effective one
-    figure, low, high = (round(each, 2) for each in (100 * right, low, high))
+        samples, queued = selection.train, set(selection.queued)
+        held = held and held.take(np.array([samples[row].path not in queued for row in held.rows], bool))
+    if held is None or not len(held.rows):
+        return Fitted(replace(found, estimate=Estimate.none(_why_none(state))), examples)
+    count, temperature = held.observations, held.temperature
+    figure, low, high = (round(x, 2) for x in (held.accuracy, *wilson(held.accuracy / 100 * count, count)))
     estimate = Estimate(figure, low, high, "validation" if judge else "cross-validation", len(held.rows))
-    confidences = softmax(held.logits / divisor, axis=1).max(1)
-    outcomes = (
+    if examples:
+        estimate = replace(estimate, words_alone=round(held.words_accuracy, 2))
+    confidences = softmax(held.logits / temperature, axis=1).max(1)
+    rows = zip(held.rows, held.shots.labels, held.logits.argmax(1), confidences, strict=True)
+    outcomes = tuple(
         Outcome(samples[row].path, int(truth), int(guess), round(float(confidence), 4))
-        for row, truth, guess, confidence in zip(held.rows, shots.labels, predicted, confidences, strict=True)
+        for row, truth, guess, confidence in rows
     )
-    return replace(found, estimate=estimate, temperature=divisor, outcomes=tuple(outcomes))
+    return Fitted(replace(found, estimate=estimate, temperature=temperature, outcomes=outcomes), examples)
 
 
-def compiled(scorers: Scorers, prompt_set: PromptSet) -> Classifier[Floats]:
+def compiled(scorers: Scorers, prompt_set: PromptSet, examples: ExamplesFitted | None = None) -> Classifier:
     """Over the base classes."""
     scorer = scorers.train
-    if prompt_set.centring:
-        assert scorers.centre
-        return compile_set(prompt_set, scorer.classes, scorer.embed, scorer.logit_scale, scorers.centre())
-    own = sentence_vectors(scorer, prompt_set.sentences)
-    weights = scorer.logit_scale * unit(template_vectors(scorer, prompt_set.templates).mean(0) + own)
-    return Classifier(weights, np.zeros(len(weights), np.float32))
+    return classifier_of(
+        prompt_set, scorer.classes, scorer.embed, scorer.logit_scale, scorers.centre, examples
+    )
 
 
-def cross_validated(
-    state: RunState, scorers: Scorers, prompt_set: PromptSet, wanted: Rows, enough: int, progress: Progress
-) -> HeldOutLogits:
-    """For the wanted training images, but a class's only one. No fold begins after `enough` images."""
-    shots = Shots.of(scorers.train, scorers.unlabelled)
-    # The recipe was tuned on the folds of the run's seed, and would look too good on those.
-    folds = np.where(wanted, shots.folds(ESTIMATE_FOLDS, state.settings.seed + 1), -1)
-    without = _learner(state, scorers, prompt_set, shots, progress)
-    rows, parts = np.zeros(0, np.int64), []
-    for fold in np.unique(folds[folds >= 0]):
-        if len(rows) < enough:
-            progress("Estimating", int(fold), ESTIMATE_FOLDS)
-            rows = np.concatenate([rows, np.flatnonzero(folds == fold)])
-            parts.append(logits(without(folds == fold), shots.images[folds == fold]))
-    order = np.argsort(rows)
-    return HeldOutLogits(rows[order], np.vstack(parts)[order])
+def held_out_pass(
+    state: RunState,
+    scorers: Scorers,
+    prompt_set: PromptSet,
+    residual: bool,
+    progress: Progress,
+    enough: int = ENOUGH_HELD_OUT,
+) -> tuple[ExamplesFitted | None, HeldOutLogits | None]:
+    """Over the training images. With `residual`, it fits the examples too."""
+    shots, layers = shots_of(scorers.train, scorers.unlabelled), scorers.train.layers() if residual else None
+    words = compiled(scorers, prompt_set).words
+    without = _words_without(state, scorers, prompt_set, shots, progress) or (lambda held: words)
+    # The words were tuned on the folds of the run's seed, and would look too good on those.
+    examples, held = fit_examples(shots, layers, words, without, state.settings.seed + 1, progress, enough)
+    if not (examples and layers):
+        return None, held
+    labels, mean = [each.label for each in scorers.train.classes], np.hstack([x.mean(0) for x in layers])
+    return packed(examples, labels, mean, scorers.context, prompt_set.key), held
+
+
+def on_validation(val: Scorer, classifier: Classifier) -> HeldOutLogits:
+    shots = shots_of(val)
+    words, whole = classifier.words.logits(shots.images), classifier.linear.logits(np.hstack(val.layers()))
+    return HeldOutLogits(np.arange(len(words)), shots, words, whole)
 
 
 def name_scores(scorer: Scorer, templates: Sequence[str]) -> list[NameScore]:
     """Of the classes that have images."""
-    shots, scores = Shots.of(scorer), []
-    predicted = shots.log_probabilities(template_vectors(scorer, templates).mean(0)).argmax(1)
+    shots, scores = shots_of(scorer), []
+    predicted = plain_words(scorer, PromptSet(tuple(templates))).logits(shots.images).argmax(1)
     for index in np.flatnonzero(shots.counts):
         own, claims = predicted[shots.labels == index], int((predicted == index).sum())
         right, missed = int((own == index).sum()), own[own != index]
@@ -102,65 +114,48 @@ def name_scores(scorer: Scorer, templates: Sequence[str]) -> list[NameScore]:
     return scores
 
 
-def _learner(
+def _words_without(
     state: RunState, scorers: Scorers, prompt_set: PromptSet, shots: Shots, progress: Progress
-) -> Callable[[Rows], Classifier[Floats]]:
-    """Gives the classifier that the run would have had without some of its images."""
+) -> Callable[[Rows], Linear] | None:
+    """Gives the words that the run would have had without some images. None if no image chose them."""
     if prompt_set.centring:
-        fitter, capped = method_of(state, scorers, prompt_set, progress).fitter, shots.capped()
-
-        def fitted(held: Rows) -> Classifier[Floats]:
-            rest = shots.take(capped & ~held)
-            words = fitter(rest).classifier
-            if not prompt_set.residual:
-                return words
-            other = discriminant(rest.images, rest.labels, rest.classes)
-            return mixed(words, other, prompt_set.residual, rest.population)
-
-        return fitted
+        method, capped = method_of(state, scorers, prompt_set, progress), shots.capped()
+        return lambda held: method.fit(shots.take(capped & ~held)).linear
     # The head of the memory won on these very images, so each fold picks its own among the best.
     memory = [each for each in state.memory[:RIVAL_PROMPTS] if not each.prompt_set.centring]
-    if state.choice or not memory or memory[0].prompt_set != prompt_set:
-        own = compiled(scorers, prompt_set)
-        return lambda held: own
-    classifiers = [compiled(scorers, each.prompt_set) for each in memory]
+    if state.choice or state.selection.mask_indices or not memory or memory[0].prompt_set != prompt_set:
+        return None
+    rivals = [compiled(scorers, each.prompt_set).words for each in memory]
     scores = [state.current_scores[each.id] for each in memory]
 
-    def chosen(held: Rows) -> Classifier[Floats]:
+    def chosen(held: Rows) -> Linear:
         ranks, labels, shares = [], shots.labels[held], shots.shares[held]
-        for classifier, score in zip(classifiers, scores, strict=True):
-            own = log_softmax(logits(classifier, shots.images[held]), axis=1)
+        for words, score in zip(rivals, scores, strict=True):
+            own = log_softmax(words.logits(shots.images[held]), axis=1)
             right = score.objective(scorers.train.metric) / 100 - shares @ (own.argmax(1) == labels)
             ranks.append((-round(float(right), 5), score.loss + shares @ own[np.arange(len(own)), labels]))
-        return classifiers[ranks.index(min(ranks))]
+        return rivals[ranks.index(min(ranks))]
 
     return chosen
 
 
-def _fair(state: RunState) -> Rows:
-    queued = set(state.selection.queued)
-    return np.array([each.path not in queued for each in state.selection.train], bool)
-
-
-def _why_none(state: RunState, scorers: Scorers, val: Scorer | None) -> str | None:
-    selection = state.selection
-    if val:
-        return None
-    if selection.mask_indices:
-        return "masks need validation images; start a run with --val-shots"
-    if not selection.train:
+def _why_none(state: RunState) -> str:
+    train = state.selection.train
+    if not train:
         return "no image has a label yet"
-    shots = Shots.of(scorers.train)
-    if selection.queued and not (_fair(state) & (shots.counts[shots.labels] > 1)).any():
+    if state.selection.queued:
         return "images that the queue chose are no fair test; label some at random"
-    if np.median(shots.counts[shots.counts > 0]) < 2:
-        return "at 1 shot, no image can be held out"
-    return None
+    if len({each.group or each.digest for each in train}) < len(train):
+        return "most classes show a single object, so no image can be held out"
+    return "at 1 shot, no image can be held out"
 
 
-def _of_masks(val: Scorer, prompt_set: PromptSet) -> Estimate:
-    [score] = val.score([prompt_set])
-    low, high = miou_interval(val.outcomes(prompt_set), len(val.classes))
-    return Estimate(
-        score.accuracy, min(low, score.accuracy), max(high, score.accuracy), "validation", score.images
-    )
+def _of_masks(val: Scorer | None, prompt_set: PromptSet, examples: ExamplesFitted | None) -> Estimate:
+    if val is None:
+        return Estimate.none("masks need validation images; start a run with --val-shots")
+    whole = val.beside(examples)
+    [score] = whole.score([prompt_set])
+    low, high = miou_interval(whole.outcomes(prompt_set), len(val.classes))
+    low, high = min(low, score.accuracy), max(high, score.accuracy)
+    words = val.score([prompt_set])[0].accuracy if examples else None
+    return Estimate(score.accuracy, low, high, "validation", score.images, words_alone=words)

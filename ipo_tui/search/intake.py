@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from ipo_tui.core.classifier import Floats
 from ipo_tui.history.events import SEED_ORIGIN, PromptStatus, Proposed
 from ipo_tui.history.state import RunState
-from ipo_tui.prompts.classifier import Floats, Reference
+from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
@@ -40,8 +41,6 @@ class Scorers:
         return [self._explained(*pair) for pair in zip(prompt_sets, self._figures(prompt_sets), strict=True)]
 
     def _explained(self, prompt_set: PromptSet, score: Score) -> Score:
-        if prompt_set.residual:
-            score = replace(score, words_only=self._figures([prompt_set.words_only])[0])
         if prompt_set.sentences and self.paths:
             score = replace(score, evidence=evidence(self.train, self.val, self.paths, prompt_set.sentences))
         return score

@@ -1,23 +1,21 @@
 """The way in which a prompt set was fitted, to be repeated on other images: a fold's, or edited data."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
+from ipo_tui.core.shots import Shots
+from ipo_tui.core.words import UNTUNED_PENALTY, Hyperparameters, Pool, Words, fit_words
 from ipo_tui.history.events import HUMAN_ORIGIN
 from ipo_tui.history.sentences import before_refits
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.protocols import Progress
-from ipo_tui.prompts.sets import PromptSet, Recipe
+from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.search.consulting import said_by_llm
 from ipo_tui.search.intake import Scorers
-from ipo_tui.search.stages.fitting import fit, templates_alone
-from ipo_tui.search.stages.proposers import VOCABULARY, Table, said
-from ipo_tui.search.stages.sentence_parameters import UNTUNED_PENALTY, UNTUNED_SHARE
-from ipo_tui.search.stages.sentences import as_prompt_set, shots_and_judge
-from ipo_tui.search.stages.tuning import Fitter
+from ipo_tui.search.stages.proposers import Table, said
+from ipo_tui.search.stages.sentences import as_prompt_set, capped_shots
 from ipo_tui.search.stages.workspace import Workspace
 from ipo_tui.search.staging import workspace
 
@@ -26,8 +24,11 @@ from ipo_tui.search.staging import workspace
 class Method:
     space: Workspace
     table: Table
-    recipe: Recipe | None
-    fitter: Fitter
+    pool: Pool
+    how: Hyperparameters | None
+
+    def fit(self, shots: Shots) -> Words:
+        return fit_words(shots, self.pool, self.how, self.space.progress)
 
 
 def method_of(
@@ -37,34 +38,29 @@ def method_of(
     centring, space = prompt_set.centring, workspace(state, scorers, prompt_set, progress)
     fitted = dict(centring.offsets) if centring else {}
     unfitted = any(each.label not in fitted for each in scorers.train.classes)
-    recipe = centring.recipe if centring else None
-    if recipe is None and (prompt_set.sentences or unfitted):
-        from_vocabulary = any(each.source == VOCABULARY for each in prompt_set.sentences)
-        recipe = Recipe(UNTUNED_PENALTY, vocabulary=from_vocabulary)
-    sources = [
-        x for x in space.settings.sources.split(",") if x != VOCABULARY or (recipe and recipe.vocabulary)
-    ]
-    settings = replace(space.settings, sources=",".join(sources) or "none")
-    space = replace(space, settings=settings, recorded=said_by_llm(state.descriptions))
+    how = Hyperparameters(*astuple(centring.recipe)) if centring and centring.recipe else None
+    if how is None and (prompt_set.sentences or unfitted):
+        how = Hyperparameters(UNTUNED_PENALTY)
+    space = replace(space, recorded=said_by_llm(state.descriptions))
     edited = _is_edited(state, prompt_set)
     own = space.best.sentences if edited and keep else ()
     held = {(each.label, each.text) for each in own}
     table = Table(space, [*own, *(each for each in said(space) if (each.label, each.text) not in held)])
     pool = table.pool
     if edited:
-        counts = Counter(each.label for each in prompt_set.sentences)
-        most = [counts[x.label] if x.label in fitted else settings.sentences for x in scorers.train.classes]
+        counts, usual = Counter(each.label for each in prompt_set.sentences), space.settings.sentences
+        most = [counts[each.label] if each.label in fitted else usual for each in scorers.train.classes]
         kept = pool.said.kept | (np.arange(len(pool.said.kept)) < len(own))
         pool = replace(pool, most=np.array(most), said=replace(pool.said, kept=kept))
-    if recipe is None:
-        return Method(space, table, None, partial(templates_alone, pool=pool))
-    return Method(space, table, recipe, partial(fit, pool=pool, recipe=recipe, progress=progress))
+    return Method(space, table, pool, how)
 
 
 def refit_is_due(state: RunState) -> bool:
     """A fitted result follows the data. A run that began without labels is fitted from the start."""
     if not (state.context and (best := state.best)):
         return False
+    if best.prompt_set.residual and not state.estimated:  # examples take the place of a stored discriminant
+        return True
     if best.prompt_set.centring:
         if not {each.label for each in state.base_classes} <= dict(best.prompt_set.centring.offsets).keys():
             return True  # as after `--from`, on data with a new class
@@ -76,13 +72,7 @@ def refit_is_due(state: RunState) -> bool:
 
 def refitted(state: RunState, scorers: Scorers, best: Candidate, progress: Progress) -> PromptSet:
     method = method_of(state, scorers, best.prompt_set, progress, keep=True)
-    (shots, judge), share = shots_and_judge(method.space), best.prompt_set.residual
-    # Labels from the queue multiply the shots, so there the residual's share is chosen anew.
-    if state.settings.residual and state.created.selection.unlabelled:
-        share = UNTUNED_SHARE * bool(shots.counts.all())
-        if judge.possible:
-            share, _ = judge.with_residual(judge.trial(method.fitter))
-    return as_prompt_set(method.space, method.table, method.fitter(shots), share, method.recipe)
+    return as_prompt_set(method.space, method.table, method.fit(capped_shots(method.space)), method.how)
 
 
 def _is_edited(state: RunState, prompt_set: PromptSet) -> bool:

@@ -1,8 +1,9 @@
 """Run one stage of the `full` strategy on a run, and record what it found."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from ipo_tui.history.events import Event, PromptStatus, Proposed, RoundEnded, StageEnded
+from ipo_tui.history.events import DESCRIPTIONS, Event, PromptStatus, Proposed, RoundEnded, StageEnded
 from ipo_tui.history.sentences import rejected_sentences, sources_of
 from ipo_tui.history.state import Candidate, Journal, RunState
 from ipo_tui.history.steering import SEARCH, Chosen, NovelDescribed
@@ -14,6 +15,7 @@ from ipo_tui.search.meta_prompt import note_to_llm
 from ipo_tui.search.sources import Sources
 from ipo_tui.search.stages.names import describe_novel
 from ipo_tui.search.stages.registry import STAGE_FUNCTIONS
+from ipo_tui.search.stages.sentences import sentences
 from ipo_tui.search.stages.workspace import StageResult, Workspace
 
 
@@ -25,19 +27,28 @@ def run_stage(stage: str, journal: Journal, sources: Sources, scorers: Scorers, 
     space = replace(
         workspace(state, scorers, start.prompt_set if start else SEED, progress),
         llm=RunConsultant(sources),
-        may_ask=state.settings.llm != "none" and (requested or len(state.rounds) < state.settings.rounds),
+        may_ask=state.settings.llm_describes and (requested or len(state.rounds) < state.settings.rounds),
     )
     result = STAGE_FUNCTIONS[stage](space)
     status = PromptStatus.ACCEPTED if state.run.auto else PromptStatus.PENDING
-    parents = (start.id,) if start and stage != "seeds" else ()
-    found = dict.fromkeys([*result.candidates, *filter(None, [result.choice])])
-    vetted = vet(state, scorers, [Proposed(each, stage, status, parents=parents) for each in found])
-    proposals = scored(scorers, [each for each in vetted if each.status in SCORED])
     last = stage != "sentences" or requested or not _goes_round_again(journal.state(), space)
     novel = _novel_sentences(state, space) if stage == "sentences" and last else ()
-    choice = scorers.validator.fingerprint(result.choice) if result.choice else None
-    described = NovelDescribed(novel, start.id if start else None, follows=SEARCH)
-    journal.append(lambda now: _ending(stage, result, proposals, choice, described, last, now))
+    journal.append(_ending(state, scorers, stage, result, status, novel, last))
+
+
+def descriptions_are_due(state: RunState) -> bool:
+    """The user's descriptions are weighed before anything is asked for, and unless a result is chosen."""
+    settings = state.settings
+    wanted = settings.strategy == "full" and "classes" in settings.sources.split(",")
+    untouched = not state.stages and not state.steering.choices and state.best == state.seed
+    return bool(wanted and untouched and state.selection.train and any(x.descriptions for x in state.classes))
+
+
+def weigh_descriptions(journal: Journal, scorers: Scorers, progress: Progress) -> None:
+    state = journal.state()
+    space = workspace(state, scorers, SEED, progress)
+    result, novel = sentences(space), _novel_sentences(state, space)
+    journal.append(_ending(state, scorers, DESCRIPTIONS, result, PromptStatus.ACCEPTED, novel, last=True))
 
 
 def workspace(state: RunState, scorers: Scorers, best: PromptSet, progress: Progress) -> Workspace:
@@ -86,28 +97,40 @@ def _novel_sentences(state: RunState, space: Workspace) -> tuple[Sentence, ...]:
     kept, classes = state.steering.novel.sentences, state.classes
     having = {each.label for each in kept}
     bare = [classes[index] for index in state.selection.novel if classes[index].label not in having]
-    asking = replace(space, may_ask=state.settings.llm != "none")
+    asking = replace(space, may_ask=space.llm is not None and state.settings.llm_describes)
     return (*kept, *describe_novel(asking, bare)) if bare else kept
 
 
 def _ending(
+    state: RunState,
+    scorers: Scorers,
     stage: str,
     result: StageResult,
-    proposals: list[Proposed],
-    choice: str | None,
-    novel: NovelDescribed,
+    status: PromptStatus,
+    novel: tuple[Sentence, ...],
     last: bool,
-    state: RunState,
-) -> list[Event]:
-    new = dict(enumerate(proposals, state.last.seq + 1))
-    ids = state.fingerprints | {each.fingerprint: id_ for id_, each in new.items() if each.fingerprint}
-    scores = state.current_scores | {id_: each.score for id_, each in new.items() if each.score}
-    events: list[Event] = list(proposals)
-    chosen = ids.get(choice or "")
-    if chosen in scores:
-        events.append(replace(Chosen.among(chosen, scores, state.settings.metric), follows=SEARCH))
-    if novel.sentences:
-        events.append(replace(novel, candidate=chosen or novel.candidate))
-    if stage == "sentences":
-        events.append(RoundEnded(chosen, result.held_out, result.shortcuts))
-    return [*events, *[StageEnded(stage, tuple(new))] * last]
+) -> Callable[[RunState], list[Event]]:
+    """Scores at once, and gives the records for the state at the commit."""
+    start = _starting_point(state)
+    parents = (start.id,) if start and stage != "seeds" else ()
+    found = dict.fromkeys([*result.candidates, *filter(None, [result.choice])])
+    vetted = vet(state, scorers, [Proposed(each, stage, status, parents=parents) for each in found])
+    proposals = scored(scorers, [each for each in vetted if each.status in SCORED])
+    choice = scorers.validator.fingerprint(result.choice) if result.choice else ""
+
+    def records(now: RunState) -> list[Event]:
+        new = dict(enumerate(proposals, now.last.seq + 1))
+        ids = now.fingerprints | {each.fingerprint: id_ for id_, each in new.items() if each.fingerprint}
+        scores = now.current_scores | {id_: each.score for id_, each in new.items() if each.score}
+        events: list[Event] = list(proposals)
+        if (chosen := ids.get(choice)) in scores:
+            events.append(replace(Chosen.among(chosen, scores, now.settings.metric), follows=SEARCH))
+        if novel:
+            events.append(NovelDescribed(novel, chosen or (start.id if start else None), follows=SEARCH))
+        if stage == "sentences":
+            events.append(RoundEnded(chosen, result.held_out, result.shortcuts))
+        if last:
+            events.append(StageEnded(stage, tuple(new)))
+        return events
+
+    return records

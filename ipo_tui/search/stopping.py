@@ -12,7 +12,8 @@ def why_finished(state: RunState) -> str | None:
         return "every stage is done" if staged else "no LLM is set, so prompts come from you"
     if done >= settings.steps:
         return f"reached {settings.steps} step{'s' * (settings.steps != 1)}"
-    improved = max(state.memory[0].step if state.memory else 0, state.tuned_at)
+    best = next((each for each in state.memory if each.prompt_set.is_single), None)  # what the loop can beat
+    improved = max(best.step if best else 0, state.tuned_at)
     if settings.patience and done - improved >= settings.patience:
         return f"no improvement in {settings.patience} steps (patience)"
     return None

@@ -36,12 +36,19 @@ def next_move(state: RunState) -> str | None:
     if state.queue:
         return state.queue[0]
     if full and "seeds" not in state.stages:
-        return "seeds"
+        # Descriptions gain more than templates, so the LLM writes them first.
+        describing = state.settings.llm_describes and "sentences" not in state.stages
+        return "sentences" if describing else "seeds"
     if not why_finished(state):
         return looping
-    # After more steps, the stages that follow the loop are due again.
-    later = STAGES[STAGES.index(FEEDBACK) + 1 :] if full else ()
-    return next((stage for stage in later if state.stages.get(stage) != state.steps_done), None)
+    # After more steps, the stages that follow the loop are due again, each after the one before it.
+    later, ended = STAGES[STAGES.index(FEEDBACK) + 1 :] if full else (), list(state.stages)
+    if state.settings.llm == "none":  # the library's templates leave little to splice
+        later = later[1:]
+    for before, stage in zip(("seeds", *later), later, strict=False):
+        if state.stages.get(stage) != state.steps_done or ended.index(stage) < ended.index(before):
+            return stage
+    return None
 
 
 def accept_the_rest(state: RunState) -> list[Event]:

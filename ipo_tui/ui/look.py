@@ -75,15 +75,16 @@ def figures(score: Score | None, metric: str = "accuracy", val: bool = False) ->
 
 def estimate(state: RunState, images: bool = True) -> Text:
     """The result's figure on images that were not fitted, or why there is none."""
-    if state.estimated is None:
+    if not (state.estimated or state.first_figure):
         return Text("No estimate yet", DIM)
     found = state.estimate
     if found.accuracy is None:
         return line(f"No estimate: {found.note}", WARN)
     how = "val" if found.method == "validation" else "cross-validated"
-    return Text.assemble(
-        "Estimate ", (estimate_text(found), "bold"), (f" on {found.images:,} {how}" * images, DIM)
-    )
+    text = Text.assemble("Estimate ", (estimate_text(found), "bold"))
+    if found.words_alone is not None:
+        text += Text.assemble(" with examples, ", (percent(found.words_alone), "bold"), " words alone")
+    return text + Text(f" on {found.images:,} {how}" if images else "", DIM)
 
 
 def class_line(item: ClassName) -> Text:

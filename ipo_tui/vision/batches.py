@@ -26,10 +26,10 @@ class Batches:
         self._device = device
 
     def run(self, encode: Callable[[Sequence[T]], Tensor], items: Sequence[T], units: int) -> Tensor:
-        """Unit float32 embeddings [items, dim], from halves of the batch if its `units` do not fit."""
+        """What `encode` gives for the items, from halves of the batch if its `units` do not fit."""
         try:
             with torch.no_grad():
-                return torch.nn.functional.normalize(encode(items).float(), dim=-1)
+                return encode(items)
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise

@@ -6,7 +6,9 @@ from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -23,6 +25,7 @@ from ipo_tui.vision.caches.image_embeddings import ImageEmbeddings
 from ipo_tui.vision.caches.text_embeddings import TextEmbeddings
 from ipo_tui.vision.devices import choose_device, choose_precision, cuda_problems
 from ipo_tui.vision.encoders.encoder import Encoder
+from ipo_tui.vision.encoders.middle_layers import encode_layers, middle_blocks
 from ipo_tui.vision.encoders.patch_tower import PatchTower
 from ipo_tui.vision.encoders.text_tower import TextTower
 from ipo_tui.vision.specs import parse_model
@@ -54,6 +57,7 @@ class Embedder:
         # Checked before the move, in fp32, where rounding cannot hide a real difference.
         stock = normalize(encoder.encode_texts(_PROBES), dim=-1)
         tower, self.notices = _checked_tower(encoder, stock)
+        self.widths = _layer_widths(encoder)  # of the embedding, and of each middle layer
         with memory_advice(f"The device {device}"):
             encoder.model.to(device, _DTYPES[precision])
         self._preprocessing = replace(encoder.preprocessing.with_fit(fit), rule=rule)
@@ -65,7 +69,7 @@ class Embedder:
         lock, dim = threading.Lock(), stock.shape[1]
         self._texts = TextEmbeddings(encoder, tower, self.facts, dim, lock)
         self._tokens = lru_cache(2**14)(self._texts.tokens)  # every refit checks the same sentences
-        embeddings = partial(ImageEmbeddings, encoder, self._preprocessing, self.facts, dim, lock)
+        embeddings = partial(ImageEmbeddings, encoder, self._preprocessing, self.facts, self.widths, lock)
         self._encoder, self._images = encoder, embeddings()
         self._patches = cache(lambda: embeddings(_patch_tower(encoder)))  # only segmentation needs a tower
 
@@ -78,12 +82,20 @@ class Embedder:
 
     def images(self, root: Path, samples: Sequence[Sample]) -> Tensor:
         """[samples, dim]. A file that has to be read must still have its digest."""
-        return self._images.embed(root, samples, self.progress)
+        return torch.from_numpy(self.features(root, samples)[:, : self.widths[0]].copy()).to(self.device)
 
-    def readable_images(self, root: Path, samples: Sequence[Sample]) -> tuple[Tensor, dict[str, str]]:
-        """As `images`, but a bad file has a row of zeros, and its digest maps to the reason."""
-        errors: dict[str, str] = {}
-        return self._images.embed(root, samples, self.progress, errors), errors
+    def features(
+        self, root: Path, samples: Sequence[Sample], errors: dict[str, str] | None = None
+    ) -> NDArray[np.float32]:
+        """[samples, features]: the unit embedding, then the pooled middle layers, as wide as `widths`.
+
+        With `errors`, a bad file has a row of zeros, and its digest goes there with the reason.
+        """
+        return self._images.embed(root, samples, self.progress, errors).numpy()
+
+    def layers(self, features: NDArray[np.float32]) -> list[NDArray[np.float32]]:
+        """The same columns as an array for each layer."""
+        return np.split(features, np.cumsum(self.widths)[:-1], axis=1)
 
     def patches(
         self,
@@ -98,9 +110,10 @@ class Embedder:
         """
         before, total = part or (0, len(samples))
         self.progress("Segmenting images", before, total)
-        return self._patches().embed(
+        patches = self._patches().embed(
             root, samples, lambda doing, done=0, _=0: self.progress(doing, before + done, total), errors
         )
+        return patches.to(self.device)
 
     @property
     def patch_recipe(self) -> str:
@@ -143,6 +156,13 @@ def load_encoder(model: str, progress: Progress = silent) -> Encoder:
     except Exception as error:  # the libraries raise nearly every built-in error on a damaged checkpoint
         reason = str(error).strip().split("\n")[0].split(". ")[0][:200].rstrip(".:") or type(error).__name__
         raise UserError(f"Cannot load {model} ({reason}); give --model a complete checkpoint.") from error
+
+
+def _layer_widths(encoder: Encoder) -> tuple[int, ...]:
+    blank = torch.zeros(1, 3, encoder.preprocessing.height, encoder.preprocessing.width)
+    with torch.no_grad():
+        layers = encode_layers(encoder.encode_images, middle_blocks(encoder.visual), blank)
+    return tuple(layer.shape[1] for layer in layers)
 
 
 def _patch_tower(encoder: Encoder) -> PatchTower:

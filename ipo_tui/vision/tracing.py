@@ -3,40 +3,43 @@
 import logging
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
 
 from ipo_tui.errors import UserError
 from ipo_tui.vision.encoders.encoder import Encoder
+from ipo_tui.vision.encoders.middle_layers import encode_features, middle_blocks
 
 _OPSET = 20  # the first with a GELU
 
 
 class Tower(nn.Module):
-    """Frames [images, height, width, 3] of bytes to unit embeddings, of each image or of each patch."""
+    """Frames [images, height, width, 3] of bytes to each image's features, or each patch's embedding."""
 
-    def __init__(self, encoder: Encoder, patches: bool) -> None:
+    def __init__(self, encoder: Encoder, patches: bool, middle_layers: bool = False) -> None:
         super().__init__()
         tower = encoder.patch_tower() if patches else None
-        self._encode: Callable[[Tensor], Tensor] = tower.encode if tower else encoder.encode_images
+        blocks = middle_blocks(encoder.visual) if middle_layers else []
+        features = partial(encode_features, encoder.encode_images, blocks)
+        self._encode: Callable[[Tensor], Tensor] = tower.encode if tower else features
         self._recipe = encoder.preprocessing
         self.model = encoder.model
         self.eval().requires_grad_(False)
 
     def forward(self, frames: Tensor) -> Tensor:
         mean, std = (torch.tensor(each)[:, None, None] for each in (self._recipe.mean, self._recipe.std))
-        return normalize(self._encode((frames.permute(0, 3, 1, 2).float() / 255 - mean) / std), dim=-1)
+        return self._encode((frames.permute(0, 3, 1, 2).float() / 255 - mean) / std)
 
     def noise(self, count: int) -> Tensor:
         shape = count, self._recipe.height, self._recipe.width, 3
         return torch.from_numpy(np.random.default_rng(count).integers(0, 256, shape, np.uint8))
 
     def traced(self) -> onnx.ModelProto:
-        """From `frames`, any number of them, to `embeddings`."""
+        """From `frames`, any number of them, to `features`."""
         for name in ("torch.onnx", "onnxscript", "onnx_ir"):  # they warn of their own workings
             logging.getLogger(name).setLevel(logging.ERROR)
         try:
@@ -45,7 +48,7 @@ class Tower(nn.Module):
                     self,
                     (self.noise(2),),
                     input_names=["frames"],
-                    output_names=["embeddings"],
+                    output_names=["features"],
                     dynamic_shapes=({0: "images"},),
                     opset_version=_OPSET,
                     verbose=False,

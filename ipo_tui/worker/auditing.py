@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import expit
 
 from ipo_tui.analysis.audit import Audited, Duplicate, Suspect
-from ipo_tui.analysis.calibration import temperature
 from ipo_tui.analysis.duplicates import near_duplicates
+from ipo_tui.core.classifier import Floats
+from ipo_tui.core.held_out import HeldOutLogits
 from ipo_tui.datasets.edits import SIDES
 from ipo_tui.datasets.images import load_image
 from ipo_tui.datasets.parallel import read_each
@@ -17,13 +18,11 @@ from ipo_tui.datasets.pixel_rule import PixelRule
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
 from ipo_tui.history.state import RunState
-from ipo_tui.prompts.classifier import Floats, discriminant, logits
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.search.estimating import compiled, cross_validated
+from ipo_tui.search.estimating import compiled, held_out_pass, on_validation
 from ipo_tui.search.intake import Scorers
-from ipo_tui.search.stages.sentence_parameters import ESTIMATE_FOLDS
-from ipo_tui.search.stages.shots import Shots, labelled
+from ipo_tui.search.stages.shots import plain_words, shots_of
 from ipo_tui.worker.scoring import Scoring
 
 _SIDE = 16  # of a thumbnail, in which resizing and compression leave little trace
@@ -41,37 +40,27 @@ def audit(state: RunState, scoring: Scoring, progress: Progress) -> Audited:
 
 
 def suspect_labels(state: RunState, scorers: Scorers, progress: Progress) -> tuple[Suspect, ...]:
-    """The words and a discriminant vote, each as sure as it proves to be on held-out images."""
+    """By the held-out pass, with examples whatever the run ships, since they see what words miss."""
     assert state.best
-    every, train = labelled(scorers.train, scorers.val), Shots.of(scorers.train)
-    words_only, count = state.best.prompt_set.words_only, len(train.labels)
+    words, train, selection = state.best.prompt_set.words_only, shots_of(scorers.train), state.selection
+    examples, held = held_out_pass(state, scorers, words, True, progress, len(train.labels))
     # A class's only image cannot be held out of the fit, so the templates judge it.
-    words = logits(compiled(scorers, PromptSet(words_only.templates)), every.images)
-    words[count:] = logits(compiled(scorers, words_only), every.images[count:])
-    if (train.counts > 1).any():
-        held = cross_validated(state, scorers, words_only, np.ones(count, bool), count, progress)
-        words[held.rows] = held.logits
-    means, folds = np.zeros_like(words), every.folds(ESTIMATE_FOLDS, state.settings.seed)
-    for fold in np.unique(folds[folds >= 0]):
-        progress("Auditing labels", int(fold), ESTIMATE_FOLDS)
-        rest = every.take(folds != fold)
-        fitted = logits(discriminant(rest.images, rest.labels, rest.classes), every.images[folds == fold])
-        means[folds == fold] = fitted / (fitted.std(1).mean() or 1)
-    votes = words / temperature(words, every.labels) + means / temperature(means, every.labels)
-    rows = np.arange(len(votes))
-    own = votes[rows, every.labels]
-    votes[rows, every.labels] = -np.inf
-    leads, samples = votes.max(1) - own, state.selection.train + state.selection.val
-    labels = [each.label for each in scorers.train.classes]
-    return tuple(
-        Suspect(
-            samples[row].path,
-            labels[every.labels[row]],
-            labels[votes[row].argmax()],
-            round(float(expit(leads[row] / 2)), 4),
-        )
-        for row in np.argsort(-leads, kind="stable")
-    )
+    alone = np.setdiff1d(np.arange(len(train.labels)), held.rows if held else [])
+    logits = plain_words(scorers.train, PromptSet(words.templates)).logits(train.images[alone])
+    judged = [
+        (held, selection.train),
+        (HeldOutLogits(alone, train.take(alone), logits, logits), selection.train),
+    ]
+    if scorers.val:
+        judged.append((on_validation(scorers.val, compiled(scorers, words, examples)), selection.val))
+    labels, found = [each.label for each in scorers.train.classes], []
+    for part, samples in judged:
+        if part and len(part.rows):
+            others, leads = part.rivals()
+            rows = zip(part.rows, part.shots.labels, others, leads / part.temperature, strict=True)
+            found += [(lead, samples[row].path, labels[own], labels[other]) for row, own, other, lead in rows]
+    found.sort(key=lambda each: -each[0])
+    return tuple(Suspect(path, a, b, round(float(expit(lead)), 4)) for lead, path, a, b in found)
 
 
 def _duplicates(selection: Selection, scoring: Scoring | None, progress: Progress) -> tuple[Duplicate, ...]:

@@ -51,14 +51,19 @@ class Dispatcher:
         return (self._quitting or self._stale) and not busy
 
     def prepare(self) -> None:
-        """Load the model and score the seed. A run that has embedded nothing checks its LLM first."""
+        """Load the model and fit the first classifier.
+
+        A run that has embedded nothing first checks an LLM that the user named. `auto` is settled afterwards.
+        """
 
         def work() -> None:
-            if self.journal.state().settings.llm == "auto":
-                self.models.choose_llm()
-            if self.journal.state().context is None:
+            state = self.journal.state()
+            if state.context is None and state.settings.llm != "auto":
                 self.models.check_language_models()
             self._update()
+            if state.settings.llm == "auto":
+                self.models.choose_llm()
+                self.models.check_language_models()
             self.journal.append(_recovered)
 
         self._add(
@@ -142,14 +147,9 @@ class Dispatcher:
 
     def _add_for(self, id_: int, work: Callable[[], None]) -> None:
         def with_update() -> None:
-            before = self.journal.state()
+            before = _fitted_to(self.journal.state())
             work()
-            now = self.journal.state()
-            if (now.best, now.classes, now.steering.edits) != (
-                before.best,
-                before.classes,
-                before.steering.edits,
-            ):
+            if _fitted_to(self.journal.state()) != before:
                 self._update()
 
         self._add(
@@ -209,6 +209,10 @@ def explain(error: Exception) -> str:
         return redact(str(error))
     print(redact("".join(traceback.format_exception(error))), file=sys.stderr, flush=True)
     return redact(f"{type(error).__name__}: {error}").splitlines()[0]
+
+
+def _fitted_to(state: RunState) -> tuple[object, ...]:
+    return state.best, state.classes, state.steering.edits, state.uses_examples
 
 
 def _recovered(state: RunState) -> list[Event]:

@@ -1,18 +1,20 @@
 """Keep a run's result fitted to its data, and its estimate recorded."""
 
-from contextlib import nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from ipo_tui.core import threads_for
 from ipo_tui.history.events import REFIT_ORIGIN, Event, PromptStatus, Proposed
-from ipo_tui.history.state import RunState
+from ipo_tui.history.state import FIRST_FIGURE, RunState
 from ipo_tui.history.steering import SEARCH, Chosen
 from ipo_tui.prompts.protocols import Progress
-from ipo_tui.prompts.scores import Estimated
-from ipo_tui.search.estimating import estimated
+from ipo_tui.prompts.sets import SEED
+from ipo_tui.search.estimating import Fitted, fitted
 from ipo_tui.search.intake import scored
 from ipo_tui.search.refitting import refit_is_due, refitted
-from ipo_tui.search.stages.sentence_parameters import MOST_IMAGES
-from ipo_tui.search.stages.threads import one_thread
+from ipo_tui.search.staging import descriptions_are_due, weigh_descriptions
 from ipo_tui.worker.context import reconcile
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.models import Models
@@ -21,21 +23,45 @@ from ipo_tui.worker.scoring import Scoring
 if TYPE_CHECKING:
     from ipo_tui.vision.embedder import Embedder
 
+_FIRST_SHOTS = 16
+
 
 def update(journal: StoredJournal, models: Models, progress: Progress) -> None:
     """Does nothing that is already done."""
-    with one_thread() if len(journal.state().selection.train) <= MOST_IMAGES else nullcontext():
+    with threads_for(len(journal.state().selection.train)):
+        _first_figure(journal, models, progress)
         _update(journal, models, progress)
 
 
+def _first_figure(journal: StoredJournal, models: Models, progress: Progress) -> None:
+    """On a large set, an estimate from a few images of each class, before the rest are embedded."""
+    state = journal.state()
+    selection, counts, few = state.selection, np.zeros(len(state.classes), int), []
+    if state.context or state.estimates or selection.mask_indices or selection.unlabelled:
+        return
+    for sample in selection.train:  # a class's images stand in the order of their draw
+        counts[sample.label] += 1
+        if counts[sample.label] <= _FIRST_SHOTS:
+            few.append(sample)
+    if len(selection.train) > 2 * len(few):
+        state = replace(state, edited=replace(selection, train=tuple(few), val=()))
+        scorers = Scoring(models.embedder(), state.selection, state.classes, state.settings.metric).scorers
+        found = fitted(state, scorers, SEED, state.uses_examples, progress).estimated
+        journal.append([replace(found, context=FIRST_FIGURE, outcomes=())])
+
+
 def _update(journal: StoredJournal, models: Models, progress: Progress) -> None:
-    scorers, state = reconcile(journal, models), journal.state()
+    scorers = reconcile(journal, models)
+    if descriptions_are_due(journal.state()):
+        weigh_descriptions(journal, scorers, progress)
+        reconcile(journal, models)  # with masks, a centred set needs the embeddings recorded
+    state = journal.state()
     if refit_is_due(state) and (best := state.best):
-        fitted = refitted(state, scorers, best, progress)
+        words = refitted(state, scorers, best, progress)
         cause = state.undoable[-1] if state.undoable else SEARCH
-        fingerprint = scorers.validator.fingerprint(fitted)
+        fingerprint = scorers.validator.fingerprint(words)
         offer = Proposed(
-            fitted,
+            words,
             REFIT_ORIGIN,
             PromptStatus.ACCEPTED,
             None,
@@ -47,14 +73,14 @@ def _update(journal: StoredJournal, models: Models, progress: Progress) -> None:
         journal.append(lambda now: [*events, Chosen(now.last.seq + 1, firm=True, follows=cause)])
         state = journal.state()
     if state.best and not state.estimated:
-        found = estimated(state, scorers, state.best.prompt_set, progress)
-        journal.append([found])
+        estimated, examples = fitted(state, scorers, state.best.prompt_set, state.uses_examples, progress)
+        journal.append([examples, estimated] if examples else [estimated])
 
 
-def estimated_of(embedder: "Embedder", state: RunState) -> Estimated:
+def fitted_of(embedder: "Embedder", state: RunState) -> Fitted:
     """Of the result under this model: from the run's record, or else made from its images."""
     assert state.best
     if (stored := state.estimated) and state.context and state.context.facts == embedder.facts:
-        return stored
+        return Fitted(stored, state.examples)
     scorers = Scoring(embedder, state.selection, state.classes, state.settings.metric).scorers
-    return estimated(state, scorers, state.best.prompt_set, embedder.progress)
+    return fitted(state, scorers, state.best.prompt_set, state.uses_examples, embedder.progress)

@@ -10,7 +10,7 @@ from ipo_tui.exports.formats import choose_format
 from ipo_tui.exports.manifest import manifest_csv
 from ipo_tui.exports.report import markdown_report
 from ipo_tui.exports.source import ExportOptions, Source
-from ipo_tui.exports.summary import json_text, result_document, run_summary, unfinished_notes
+from ipo_tui.exports.summary import json_text, result_document, run_summary
 from ipo_tui.exports.tables import memory_csv
 from ipo_tui.history.fold import fold
 from ipo_tui.prompts.protocols import Progress, silent
@@ -63,7 +63,7 @@ def export_run(
                 save_export(path, writer(source).encode())
         except OSError as error:
             raise UserError(f"Cannot write {path}: {error.strerror}.") from error
-    warnings = () if chosen.name == "history" else (*summary["warnings"], *unfinished_notes(state))
+    warnings = () if chosen.name == "history" else tuple(summary["warnings"])
     return Exported(chosen.name, path, warnings, notes)
 
 

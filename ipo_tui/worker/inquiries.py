@@ -14,12 +14,11 @@ from ipo_tui.datasets.images import file_digest
 from ipo_tui.datasets.selection import UNLABELLED, Sample
 from ipo_tui.errors import UserError
 from ipo_tui.history import commands as c
-from ipo_tui.prompts.explaining import Explainer
 from ipo_tui.prompts.protocols import Progress, Scorer, silent
-from ipo_tui.prompts.scores import Estimated, Explanation, NameScore, Score
+from ipo_tui.prompts.scores import Estimated, ExamplesFitted, Explanation, NameScore, Score
 from ipo_tui.prompts.sets import SEED, PromptSet
 from ipo_tui.prompts.text import mend_set, one_line
-from ipo_tui.search.estimating import estimated, name_scores
+from ipo_tui.search.estimating import compiled, fitted, name_scores
 from ipo_tui.search.intake import Scorers
 from ipo_tui.search.stages.sentences import refit
 from ipo_tui.search.staging import workspace
@@ -29,6 +28,7 @@ from ipo_tui.worker.context import reconcile
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.labelling import offers
 from ipo_tui.worker.models import Models
+from ipo_tui.worker.result import Result
 from ipo_tui.worker.scoring import Scoring
 
 
@@ -53,28 +53,38 @@ class Inquiries:
         return scorer
 
     def beside_seed_on_test(self, prompt_set: PromptSet, linear_head: bool) -> Evaluated:
-        rows = dict.fromkeys([SEED, self.journal.state().completed(prompt_set)])
-        return self.models.scoring().on_test(list(rows), with_linear_head=linear_head)
+        whole, examples = self.journal.state().completed(prompt_set), self._examples(prompt_set)
+        rows = [SEED, whole] if examples or whole != SEED else [SEED]
+        return self.models.scoring().on_test(rows, linear_head, examples)
 
     def on_test(self, prompt_set: PromptSet) -> tuple[PromptSet, Scorer]:
         whole, scoring = self.journal.state().completed(prompt_set), self.models.scoring()
         scoring.require(whole)
-        return whole, scoring.all_on_test()
+        return whole, scoring.all_on_test().beside(self._examples(prompt_set))
 
-    def estimated(self, prompt_set: PromptSet, split: Side | None = None) -> Estimated:
+    def estimated(self, prompt_set: PromptSet, split: Side | None = None, words: bool = False) -> Estimated:
         scorers, state = self.models.scoring().scorers, self.journal.state()
-        if split == "train" and scorers.val:
-            return estimated(state, scorers, prompt_set, self.progress, val=False)
-        known = state.estimates.get((scorers.context, prompt_set.key))
-        return known or estimated(state, scorers, prompt_set, self.progress)
+        residual, val = not words and state.uses_examples and self._is_result(prompt_set), split != "train"
+        known = state.estimated_for(prompt_set, residual) if val or not scorers.val else None
+        return known or fitted(state, scorers, prompt_set.words_only, residual, self.progress, val).estimated
+
+    def _is_result(self, prompt_set: PromptSet) -> bool:
+        state = self.journal.state()
+        return bool(state.best and prompt_set in (state.best.prompt_set, state.result))
+
+    def _examples(self, prompt_set: PromptSet) -> ExamplesFitted | None:
+        """Only the result has them. Any other candidate is words alone."""
+        return self._result().examples if self._is_result(prompt_set) else None
+
+    def _result(self) -> Result:
+        return Result(self.models.embedder(), self.journal.state())
 
     def audit(self) -> Audited:
         return audit(self.journal.state(), self.models.scoring(), self.progress)
 
     def shortened(self, prompt_set: PromptSet) -> PromptSet:
         scorer = self.scorer("train", prompt_set)
-        # With the residual, which knows the training images, no word would seem to help.
-        return replace(shorten(scorer, prompt_set.words_only), centring=prompt_set.centring)
+        return shorten(scorer, prompt_set.words_only)
 
     def refitted(self, prompt_set: PromptSet, progress: Progress) -> PromptSet:
         scoring = self.models.scoring()
@@ -107,13 +117,12 @@ class Inquiries:
             raise UserError("This run segments, so no sentence decides a whole image.")
         known, path = sides_by_path(state.selection).get(query.path), Path(state.selection.root, query.path)
         sample = known[1] if known else Sample(str(path), UNLABELLED, file_digest(path))
-        [image] = self.models.embedder().images(Path(state.selection.root), [sample]).cpu().numpy()
-        whole, train = state.completed(query.prompt_set or state.result or SEED), scoring.scorers.train
+        [image] = self.models.embedder().features(Path(state.selection.root), [sample])
+        whole = state.completed(query.prompt_set or state.result or SEED)
         scoring.require(whole)
         # Training and validation images are only ever ranked among the base classes.
         classes = state.base_classes if known and known[0] in ("train", "val") else state.classes
-        explainer = Explainer.of(whole, classes, train.embed, train.logit_scale, scoring.reference)
-        return explainer.explain(image, state.estimated.temperature if state.estimated else 1.0)
+        return self._result().explainer(classes, whole).explain(image, str(path))
 
     def _reworded(self, label: str, name: str) -> tuple[Score, NameScore | None]:
         """A novel class has no training images, and so no figure of its own."""
@@ -148,17 +157,9 @@ class Inquiries:
         if sample and sample.mask:
             from ipo_tui.vision.scorers.mask_prediction import side_by_side
 
-            return [
-                x.tobytes()
-                for x in side_by_side(
-                    embedder,
-                    selection,
-                    sample,
-                    query.prompt_sets,
-                    query.size,
-                    self.models.scoring().reference,
-                )
-            ]
+            scorers = self.models.scoring().scorers
+            classifiers = [compiled(scorers, each).linear for each in query.prompt_sets]
+            return [x.tobytes() for x in side_by_side(embedder, selection, sample, classifiers, query.size)]
         try:
             return [embedder.view(Path(selection.root) / path, query.size).tobytes()]
         except UserError:

@@ -10,11 +10,11 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from ipo_tui.core.classifier import Floats, Linear
 from ipo_tui.datasets.selection import Sample
 from ipo_tui.errors import UserError
 from ipo_tui.exports.onnx_storage import session_of
 from ipo_tui.exports.quantization import int8_share, quantized
-from ipo_tui.prompts.classifier import Classifier, Floats, logits
 from ipo_tui.vision.encoders.preprocessing import Preprocessing
 from ipo_tui.worker.model_exports import Loaded
 
@@ -44,16 +44,14 @@ class Int8:
         self._checked = self._read(others, _CHECKED) or self._read(own, _CHECKED)
         self._side = "held-out" if others and not self._checked.keys().isdisjoint(others) else "training"
 
-    def convert(
-        self, tower: onnx.ModelProto, classifier: Classifier[Floats]
-    ) -> tuple[onnx.ModelProto, list[str]]:
+    def convert(self, tower: onnx.ModelProto, classifier: Linear) -> tuple[onnx.ModelProto, list[str]]:
         """The int8 tower, and lines that say how well it agrees."""
         model = quantized(tower, list(self._measured.values()), self._loaded.source.progress)
-        exact, rounded = self._embeddings(model)
-        same = logits(classifier, exact).argmax(-1) == logits(classifier, rounded).argmax(-1)
+        exact, rounded = self._features(model)
+        same = classifier.logits(exact).argmax(-1) == classifier.logits(rounded).argmax(-1)
         images, precision = f"{len(same)} {self._side} images", self._loaded.embedder.facts.precision
         if decision := self._loaded.decision:
-            before, after = (decision.decide(each, logits(classifier, each)) for each in (exact, rounded))
+            before, after = (decision.decide(each, classifier.logits(each)) for each in (exact, rounded))
             moved = abs(before.probability - after.probability).mean()
             lines = [
                 f"int8 agrees with {precision} on the label of {same.sum()} of {images} ({same.mean():.1%}), "
@@ -77,15 +75,18 @@ class Int8:
                 frames[sample] = self._preprocessing.read((self._root / sample.path, sample.digest))
         return frames
 
-    def _embeddings(self, model: onnx.ModelProto) -> tuple[Floats, Floats]:
+    def _features(self, model: onnx.ModelProto) -> tuple[Floats, Floats]:
         """Of the checked images, by the run's model and by this one."""
         embedder, frames, rounded = self._loaded.embedder, self._checked, []
         session = session_of(model)
-        exact = (embedder.images if self._loaded.decision else embedder.patches)(self._root, list(frames))
+        if self._loaded.decision:
+            exact = embedder.features(self._root, list(frames))
+        else:
+            exact = embedder.patches(self._root, list(frames)).cpu().numpy()
         for done, frame in enumerate(frames.values()):
             embedder.progress("Checking int8", done, len(frames))
             rounded.append(session.run(None, {"frames": frame[None]})[0][0])
-        return exact.cpu().numpy(), np.array(rounded)
+        return exact, np.array(rounded)
 
 
 def _shuffled(samples: Sequence[Sample]) -> list[Sample]:

@@ -10,7 +10,6 @@ from ipo_tui.datasets.selection import Sample
 from ipo_tui.datasets.splitting.draws import draw
 from ipo_tui.history.commands import Offer, Offered
 from ipo_tui.history.state import RunState
-from ipo_tui.prompts.classifier import logits
 from ipo_tui.search.estimating import compiled
 from ipo_tui.worker.scoring import MOST_UNLABELLED, Scoring
 
@@ -34,13 +33,14 @@ def offers(state: RunState, scoring: Scoring, offer: Offer) -> tuple[Offered, ..
     aside = sorted((each for each in waiting if number(each) < _SET_ASIDE), key=number)[: offer.count]
     rest = sorted((each for each in waiting if number(each) >= _SET_ASIDE), key=lambda each: each.digest)
     rest = [] if offer.at_random and len(aside) == offer.count else rest[: max(MOST_UNLABELLED, offer.count)]
-    samples, images = scoring.readable(rest + aside)
+    samples, features = scoring.readable(rest + aside)
     if not samples:
         return ()
-    scores = logits(compiled(scoring.scorers, state.best.prompt_set), images)
+    scores = compiled(scoring.scorers, state.best.prompt_set, state.examples).linear.logits(features)
     probabilities = softmax(scores / (state.estimated.temperature if state.estimated else 1), axis=1)
     count = sum(number(each) >= _SET_ASIDE for each in samples)
     labelled = scoring.scorers.train.examples()[0]
+    images = features[:, : labelled.shape[1]]
     chosen = most_instructive(images[:count], probabilities[:count], labelled, offer.count) if count else []
     drawn, classes = list(range(count, len(samples))), state.base_classes
 

@@ -6,16 +6,13 @@ from pathlib import Path
 from ipo_tui.exports.classifier import write_classifier
 from ipo_tui.exports.sentences import fit_lines, shortcut_warnings
 from ipo_tui.exports.source import Source
-from ipo_tui.prompts.classifier import Classifier, Floats
 from ipo_tui.prompts.decision import Decision
-from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.vision.embedder import Embedder
 from ipo_tui.vision.revision import hub_origin
-from ipo_tui.vision.scorers.classification import class_embeddings, classifier_of
 from ipo_tui.vision.specs import absolute_model
-from ipo_tui.worker.deciding import decision_of
 from ipo_tui.worker.exporting import settings_for
-from ipo_tui.worker.scoring import load_model, model_notices, reference_of
+from ipo_tui.worker.result import Result
+from ipo_tui.worker.scoring import load_model, model_notices
 
 
 @dataclass(frozen=True)
@@ -23,21 +20,16 @@ class Loaded:
     source: Source
     model: str
     embedder: Embedder
-    result: PromptSet
+    result: Result
     decision: Decision | None  # None for masks
 
     @classmethod
     def of(cls, source: Source) -> "Loaded":
-        state, result, options = source.state, source.result, source.options
+        state, options, _ = source.state, source.options, source.result  # which refuses a run without one
         embedder = load_model(settings_for(source), source.progress)
         model = absolute_model(options.model) if options.model else state.settings.model
-        masks = state.settings.kind == "segmentation"
-        return cls(source, model, embedder, result, None if masks else decision_of(embedder, state))
-
-    def classifier(self, prompt_set: PromptSet) -> Classifier[Floats]:
-        state = self.source.state
-        tensors = classifier_of(self.embedder, state.classes, prompt_set, reference_of(self.embedder, state))
-        return Classifier(*(each.float().cpu().numpy() for each in tensors))
+        result, masks = Result(embedder, state), state.settings.kind == "segmentation"
+        return cls(source, model, embedder, result, None if masks else result.decision)
 
     @property
     def evidence(self) -> list[str]:
@@ -59,16 +51,6 @@ def classifier(source: Source, folder: Path) -> tuple[str, ...]:
 
         return onnx_folder(source, folder)
     loaded = Loaded.of(source)
-    if result.centring:
-        sets = {"class": result} | ({"words_only": result.words_only} if result.residual else {})
-        tensors = {
-            f"{name}_{part}": tensor
-            for name, each in sets.items()
-            for part, tensor in loaded.classifier(each)._asdict().items()
-        }
-    else:
-        vectors = class_embeddings(loaded.embedder, state.classes, result)
-        tensors = {"class_embeddings": vectors.float().cpu().numpy()}
     origin = hub_origin(loaded.model)
     write_classifier(
         folder,
@@ -78,7 +60,7 @@ def classifier(source: Source, folder: Path) -> tuple[str, ...]:
         logit_scale=loaded.embedder.logit_scale,
         classes=state.classes,
         prompt_set=result,
-        embeddings=tensors,
+        classifier=loaded.result.classifier,
         notes=loaded.evidence,
         decision=loaded.decision,
         origin=origin,

@@ -21,7 +21,7 @@ from ipo_tui.worker.exporting import require_free
 from ipo_tui.worker.int8_export import Int8
 from ipo_tui.worker.model_exports import Loaded
 
-_TOLERANCE = 1e-3  # in a unit embedding; rounding makes about 1e-6
+_TOLERANCE = 1e-3  # in a feature; rounding makes about 1e-5
 
 
 def onnx_file(source: Source, path: Path) -> tuple[str, ...]:
@@ -43,18 +43,20 @@ def onnx_folder(source: Source, folder: Path) -> tuple[str, ...]:
 
 def _write(source: Source, path: Path, script: Path) -> tuple[str, ...]:
     state, loaded, precision = source.state, Loaded.of(source), source.options.precision or "fp32"
-    classifier, decision, checks = loaded.classifier(loaded.result), loaded.decision, list[str]()
+    classifier, decision, checks = loaded.result.classifier.linear, loaded.decision, list[str]()
     encoder = load_encoder(loaded.model, source.progress)  # on the CPU in fp32, whatever the run's is
     int8 = Int8(loaded, encoder.preprocessing) if precision == "int8" else None
     source.progress("Writing the model as ONNX")
-    model = _checked(Tower(encoder, patches=decision is None))
+    model = _checked(
+        Tower(encoder, decision is None, classifier.weights.shape[1] > loaded.embedder.widths[0])
+    )
     del encoder
     if int8:
         model, checks = int8.convert(model, classifier)
     add_classifier(model, classifier, decision)
     facts, notes = loaded.embedder.facts, [*loaded.evidence, *checks]
     metadata = result_metadata(
-        loaded.model, facts, state.settings.fit, state.classes, loaded.result, notes, decision
+        loaded.model, facts, state.settings.fit, state.classes, source.result, notes, decision
     )
     metadata |= hub_origin(loaded.model) | {"format": "ipo-tui onnx 1", "precision": precision}
     if data := data_file(model, path):
@@ -68,14 +70,14 @@ def _checked(tower: Tower) -> onnx.ModelProto:
     """On another number of images than it was traced with."""
     model, frames = tower.traced(), tower.noise(3)
     try:
-        [embeddings] = session_of(model).run(None, {"frames": frames.numpy()})
+        [features] = session_of(model).run(None, {"frames": frames.numpy()})
     except OSError:  # a full disk is no fault of the model
         raise
     except Exception as error:  # onnxruntime's errors share no base
         raise untraceable(f"onnxruntime says: {str(error)[:200]}") from error
-    difference = np.abs(embeddings - tower(frames).numpy()).max()
+    difference = np.abs(features - tower(frames).numpy()).max()
     if not difference <= _TOLERANCE:
-        raise untraceable(f"its embeddings would be off by {difference:.1g}")
+        raise untraceable(f"its features would be off by {difference:.1g}")
     return model
 
 

@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ipo_tui.analysis.evaluation import Evaluated, Rankings, evaluate, evaluate_masks
+from ipo_tui.core.classifier import Floats
 from ipo_tui.datasets.pixel_rule import PixelRule
 from ipo_tui.datasets.selection import Sample, Selection
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import Embedded
 from ipo_tui.history.state import RunState
-from ipo_tui.prompts.classifier import Floats, Reference
+from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.name_tokens import name_notices
 from ipo_tui.prompts.protocols import Progress, Scorer
+from ipo_tui.prompts.scores import ExamplesFitted
 from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.prompts.validation import Validator
 from ipo_tui.search.intake import Scorers
-from ipo_tui.search.stages.shots import Shots
+from ipo_tui.search.stages.shots import shots_of
 from ipo_tui.settings import Settings
 from ipo_tui.stored import digest
 
@@ -89,6 +91,8 @@ class Scoring:
         if selection.mask_indices:
             masks = [(s.mask.digest, s.mask.legend) for s in selection.train + selection.val if s.mask]
             facts += masks, self._embedder.patch_recipe, _POINTS
+        if groups := [each.group for each in selection.train if each.group]:
+            facts += (groups,)
         if selection.unlabelled or selection.queued:
             facts += self.data, selection.queued
         return Scorers(
@@ -106,10 +110,11 @@ class Scoring:
         return Embedded(self._embedder.facts, self.reference().labels, self.reference().to_bytes())
 
     def readable(self, samples: Sequence[Sample]) -> tuple[list[Sample], Floats]:
-        """Those that can still be read, and their embeddings [samples, dim]."""
-        images, errors = self._embedder.readable_images(Path(self.selection.root), samples)
+        """Those that can still be read, and their features [samples, features]."""
+        errors: dict[str, str] = {}
+        features = self._embedder.features(Path(self.selection.root), samples, errors)
         rows = [row for row, each in enumerate(samples) if each.digest not in errors]
-        return [samples[row] for row in rows], images.cpu().numpy()[rows]
+        return [samples[row] for row in rows], features[rows]
 
     def all_on_test(self) -> Scorer:
         """Over all classes."""
@@ -118,32 +123,38 @@ class Scoring:
             return self._segmenter(self.selection.test, range(len(self.classes)), None)
         return self._scorer(self.selection.test, range(len(self.classes)))
 
-    def on_test(self, prompt_sets: Sequence[PromptSet], with_linear_head: bool = False) -> Evaluated:
-        """The row of a set with a residual also has the figures of its words alone."""
-        mixed = [each for each in prompt_sets if each.residual]
-        evaluated = self._on_test([*(each.words_only for each in mixed), *prompt_sets])
-        words = dict(zip(mixed, evaluated.rows, strict=False))
-        rows = zip(prompt_sets, evaluated.rows[len(mixed) :], strict=True)
-        return replace(
-            evaluated,
-            rows=tuple(replace(row, words_only=words.get(each)) for each, row in rows),
-            linear_head=self.linear_head() if with_linear_head else None,
-        )
+    def on_test(
+        self,
+        prompt_sets: Sequence[PromptSet],
+        with_linear_head: bool = False,
+        examples: ExamplesFitted | None = None,
+    ) -> Evaluated:
+        """`examples` go with the last set, whose row then also has the figures of its words alone."""
+        *others, last = prompt_sets
+        evaluated = self._on_test([*others, last.words_only])
+        if examples or last.residual:
+            whole, words = self._on_test([last], examples), evaluated.rows[-1]
+            name = f"{words.prompt}, with examples" if examples else last.text
+            row = replace(whole.rows[0], prompt=name, words_only=words)
+            evaluated = replace(whole, rows=(*evaluated.rows[:-1], row))
+        return replace(evaluated, linear_head=self.linear_head() if with_linear_head else None)
 
-    def _on_test(self, prompt_sets: Sequence[PromptSet]) -> Evaluated:
-        selection = self.selection
+    def _on_test(self, prompt_sets: Sequence[PromptSet], examples: ExamplesFitted | None = None) -> Evaluated:
+        selection, every = self.selection, range(len(self.classes))
         self._require_test_images()
         for prompt_set in prompt_sets:
             self.require(prompt_set)
         if selection.mask_indices:
-            scorer = self._segmenter(selection.test, range(len(self.classes)), None)
+            scorer = self._segmenter(selection.test, every, None).beside(examples)
             return evaluate_masks(selection, prompt_sets, scorer.overlaps(prompt_sets))
-        base = self._scorer(selection.test, selection.base)
-        panel = Rankings(base, None, base)
+
+        def among(labels: Sequence[int]) -> Scorer:
+            return self._scorer(selection.test, labels).beside(examples)
+
+        base = among(selection.base)
         if selection.novel:
-            everything = self._scorer(selection.test, range(len(self.classes)))
-            panel = Rankings(base, self._scorer(selection.test, selection.novel), everything)
-        return evaluate(panel, prompt_sets)
+            return evaluate(Rankings(base, among(selection.novel), among(every)), prompt_sets)
+        return evaluate(Rankings(base, None, base), prompt_sets)
 
     def linear_head(self) -> float | None:
         """Its test accuracy on the base classes. None for masks, and where there are no shots."""
@@ -160,13 +171,15 @@ class Scoring:
             raise UserError(f"“{prompt_set.text[:80]}” cannot be scored: {problem}.")
 
     def _training_images(self) -> Reference:
-        shots, classes = Shots.of(self.scorers.train), self.scorers.train.classes
+        shots, classes = shots_of(self.scorers.train), self.scorers.train.classes
         shots = shots.take(shots.capped())
         labels = [classes[label].label for label in shots.labels]
         if not self._unlabelled:
             return Reference.of(shots.images, labels)
-        samples, images = self.readable(self._unlabelled)
-        return Reference.of(np.vstack([shots.images, images]), labels + [""] * len(samples))
+        samples, features = self.readable(self._unlabelled)
+        return Reference.of(
+            np.vstack([shots.images, self._embedder.layers(features)[0]]), labels + [""] * len(samples)
+        )
 
     @cached_property
     def _labelled(self) -> list[tuple[str, int]]:

@@ -5,7 +5,7 @@ from scipy.stats import binomtest
 from ipo_tui.analysis.duplicates import near_duplicates
 from ipo_tui.analysis.intervals import miou_interval, wilson
 from ipo_tui.analysis.labelling import most_instructive
-from ipo_tui.prompts.classifier import unit
+from ipo_tui.core.classifier import unit
 from ipo_tui.prompts.scores import Outcome
 
 

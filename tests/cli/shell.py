@@ -43,8 +43,8 @@ class Shell:
         return last
 
     def starting(self, *flags, name="r", data=None):
-        """The arguments of a run at 4 shots with no LLM, unless `flags` say otherwise."""
-        usual = ["--headless", "--llm", "none", "--captioner", "none", "--shots", 4]
+        """The arguments of an `ipo` run at 4 shots with no LLM, unless `flags` say otherwise."""
+        usual = ["--headless", "--llm", "none", "--captioner", "none", "--shots", 4, "--strategy", "ipo"]
         return ["run", data or self.data, "--name", name, *self.scoring, *usual, *flags]
 
     def start(self, *flags, **options):

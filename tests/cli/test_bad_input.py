@@ -19,7 +19,7 @@ def closed_port():
     [
         (("--llm", "openai:m"), "OPENAI_API_KEY is not set"),
         (("--llm", "anthropic:m"), "ANTHROPIC_API_KEY is not set"),
-        (("--captioner", "openai:m"), "OPENAI_API_KEY is not set"),
+        (("--llm", "manual", "--captioner", "openai:m", "--pictures", "on"), "OPENAI_API_KEY is not set"),
         (("--llm", "gpt"), "names no LLM"),
         (("--model", "resnet"), "--model is 'resnet'"),
         (("--model", "hf:/no/such/folder"), "no model folder"),
@@ -39,7 +39,7 @@ def test_a_bad_flag_gets_one_sentence_and_leaves_no_run(cli, flags, words):
 @pytest.mark.parametrize("flag", ["--llm", "--captioner"])
 def test_a_budget_in_dollars_needs_the_services_price(cli, service, flag):
     assert "No price is known for openai:m" in cli.refusal(
-        *cli.starting(flag, "openai:m", "--budget", "2usd")
+        *cli.starting("--llm", "manual", flag, "openai:m", "--pictures", "on", "--budget", "2usd")
     )
 
 

@@ -1,4 +1,4 @@
-"""A result with centred sentences and a residual, through every command that uses it."""
+"""A result with centred sentences and examples, through every command that uses it."""
 
 import json
 import shutil
@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from safetensors.numpy import load_file
 
+from ipo_tui import api
 from tests.cli.shell import tagged
 from tests.llm.loopback import pictures_of, text_of
 
@@ -26,10 +27,10 @@ def described(tmp_path):
 
 
 def test_show_lists_each_sentence_with_its_evidence_and_warns_of_shortcuts(cli, described):
-    run = cli.start(*described, "--sentences", 2)
+    run = cli.start(*described, "--sentences", 2, "--no-residual")
     rows = run["best"]["sentences"]
     assert max(sum(row["class"] == name for row in rows) for name in COLOURS) == 2
-    assert all(0 <= row["auroc"] <= 1 and row["source"] in ("classes", "rival") for row in rows)
+    assert all(0 <= row["auroc"] <= 1 and row["source"] == "classes" for row in rows)
     assert all(Path(cli.data, path).exists() for row in rows for path in row["matches"])
     assert "backdrop” finds" in run["warnings"][0]
     assert run["warnings"][0] in cli.text("show", "r")
@@ -37,16 +38,11 @@ def test_show_lists_each_sentence_with_its_evidence_and_warns_of_shortcuts(cli, 
     assert "words_only" not in cli.json("eval", "--run", "r")["results"][-1]
 
 
-@pytest.fixture
-def with_residual(monkeypatch):
-    monkeypatch.setattr("ipo_tui.search.stages.tuning.SHARES", (0.5,))
-
-
 def test_scoring_predict_and_the_exported_script_agree_without_the_training_images(
-    cli, described, images_of, tmp_path, with_residual
+    cli, described, images_of, tmp_path
 ):
     data = shutil.copytree(cli.data, tmp_path / "data")
-    cli.start(*described, "--residual", "--novel", "yellow", data=data)
+    cli.start(*described, "--novel", "yellow", data=data)
     result = cli.json("eval", "--run", "r")["results"][-1]
     assert set(result["words_only"]) == {"prompt", "base", "novel", "h", "all", "balanced"}
     assert "words alone" in cli.text("export", "r", "-", "--format", "markdown")
@@ -72,7 +68,10 @@ def test_scoring_predict_and_the_exported_script_agree_without_the_training_imag
     of_classes = {name for name in tensors if name.startswith(("class_", "words_"))}
     assert of_classes == {"class_weights", "class_offsets", "words_only_weights", "words_only_offsets"}
     best = json.loads(cli.text("export", "r", "-", "--format", "json"))["best"]
-    assert (best["prompt_set"], best["centred_set"]["centring"]["residual"]) == (None, 0.5)
+    assert (best["prompt_set"], best["centred_set"]["templates"]) == (
+        None,
+        list(api.Run("r").result.templates),
+    )
 
 
 def test_occlusion_a_history_file_and_another_run_keep_the_centring(cli, described, tmp_path):
@@ -84,10 +83,12 @@ def test_occlusion_a_history_file_and_another_run_keep_the_centring(cli, describ
     assert (carried["sentences"], carried["loss"]) == (best["sentences"], pytest.approx(best["loss"]))
 
 
-def test_resuming_with_the_residual_fits_again(cli, described, with_residual):
-    before = cli.start(*described)["best"]
-    after = cli.json("resume", "r", "--residual")["best"]
-    assert (after["sentences"], after["words_only_accuracy"]) == (before["sentences"], before["accuracy"])
+def test_the_examples_come_and_go_and_leave_the_words_alone(cli, described):
+    before = cli.start(*described, "--no-residual")
+    after = cli.json("resume", "r", "--residual")
+    assert after["best"]["sentences"] == before["best"]["sentences"]
+    assert after["estimate"]["words_alone"] == before["estimate"]["accuracy"]
+    assert cli.json("resume", "r", "--no-residual")["estimate"] == before["estimate"]
 
 
 def test_a_person_carries_one_question_a_round_with_a_sheet_for_each_class(cli, tmp_path):
@@ -110,9 +111,9 @@ def test_a_person_carries_one_question_a_round_with_a_sheet_for_each_class(cli, 
 
 def test_a_service_gets_a_sheet_for_each_class_for_as_many_rounds_as_asked(cli, service):
     flags = ("--strategy", "full", "--llm", "openai:m", "--captioner", "auto", "--steps", 0, "--rounds", 1)
-    cli.start(*flags, "--sources", "classes")
+    cli.start(*flags[:-2], "--sources", "classes")
     assert service.requests == []
-    cli.start(*flags, name="asked")
+    cli.start(*flags, "--pictures", "on", name="asked")
     assert [len(pictures_of(body)) for body in service.requests] == [1] * 4
     assert all("Its nearest rival is" in text_of(body) for body in service.requests)
 

@@ -29,7 +29,7 @@ def test_the_data_is_summarized_before_the_run_and_the_result_printed_after(cli)
 
 
 def test_the_demo_runs_on_the_bundled_sample_with_half_the_classes_held_out(cli, service):
-    run = cli.json("demo", *cli.scoring, *LLM, "--steps", 1)
+    run = cli.json("demo", *cli.scoring, *LLM, "--steps", 1, "--captioner", "none", "--rounds", 1)
     assert (run["name"], run["steps_done"], run["images"]["train"]) == ("fashion-mnist-1", 1, 80)
     assert [each["novel"] for each in run["classes"]] == [False] * 5 + [True] * 5
 

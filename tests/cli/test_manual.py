@@ -81,3 +81,11 @@ def test_a_program_steps_and_replies(tiny_clip, colours):
         ("a <CLASS> wall", "pending")
     ]
     assert run.request is None
+
+
+def test_a_huge_reply_is_refused_by_its_size(cli, tmp_path, monkeypatch):
+    cli.start("--llm", "manual")
+    (file := tmp_path / "reply.txt").write_bytes(b"a" * 800_001)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(file.read_bytes())))
+    for source in (file, "-"):
+        assert "over the limit of 800,000 bytes" in cli.refusal("reply", "r", source)

@@ -103,15 +103,15 @@ def test_the_reasons_add_up_to_the_lead_over_the_runner_up(cli):
 
 def test_rows_are_printed_before_later_images_are_read(cli, monkeypatch):
     cli.start()
-    read, sizes = Embedder.readable_images, []
+    read, sizes = Embedder.features, []
 
-    def interrupted(embedder, root, samples):
+    def interrupted(embedder, root, samples, errors):
         sizes.append(len(samples))
         if len(sizes) > 1:
             raise KeyboardInterrupt
-        return read(embedder, root, samples)
+        return read(embedder, root, samples, errors)
 
-    monkeypatch.setattr(Embedder, "readable_images", interrupted)
+    monkeypatch.setattr(Embedder, "features", interrupted)
     done = cli("predict", "r", cli.data, "--json")
     assert (done.status, len(json.loads(done.out)), sum(sizes)) == (130, sizes[0], 48)
 

@@ -17,7 +17,7 @@ def tree(folder, *paths):
 
 
 def selected(dataset, previous=None, **options):
-    return select(Settings(str(dataset), **options), previous=previous)
+    return select(Settings(str(dataset), **{"shots": 16} | options), previous=previous)
 
 
 def paths(samples):

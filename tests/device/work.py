@@ -36,6 +36,7 @@ def ipo(command, *arguments):
 
 def run(*flags, model="clip", data="colours"):
     usual = "--model", getattr(given, model), "--llm", "none", "--captioner", "none", "--shots", 4
+    usual += "--strategy", "ipo"
     shown = ipo("run", getattr(given, data), "--name", "r", *usual, *flags)
     assert shown["status"] == "finished", shown["stop_reason"]
     return [row["loss"] for row in shown["prompts"]]
@@ -69,7 +70,7 @@ def open_clip():
 def class_sentences():
     rows = [f"{name},{name[0]}{n} tint" for name in ("blue", "green", "red", "yellow") for n in range(8)]
     (file := given.folder / "classes.csv").write_text("\n".join(["label,description", *rows]))
-    losses = run("--strategy", "full", "--classes", file, "--residual", "--novel", "yellow")
+    losses = run("--strategy", "full", "--classes", file, "--novel", "yellow")
     ipo("export", "r", given.folder / "out", "--format", "classifier")
     row = ipo("predict", "r", Path(given.colours, "red"), "--explain")[0]
     figures = row["confidence"], row["probability"], row["reasons"][0]["lead"]
@@ -191,12 +192,13 @@ def planted_fault():
     """A table that stays on the CPU, as a careless change would leave it."""
     from unittest.mock import patch
 
-    from ipo_tui.vision.scorers import classification
+    from ipo_tui.vision.scorers.classification import ClassificationScorer
 
-    def scaled(vectors, scale):
-        return classification.Classifier(vectors * scale, vectors.new_zeros(len(vectors)).cpu())
+    def on_cpu(scorer, width, real=ClassificationScorer._on_device):
+        images, labels, shares = real(scorer, width)
+        return images.cpu(), labels, shares
 
-    with patch.object(classification, "_scaled", scaled):
+    with patch.object(ClassificationScorer, "_on_device", on_cpu):
         return run()
 
 

@@ -11,6 +11,7 @@ from huggingface_hub import constants
 from PIL import Image
 from safetensors import safe_open
 
+from ipo_tui.core.classifier import Classifier, Linear
 from ipo_tui.errors import UserError
 from ipo_tui.exports.classifier import write_classifier
 from ipo_tui.exports.scripts.frames import fitted
@@ -19,10 +20,9 @@ from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
 from ipo_tui.vision.embedder import load_embedder
 from ipo_tui.vision.encoders.preprocessing import Preprocessing
 from ipo_tui.vision.revision import hub_origin
-from ipo_tui.vision.scorers.classification import class_embeddings
-from ipo_tui.vision.scorers.prediction import predict
 from ipo_tui.vision.specs import ALIASES
 from tests.vision.tiny import blotches, tiny_open_clip, tiny_transformers
+from tests.vision.words import classifier, predict
 
 LABELS = ["=1+1", '"""\nraise SystemExit', "[bold]\x1b[31mé", "NG_07"]
 CLASSES = [ClassName(label, name) for label, name in zip(LABELS, ("cat", "dog", "owl", "eel"), strict=True)]
@@ -65,7 +65,7 @@ def export(folder, model, fit, paths, precision="fp32"):
         logit_scale=embedder.logit_scale,
         classes=CLASSES,
         prompt_set=RESULT,
-        embeddings=class_embeddings(embedder, CLASSES, RESULT).numpy(),
+        classifier=classifier(embedder, CLASSES, RESULT),
         origin=hub_origin(model),
     )
     best = [prediction.top[0] for prediction in predict(embedder, CLASSES, RESULT, paths, 1)]
@@ -101,7 +101,7 @@ def write(folder):
         logit_scale=117.5,
         classes=CLASSES,
         prompt_set=RESULT,
-        embeddings=np.eye(5, 4)[::-1].T,
+        classifier=Classifier(tuple(LABELS), Linear(117.5 * np.eye(5, 4)[::-1].T, np.zeros(4))),
     )
 
 

@@ -30,7 +30,9 @@ class Story:
 
     def __init__(self, **settings):
         created = e.Created(
-            Settings("/data/pets", **{"llm": "openai:m"} | settings), SELECTION, DEFAULT_TEMPLATE
+            Settings("/data/pets", **{"llm": "openai:m", "strategy": "ipo", "shots": 16} | settings),
+            SELECTION,
+            DEFAULT_TEMPLATE,
         )
         self.records = [e.Record(1, 0.0, 0, created)]
         self.state = fold(self.records)

@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import log_softmax
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from ipo_tui.prompts.classifier import Reference, compile_set, discriminant, logits
+from ipo_tui.core.classifier import Linear
+from ipo_tui.core.examples import Examples
+from ipo_tui.prompts.classifier import Reference, classifier_of, packed, unpacked
 from ipo_tui.prompts.sets import SEED, Centring, ClassName, PromptSet, Sentence
 from tests.search.stages.world import World
 
@@ -19,7 +20,8 @@ CENTRED = PromptSet(
 
 def scores(prompt_set, classes=WORLD.classes):
     reference = Reference(WORLD.images, tuple(WORLD.classes[each].label for each in WORLD.labels))
-    return logits(compile_set(prompt_set, classes, WORLD.embed, WORLD.logit_scale, reference), WORLD.images)
+    classifier = classifier_of(prompt_set, classes, WORLD.embed, WORLD.logit_scale, lambda: reference)
+    return classifier.logits(WORLD.images)
 
 
 def test_a_centred_set_compiles_to_the_manuals_formula():
@@ -42,11 +44,20 @@ def test_a_novel_class_stays_in_reach_however_large_the_fitted_logits_are():
     np.testing.assert_allclose(scores(far, classes) - 100, scores(near, classes), atol=1e-3)
 
 
-def test_with_many_images_the_discriminant_is_scikit_learns():
-    random, labels = np.random.default_rng(0), np.arange(3000) % 3
-    images = ((random.normal(size=(3000, 4)) + np.eye(4)[labels]) @ random.normal(size=(4, 4))).astype("f4")
-    ours = logits(discriminant(images, labels, 3), images).argmax(1)
-    assert (ours == LinearDiscriminantAnalysis().fit(images, labels).predict(images)).mean() > 0.98
+def test_a_stored_set_with_a_discriminant_gives_the_logits_that_it_gave_when_it_was_stored():
+    stored = replace(CENTRED, centring=replace(CENTRED.centring, residual=0.7))
+    found = scores(stored, (*WORLD.classes, ClassName("cy", "cy")))[[0, 11]]
+    np.testing.assert_allclose(found, [[1.456, -1.0336, 6.2845], [-1.6792, 0.1242, -0.0401]], atol=2e-4)
+
+
+def test_stored_examples_give_the_logits_of_the_fitted_ones_though_the_features_lie_far_from_zero():
+    random = np.random.default_rng(0)
+    features = (50 + random.normal(size=(20, 300))).astype(np.float32)
+    linear = Linear(random.normal(size=(2, 300)).astype(np.float32) * 1e5, np.zeros(2, np.float32))
+    stored = packed(Examples((0, 2), linear, 0.5, 1.0, 0.25), "abc", features.mean(0), "", "")
+    found = unpacked(stored)
+    assert (found.labels, found.share, found.lead, found.depth) == (("a", "c"), 0.5, 1.0, 0.25)
+    assert abs(found.linear.logits(features) - linear.logits(features)).max() < 2e-3 * 1e5 * 300**0.5
 
 
 def test_sources_leave_a_sets_key_alone_and_centring_changes_it():

@@ -3,7 +3,8 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from ipo_tui.prompts.classifier import Reference, unit
+from ipo_tui.core.classifier import unit
+from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.novelty import Novelty
 

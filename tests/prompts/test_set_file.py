@@ -10,7 +10,7 @@ CLASSES = ClassName("a]b", "first"), ClassName("n2", "second")
 def test_a_set_comes_back_as_it_was_written():
     sentences = Sentence("a]b", "2.5 mm = [wide]", 0.31), Sentence("n2", "# marks", -1e-05)
     original = PromptSet(
-        ("#1 <CLASS>", "a <CLASS>"), sentences, Centring(0.5, (("a]b", -0.25), ("n2", 0.25)), 0.3)
+        ("#1 <CLASS>", "a <CLASS>"), sentences, Centring(0.5, (("a]b", -0.25), ("n2", 0.25)))
     )
     assert is_set_file(text := set_text(original, CLASSES))
     assert read_set(text, CLASSES) == original

@@ -62,5 +62,5 @@ def test_a_price_does_not_pass_to_another_llm():
 
 def test_captions_are_on_at_one_shot_and_off_at_sixteen_or_without_an_llm():
     assert read(shots="1").chosen_captioner == DEFAULT_CAPTIONER
-    assert read().chosen_captioner == "none"
+    assert read(strategy="ipo").chosen_captioner == "none"
     assert read(shots="1", llm="none").chosen_captioner == "none"

@@ -67,10 +67,17 @@ def test_naming_a_service_goes_on_from_there_without_the_last_owners_consent_to_
 
 def test_an_imported_captioner_is_not_called(cli, service, tmp_path):
     options = {"model": cli.scoring[1], "device": "cpu", "shots": 2, "steps": 1, "strategy": "full"}
-    api.create(cli.data, "r", llm="manual", captioner="openai:m", **options).export(tmp_path / "r.jsonl")
+    api.create(cli.data, "r", llm="manual", captioner="openai:m", pictures="on", **options).export(
+        tmp_path / "r.jsonl"
+    )
     cli.json("import", tmp_path / "r.jsonl", "--name", "mine")
     assert cli.json("resume", "mine")["status"] == "finished"
+    assert cli.json("resume", "mine", "--llm", "manual")["request"]
     assert service.requests == []
+    assert (
+        cli.json("resume", "mine", "--captioner", "openai:m", "--pictures", "on")["settings"]["captioner"]
+        == "openai:m"
+    )
 
 
 def imported(story, tmp_path):

@@ -57,8 +57,7 @@ def test_the_run_shows_as_it_did_but_for_the_service_of_an_import(run, capsys, r
     assert main(["show", "first", "--json"]) == 0
     then = json.loads((FIXTURES / "show-v1.json").read_text(encoding="utf-8"))
     if request.node.callspec.params["run"] == "history":
-        then["settings"] |= {"llm": "none", "price": None}
-        del then["settings"]["captioner"]
+        then["settings"] |= {"llm": "none", "captioner": "none", "price": None}
     assert holds(json.loads(capsys.readouterr().out), then)
 
 

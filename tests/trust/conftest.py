@@ -31,7 +31,7 @@ def client(light, colours):
 
         def create(name="r", **changes):
             usual = {"dataset": str(colours), "llm": "openai:m", "captioner": "none", "shots": 4}
-            settings = Settings(**usual | changes)
+            settings = Settings(**usual | {"strategy": "ipo"} | changes)
             own = stack.enter_context(closing(Client(create_run(settings, select(settings), name))))
             stack.callback(kill_worker, own)
             return own

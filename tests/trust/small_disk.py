@@ -13,7 +13,7 @@ from tests.trust.processes import finish, ipo, scripted, start
 from tests.worker.served import until
 
 scenario, disk, data = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
-RUN = "run", data, "--llm", "openai:m", "--steps", "3", "--shots", "4"
+RUN = "run", data, "--llm", "openai:m", "--steps", "3", "--shots", "4", "--strategy", "ipo"
 
 
 @contextmanager

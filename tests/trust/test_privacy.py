@@ -30,7 +30,7 @@ def test_all_state_is_its_owners_alone_and_holds_no_key_whatever_the_umask(clien
     monkeypatch.setenv("OPENAI_LOG", "debug")
     usual = os.umask(0)
     try:
-        run = client(strategy="full", steps=1, novel="half", captioner="openai:m", captions=1)
+        run = client(strategy="full", steps=1, novel="half", captioner="openai:m", captions=1, pictures="on")
         service.replies += [f"a caption with {KEY}", Status(400, f"Bad request from {KEY}")]
         for _ in range(2):
             run.do(c.Go(auto=True))

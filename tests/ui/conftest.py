@@ -18,7 +18,8 @@ from tests.vision.tiny import tiny_open_clip
 @pytest.fixture(scope="package")
 def settings(tmp_path_factory, colours):
     model = tiny_open_clip(tmp_path_factory.mktemp("model"))
-    return Settings(str(colours), model=model, llm="openai:loopback", shots=4, novel="half", precision="fp32")
+    usual = {"llm": "openai:loopback", "strategy": "ipo", "shots": 4, "novel": "half", "precision": "fp32"}
+    return Settings(str(colours), model=model, **usual)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from ipo_tui.settings import Budget, Price
-from tests.llm.loopback import text_of
+from tests.llm.loopback import pictures_of, text_of
 from tests.ui.person import watching
 
 REPLY = "Here: <INS>a map of <CLASS></INS> <INS>a <class> wall</INS> <INS>an aerial view</INS>"
@@ -101,3 +101,20 @@ async def test_the_screen_names_the_cause_of_a_workers_death_and_restarts_it(new
         finally:
             if beat := link.heartbeat():
                 os.kill(beat.pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize(("key", "pictures"), [("y", 1), ("n", 0)])
+async def test_a_service_gets_images_only_after_a_yes_which_is_asked_for_once(
+    new_run, service, threaded_workers, monkeypatch, key, pictures
+):
+    monkeypatch.setattr("ipo_tui.settings.DEFAULT_CAPTIONER", "none")
+    async with watching(new_run(strategy="full", novel="none"), (80, 24)) as person:
+        await person.sees("with examples", "words alone")
+        await person.press("space")
+        await person.sees("May they go to it?")
+        assert service.requests == []
+        await person.press(key)
+        await person.until(lambda: person.state.rounds and person.state.run.status == "paused")
+        assert {len(pictures_of(body)) for body in service.requests} == {pictures}
+        await person.press("space")
+        await person.until(lambda: person.state.run.status == "running" or len(person.state.stages) > 1)

@@ -6,10 +6,10 @@ from ipo_tui.errors import UserError
 from ipo_tui.prompts.sets import SEED, ClassName, PromptSet, Sentence
 from ipo_tui.vision.embedder import load_embedder
 from ipo_tui.vision.scorers import classification
-from ipo_tui.vision.scorers.classification import ClassificationScorer, class_embeddings
-from ipo_tui.vision.scorers.prediction import predict
+from ipo_tui.vision.scorers.classification import ClassificationScorer
 from tests.vision.stock import Stock, assert_same
 from tests.vision.tiny import blotches
+from tests.vision.words import class_embeddings, predict
 
 CLASSES = [ClassName(name.upper(), name) for name in ("cat", "dog", "owl", "eel")]
 LABELS = [0] * 14 + [1] * 4 + [3] * 2  # no owl
@@ -56,9 +56,19 @@ def test_scores_equal_the_textbook_figures(embedder, stock, tmp_path, monkeypatc
     assert len({score.accuracy for score in scores}) > 2
 
 
-@pytest.mark.parametrize("most_texts", [5, 8192])
-def test_a_class_is_the_weighted_sum_of_its_texts(embedder, stock, monkeypatch, most_texts):
-    monkeypatch.setattr(classification, "_MOST_TEXTS", most_texts)
+def test_a_middle_layer_is_the_mean_of_the_librarys_own_tokens_after_a_layer_norm(embedder, stock, tmp_path):
+    samples = blotches(tmp_path, [0, 1, 2])
+    entered, block = [], stock.model.vision_model.encoder.layers[1]
+    with block.register_forward_pre_hook(lambda _, x: entered.append(x[0])):
+        embeddings = stock.images(tmp_path, samples)
+    tokens = torch.cat(entered)
+    tokens = (tokens - tokens.mean(2, keepdim=True)) / (tokens.var(2, False, True) + 1e-5).sqrt()
+    last, middle = map(torch.from_numpy, embedder.layers(embedder.features(tmp_path, samples)))
+    assert_same(last, embeddings)
+    assert_same(middle, tokens.mean(1))
+
+
+def test_a_class_is_the_weighted_sum_of_its_texts(embedder, stock):
     cat = torch.tensor([0.5, 0.5, 0.4, -0.2]) @ stock.texts(["a cat", "the cat", "fur", "wet cat"])
     dog = stock.texts(["a dog", "the dog"]).mean(0)
     assert_same(class_embeddings(embedder, CLASSES[:2], MIXED), normalize(torch.stack([cat, dog])))

@@ -20,11 +20,11 @@ from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
 from ipo_tui.settings import Settings
 from ipo_tui.vision.embedder import load_embedder, load_encoder
 from ipo_tui.vision.encoders.patch_tower import Recipe
-from ipo_tui.vision.scorers.classification import class_embeddings
 from ipo_tui.vision.scorers.segmentation import SegmentationScorer
 from ipo_tui.worker.scoring import Scoring
 from tests.datasets.scenes import save_mask, scene, scenes
 from tests.vision.stock import assert_same
+from tests.vision.words import class_embeddings
 
 PIXELS = torch.randn(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 SETS = [SEED, PromptSet(("x <CLASS>", "<CLASS>!"), (Sentence("background", "the dark", 0.7),))]

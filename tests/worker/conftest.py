@@ -16,7 +16,13 @@ def new_run(service, tiny_clip, colours):
 
     def create(name="r", source=None, **changes):
         usual = {"model": tiny_clip, "device": "cpu", "precision": "fp32", "llm": "openai:m"}
-        usual |= {"dataset": str(colours), "captioner": "none", "shots": 4, "novel": "half"}
+        usual |= {
+            "dataset": str(colours),
+            "captioner": "none",
+            "shots": 4,
+            "novel": "half",
+            "strategy": "ipo",
+        }
         settings = Settings(**usual | changes)
         return create_run(settings, select(settings), name, source)
 

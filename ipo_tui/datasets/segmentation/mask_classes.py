@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ipo_tui.datasets import limits
+from ipo_tui.datasets.labels import is_column_title
 from ipo_tui.datasets.spelling import composed, loose, printable
 from ipo_tui.datasets.text_files import read_text
 from ipo_tui.errors import UserError
@@ -53,7 +54,7 @@ def _pairs(file: Path) -> list[tuple[int, str]]:
     """A name on each line, counted from 0; or on every line an index and a name, in either order."""
     lines = [composed(" ".join(line.split())) for line in read_text(file).splitlines()]
     lines = [line for line in lines if line and not line.startswith("#")]
-    if lines and _HEADER.fullmatch(loose(lines[0])):
+    if len(lines) > 1 and (_HEADER.fullmatch(loose(lines[0])) or is_column_title(lines[0])):
         del lines[0]
     if file.name == "labelmap.txt":  # CVAT's, with each class's colour after its name
         lines = [line.partition(":")[0] for line in lines]

@@ -45,6 +45,8 @@ def parts(state: RunState, on_test: Predictions | None) -> list[Part]:
     # With masks, a round's held-out figures are accuracies of single patches.
     held = None if metric == "miou" else held_out_of(state, state.best)
     by_words, with_residual = (held.words, held.with_residual) if held else (None, None)
+    if state.examples:
+        by_words, with_residual = state.estimate.words_alone, state.estimate.accuracy
     score, seed = scores.get(state.best.id), scores.get(state.seed.id) if state.seed else None
     plain, whole = ((recorded_figures(state, each.key) or [None])[0] for each in (SEED, result))
 
@@ -52,12 +54,13 @@ def parts(state: RunState, on_test: Predictions | None) -> list[Part]:
         training = score.objective(metric) if score and state.selection.train else None
         return Part(name, training, held_out, _overall(state, figures), figures)
 
-    rows = [part("The class names in a plain prompt", seed, None, plain)] * (result != SEED)
-    if held and result.sentences:
+    rows = [part("The class names in a plain prompt", seed, None, plain)] if result != SEED else []
+    if held and result.sentences and not state.examples:
         rows.append(Part("The class names in the templates", held_out=held.templates))
-    if result.residual:
-        rows.append(part("The words alone", score and score.words_only, by_words, whole and whole.words_only))
-        last = part("The result: words and residual", score, with_residual, whole)
+    if state.has_examples:
+        words, both = (score, None) if state.examples else (score and score.words_only, score)
+        rows.append(part("The words alone", words, by_words, whole and whole.words_only))
+        last = part("The result: words with examples", both, with_residual, whole)
     else:
         last = part("The result: words alone", score, by_words, whole)
     if last.test is None and on_test and metric != "miou":

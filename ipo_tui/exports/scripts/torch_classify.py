@@ -17,6 +17,7 @@ from torch import Tensor
 
 from ipo_tui.exports.scripts.frames import File, Row, fitted, print_rows, read_image
 from ipo_tui.exports.scripts.labels import Outputs, label_parser, labelled
+from ipo_tui.vision.encoders.middle_layers import encode_features, middle_blocks
 
 Encode = Callable[[Tensor], Tensor]
 
@@ -34,6 +35,13 @@ DTYPE = torch.bfloat16 if META["precision"] == "bf16" else torch.float32
 
 def load_encoder() -> Encode:
     """A model from the hub comes at the revision that the run used."""
+    encode, visual = load_model()
+    blocks = middle_blocks(visual) if META["format"] == "ipo-tui classifier 3" else []
+    return partial(encode_features, encode, blocks)
+
+
+def load_model() -> tuple[Encode, torch.nn.Module]:
+    """The function from pixels to embeddings, and the image tower that it runs."""
     known = {"siglip": "hf:google/siglip-base-patch16-224", "clip": "open_clip:ViT-B-16-quickgelu/openai"}
     library, name = known.get(META["model"], META["model"]).split(":", 1)
     if library == "hf":
@@ -42,7 +50,7 @@ def load_encoder() -> Encode:
         model = AutoModel.from_pretrained(
             name, revision=META.get("revision"), dtype=DTYPE, trust_remote_code=False
         ).to(DEVICE)
-        return lambda pixels: model.get_image_features(pixel_values=pixels).pooler_output
+        return lambda pixels: model.get_image_features(pixel_values=pixels).pooler_output, model.vision_model
     import open_clip
     from huggingface_hub import hf_hub_download
 
@@ -55,8 +63,7 @@ def load_encoder() -> Encode:
             (name, weights) if tag else (f"local-dir:{Path(fetch('open_clip_config.json')).parent}", "")
         )
     model = open_clip.create_model(name, tag, force_quick_gelu=quick, require_pretrained=True)
-    encode: Encode = model.eval().to(DEVICE, DTYPE).encode_image
-    return encode
+    return model.eval().to(DEVICE, DTYPE).encode_image, model.visual
 
 
 def load_image(path: File) -> Image.Image:
@@ -75,10 +82,11 @@ def normalized(frames: NDArray[np.uint8]) -> Tensor:
 
 @torch.no_grad()
 def run(encode: Encode, frames: NDArray[np.uint8]) -> Outputs:
-    embeddings = torch.nn.functional.normalize(encode(normalized(frames).to(DEVICE, DTYPE)).float().cpu())
-    logits = embeddings @ WEIGHTS.T + OFFSETS
+    features = encode(normalized(frames).to(DEVICE, DTYPE)).cpu()
+    logits = features @ WEIGHTS.T + OFFSETS
     outputs = {"confidences": logits.softmax(1)}
     if "limits" in TENSORS:
+        embeddings = features[:, : TENSORS["anchors"].shape[1]]
         gaps = (1 - embeddings @ TENSORS["anchors"].T) / TENSORS["anchor_scales"]
         distance = gaps.topk(int(TENSORS["neighbours"]), largest=False).values.mean(1)
         probability = (logits / TENSORS["temperature"]).softmax(1).amax(1)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.search.stages.seeds import label_free_templates
-from ipo_tui.search.stages.shots import Floats, labelled, sentence_vectors, template_vectors
+from ipo_tui.search.stages.shots import Marks, labelled, plain_words
 from ipo_tui.search.stages.template_parameters import CHALLENGERS, MOST_CHANGES
 from ipo_tui.search.stages.workspace import StageResult, Workspace
 
@@ -27,21 +28,20 @@ def _by_classes(space: Workspace, challengers: Sequence[str]) -> Templates:
     label_free, best = label_free_templates(space), space.best
     # Sentences were weighed beside their templates, which therefore hold the place.
     held = best.templates if best.sentences or best.centring or not label_free else label_free
-    templates = list(dict.fromkeys([*held, *label_free, *challengers]))
-    embedded = dict(zip(templates, template_vectors(space.scorer, templates), strict=True))
-    own = sentence_vectors(space.scorer, () if best.centring else best.sentences)  # else weighed anew later
+    own = () if best.centring else best.sentences  # else they are weighed anew later
     shots = labelled(space.scorer, space.val)
 
-    def vectors(chosen: Templates) -> Floats:
-        return np.asarray(np.mean([embedded[each] for each in chosen], axis=0) + own, np.float32)
+    @cache
+    def marks(chosen: Templates) -> Marks:
+        return Marks.of(plain_words(space.scorer, PromptSet(chosen, own)), shots)
 
     for done in range(MOST_CHANGES):
         space.progress("trying ensembles", done, MOST_CHANGES)
         trials = dict.fromkeys(filter(None, [label_free, *_changes(held, challengers)]))
-        better = [each for each in trials if shots.is_clearly_better(vectors(each), vectors(held))]
+        better = [each for each in trials if marks(each).clearly_better_than(marks(held))]
         if not better:
             break
-        held = min(better, key=lambda each: (round(shots.loss(vectors(each)), 2), len(each)))
+        held = min(better, key=lambda each: (round(marks(each).loss, 2), len(each)))
     return held
 
 

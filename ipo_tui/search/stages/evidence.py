@@ -3,29 +3,21 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import rankdata
 
+from ipo_tui.core.shots import Shots
+from ipo_tui.core.words import aurocs
 from ipo_tui.prompts.classifier import embed_sentences
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Evidence
 from ipo_tui.prompts.sets import Sentence
-from ipo_tui.search.stages.shots import Floats, Indices, Shots
+from ipo_tui.search.stages.shots import image_indices, shots_of, shown
 
 _MATCHES = 3
 
 
-def aurocs(shots: Shots, texts: Floats, owners: Indices) -> Floats:
-    """[texts]: each text's owner against the other classes; NaN where either side has no image."""
-    own = shots.labels[:, None] == owners
-    count = own.sum(0)
-    wins = (rankdata(shots.images @ texts.T, axis=0) * own).sum(0) - count * (count + 1) / 2
-    pairs = count * (len(own) - count)
-    return np.asarray(np.divide(wins, pairs, out=np.full(len(owners), np.nan), where=pairs > 0), np.float32)
-
-
 def unseen(shots: Shots, val: Shots | None) -> Shots:
     """The images that no proposer of sentences is shown."""
-    rest = shots.take(~shots.shown())
+    rest = shots.take(~shown(shots))
     return rest.joined(val) if val else rest
 
 
@@ -33,11 +25,11 @@ def evidence(
     train: Scorer, val: Scorer | None, paths: Sequence[str], sentences: Sequence[Sentence]
 ) -> tuple[Evidence, ...]:
     """For "unlike", the AUROC and the matches are those of the opposite. `paths` are the training images'."""
-    shots = Shots.of(train)
+    shots = shots_of(train)
     owners, known, vectors = embed_sentences(sentences, train.classes, train.embed)
     vectors = vectors * np.sign([each.weight or 1 for each in known]).astype(np.float32)[:, None]
-    figures = aurocs(unseen(shots, Shots.of(val) if val else None), vectors, owners).tolist()
-    best = shots.image_indices[np.argsort(-(vectors @ shots.images.T), kind="stable")[:, :_MATCHES]]
+    figures = aurocs(unseen(shots, shots_of(val) if val else None), vectors, owners).tolist()
+    best = image_indices(train)[np.argsort(-(vectors @ shots.images.T), kind="stable")[:, :_MATCHES]]
     found = {
         each: Evidence(
             None if np.isnan(auroc) else round(auroc, 3), tuple(dict.fromkeys(paths[i] for i in rows))

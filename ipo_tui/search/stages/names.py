@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ipo_tui.prompts.classifier import unit
-from ipo_tui.prompts.sets import CLASS, ClassName, Sentence, fill, weighed_alike
+from ipo_tui.core.classifier import Floats, unit
+from ipo_tui.prompts.sets import CLASS, ClassName, PromptSet, Sentence, fill, weighed_alike
 from ipo_tui.prompts.text import one_line, word_pattern
 from ipo_tui.search.stages.proposers import proposed
 from ipo_tui.search.stages.questions import ask_about_names
 from ipo_tui.search.stages.sentence_parameters import ERROR_PER_STEP, MOST_NAMES, MOST_STEPS, WEIGHT_STEP
-from ipo_tui.search.stages.shots import Floats, Shots, name_vectors, template_vectors
+from ipo_tui.search.stages.shots import Marks, name_vectors, plain_words, shots_of
 from ipo_tui.search.stages.workspace import Workspace
 
 
@@ -19,13 +19,13 @@ def describe_novel(space: Workspace, novel: Sequence[ClassName]) -> list[Sentenc
     """A class that the user has described gets those descriptions, and no others."""
     most, names = space.settings.sentences, name_vectors(space.scorer, (*novel, *space.scorer.classes))
     given = [list(proposed(space, each, "classes"))[:most] for each in novel]
-    if space.llm and space.may_ask and "llm" in space.settings.sources.split(","):
+    if space.llm and space.may_ask:
         bare = [novel[index] for index in _most_crowded(names, len(novel)) if not given[index]][:MOST_NAMES]
         ask_about_names(space, [each for each in bare if each.label not in space.llm.said()])
     # The worse the templates alone do on the base classes, the more any name needs explaining.
-    error_rate = Shots.of(space.scorer).error_rate(
-        template_vectors(space.scorer, space.best.templates).mean(0)
-    )
+    shots = shots_of(space.scorer)
+    wrong = 1 - Marks.of(plain_words(space.scorer, PromptSet(space.best.templates)), shots).accuracy / 100
+    error_rate = (wrong * len(shots.labels) + 1) / (len(shots.labels) + 2)  # so that few never give 0 or 1
     weight = round(WEIGHT_STEP * min(max(round(error_rate / ERROR_PER_STEP), 1), MOST_STEPS), 2)
     found: list[Sentence] = []
     for index, (owner, own) in enumerate(zip(novel, given, strict=True)):

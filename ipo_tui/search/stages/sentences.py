@@ -1,32 +1,27 @@
 """Stage: one round of the loop for each class. The LLM describes the worst, and all is weighed anew."""
 
 from collections import Counter
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy.special import softmax
 
-from ipo_tui.history.events import Shortcut
+from ipo_tui.core.classifier import Indices, unit
+from ipo_tui.core.held_out import Trials
+from ipo_tui.core.shots import Shots
+from ipo_tui.core.words import Hyperparameters, Words, aurocs, fit_words, tune_words
+from ipo_tui.history.events import HeldOut, Shortcut
 from ipo_tui.prompts.sets import Centring, PromptSet, Recipe
 from ipo_tui.prompts.shortcuts import is_shortcut
-from ipo_tui.search.stages.evidence import aurocs, unseen
-from ipo_tui.search.stages.fitting import Fit, fit, rivals, templates_alone
+from ipo_tui.search.stages.evidence import unseen
 from ipo_tui.search.stages.proposers import Table, said
 from ipo_tui.search.stages.questions import Case, ask_about_cases
 from ipo_tui.search.stages.sentence_parameters import CLASSES_A_ROUND, CONFUSIONS, MOST_SHOWN
-from ipo_tui.search.stages.shots import Shots
-from ipo_tui.search.stages.tuning import CrossValidation, tune
+from ipo_tui.search.stages.shots import image_indices, shots_of, shown
 from ipo_tui.search.stages.workspace import StageResult, Workspace
 
 
 def sentences(space: Workspace) -> StageResult:
-    if (
-        space.llm
-        and space.may_ask
-        and len(space.scorer.classes) > 1
-        and "llm" in space.settings.sources.split(",")
-    ):
+    if space.llm and space.may_ask and len(space.scorer.classes) > 1:
         asked = space.llm.asked_this_round() & {each.label for each in space.scorer.classes}
         if not (asked and space.llm.by_hand):  # a person is asked once a round
             cases = [each for each in _cases(space) if each.owner.label not in asked]
@@ -36,53 +31,63 @@ def sentences(space: Workspace) -> StageResult:
 
 def refit(space: Workspace) -> PromptSet:
     """The set's own sentences, with all weights but the pinned fitted anew."""
-    return _weighed(space, Table(space, space.best.sentences, fixed=True), fixed=True).choice or space.best
+    return _weighed(space, Table(space, space.best.sentences, fixed=True)).choice or space.best
 
 
-def as_prompt_set(
-    space: Workspace, table: Table, fitted: Fit, share: float, recipe: Recipe | None
-) -> PromptSet:
+def as_prompt_set(space: Workspace, table: Table, fitted: Words, how: Hyperparameters | None) -> PromptSet:
     rows = zip(fitted.chosen.owners, fitted.weights * fitted.chosen.signs, fitted.chosen.texts, strict=True)
-    chosen = [
-        table.sentence(row, owner, float(w)) for owner, w, row in sorted(rows, key=lambda x: (x[0], -x[1]))
-    ]
+    chosen = [table.sentence(row, float(w)) for _, w, row in sorted(rows, key=lambda x: (x[0], -x[1]))]
     pairs = zip(space.scorer.classes, fitted.offsets, strict=True)
     offsets = tuple((each.label, round(float(offset), 3)) for each, offset in pairs)
-    centring = Centring(round(fitted.template_weight, 3), offsets, share, recipe)
+    centring = Centring(round(fitted.template_weight, 3), offsets, recipe=Recipe(*how) if how else None)
     return PromptSet(space.best.templates, tuple(chosen), centring)
 
 
-def _weighed(space: Workspace, table: Table, fixed: bool = False) -> StageResult:
-    shots, judge = shots_and_judge(space)
-    tuning = tune(shots, judge, table.pool, space.settings.residual, space.progress, not fixed)
-    choice = as_prompt_set(space, table, tuning.fit, tuning.share, None if tuning.plain else tuning.recipe)
-    choice = replace(choice, centring=None) if tuning.plain and not tuning.share else choice
+def _weighed(space: Workspace, table: Table) -> StageResult:
+    shots = capped_shots(space)
+    trials = _trials(space, shots)
+    how, *figures = tune_words(shots, trials, table.pool, space.progress)
+    choice = PromptSet(space.best.templates)
+    if how:
+        choice = as_prompt_set(space, table, fit_words(shots, table.pool, how, space.progress), how)
     shortcuts = tuple(
         Shortcut(each.label, each.text, auroc)
         for each, auroc in zip(table.sentences, _aurocs(space, table), strict=True)
         if auroc and each.weight >= 0 and is_shortcut(each.text, auroc)
     )
-    return StageResult((choice,), choice, tuning.held_out, shortcuts)
+    held_out = HeldOut(trials.held_out, *figures) if trials.held_out else None
+    return StageResult((choice,), choice, held_out, shortcuts)
 
 
-def shots_and_judge(space: Workspace) -> tuple[Shots, CrossValidation]:
-    shots = Shots.of(space.scorer, space.unlabelled)
-    shots = shots.take(shots.capped())
-    return shots, CrossValidation(shots, Shots.of(space.val) if space.val else None, space.seed)
+def capped_shots(space: Workspace) -> Shots:
+    shots = shots_of(space.scorer, space.unlabelled)
+    return shots.take(shots.capped())
+
+
+def _trials(space: Workspace, shots: Shots) -> Trials:
+    return Trials(shots, shots_of(space.val) if space.val else None, space.seed)
 
 
 def _aurocs(space: Workspace, table: Table) -> list[float | None]:
-    held, offers = unseen(Shots.of(space.scorer), Shots.of(space.val) if space.val else None), table.pool.said
+    held, offers = unseen(shots_of(space.scorer), shots_of(space.val) if space.val else None), table.pool.said
     figures = aurocs(held, table.pool.vectors[offers.texts], offers.owners).tolist()
     return [None if np.isnan(each) else round(each, 3) for each in figures]
+
+
+def _nearest(shots: Shots) -> Indices:
+    """[classes]: for each class, the other whose images are most like its own."""
+    means = unit(shots.class_means(shots.images - shots.images.mean(0)))
+    nearness = means @ means.T
+    np.fill_diagonal(nearness, -np.inf)
+    return np.asarray(nearness.argmax(1))
 
 
 def _cases(space: Workspace) -> list[Case]:
     """The classes that are confused on held-out images or have no sentence, the worst first."""
     classes, table = space.scorer.classes, Table(space, said(space))
-    shots, judge = shots_and_judge(space)
-    fitter = partial(fit, pool=table.pool, recipe=Recipe(), progress=space.progress)
-    logits = judge.trial(fitter if judge.possible else partial(templates_alone, pool=table.pool)).logits
+    judge = _trials(space, shots := capped_shots(space))
+    how = Hyperparameters() if judge.held_out else None
+    logits = judge.logits(lambda fitted: fit_words(fitted, table.pool, how, space.progress).linear)
     doubt = np.zeros((len(classes), len(classes)))
     np.add.at(doubt, judge.labels, softmax(logits, axis=1))
     doubt += doubt.T
@@ -92,13 +97,14 @@ def _cases(space: Workspace) -> list[Case]:
         table.pool.said.owners
     )
 
-    every, nearest = Shots.of(space.scorer), rivals(shots)
+    every, nearest = shots_of(space.scorer), _nearest(shots)
+    sources, visible = image_indices(space.scorer), shown(every)
     figures = sorted(
         zip(table.sentences, _aurocs(space, table), strict=True), key=lambda each: -(each[1] or 0)
     )
 
     def images(index: int) -> tuple[str, ...]:
-        own = np.unique(every.image_indices[every.shown() & (every.labels == index)])
+        own = np.unique(sources[visible & (every.labels == index)])
         return tuple(space.paths[each] for each in own[:MOST_SHOWN])
 
     def confusions(index: int, side: int) -> dict[str, int]:
@@ -109,7 +115,7 @@ def _cases(space: Workspace) -> list[Case]:
     for index in [each for each in np.argsort(-doubt.sum(1), kind="stable") if each in wanted][
         : 2 * CLASSES_A_ROUND
     ]:
-        rival = int(doubt[index].argmax()) if doubt[index].any() else int(nearest[index, 0])
+        rival = int(doubt[index].argmax()) if doubt[index].any() else int(nearest[index])
         tried = [
             (each.text, auroc)
             for each, auroc in figures

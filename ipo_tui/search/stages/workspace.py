@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from ipo_tui.core.classifier import Floats
 from ipo_tui.datasets.sheets import Sheet
 from ipo_tui.history.events import HeldOut, Shortcut
-from ipo_tui.prompts.classifier import Floats
 from ipo_tui.prompts.protocols import Ask, Progress, Scorer
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.settings import Settings
@@ -43,7 +43,7 @@ class Workspace:
     usable: Callable[[PromptSet], bool]  # valid for the model, and free of banned words and prompts
     progress: Progress
     llm: Consultant | None = None
-    may_ask: bool = True  # False once the rounds are spent; what the LLM has said still counts
+    may_ask: bool = True  # for class sentences. When False, what the LLM has said still counts
     paths: tuple[str, ...] = ()  # of the training images
     rejected: set[tuple[str, str]] = field(default_factory=set)  # labels and texts
     note: str = ""  # a person's, to the LLM

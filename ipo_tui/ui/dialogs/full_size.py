@@ -1,4 +1,4 @@
-"""One image as large as fits, beside its likeliest classes and the sentences that decided it."""
+"""One image as large as fits, beside its likeliest classes and the sentences and examples that decided it."""
 
 from pathlib import PurePath
 from typing import ClassVar
@@ -13,7 +13,7 @@ from textual.widgets import Static
 
 from ipo_tui.history.commands import Answer, Explain
 from ipo_tui.history.state import RunState
-from ipo_tui.prompts.scores import Explanation
+from ipo_tui.prompts.scores import SUPPORTING, Explanation
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.mending import MendingDialog, Series
@@ -37,7 +37,9 @@ class FullSizeDialog(MendingDialog):
         self.box.add_class("large")
         self._state, self._session, self._series, self._at = state, session, series, series.at
         self._picture, self._text = Picture(), Static()
-        self._beside = VerticalScroll(self._text, classes="beside", can_focus=False)
+        self._similar = [Picture() for _ in range(SUPPORTING)]
+        self._examples = Horizontal(*self._similar, classes="examples")
+        self._beside = VerticalScroll(self._text, self._examples, classes="beside", can_focus=False)
         self._asked: object = None
         self._answer: Answer | None = None
         self._drawn: object = None
@@ -94,6 +96,16 @@ class FullSizeDialog(MendingDialog):
         if (now := (self._path, self._answer, state.last.seq, doing)) != self._drawn:
             self._drawn = now
             self._text.update(Group(*self._facts(), "", *self._decision(doing)))
+            self._show_examples()
+
+    def _show_examples(self) -> None:
+        explanation = self._answer.explanation if self._answer else None
+        paths = [path for each in explanation.reasons for path in each.images] if explanation else []
+        self._examples.display = bool(paths)
+        for place, picture in enumerate(self._similar):
+            picture.display = place < len(paths)
+            if picture.display:
+                picture.show(self._state.selection, paths[place])
 
     def _facts(self) -> list[Text]:
         facts = [look.line(self._path, look.DIM)]
@@ -130,4 +142,12 @@ class FullSizeDialog(MendingDialog):
             whose = look.line(f"({name(each.label)})", look.DIM) if each.label == second else ""
             style = "" if each.kind == "sentence" else look.DIM
             reasons.add_row(look.change(each.lead), Text.assemble(look.line(each.text, style), " ", whose))
-        return [top, "", look.line(f"Why {name(first)}, not {name(second)}:", "bold"), reasons]
+        why: list[RenderableType] = [
+            top,
+            "",
+            look.line(f"Why {name(first)}, not {name(second)}:", "bold"),
+            reasons,
+        ]
+        if any(each.images for each in explanation.reasons):
+            return [*why, look.line(f"The nearest examples of {name(first)}:", "bold")]
+        return why

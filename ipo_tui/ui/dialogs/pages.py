@@ -26,7 +26,7 @@ def details_page(state: RunState, candidate: Candidate) -> Page:
             figures = f"{accuracy_name(state.settings.metric)} {percent(each.accuracy)}"
             figures += f", balanced {percent(each.balanced)}, loss {each.loss:.3f}"
             parts.append(f"{figures}, on {each.images} {split} images")
-    if state.context and (made := state.estimates.get((state.context.context, candidate.prompt_set.key))):
+    if made := state.estimated_for(candidate.prompt_set, state.uses_examples):
         parts.append(estimate_sentence(made.estimate, state.settings.metric))
     if candidate.proposal.score and not score:
         parts.append("Not scored again since the data, the names or the model changed; accept it to do so.")

@@ -1,14 +1,17 @@
 """Step, run, pause, and the stages."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Go, Pause
+from ipo_tui.history.commands import Ack, Go, Pause
 from ipo_tui.history.events import RunStatus
+from ipo_tui.history.steering import Tuned
 from ipo_tui.runs.creation import what_is_sent
 from ipo_tui.search.stopping import why_finished, why_over_budget
-from ipo_tui.settings import STAGES
+from ipo_tui.settings import STAGES, is_service
+from ipo_tui.ui.dialogs.reading import Question
 from ipo_tui.ui.handlers.steering import settings
 from ipo_tui.ui.session import Session
 
@@ -18,7 +21,7 @@ def step(session: Session) -> None:
         raise UserError("The run is already stepping.")
     if session.state.settings.llm == "none" and session.state.settings.strategy == "ipo":
         raise UserError("No LLM is set; inject a prompt of your own, or choose an LLM in the settings.")
-    session.send(Go(auto=False))
+    _once_pictures_are_settled(session, partial(session.send, Go(auto=False)))
 
 
 def run(session: Session) -> None:
@@ -33,7 +36,7 @@ def run(session: Session) -> None:
         first = "llm" if state.settings.llm == "none" else "steps"
         settings(session, f"Finished: {reason}", first, Go(auto=True))
     else:
-        session.send(Go(auto=True))
+        _once_pictures_are_settled(session, partial(session.send, Go(auto=True)))
 
 
 def stages(names: tuple[str, ...], session: Session) -> None:
@@ -43,6 +46,28 @@ def stages(names: tuple[str, ...], session: Session) -> None:
         raise UserError("This stage needs an LLM; choose one in the settings.")
     sent = what_is_sent(session.state.settings, sentences="sentences" in names)
     session.once_agreed(sent, partial(session.send, Go(auto=False, stages=names)))
+
+
+def _once_pictures_are_settled(session: Session, then: Callable[[], None]) -> None:
+    """Asks once in a run whether its service may see training images."""
+    settings = session.state.settings
+    wanted = settings.strategy == "full" or settings.shots == 1
+    if not (wanted and is_service(settings.llm) and settings.pictures == settings.captioner == "auto"):
+        then()
+        return
+
+    def served(ack: Ack) -> None:
+        if ack.error:
+            session.report(ack)
+        else:
+            then()
+
+    answers = {
+        key: (text, partial(session.send, Tuned.of(replace(settings, pictures=value)), served))
+        for key, text, value in (("y", "send images", "on"), ("n", "send text only", "off"))
+    }
+    text = f"{settings.llm} describes classes better when it sees a few training images. May they go to it?"
+    session.screen.app.push_screen(Question("Images for the LLM", text, answers))
 
 
 def _running(session: Session) -> bool:

@@ -10,7 +10,7 @@ from ipo_tui.history.commands import Ack, Command, Redo, Undo
 from ipo_tui.history.steering import Noted, Recaptioned, Templated, Tuned, WordsBanned
 from ipo_tui.llm.specs import check_spec
 from ipo_tui.runs.creation import check_budget, what_is_sent
-from ipo_tui.runs.options import as_text, with_options
+from ipo_tui.runs.options import as_text, refuse_without_effect, with_options
 from ipo_tui.search.meta_prompt import PLACEHOLDERS, check_template
 from ipo_tui.settings import HELP, Settings, is_service
 from ipo_tui.ui import look
@@ -80,7 +80,8 @@ def settings(
     shown = {name: as_text(getattr(current, name)) for name in (first, *vars(Tuned.of(current)))}
 
     def read(values: dict[str, str]) -> Settings:
-        changed = with_options(current, {name: text for name, text in values.items() if text != shown[name]})
+        given = {name: text for name, text in values.items() if text != shown[name]}
+        refuse_without_effect(changed := with_options(current, given), given)
         if changed.llm != current.llm:
             check_spec(changed.llm)
         if changed.model != current.model:

@@ -43,6 +43,8 @@ class Header(Static):
         if selection.novel:
             classes = f"{len(selection.base)} base + {len(selection.novel)} novel"
         shots = f"{settings.shots} shot{'s' * (settings.shots != 1)}"
+        if settings.shots == "all":
+            shots = f"{len(selection.train):,} images"
         if state.created.selection.unlabelled:
             shots = f"{len(selection.train):,} labelled, {len(selection.unlabelled):,} not"
         facts = " · ".join(filter(None, (classes, shots, device, settings.model.rsplit("/", 1)[-1])))
@@ -98,6 +100,8 @@ def stage_of(state: RunState) -> str:
     move = next_move(state)
     if move not in STAGES:
         return f"Step {state.steps_done + 1}: "
+    if "seeds" not in state.stages and move == "sentences":  # ahead of the templates
+        return "Describing the classes: "
     return f"Stage {STAGES.index(move) + 1}/{len(STAGES)}, {_STAGES[move]}: "
 
 

@@ -16,6 +16,7 @@ from textual.widget import Widget
 
 from ipo_tui.datasets.images import UnreadableImage, load_image
 from ipo_tui.datasets.pixel_rule import PixelRule
+from ipo_tui.datasets.readers.unpacked import restore
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.ui import look
 from ipo_tui.ui.pictures import terminal
@@ -136,6 +137,7 @@ class Picture(Widget):
 
 def _read(path: Path, rule: PixelRule) -> "Image":
     try:
+        restore(path)
         return _decoded(path, rule, path.stat().st_mtime)
     except OSError:
         return load_image(path, rule)  # which says why it cannot be read

@@ -66,7 +66,10 @@ class HomeScreen(BaseScreen):
     def compose(self) -> ComposeResult:
         yield Static(Text.assemble(("ipo-tui", "bold"), "\n", (_WELCOME, look.DIM)), id="welcome")
         self.runs.add_class("pane")
-        self.runs.border_title, self.runs.border_subtitle = "Runs", "estimate (95% interval), train, steps"
+        self.runs.border_title, self.runs.border_subtitle = (
+            "Runs",
+            "estimate (95% interval), words alone, train, steps",
+        )
         yield self.runs
         yield KeyBar()
 
@@ -163,7 +166,8 @@ class HomeScreen(BaseScreen):
             return text + look.line(run.reason or "", look.DIM)
         when = time.strftime("%b %d %H:%M", time.localtime(overview.time))
         estimate = f"{estimate_text(overview.estimate):<15}"
-        figures = f"{percent(overview.score):>5} {overview.steps_done:>3}  "
+        words = percent(overview.estimate.words_alone if overview.estimate else None)
+        figures = f"{words:>5} {percent(overview.score):>5} {overview.steps_done:>3}  "
         return Text.assemble(
             text, (estimate, "bold"), figures, (f"{when}  ", look.DIM), look.prompt(overview.prompt)
         )

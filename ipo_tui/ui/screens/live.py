@@ -171,7 +171,7 @@ class LiveScreen(RunScreen):
             status = RunStatus.INTERRUPTED
         keys = defaultdict(lambda: "?", {each.action.id: each.key for each in bound_actions(self)})
         instead = "Refitting…" * self.session.refitting
-        if not (instead or self.state.estimated):
+        if not (instead or self.state.estimated or self.state.first_figure):
             instead = (
                 "Estimating…" if self.session.doing else f"No estimate yet: {keys['confusions']} makes one"
             )

@@ -1,9 +1,10 @@
-"""Image files to unit embeddings: from the cache, or decoded in parallel with the model."""
+"""Image files to features: from the cache, or decoded in parallel with the model."""
 
 import threading
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from ipo_tui.stored import identity
 from ipo_tui.vision.batches import Batches
 from ipo_tui.vision.caches.cache import DiskCache
 from ipo_tui.vision.encoders.encoder import Encoder
+from ipo_tui.vision.encoders.middle_layers import encode_features, middle_blocks
 from ipo_tui.vision.encoders.patch_tower import PatchTower
 from ipo_tui.vision.encoders.preprocessing import Preprocessing
 
@@ -31,26 +33,30 @@ _PATCH_PIXELS = 16 * 16
 
 
 class ImageEmbeddings:
-    """With a `tower`, an image's embedding is [rows, columns, dim], and cached at half the size."""
+    """An image's features are its unit embedding, then its pooled middle layers.
+
+    With a `tower` they are the embeddings of its patches, [rows, columns, dim], and cached at half the size.
+    """
 
     def __init__(
         self,
         encoder: Encoder,
         preprocessing: Preprocessing,
         facts: ModelFacts,
-        dim: int,
+        widths: Sequence[int],
         lock: threading.Lock,
         tower: PatchTower | None = None,
     ) -> None:
         self._preprocessing, self._lock = preprocessing, lock
-        self._forward = tower.encode if tower else encoder.encode_images
-        self._shape = (*tower.grid, dim) if tower else (dim,)
+        features = partial(encode_features, encoder.encode_images, middle_blocks(encoder.visual))
+        self._forward = tower.encode if tower else features
+        self._shape = (*tower.grid, widths[0]) if tower else (sum(widths),)
         self._stored = np.float16 if tower else np.float32
         self._weight = next(encoder.model.parameters())
         self._cache = (
             DiskCache("patches", *astuple(facts), identity(tower.recipe))
             if tower
-            else DiskCache("images", *astuple(facts))
+            else DiskCache("features", *astuple(facts))
         )
         parameters = sum(parameter.numel() for parameter in encoder.visual.parameters())
         patches = preprocessing.width * preprocessing.height / _PATCH_PIXELS
@@ -59,7 +65,10 @@ class ImageEmbeddings:
     def embed(
         self, root: Path, samples: Sequence[Sample], progress: Progress, errors: dict[str, str] | None = None
     ) -> Tensor:
-        """[samples, dim]. With `errors`, a bad file's digest goes there with the reason, and its row is 0."""
+        """A row for each sample, on the CPU.
+
+        With `errors`, a bad file's digest goes there with the reason, and its row is 0.
+        """
         result = np.zeros((len(samples), *self._shape), np.float32)
         rows: dict[str, list[int]] = {}
         for row, sample in enumerate(samples):
@@ -83,7 +92,7 @@ class ImageEmbeddings:
                 done += len(batch)
         if files:
             progress("Embedding images", done, done)
-        return torch.from_numpy(result).to(self._weight.device)
+        return torch.from_numpy(result)
 
     def _embed_batch(
         self, batch: dict[str, Frame | UserError], errors: dict[str, str] | None

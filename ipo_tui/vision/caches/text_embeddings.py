@@ -97,8 +97,12 @@ class TextEmbeddings:
 
     def _encode(self, texts: Sequence[tuple[Ids, str]]) -> Tensor:
         if self._tower:
-            return self._tower.encode([ids for ids, _ in texts], self._device)
-        return self._encoder.encode_texts([text.encode(errors="replace").decode() for _, text in texts])
+            vectors = self._tower.encode([ids for ids, _ in texts], self._device)
+        else:
+            vectors = self._encoder.encode_texts(
+                [text.encode(errors="replace").decode() for _, text in texts]
+            )
+        return nn.functional.normalize(vectors.float(), dim=-1)
 
     def _recall(self, texts: Sequence[Ids]) -> dict[Ids, Tensor]:
         with self._memory_lock:

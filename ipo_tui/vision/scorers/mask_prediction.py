@@ -1,22 +1,21 @@
-"""Segments images with a prompt set: for files of masks, and for the error view."""
+"""Segments images with a classifier: for files of masks, and for the error view."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+from ipo_tui.core.classifier import Linear
 from ipo_tui.datasets.images import file_digest, load_image, load_unchanged
 from ipo_tui.datasets.segmentation.masks import read_labels
 from ipo_tui.datasets.segmentation.painting import class_colours, painted
 from ipo_tui.datasets.selection import Sample, Selection
 from ipo_tui.errors import UserError
-from ipo_tui.prompts.classifier import Reference
-from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.vision.embedder import Embedder
-from ipo_tui.vision.scorers.classification import classifier_of
 from ipo_tui.vision.scorers.upsampling import segment
 
 _IMAGES_AT_ONCE = 32
@@ -41,14 +40,10 @@ class Segmented:
 
 
 def predict_masks(
-    embedder: Embedder,
-    classes: Sequence[ClassName],
-    prompt_set: PromptSet,
-    paths: Sequence[Path],
-    reference: Callable[[], Reference] | None = None,
+    embedder: Embedder, linear: Linear, paths: Sequence[Path]
 ) -> Iterator[Segmented | UserError]:
     """For each path in turn, its labels at the image's own size, or why it cannot be read."""
-    weights, offsets = classifier_of(embedder, classes, prompt_set, reference)
+    weights, offsets = (torch.from_numpy(each).to(embedder.device) for each in linear)
     for start in range(0, len(paths), _IMAGES_AT_ONCE):
         samples = [Sample(str(path), 0, _digest(path)) for path in paths[start : start + _IMAGES_AT_ONCE]]
         errors: dict[str, str] = {}
@@ -70,11 +65,10 @@ def side_by_side(
     embedder: Embedder,
     selection: Selection,
     sample: Sample,
-    prompt_sets: Sequence[PromptSet],
+    classifiers: Sequence[Linear],
     size: int,
-    reference: Callable[[], Reference] | None = None,
 ) -> list[Image.Image]:
-    """A shot, its truth and each set's prediction among the base classes, at size × size."""
+    """A shot, its truth and each classifier's prediction among the base classes, at size × size."""
     assert sample.mask
     root, colours, base = Path(selection.root), class_colours(selection), np.array(selection.base)
     pictures = [
@@ -84,10 +78,8 @@ def side_by_side(
         painted(read_labels(root, sample.mask), colours).resize((size, size), Image.Resampling.NEAREST),
     ]
     [patches] = embedder.patches(root, [sample])
-    for prompt_set in prompt_sets:
-        weights, offsets = classifier_of(
-            embedder, [selection.classes[label] for label in base], prompt_set, reference
-        )
+    for linear in classifiers:
+        weights, offsets = (torch.from_numpy(each).to(embedder.device) for each in linear)
         pictures.append(painted(base[segment(patches, weights, (size, size), offsets)[0].numpy()], colours))
     return pictures
 

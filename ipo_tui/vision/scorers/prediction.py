@@ -1,21 +1,20 @@
-"""Labels new images with a prompt set, a part at a time, so that their number costs no memory."""
+"""Labels new images with a classifier, a part at a time, so that their number costs no memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from torch import Tensor
+import numpy as np
+from scipy.special import softmax
 
+from ipo_tui.core.classifier import Classifier, Floats
 from ipo_tui.datasets.images import file_digest
 from ipo_tui.datasets.selection import Sample
 from ipo_tui.errors import UserError
-from ipo_tui.prompts.classifier import Classifier, Reference
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.explaining import Explainer
 from ipo_tui.prompts.scores import Explanation
-from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.vision.embedder import Embedder
-from ipo_tui.vision.scorers.classification import classifier_of, top_classes
 
 # Parts double in size: the first labels come soon, and later parts are worth starting readers for.
 _FIRST_PART, _LARGEST_PART = 32, 1024
@@ -33,22 +32,9 @@ class Prediction:
     explanation: Explanation | None = None
 
 
-def predict(
-    embedder: Embedder,
-    classes: Sequence[ClassName],
-    prompt_set: PromptSet,
-    paths: Sequence[Path],
-    top_k: int,
-    reference: Callable[[], Reference] | None = None,
-) -> list[Prediction]:
-    classifier = classifier_of(embedder, classes, prompt_set, reference)
-    return list(predictions(embedder, classes, classifier, paths, top_k))
-
-
 def predictions(
     embedder: Embedder,
-    classes: Sequence[ClassName],
-    classifier: Classifier[Tensor],
+    classifier: Classifier,
     paths: Sequence[Path],
     top_k: int,
     decision: Decision | None = None,
@@ -57,24 +43,26 @@ def predictions(
     """One for each path, in order."""
     if top_k < 1:
         raise UserError(f"--top-k is {top_k}; give 1 or more.")
-    weights, offsets = classifier
     start, size = 0, _FIRST_PART
     while part := paths[start : start + size]:
         images, errors = _embedded(embedder, part, start, len(paths))
-        tops, vectors = top_classes(images, weights, 1.0, top_k, offsets), images.cpu().numpy()
-        verdicts = decision and decision.decide(vectors, (images @ weights.T + offsets).cpu().numpy())
+        logits = classifier.linear.logits(images)
+        tops, shares = np.argsort(-logits, kind="stable")[:, :top_k], softmax(logits, axis=1)
+        verdicts = decision and decision.decide(images, logits)
         for row, (path, top, error) in enumerate(zip(part, tops, errors, strict=True)):
             if error:
                 yield Prediction(str(path), (), error)
                 continue
-            found = Prediction(str(path), tuple((classes[index].label, share) for index, share in top), None)
+            found = Prediction(
+                str(path), tuple((classifier.labels[index], float(shares[row, index])) for index in top), None
+            )
             if decision and verdicts:
                 found = replace(
                     found,
                     probability=float(verdicts.probability[row]),
                     known=bool(verdicts.known[row]),
                     accepted=bool(verdicts.accepted[row]),
-                    explanation=explainer.explain(vectors[row], decision.temperature) if explainer else None,
+                    explanation=explainer.explain(images[row], str(path.absolute())) if explainer else None,
                 )
             yield found
         start, size = start + size, min(2 * size, _LARGEST_PART)
@@ -82,8 +70,8 @@ def predictions(
 
 def _embedded(
     embedder: Embedder, paths: Sequence[Path], before: int, total: int
-) -> tuple[Tensor, list[str | None]]:
-    """[paths, dim], and for each path why it cannot be read. Progress counts on from `before`."""
+) -> tuple[Floats, list[str | None]]:
+    """[paths, features], and for each path why it cannot be read. Progress counts on from `before`."""
     samples, errors = [], list[str | None]()
     for path in paths:
         try:
@@ -91,15 +79,15 @@ def _embedded(
             errors.append(None)
         except UserError as error:
             errors.append(str(error))
-    progress = embedder.progress
+    progress, unreadable = embedder.progress, dict[str, str]()
     progress("Labelling images", before, total)
     embedder.progress = lambda _, done=0, __=0: progress("Labelling images", before + done, total)
     try:
-        found, unreadable = embedder.readable_images(Path(), samples)
+        found = embedder.features(Path(), samples, unreadable)
     finally:
         embedder.progress = progress
     rows = [row for row, error in enumerate(errors) if not error]
-    images = found.new_zeros(len(paths), found.shape[1])
+    images = np.zeros((len(paths), found.shape[1]), np.float32)
     images[rows] = found
     first = {sample.digest: sample.path for sample in reversed(samples)}  # of copies, only that one is read
     for row, sample in zip(rows, samples, strict=True):

@@ -13,11 +13,10 @@ from torch.nn.functional import adaptive_avg_pool2d, cross_entropy
 
 from ipo_tui.datasets.segmentation.masks import IGNORED, read_labels
 from ipo_tui.datasets.selection import Sample
-from ipo_tui.prompts.classifier import Classifier, Reference
+from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.scores import Outcome, Overlap, Score
 from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.vision.embedder import Embedder
-from ipo_tui.vision.scorers.classification import classifier_of
 from ipo_tui.vision.scorers.scorer import ModelScorer
 from ipo_tui.vision.scorers.upsampling import pixel_logits
 
@@ -104,6 +103,12 @@ class SegmentationScorer(ModelScorer):
         vectors, labels, _ = zip(*self._drawn_patches(), strict=True)
         return np.stack(vectors), np.array(labels, np.int64)
 
+    def layers(self) -> list[NDArray[np.float32]]:
+        return [self.examples()[0]]
+
+    def groups(self) -> NDArray[np.int64]:
+        return super().groups()[self.sources()]
+
     def sources(self) -> NDArray[np.int64]:
         return np.array([image for _, _, image in self._drawn_patches()], np.int64)
 
@@ -123,8 +128,9 @@ class SegmentationScorer(ModelScorer):
                 for place in random.permutation(pure)[: max(_LEAST_DRAWN, len(pure) // _PATCHES_A_DRAW)]:
                     yield patches.flatten(0, 1)[place].numpy().copy(), label, image
 
-    def _classifier(self, prompt_set: PromptSet) -> Classifier[Tensor]:
-        return classifier_of(self._embedder, self.classes, prompt_set, self._reference)
+    def _classifier(self, prompt_set: PromptSet) -> list[Tensor]:
+        """Its weights and offsets, on the device."""
+        return [torch.from_numpy(each).to(self._embedder.device) for each in self._linear(prompt_set)]
 
     def _batches(self) -> Iterable[_Batch]:
         if self._points is None:
@@ -152,10 +158,10 @@ class SegmentationScorer(ModelScorer):
         return torch.from_numpy(labels).to(patches.device)
 
 
-def _pixels(batch: _Batch, classifier: Classifier[Tensor]) -> Iterator[tuple[Tensor, Tensor, Tensor, float]]:
+def _pixels(batch: _Batch, classifier: list[Tensor]) -> Iterator[tuple[Tensor, Tensor, Tensor, float]]:
     """For each band: which pixels count [images, rows, width], their truth, prediction and summed loss."""
-    _, height, width = batch.labels.shape
-    for rows, logits in pixel_logits(batch.patches, classifier.weights, (height, width), classifier.offsets):
+    (_, height, width), (weights, offsets) = batch.labels.shape, classifier
+    for rows, logits in pixel_logits(batch.patches, weights, (height, width), offsets):
         labels = batch.labels[:, rows].long()
         known = labels != IGNORED
         loss = cross_entropy(logits, labels, ignore_index=IGNORED, reduction="sum")

@@ -4,14 +4,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from ipo_tui.prompts.sets import SEED, ClassName, Recipe, Sentence
+from ipo_tui.prompts.sets import SEED, ClassName, Sentence
 from ipo_tui.search.stages.evidence import evidence
-from ipo_tui.search.stages.fitting import fit
 from ipo_tui.search.stages.names import describe_novel
-from ipo_tui.search.stages.proposers import Table, said
 from ipo_tui.search.stages.sentences import refit, sentences
-from ipo_tui.search.stages.shots import Shots
-from ipo_tui.search.stages.vocabulary import PHRASES
+from ipo_tui.search.stages.shots import shots_of, shown
 from tests.search.stages.world import Describer, World, vector, workspace
 
 # The names say nothing of the images, so only sentences can tell the classes apart.
@@ -45,18 +42,6 @@ def test_a_class_never_takes_what_was_said_of_another():
     assert [(each.label, each.text) for each in choice.sentences if each.weight > 0] == [("ana", "red fur")]
 
 
-def test_unlike_takes_at_most_two_of_a_rivals_own_sentences():
-    looks = {"ana": "one two three four", "bo": "plain", "cy": "five"}
-    world = World(looks, 16, noise=3, described={"ana": ("one", "two", "three", "four"), "cy": ("five",)})
-    space = workspace(world)
-    table = Table(space, said(space))
-    chosen = fit(Shots.of(world), table.pool, Recipe(unlike=True)).chosen
-    unlike = [table.sentence(*pair, -1) for pair in zip(chosen.texts, chosen.owners, strict=True)]
-    unlike = [each for each, sign in zip(unlike, chosen.signs, strict=True) if sign < 0]
-    assert [each.source for each in unlike if each.label == "bo"] == ["rival", "rival"]
-    assert not [each for each in unlike if each.text in looks[each.label].split()]
-
-
 @pytest.mark.parametrize("most", [2, 5])
 def test_a_class_gets_no_more_sentences_than_asked(most):
     words = tuple(f"word{index}" for index in range(9))
@@ -64,24 +49,8 @@ def test_a_class_gets_no_more_sentences_than_asked(most):
     assert len(result(world, sentences=most).sentences_of("ana")) == most
 
 
-def test_the_vocabulary_serves_only_a_class_that_nobody_described():
-    looks = {"ana": "dark streaks", "bo": "a ridged texture", "cy": "jagged edges"}
-    choice = result(World(looks, 8))
-    assert all(look in texts(choice, name) for name, look in looks.items())
-    assert {each.source for each in choice.sentences} == {"vocabulary"}
-    assert not result(World(looks, 8), sources="classes,llm").sentences
-    assert texts(result(World(looks, 8, described={"ana": ("streaks",)})), "ana") == ["streaks"]
-    assert not set(texts(result(World(looks, 1)), "ana")) & set(PHRASES)  # nothing is held out
-
-
-def test_among_many_classes_a_vocabulary_phrase_goes_to_one_at_most():
-    looks = {f"kind{index}": f"thing{index}" for index in range(30)} | {"ana": "dark streaks"}
-    space = workspace(World(looks, 4))
-    table = Table(space, said(space))
-    chosen = fit(Shots.of(space.scorer), table.pool, Recipe(vocabulary=True)).chosen
-    found = [table.sentence(text, owner, 1) for text, owner in zip(chosen.texts, chosen.owners, strict=True)]
-    assert [each.label for each in found if each.text == "dark streaks"] == ["ana"]
-    assert len(found) == len({each.text for each in found})
+def test_a_class_that_nobody_described_gets_no_sentence():
+    assert not result(World({"ana": "dark streaks", "bo": "a ridged texture"}, 8)).sentences
 
 
 def test_a_persons_sentences_stay_and_a_pinned_weight_is_not_fitted():
@@ -120,15 +89,6 @@ def test_one_shot_is_enough_for_true_descriptions():
     assert world.accuracy_on(World(LOOKS, 50, seed=1), result(world)) > 90
 
 
-def test_the_residual_takes_what_no_word_says_and_leaves_the_weights_alone():
-    world = World(LOOKS | {"di": "red fur unspoken"}, 12, described=TRUE | {"di": ("red fur",)}, noise=1.5)
-    world.meanings = {"a photo of di": "a photo of ana"}
-    found = sentences(workspace(world, residual=True))
-    assert found.choice.residual > 0
-    assert found.choice.words_only == result(world)
-    assert found.held_out.with_residual >= found.held_out.words
-
-
 def test_a_telling_phrase_about_the_background_is_a_shortcut_even_if_it_is_left_out():
     described = {"ana": ("red fur", "a teal background"), "bo": ("green scales", "a grey background")}
     world = World(LOOKS | {"ana": "red fur red fur teal"}, 16, described=described)
@@ -152,9 +112,9 @@ def test_the_llm_sees_a_class_beside_its_rival_and_never_the_images_that_judge_i
     )
     assert [(x.text, x.source) for x in choice.sentences_of("bo") if x.weight > 0] == [("long", "llm")]
 
-    shown = {path for _, [panels], _ in llm.asked for panel in panels for path in panel.paths}
-    shown |= {space.paths[row] for row in np.flatnonzero(Shots.of(world).shown() & (world.labels == 2))}
-    held = [row for row, path in enumerate(space.paths) if path not in shown]
+    seen = {path for _, [panels], _ in llm.asked for panel in panels for path in panel.paths}
+    seen |= {space.paths[row] for row in np.flatnonzero(shown(shots_of(world)) & (world.labels == 2))}
+    held = [row for row, path in enumerate(space.paths) if path not in seen]
     [found] = evidence(world, None, space.paths, [Sentence("bo", "long", 1)])
     scores = world.images @ vector("long")
     assert len(held) == 12
@@ -215,10 +175,3 @@ def test_the_llm_is_asked_about_at_most_32_novel_classes():
     llm = Describer({})
     describe_novel(workspace(World(LOOKS, 1), llm=llm), [ClassName(f"n{i}", f"n{i}") for i in range(100)])
     assert len(llm.asked) == 32
-
-
-def test_the_rows_of_one_image_share_a_fold_and_a_classs_only_image_is_never_held_out():
-    labels, sources = np.array([0, 0, 1, 0, 1, 1, 0, 2, 2]), np.array([0, 0, 0, 1, 1, 1, 2, 2, 2])
-    shots = Shots(np.zeros((9, 2), np.float32), labels, 3, 1.0, True, sources)
-    assert shots.observed.tolist() == [3, 2, 1]
-    assert shots.folds(4, seed=1).tolist() == [0, 0, 0, 1, 1, 1, -1, -1, -1]

@@ -54,6 +54,9 @@ class World:
     def examples(self):
         return self.images, self.labels
 
+    def groups(self):
+        return np.arange(len(self.labels))
+
     def _log_chances(self, prompt_set, images=None):
         """By the manual's formula, one class and one text at a time."""
         images, columns = self.images if images is None else images, []

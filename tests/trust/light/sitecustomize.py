@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from ipo_tui.llm.services import service
-from ipo_tui.prompts.classifier import compile_set, logits
+from ipo_tui.prompts.classifier import classifier_of
 from ipo_tui.prompts.scores import ModelFacts, Outcome, Score, Tokens
 from ipo_tui.store.database import RunDatabase
 from ipo_tui.worker import models, scoring
@@ -58,15 +58,15 @@ class LightScorer:
     def examples(self):
         return self._images, self._labels
 
+    def layers(self):
+        return [self._images]
+
+    def groups(self):
+        return np.arange(len(self._images))
+
     def _chances(self, prompt_set):
-        if prompt_set.centring:
-            classifier = compile_set(
-                prompt_set, self.classes, self.embed, self.logit_scale, self._reference()
-            )
-            odds = np.exp(logits(classifier, self._images).astype(float))
-        else:
-            sums = np.stack([sum(w * vector(text) for text, w in prompt_set.terms(c)) for c in self.classes])
-            odds = np.exp(self.logit_scale * self._images @ (sums.T / np.linalg.norm(sums, axis=1)))
+        classifier = classifier_of(prompt_set, self.classes, self.embed, self.logit_scale, self._reference)
+        odds = np.exp(classifier.logits(self._images).astype(float))
         return odds / odds.sum(1, keepdims=True)
 
     def score(self, prompt_sets):

@@ -1,0 +1,201 @@
+"""Words plus examples: a ridge regression on what the words leave unexplained, and the held-out pass.
+
+    logits = trust × words + GAIN × (share × scaled words + ridge(labels − share × scaled words))
+
+The ridge regression reads the embedding and the pooled middle layers, and `depth` is the weight of the
+middle ones. `depth` and `share` are those with the least squared error on held-out images. `trust` calibrates
+the words alone, so words that already work still decide, however few the examples are.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from ipo_tui.core.classifier import Classifier, Floats, Indices, Linear, Rows
+from ipo_tui.core.held_out import ENOUGH_HELD_OUT, HeldOutLogits, Progress, accuracy, silent
+from ipo_tui.core.shots import Shots
+
+FOLDS = 8  # each fit then has most of the images, as the result does
+PENALTY = 0.15  # beside features whose mean squared length is 1
+GAIN = 15.0  # logits for a regression's 1; fitted on held-out images of six domains, it is 9 to 28
+DEPTHS, SHARES = (0.0, 0.25, 0.5, 0.75, 1.0), (0.0, 0.5, 1.0)
+_CONSTANT = 10.0  # a feature so large that the penalty leaves its weight, the intercept, free
+_LEAST_SPREAD = 1e-4  # copies of one image have none
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    labels: tuple[Any, ...]  # of the classes that have images
+    linear: Linear  # a row for each of them
+    share: float  # of the words' logits, beside it
+    lead: float  # what it adds to the best class's logit, on average
+    depth: float
+
+    def beside(self, labels: Sequence[Hashable], words: Linear) -> Classifier:
+        """A class without images gets the usual lead, so it trails the others as far as under the words."""
+        places = {label: place for place, label in enumerate(self.labels)}
+        rows = np.array([places.get(label, -1) for label in labels])
+        weights = np.where(rows[:, None] < 0, np.float32(0), self.linear.weights[rows])
+        offsets = np.where(rows < 0, np.float32(self.lead), self.linear.offsets[rows])
+        return Classifier(tuple(labels), words, Linear(weights, offsets), self.share)
+
+
+def standardizing(layers: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """Each feature's mean and factor. They give the embedding, and the middle layers together, a mean
+    squared length of 1. A middle layer's features are first divided by their spread plus its mean spread.
+    """
+    factors = []
+    for place, layer in enumerate(layers):
+        spread = layer.std(0)
+        factor = 1 / np.maximum(spread + spread.mean(), _LEAST_SPREAD) if place else np.ones_like(spread)
+        length = max(np.linalg.norm(spread * factor), _LEAST_SPREAD)
+        factors.append(factor / length / (np.sqrt(len(layers) - 1) if place else 1))
+    return np.hstack([layer.mean(0) for layer in layers]), np.hstack(factors, dtype=np.float32)
+
+
+def layer_weights(layers: Sequence[Floats], depth: float) -> Floats:
+    """[features]: how much each counts in the similarity of two images."""
+    widths = [layer.shape[1] for layer in layers]
+    return np.repeat(np.array([1 - depth, *[depth] * (len(layers) - 1)], np.float32), widths)
+
+
+class Ridge:
+    """A ridge regression in closed form. The products of the features are computed once, for every fold.
+
+    They are those between images, or between features where those are fewer, so the cost is linear in many.
+    """
+
+    def __init__(self, layers: Sequence[Floats], shots: Shots) -> None:
+        self._layers, (self._means, self._factors) = layers, standardizing(layers)
+        self._roots = np.sqrt(shots.shares * len(shots.labels))[:, None]
+        inputs = np.hstack([*layers, np.full_like(self._roots, _CONSTANT)])
+        inputs[:, :-1] -= self._means
+        inputs[:, :-1] *= self._factors
+        inputs *= self._roots
+        self._inputs, self._dual, dim = inputs, len(inputs) <= inputs.shape[1], layers[0].shape[1]
+        parts = (
+            (inputs[:, :dim], inputs[:, dim:-1], inputs[:, -1:].astype(float)) if self._dual else [inputs.T]
+        )
+        self._products = [(part @ part.T).astype(float) for part in parts]
+
+    def fits(self, targets: Floats, held: Rows, depths: Sequence[float]) -> list[Linear]:
+        """For each depth, the regression on targets [images, outputs] without the held rows."""
+        targets = np.where(held[:, None], np.float32(0), targets * self._roots)
+        if self._dual:
+            last, middle, constant = (each[np.ix_(~held, ~held)] for each in self._products)
+        else:
+            products = self._products[0] - (left_out := self._inputs[held]).T @ left_out
+            projected = self._inputs.T @ targets
+        found = []
+        for depth in depths:
+            gains = np.append(layer_weights(self._layers, depth), np.float32(1))
+            if self._dual:
+                duals = np.zeros_like(targets)
+                duals[~held] = _solved((1 - depth) * last + depth * middle + constant, targets[~held])
+                weights = duals.T @ self._inputs * gains
+            else:
+                roots = np.sqrt(gains)[:, None]
+                weights = (roots * _solved(roots * products * roots.T, roots * projected)).T
+            plain = weights[:, :-1] * self._factors
+            found.append(Linear(plain, _CONSTANT * weights[:, -1] - plain @ self._means))
+        return found
+
+
+def fit_examples(
+    shots: Shots,
+    layers: Sequence[Floats] | None,
+    words: Linear,
+    words_without: Callable[[Rows], Linear],
+    seed: int,
+    progress: Progress = silent,
+    enough: int = ENOUGH_HELD_OUT,
+) -> tuple[Examples | None, HeldOutLogits | None]:
+    """The examples beside these words, and the held-out pass, whose folds stop after `enough` images.
+
+    `layers` are the embeddings [images, dim] and the middle layers; without them the words stand alone.
+    `words_without` fits the words again without some rows. Each fold gets the depth and share that the
+    others choose. The examples' labels are the classes' indices.
+    """
+    folds = list(shots.folds(FOLDS, seed))
+    folds = folds[: np.searchsorted(np.cumsum([each.sum() for each in folds]), enough) + 1]
+    seen, depths = np.flatnonzero(shots.counts), DEPTHS if layers and len(layers) > 1 else DEPTHS[:1]
+    usable = layers and len(seen) > 1 and (folds or len(seen) == shots.classes)
+    ridge = Ridge(layers, shots) if layers and usable else None
+    truth = np.eye(shots.classes, dtype=np.float32)[shots.labels]
+    by_words, outputs, errors = [], [], []
+    for held in folds:
+        progress("Estimating")
+        own = words_without(held).logits(shots.images)
+        by_words.append(own[held])
+        if ridge and layers:
+            scaled, features = _scaled(own, truth, shots, ~held)[1], np.hstack([x[held] for x in layers])
+            both = (x.logits(features) for x in ridge.fits(np.hstack([truth, scaled]), held, depths))
+            parts = [np.split(each, 2, axis=1) for each in both]
+            outputs.append(np.array([[a + share * (scaled[held] - b) for share in SHARES] for a, b in parts]))
+            errors.append(np.square(outputs[-1] - truth[held]).sum(-1) @ shots.shares[held])
+    rows = np.concatenate([np.flatnonzero(each) for each in folds]) if folds else np.arange(len(truth))
+    own = words.logits(shots.images)
+    alone = np.vstack(by_words) if folds else own
+    if not (ridge and layers):
+        return None, _sorted(rows, shots, alone, alone) if folds else None
+
+    progress("Fitting the examples")
+    trust, total = _trust(alone, shots.take(rows)), np.sum(errors, axis=0)
+    if folds:
+        depth, share = (grid[place] for grid, place in zip((depths, SHARES), _least(total), strict=True))
+    else:  # where the words fail, the embedding, which is trained on words, is likely to know less too
+        depth, share = depths[-1] * (1 - accuracy(own, shots) / 200), 0.5
+    scale, scaled = _scaled(own, truth, shots, np.ones(len(truth), bool))
+    [(weights, offsets)] = ridge.fits(truth - share * scaled, np.zeros(len(truth), bool), [depth])
+    linear, share = Linear(GAIN * weights[seen], GAIN * offsets[seen]), trust + GAIN * share * scale
+    if folds:
+        others = (total - error if len(folds) > 1 else total for error in errors)
+        chosen = np.vstack([output[_least(error)] for output, error in zip(outputs, others, strict=True)])
+        whole = trust * alone + GAIN * chosen
+        # Centred words hold their mean over the classes, which the regression's outputs lack.
+        best = (whole + (share - trust) * alone.mean(1, keepdims=True))[:, seen].max(1)
+    else:
+        best = (share * own[:, seen] + linear.logits(np.hstack(layers))).max(1)
+    lead = float((best - share * alone[:, seen].max(1)).mean())
+    examples = Examples(tuple(seen.tolist()), linear, share, lead, depth)
+    return examples, _sorted(rows, shots, alone, whole) if folds else None
+
+
+def _scaled(words: Floats, truth: Floats, shots: Shots, rows: Rows) -> tuple[float, Floats]:
+    """The least-squares factor from the words' logits to these rows' labels, and the scaled logits."""
+    words = words - words.mean(1, keepdims=True)
+    shares = shots.shares[rows]
+    centred = words[rows] - np.average(words[rows], axis=0, weights=shares)
+    scale = shares @ (centred * truth[rows]).sum(1) / max(shares @ np.square(centred).sum(1), 1e-12)
+    return max(float(scale), 0.0), max(float(scale), 0.0) * words
+
+
+def _trust(words: Floats, shots: Shots) -> float:
+    """The factor that calibrates the words' logits. A few images move it little from the model's own, 1."""
+    rows, weights = np.arange(len(words)), shots.shares * shots.observed.sum()
+
+    def loss(log_factor: float) -> float:
+        scores = log_softmax(words * np.float32(np.exp(log_factor)), axis=1)[rows, shots.labels]
+        return float(log_factor**2 / 2 - weights @ scores)
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-6, 2), method="bounded", options={"xatol": 0.01}).x))
+
+
+def _solved(products: Floats, targets: Floats) -> Floats:
+    products[np.diag_indices_from(products)] += PENALTY
+    factor = cho_factor(products, overwrite_a=True, check_finite=False)
+    return np.asarray(cho_solve(factor, targets, check_finite=False), np.float32)
+
+
+def _least(errors: Floats) -> tuple[np.intp, ...]:
+    return np.unravel_index(errors.argmin(), errors.shape)
+
+
+def _sorted(rows: Indices, shots: Shots, words: Floats, logits: Floats) -> HeldOutLogits:
+    order = np.argsort(rows)
+    return HeldOutLogits(rows[order], shots.take(rows[order]), words[order], logits[order])

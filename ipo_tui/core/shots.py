@@ -1,0 +1,93 @@
+"""The labelled images as arrays, and the one way in which they are dealt into folds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ipo_tui.core.classifier import Floats, Indices, Rows
+
+MOST_IMAGES, FEWEST_SHOTS = 4096, 16  # for the words; past these, more images cost time and change little
+
+
+@dataclass(frozen=True, eq=False)
+class Shots:
+    images: Floats  # unit embeddings [images, dim]
+    labels: Indices  # [images]
+    classes: int
+    groups: Indices  # [images]. Rows of one object share a number, and are one observation
+    balanced: bool = False  # whether each class counts the same, or each image
+    unlabelled: Floats | None = None  # further images, which only the centring of the words uses
+
+    @property
+    def population(self) -> Floats:
+        """The images that the words' scores are centred on."""
+        return self.images if self.unlabelled is None else np.vstack([self.images, self.unlabelled])
+
+    @cached_property
+    def counts(self) -> Indices:
+        return np.bincount(self.labels, minlength=self.classes)
+
+    @cached_property
+    def observed(self) -> Indices:
+        """In how many groups each class is seen [classes]."""
+        pairs = np.unique(self.groups * self.classes + self.labels)
+        return np.bincount(pairs % self.classes, minlength=self.classes)
+
+    @property
+    def shares(self) -> Floats:
+        """Each image's share of a mean [images]."""
+        shares = 1 / self.counts[self.labels] if self.balanced else np.ones(len(self.labels))
+        return np.asarray(shares / (shares.sum() or 1), np.float32)
+
+    def take(self, rows: Rows | Indices) -> "Shots":
+        return replace(self, images=self.images[rows], labels=self.labels[rows], groups=self.groups[rows])
+
+    def joined(self, other: "Shots") -> "Shots":
+        return replace(
+            self,
+            images=np.vstack([self.images, other.images]),
+            labels=np.hstack([self.labels, other.labels]),
+            groups=np.hstack([self.groups, other.groups + self.groups.max(initial=0) + 1]),
+        )
+
+    def class_means(self, values: Floats) -> Floats:
+        """From [images, n] to [classes, n]; zeros for a class without images."""
+        sums = np.zeros((self.classes, values.shape[1]), np.float32)
+        np.add.at(sums, self.labels, values)
+        return np.asarray(sums / np.maximum(self.counts, 1)[:, None], np.float32)
+
+    def places(self, seed: int) -> Indices:
+        """[images]: the place of each one's group in a shuffle of its class's groups.
+
+        A group with several labels, such as the patches of one image, goes with the rarest of them.
+        """
+        by_rarity = np.argsort(self.observed[self.labels], kind="stable")
+        numbers, firsts = np.unique(self.groups[by_rarity], return_index=True)
+        return _places(self.labels[by_rarity[firsts]], seed)[np.searchsorted(numbers, self.groups)]
+
+    def capped(self) -> Rows:
+        """The rows that the words are centred and fitted on."""
+        return _places(self.labels, 0) < max(MOST_IMAGES // self.classes, FEWEST_SHOTS)
+
+    def folds(self, count: int, seed: int) -> Iterator[Rows]:
+        """The rows to hold out in turn: whole groups, and alike of every class.
+
+        A class's only group is never held out. Where most classes have only one, there are no folds.
+        """
+        if not len(self.labels) or np.median(self.observed[self.observed > 0]) < 2:
+            return
+        alone = np.isin(self.groups, self.groups[self.observed[self.labels] == 1])
+        folds = np.where(alone, -1, self.places(seed) % count)
+        for fold in np.unique(folds[~alone]):
+            yield folds == fold
+
+
+def _places(labels: Indices, seed: int) -> Indices:
+    """Each item's place in a shuffle of the items with its label."""
+    shuffled, counts = np.random.default_rng(seed).permutation(len(labels)), np.bincount(labels)
+    order = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    places = np.empty(len(order), np.int64)
+    places[order] = np.arange(len(order)) - (counts.cumsum() - counts)[labels[order]]
+    return places
