@@ -1,4 +1,4 @@
-"""Test accuracy of `ipo-tui run SAMPLE --llm none --shots N`, beside the plain prompt and a linear head.
+"""Test accuracy of `ipo-tui run SAMPLE --llm none --shots N`, beside the plain prompt and two linear heads.
 
 Its runs are ordinary ones under IPO_TUI_HOME, so the same command resumes. With `--llm manual` it stops at
 each run's request. With `--descriptions`, a sample's NAME-descriptions.csv is its `--classes`.
@@ -14,6 +14,7 @@ from statistics import fmean
 
 from PIL import Image
 from samples import LOADED, finished, sample_folder
+from sklearn.linear_model import LogisticRegression
 
 from ipo_tui.datasets.images import file_digest
 from ipo_tui.paths import cache_folder
@@ -75,7 +76,9 @@ def figures(options, state):
     plain, whole = evaluated.rows
     found = {"plain": plain.base, "words": (whole.words_only or whole).base, "with examples": whole.base}
     if evaluated.linear_head is not None:
+        probe = LogisticRegression(C=100, max_iter=1000).fit(*scoring.scorers.train.examples())
         found["linear head"] = evaluated.linear_head
+        found["plain probe"] = 100 * probe.score(*scoring.all_on_test().examples())
     if (estimate := state.estimate).accuracy is not None and not options.degraded:
         found |= {"estimate": estimate.accuracy, "its error": abs(estimate.accuracy - whole.base)}
     return found

@@ -34,9 +34,7 @@ def kept_by_nearest(train, images):
 
 
 def kept(decision, images, label):
-    return 100 * np.mean(
-        decision.novelty.distances(images[:, : decision.novelty.anchors.shape[1]]) <= decision.limits[label]
-    )
+    return 100 * np.mean(decision.novelty.distances(images) <= decision.limits[label])
 
 
 def calibration_error(probabilities, right):

@@ -1,5 +1,6 @@
 """The calls that look at a run's images and mend its data. Each gives what its command prints as JSON."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -9,7 +10,7 @@ from ipo_tui import api_arguments as given
 from ipo_tui.analysis.audit import Audit, Audited
 from ipo_tui.analysis.confusion import ConfusionMatrix, CountConfusions, Images
 from ipo_tui.analysis.registry import Analysis
-from ipo_tui.datasets.edits import Excluded, Relabelled, find_image
+from ipo_tui.datasets.edits import Excluded, find_image
 from ipo_tui.datasets.files import existing
 from ipo_tui.datasets.names import LabelIndex
 from ipo_tui.datasets.spelling import some
@@ -18,10 +19,10 @@ from ipo_tui.exports.findings import audit_document, confusion_document, explana
 from ipo_tui.exports.summary import Json, estimate_row, image_counts
 from ipo_tui.history import commands as c
 from ipo_tui.history.state import RunState
-from ipo_tui.history.steering import Renamed, WordsBanned
+from ipo_tui.history.steering import SEARCH, Drawn, Renamed, WordsBanned
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.growing import addition, commands_for
+from ipo_tui.runs.growing import addition, commands_for, relabelling
 from ipo_tui.worker.foreground import Driven, drive
 from ipo_tui.worker.models import Loaded
 
@@ -67,12 +68,15 @@ class RunData:
     def queue(
         self, count: int = 1, at_random: bool = False, under: given.PathLike | None = None
     ) -> list[Json]:
-        """The next images to label. Pass each one's `at_random` on to `label`."""
+        """The next images to label. The run remembers which of them it drew at random."""
         if (count := given.whole(count, "count")) < 1:
             raise UserError(f"count is {count}; give 1 or more.")
         folder = None if under is None else str(existing(given.path(under, "under"), "a folder"))
         offers = self._answer(c.Offer(bool(at_random), (), folder, count)).offers
-        root = self._folder.state().selection.root
+        state = self._folder.state()
+        if drawn := tuple(x.path for x in offers if x.at_random and x.path not in state.steering.drawn):
+            self._send(Drawn(drawn, follows=SEARCH))
+        root = state.selection.root
         return [
             {
                 "path": str(Path(root, each.path)),
@@ -83,9 +87,11 @@ class RunData:
         ]
 
     def label(self, images: Paths, label: str, at_random: bool = False) -> Json:
-        """Gives images a label, or another one. The files stay as they are."""
+        """Gives images a label, or another one. Where images came without labels, it may be a new class."""
         state = self._folder.state()
-        return self._changed(Relabelled(_images(state, images), _label(state, label), bool(at_random)))
+        open_ended = state.created.selection.unlabelled or state.selection.to_review
+        label = given.text(label, "label") if open_ended else _label(state, label)
+        return self._changed(relabelling(state.classes, _images(state, images), label, bool(at_random)))
 
     def exclude(self, images: Paths, restore: bool = False) -> Json:
         return self._changed(Excluded(_images(self._folder.state(), images), not restore))
@@ -144,15 +150,14 @@ class RunData:
         return self._changed(c.Redo())
 
     def _changed(self, *commands: c.Command) -> Json:
-        first, *following = *commands, c.Update()
+        """The first command is the change, which is recorded with its refit. Any other is a search."""
+        first, *following = commands or [c.Update()]
         [ack] = self._send(first).acks
         try:
             for command in following:
                 self._send(command)
         except UserError as error:
-            raise UserError(
-                f"The change is recorded ({ack.message}), but the refit waits: {error}"
-            ) from error
+            logging.getLogger("ipo_tui").warning("The search for new sentences waits: %s", error)
         state = self._folder.state()
         return {
             "done": ack.message,
@@ -193,5 +198,7 @@ def _label(state: RunState, label: object) -> str:
     text = given.text(label, "label")
     if len(found := LabelIndex(state.classes).find(text)) != 1:
         labels = some([each.label for each in state.classes], 12)
-        raise UserError(f"{text!r} names no one class; the labels are {labels}. `add` makes a new one.")
+        raise UserError(
+            f"{text!r} names no one class; the labels are {labels}. `add --label` makes a new one."
+        )
     return state.classes[found[0]].label

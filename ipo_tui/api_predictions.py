@@ -10,6 +10,7 @@ import numpy as np
 from ipo_tui.datasets.checking import pixel_warnings
 from ipo_tui.datasets.segmentation.painting import indexed
 from ipo_tui.errors import UserError
+from ipo_tui.exports.scripts.labels import verdict
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.scores import Reason
 from ipo_tui.worker.result import Result
@@ -31,6 +32,7 @@ class Prediction(tuple[str, float]):
     probability: float | None = None
     known: bool | None = None
     accepted: bool | None = None
+    verdict: str | None = None  # "accepted", "unsure" or "none of these"
     reasons: tuple[Reason, ...] = ()
     # In a segmentation run:
     mask: "NDArray[Any] | None" = None  # [height, width], with the indices of the data's own masks
@@ -68,7 +70,7 @@ def predicted(embedder: "Embedder", state: RunState, paths: Sequence[Path], expl
 def _label(
     embedder: "Embedder", state: RunState, paths: Sequence[Path], explain: bool, found: Predictions
 ) -> None:
-    result = Result(embedder, state)
+    result = Result.to_ship(embedder, state)
     for note in result.decision.notes:
         _log.warning(note)
     for path, each in zip(paths, result.label(paths, 1, explain), strict=True):
@@ -80,12 +82,13 @@ def _label(
             probability=each.probability,
             known=each.known,
             accepted=each.accepted,
+            verdict=verdict(bool(each.known), bool(each.accepted)),
             reasons=each.explanation.reasons if each.explanation else (),
         )
 
 
 def _segment(embedder: "Embedder", state: RunState, paths: Sequence[Path], found: Predictions) -> None:
-    for path, each in zip(paths, Result(embedder, state).segment(paths), strict=True):
+    for path, each in zip(paths, Result.to_ship(embedder, state).segment(paths), strict=True):
         if isinstance(each, UserError):
             found.skipped[path] = str(each)
             continue

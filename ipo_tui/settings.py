@@ -244,6 +244,10 @@ class Settings:
         return self.pictures == "on" or not is_service(self.llm)
 
     @property
+    def scores_descriptions(self) -> bool:
+        return self.strategy == "full" and "classes" in self.sources.split(",")
+
+    @property
     def llm_describes(self) -> bool:
         """Whether the LLM is asked for class sentences. Too many of the small one's are false."""
         return self.llm not in ("none", DEFAULT_LLM) and "llm" in self.sources.split(",")

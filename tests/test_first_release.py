@@ -52,8 +52,8 @@ def test_the_old_script_gives_the_same_labels_with_a_new_export(
     assert main(["export", "first", str(new), "--format", "classifier"]) == 0
     capsys.readouterr()
     shutil.copy(old / "classify.py", new)
-    shutil.copytree(tiny_clip.removeprefix("hf:"), tmp_path / "tiny-clip")
-    monkeypatch.chdir(tmp_path)  # the old export names its model by a relative path
+    shutil.copytree(tiny_clip.removeprefix("hf:"), new / "tiny-clip")
+    monkeypatch.chdir(new)  # the old script takes a model's path from the working folder
     for folder in (old, new):
         lines = run_script(monkeypatch, capsys, folder / "classify.py", *(colours / "red").iterdir())
         rows = map(rounded, lines.splitlines())

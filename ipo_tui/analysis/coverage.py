@@ -1,14 +1,18 @@
 """How many held-out images a least probability accepts, and how many of those are right."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, islice, takewhile
 
 from ipo_tui.analysis.intervals import wilson
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.scores import Outcome
 
 _STEPS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99)
+_RISK = 0.1  # that a promised precision does not hold
+_MOST_ERRORS = 50  # past this, a precision is too near the measured one to be shown
 
 
 @dataclass(frozen=True)
@@ -56,19 +60,60 @@ def curve(outcomes: Sequence[Outcome], present: float) -> list[Coverage]:
     return [overall(outcomes, each) for each in sorted({*_STEPS, present})]
 
 
+def among_known(outcomes: Sequence[Outcome], keep: float) -> tuple[Outcome, ...]:
+    """Those that "none of these" turns away get a confidence that no threshold accepts."""
+    return tuple(replace(each, confidence=-1) if each.remoteness >= keep else each for each in outcomes)
+
+
 def probability_for(outcomes: Sequence[Outcome], precision: float) -> float:
-    """The lowest at which this share of the accepted images is right."""
-    images = Counter(each.confidence for each in outcomes)
-    hits = Counter(each.confidence for each in outcomes if each.correct)
-    accepted, right, best = len(outcomes), hits.total(), 0.0
-    for confidence in sorted(images):
-        if right / accepted >= precision:
-            return confidence if accepted < len(outcomes) else 0.0
-        best = max(best, right / accepted)
-        accepted, right = accepted - images[confidence], right - hits[confidence]
-    raise UserError(
-        f"No threshold gives a precision of {precision:.1%}; the best on held-out images is {best:.1%}."
-    )
+    """A least probability that gives this precision on new images, nine times in ten.
+
+    Thresholds are tested from the top, in an order that the labels do not choose, until one fails an exact
+    binomial test. So the choice itself costs no confidence (Learn then Test; Angelopoulos et al., 2021).
+    Each threshold accepts the fewest images with which one more error can pass. `outcomes` are independent.
+    """
+    if not 0.5 <= precision <= 0.999:
+        raise UserError("Give a precision from 50% to 99.9%; no number of labels can show 100%.")
+    confidences = sorted((each.confidence for each in outcomes if each.confidence >= 0), reverse=True)
+    counts = list(takewhile(lambda size: size <= len(confidences), _fewest_images(precision)))
+    # A test of a few images fails by chance, so with many labels the sequence begins at a quarter of them.
+    counts = [size for size in counts if size >= len(confidences) / 4] or counts[-1:]
+    found = None
+    for size in (*counts, len(confidences)) if counts else ():
+        tried = overall(outcomes, confidences[size - 1] if size < len(confidences) else 0.0)
+        if _chance(tried.accepted - tried.right, tried.accepted, precision) > _RISK:
+            break
+        found = tried.probability
+    if found is not None:
+        return found
+    raise UserError(f"A precision of {100 * precision:g}% cannot be promised. {_advice(outcomes, precision)}")
+
+
+def _chance(errors: int, images: int, precision: float) -> float:
+    """Of so few errors, if the true precision were no higher."""
+    from scipy.special import bdtr  # here, since every command imports this module
+
+    return float(bdtr(errors, images, 1 - precision))
+
+
+def _fewest_images(precision: float) -> Iterator[int]:
+    """With which 0, 1, 2 and more errors still show the precision."""
+    errors = 0
+    for images in count(math.floor(math.log(_RISK) / math.log(precision))):
+        if _chance(errors, images, precision) <= _RISK:
+            errors += 1
+            yield images
+
+
+def _advice(outcomes: Sequence[Outcome], precision: float) -> str:
+    """How many labels it would take, if the surer half of these images is typical."""
+    surer = sorted(outcomes, key=lambda each: -each.confidence)[: (len(outcomes) + 1) // 2]
+    rate = sum(not each.correct for each in surer) / len(surer)
+    sizes = list(islice(_fewest_images(precision), _MOST_ERRORS))
+    said = f"The surer half of {len(outcomes):,} held-out objects is {1 - rate:.1%} right"
+    if enough := [size for errors, size in enumerate(sizes) if errors >= rate * size and size > len(surer)]:
+        return f"{said}; it would take about {2 * enough[0] - len(outcomes):,} more labelled images."
+    return f"{said}; it would take a better classifier, and {2 * sizes[0]:,} labelled images or more."
 
 
 def parse_share(value: str | float, what: str, least: float = 0.0) -> float:

@@ -93,7 +93,6 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="images, or folders of them")
     sub.add_argument("--top-k", type=_positive, default=1, metavar="K", help="labels for each image")
     sub.add_argument("--csv", action="store_true", help="print CSV")
-    sub.add_argument("--verdicts", action="store_true", help="add probability, known and accepted to the CSV")
     sub.add_argument("--out", type=Path, metavar="FOLDER", help="for masks and overlays (default: RUN-masks)")
     sub.add_argument("--explain", action="store_true", help="give the sentences that decided each image")
     sub.add_argument(
@@ -182,7 +181,7 @@ def _add_data(command: Callable[..., argparse.ArgumentParser]) -> None:
         sub = data(name, purpose, call="label")
         sub.add_argument("images", nargs="+", metavar="IMAGE")
         sub.add_argument("label", metavar="LABEL")
-        sub.add_argument("--at-random", action="store_true", help="they came from `queue --at-random`")
+        sub.add_argument("--at-random", action="store_true", help="you drew them at random yourself")
     sub = data("exclude", "leave images out of a run")
     sub.add_argument("images", nargs="+", metavar="IMAGE")
     sub.add_argument("--restore", action="store_true", help="bring excluded images back")

@@ -15,6 +15,7 @@ from ipo_tui.datasets.checking import pixel_warnings
 from ipo_tui.datasets.files import find_images
 from ipo_tui.datasets.spelling import counted
 from ipo_tui.errors import UserError
+from ipo_tui.exports.scripts.labels import VERDICTS, verdict
 from ipo_tui.exports.sorting import REST, Sorter
 from ipo_tui.exports.summary import Json
 from ipo_tui.history.state import RunState
@@ -24,8 +25,7 @@ from ipo_tui.runs.folder import RunFolder
 if TYPE_CHECKING:
     from ipo_tui.vision.scorers.prediction import Prediction
 
-_ACCEPTED, _UNSURE, _UNKNOWN = "accepted", "unsure", "none of these"
-_COLUMNS = ("path", "label", "confidence", "rank", "probability", "known", "accepted")
+_COLUMNS = ("path", "label", "confidence", "rank", "probability", "known", "accepted", "verdict")
 _SENTENCES = 3  # in a table or CSV; JSON has them all
 
 
@@ -66,19 +66,18 @@ def _label(state: RunState, paths: Sequence[Path], args: Namespace) -> None:
         if args.json:
             stream_json(rows)
         elif args.csv:
-            # Programs unpack the first four columns, so the others come only when asked for.
-            columns = (*_COLUMNS, "reasons") if args.explain else _COLUMNS[: None if args.verdicts else 4]
-            stream_csv(columns, (cells[: len(columns)] for row in rows for cells in _csv_rows(row)))
+            columns = (*_COLUMNS, "reasons") if args.explain else _COLUMNS
+            stream_csv(columns, (cells for row in rows for cells in _csv_rows(row)))
         else:
             _print_table(rows, labels)
         if not counts:
             raise UserError("None of these images could be read.")
         reporter.note(*pixel_warnings(paths, result.embedder.pixel_rule))
-        tally = [f"{counts[each]:,} {each}" for each in (_ACCEPTED, _UNSURE, _UNKNOWN) if counts[each]]
+        tally = [f"{counts[each]:,} {each}" for each in VERDICTS if counts[each]]
         tally += [f"{skipped:,} skipped"] if (skipped := len(paths) - counts.total()) else []
         reporter.note(f"{counted(len(paths), 'image')}: {', '.join(tally)}.")
         if sorter:
-            rest = f"; those not accepted are in {REST}" if counts.total() > counts[_ACCEPTED] else ""
+            rest = f"; those not accepted are in {REST}" if counts.total() > counts["accepted"] else ""
             reporter.note(f"{'Copied' if args.copy else 'Linked'} them into {args.sort_into}{rest}.")
 
 
@@ -92,19 +91,16 @@ def _rows(
         top = [{"label": label, "confidence": share} for label, share in each.top]
         row: Json = {"path": printable(each.path), **top[0], "top": top}
         row |= {"probability": each.probability, "known": each.known, "accepted": each.accepted}
+        row["verdict"] = verdict(bool(each.known), bool(each.accepted))
         if said := each.explanation:
             row["runner_up"] = said.top[1][0] if len(said.top) > 1 else None
             row["reasons"] = [asdict(reason) for reason in said.reasons]
         if sorter:
             target = sorter.put(Path(each.path), row["label"] if each.accepted else None)
             row["sorted_to"] = printable(str(target))
-        counts[_verdict(row)] += 1
+        counts[row["verdict"]] += 1
         reporter.clear()
         yield row
-
-
-def _verdict(row: Json) -> str:
-    return _ACCEPTED if row["accepted"] else _UNSURE if row["known"] else _UNKNOWN
 
 
 def _reasons(row: Json) -> list[str]:
@@ -122,14 +118,14 @@ def _reasons(row: Json) -> list[str]:
 def _csv_rows(row: Json) -> Iterator[list[object]]:
     """`probability` and the reasons are of the first label alone."""
     for rank, each in enumerate(row["top"], 1):
-        verdict = [row["probability"] if rank == 1 else None, *(str(row[x]).lower() for x in _COLUMNS[-2:])]
+        trust = [row["probability"] if rank == 1 else None, *(str(row[x]).lower() for x in _COLUMNS[-3:])]
         reasons = f"over {row.get('runner_up')}: {'; '.join(_reasons(row))}" if rank == 1 else None
         yield [
             row["path"],
             each["label"],
             each["confidence"],
             rank,
-            *verdict,
+            *trust,
             *[reasons] * ("reasons" in row),
         ]
 
@@ -146,7 +142,7 @@ def _print_table(rows: Iterable[Json], labels: Sequence[str]) -> None:
         if not count:
             line("confidence", "label", "probability", "verdict", "path")
         line(
-            f"{row['confidence']:.3f}", row["label"], f"{row['probability']:.3f}", _verdict(row), row["path"]
+            f"{row['confidence']:.3f}", row["label"], f"{row['probability']:.3f}", row["verdict"], row["path"]
         )
         for each in row["top"][1:]:
             line(f"{each['confidence']:.3f}", each["label"], "", "", row["path"])

@@ -14,5 +14,6 @@ def load_result(state: RunState, args: Namespace, reporter: Reporter) -> Result:
     if state.result is None or state.context is None:
         raise UserError(f"The run {args.run!r} has scored nothing yet; resume it first.")
     embedder = load_model(flagged(state.settings, args), reporter)
+    result = Result.to_ship(embedder, state)
     reporter.note(*model_notices(embedder, state))
-    return Result(embedder, state)
+    return result

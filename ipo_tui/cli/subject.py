@@ -66,9 +66,7 @@ def open_subject(args: Namespace, reporter: Reporter, needs_shots: bool) -> Subj
     if state and same_data and _DATA_FLAGS.isdisjoint(changed):
         selection = replace(state.selection, classes=state.classes)
     else:
-        selection = select_for(
-            settings, folder if same_data else None, reporter, not needs_shots, searching=False
-        )
+        selection = select_for(settings, folder if same_data else None, reporter, not needs_shots)
         reporter.note(
             *selection.warnings, *(f"Skipped {each.path}: {each.reason}" for each in selection.skipped)
         )

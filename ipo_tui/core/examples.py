@@ -1,10 +1,10 @@
 """Words plus examples: a ridge regression on what the words leave unexplained, and the held-out pass.
 
-    logits = trust × words + GAIN × (share × scaled words + ridge(labels − share × scaled words))
+    logits = trust × words + gain × (share × scaled words + ridge(labels − share × scaled words))
 
 The ridge regression reads the embedding and the pooled middle layers, and `depth` is the weight of the
-middle ones. `depth` and `share` are those with the least squared error on held-out images. `trust` calibrates
-the words alone, so words that already work still decide, however few the examples are.
+middle ones. `depth` and `share` are those with the least squared error on held-out images. `trust` and `gain`
+are a logistic regression on the same images, so words that already work still decide beside a few examples.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from ipo_tui.core.classifier import Classifier, Floats, Indices, Linear, Rows
@@ -22,7 +23,7 @@ from ipo_tui.core.shots import Shots
 
 FOLDS = 8  # each fit then has most of the images, as the result does
 PENALTY = 0.15  # beside features whose mean squared length is 1
-GAIN = 15.0  # logits for a regression's 1; fitted on held-out images of six domains, it is 9 to 28
+USUAL_GAIN = 15.0  # on held-out images of six domains, the gain is 9 to 28
 DEPTHS, SHARES = (0.0, 0.25, 0.5, 0.75, 1.0), (0.0, 0.5, 1.0)
 _CONSTANT = 10.0  # a feature so large that the penalty leaves its weight, the intercept, free
 _LEAST_SPREAD = 1e-4  # copies of one image have none
@@ -83,6 +84,9 @@ class Ridge:
         )
         self._products = [(part @ part.T).astype(float) for part in parts]
 
+    def features(self, rows: Rows | Indices) -> Floats:
+        return np.hstack([layer[rows] for layer in self._layers])
+
     def fits(self, targets: Floats, held: Rows, depths: Sequence[float]) -> list[Linear]:
         """For each depth, the regression on targets [images, outputs] without the held rows."""
         targets = np.where(held[:, None], np.float32(0), targets * self._roots)
@@ -126,44 +130,53 @@ def fit_examples(
     seen, depths = np.flatnonzero(shots.counts), DEPTHS if layers and len(layers) > 1 else DEPTHS[:1]
     usable = layers and len(seen) > 1 and (folds or len(seen) == shots.classes)
     ridge = Ridge(layers, shots) if layers and usable else None
-    truth = np.eye(shots.classes, dtype=np.float32)[shots.labels]
-    by_words, outputs, errors = [], [], []
+    truth, own = np.eye(shots.classes, dtype=np.float32)[shots.labels], words.logits(shots.images)
+    by_words, outputs = [], []
     for held in folds:
         progress("Estimating")
-        own = words_without(held).logits(shots.images)
-        by_words.append(own[held])
-        if ridge and layers:
-            scaled, features = _scaled(own, truth, shots, ~held)[1], np.hstack([x[held] for x in layers])
-            both = (x.logits(features) for x in ridge.fits(np.hstack([truth, scaled]), held, depths))
-            parts = [np.split(each, 2, axis=1) for each in both]
-            outputs.append(np.array([[a + share * (scaled[held] - b) for share in SHARES] for a, b in parts]))
-            errors.append(np.square(outputs[-1] - truth[held]).sum(-1) @ shots.shares[held])
+        without = words_without(held).logits(shots.images)
+        by_words.append(without[held])
+        if ridge:
+            outputs.append(_outputs(ridge, truth, _scaled(without, truth, shots, ~held)[1], held, depths))
     rows = np.concatenate([np.flatnonzero(each) for each in folds]) if folds else np.arange(len(truth))
-    own = words.logits(shots.images)
-    alone = np.vstack(by_words) if folds else own
-    if not (ridge and layers):
+    alone, judged = np.vstack(by_words) if folds else own, shots.take(rows)
+    if ridge is None:
         return None, _sorted(rows, shots, alone, alone) if folds else None
 
     progress("Fitting the examples")
-    trust, total = _trust(alone, shots.take(rows)), np.sum(errors, axis=0)
+    [trust], gain = _factors([alone], [1.0], judged), USUAL_GAIN
     if folds:
+        errors = [
+            np.square(x - truth[held]).sum(-1) @ shots.shares[held]
+            for x, held in zip(outputs, folds, strict=True)
+        ]
+        total = np.sum(errors, axis=0)
         depth, share = (grid[place] for grid, place in zip((depths, SHARES), _least(total), strict=True))
+        others = (total - error if len(folds) > 1 else total for error in errors)
+        output = np.vstack([x[_least(error)] for x, error in zip(outputs, others, strict=True)])
+        trust, gain = _factors([alone, output], [trust, gain], judged)
     else:  # where the words fail, the embedding, which is trained on words, is likely to know less too
         depth, share = depths[-1] * (1 - accuracy(own, shots) / 200), 0.5
     scale, scaled = _scaled(own, truth, shots, np.ones(len(truth), bool))
-    [(weights, offsets)] = ridge.fits(truth - share * scaled, np.zeros(len(truth), bool), [depth])
-    linear, share = Linear(GAIN * weights[seen], GAIN * offsets[seen]), trust + GAIN * share * scale
-    if folds:
-        others = (total - error if len(folds) > 1 else total for error in errors)
-        chosen = np.vstack([output[_least(error)] for output, error in zip(outputs, others, strict=True)])
-        whole = trust * alone + GAIN * chosen
-        # Centred words hold their mean over the classes, which the regression's outputs lack.
-        best = (whole + (share - trust) * alone.mean(1, keepdims=True))[:, seen].max(1)
-    else:
-        best = (share * own[:, seen] + linear.logits(np.hstack(layers))).max(1)
-    lead = float((best - share * alone[:, seen].max(1)).mean())
-    examples = Examples(tuple(seen.tolist()), linear, share, lead, depth)
+    [fitted] = ridge.fits(truth - share * scaled, np.zeros(len(truth), bool), [depth])
+    if not folds:
+        output = share * scaled + fitted.logits(ridge.features(rows))
+    whole, words_share = trust * alone + gain * output, trust + gain * share * scale
+    # The classifier scales the words without taking out their mean over the classes.
+    shifted = whole + (words_share - trust) * alone.mean(1, keepdims=True)
+    lead = float((shifted[:, seen].max(1) - words_share * alone[:, seen].max(1)).mean())
+    linear = Linear(gain * fitted.weights[seen], gain * fitted.offsets[seen])
+    examples = Examples(tuple(seen.tolist()), linear, words_share, lead, depth)
     return examples, _sorted(rows, shots, alone, whole) if folds else None
+
+
+def _outputs(ridge: Ridge, truth: Floats, scaled: Floats, held: Rows, depths: Sequence[float]) -> Floats:
+    """[depths, shares, held, classes]. One fit serves all shares, as it is linear in its targets."""
+    features, found = ridge.features(held), []
+    for fitted in ridge.fits(np.hstack([truth, scaled]), held, depths):
+        of_labels, of_words = np.split(fitted.logits(features), 2, axis=1)
+        found.append([of_labels + share * (scaled[held] - of_words) for share in SHARES])
+    return np.array(found)
 
 
 def _scaled(words: Floats, truth: Floats, shots: Shots, rows: Rows) -> tuple[float, Floats]:
@@ -175,15 +188,21 @@ def _scaled(words: Floats, truth: Floats, shots: Shots, rows: Rows) -> tuple[flo
     return max(float(scale), 0.0), max(float(scale), 0.0) * words
 
 
-def _trust(words: Floats, shots: Shots) -> float:
-    """The factor that calibrates the words' logits. A few images move it little from the model's own, 1."""
-    rows, weights = np.arange(len(words)), shots.shares * shots.observed.sum()
+def _factors(parts: Sequence[Floats], usual: Sequence[float], shots: Shots) -> list[float]:
+    """The positive factors that make the sum of these logits fit best. Few images leave them near `usual`."""
+    stacked, start = np.array([each - each.mean(1, keepdims=True) for each in parts]), np.log(usual)
+    rows, weights = np.arange(len(shots.labels)), shots.shares * shots.observed.sum()
 
-    def loss(log_factor: float) -> float:
-        scores = log_softmax(words * np.float32(np.exp(log_factor)), axis=1)[rows, shots.labels]
-        return float(log_factor**2 / 2 - weights @ scores)
+    def objective(logs: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        scores = log_softmax(np.tensordot(np.exp(logs), stacked, 1), axis=1)
+        errors, distance = np.exp(scores), logs - start
+        errors[rows, shots.labels] -= 1
+        gradient = np.exp(logs) * np.tensordot(stacked, weights[:, None] * errors, 2) + distance
+        return distance @ distance / 2 - weights @ scores[rows, shots.labels], gradient
 
-    return float(np.exp(minimize_scalar(loss, bounds=(-6, 2), method="bounded", options={"xatol": 0.01}).x))
+    bounds = [(each - 8, each + 4) for each in start]
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6})
+    return [float(each) for each in np.exp(found.x)]
 
 
 def _solved(products: Floats, targets: Floats) -> Floats:

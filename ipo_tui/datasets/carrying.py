@@ -120,7 +120,7 @@ def _new_paths(
     free = set(digests)
     for clues in (unchanged, moved, changed):
         for old, paths in clues.items():
-            if old not in found and (path := next((each for each in paths if each in free), None)):
-                free.remove(path)
-                found[old] = path
+            if old not in found and (new := next((each for each in paths if each in free), None)):
+                free.remove(new)
+                found[old] = new
     return found

@@ -11,6 +11,7 @@ from safetensors.numpy import save
 from ipo_tui.core.classifier import Classifier, Floats
 from ipo_tui.errors import UserError
 from ipo_tui.exports.script import script_text
+from ipo_tui.exports.short_paths import short_path
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.scores import ModelFacts
 from ipo_tui.prompts.sets import ClassName, PromptSet
@@ -73,7 +74,7 @@ def result_metadata(
     decision: Decision | None,
 ) -> dict[str, str]:
     return {
-        "model": model,
+        "model": short_path(model),
         "weights": facts.weights,
         "precision": facts.precision,
         "fit": fit,

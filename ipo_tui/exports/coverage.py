@@ -1,6 +1,6 @@
 """A run's thresholds, with coverage against precision, as JSON and in words."""
 
-from ipo_tui.analysis.coverage import Coverage, by_class, curve, overall
+from ipo_tui.analysis.coverage import Coverage, among_known, by_class, curve, overall
 from ipo_tui.datasets.spelling import some
 from ipo_tui.errors import UserError
 from ipo_tui.exports.summary import Json
@@ -16,7 +16,7 @@ def require_classification(state: RunState) -> None:
 
 
 def held_out(state: RunState) -> tuple[Outcome, ...]:
-    return state.estimated.outcomes if state.estimated else ()
+    return among_known(state.estimated.outcomes, state.steering.thresholds.keep) if state.estimated else ()
 
 
 def coverage_summary(state: RunState) -> Json:
@@ -38,7 +38,7 @@ def coverage_notes(state: RunState) -> list[str]:
         return [f"There is no coverage to show: {state.estimate.note}."]
     how = "validation images" if state.estimate.method == "validation" else "training images, each held out"
     notes = [
-        f"Coverage is the share accepted, of {len(outcomes):,} {how}. "
+        f"Coverage is the share that is known and accepted, of {len(outcomes):,} {how}. "
         "Precision is the share of those that are right."
     ]
     if novel := [state.classes[index].label for index in state.selection.novel]:

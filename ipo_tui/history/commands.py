@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.analysis.registry import Analysis
+from ipo_tui.datasets.edits import Added, Relabelled
 from ipo_tui.history.steering import Action
 from ipo_tui.prompts.scores import Explanation, NameScore, Score
 from ipo_tui.prompts.sets import PromptSet
@@ -43,6 +44,14 @@ class Respond:
     auto: bool
 
 
+@stored("add")
+class Add:
+    """New images, and a label for some that the run has, as one change."""
+
+    added: Added
+    labelled: Relabelled
+
+
 @stored("undo")
 class Undo:
     pass
@@ -79,6 +88,7 @@ Command = (
     | Quit
     | Submit
     | Respond
+    | Add
     | Undo
     | Redo
     | Shorten

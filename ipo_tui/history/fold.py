@@ -110,7 +110,7 @@ def _apply(state: RunState, record: e.Record) -> None:
                 state.requested = None
         case e.ContextChanged():
             state.context, state.context_at = event, record.seq
-            state.data_of[event.context] = event.data
+            state.contexts[event.context] = event
         case e.Forked(run):
             state.forked_from = run
         case e.Inherited():

@@ -127,7 +127,7 @@ class RunState:
     # By context and set; the estimates also by whether examples were wanted.
     estimates: dict[tuple[str, str, bool | None], Estimated] = field(default_factory=dict)
     fitted_examples: dict[tuple[str, str], ExamplesFitted] = field(default_factory=dict)
-    data_of: dict[str, str] = field(default_factory=dict)  # by context
+    contexts: dict[str, ContextChanged] = field(default_factory=dict)  # by their digests
     edited: Selection | None = field(default=None, compare=False)  # `selection`, while it holds
 
     def copy(self) -> "RunState":

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from ipo_tui.datasets.edits import Added, DataEdit, Excluded, Relabelled
+from ipo_tui.datasets.spelling import counted
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.prompts.text import word_pattern
@@ -126,6 +127,17 @@ class NovelDescribed(Caused):
     candidate: int | None = None  # they join this one, and any other that has sentences
 
 
+@stored("drawn")
+class Drawn(Caused):
+    """The queue offered these images at random, so their labels may count in the estimate."""
+
+    paths: tuple[str, ...]
+
+    @property
+    def narration(self) -> str:
+        return f"offered {counted(len(self.paths), 'image')} at random"
+
+
 @stored("thresholded")
 class Thresholded:
     """When a prediction is left for a person."""
@@ -147,6 +159,7 @@ Action = (
     | Chosen
     | NovelDescribed
     | Thresholded
+    | Drawn
     | DataEdit
 )
 
@@ -166,6 +179,7 @@ class Steering:
     novel: NovelDescribed = NovelDescribed(())
     thresholds: Thresholded = field(default_factory=Thresholded)
     edits: tuple[DataEdit, ...] = ()
+    drawn: frozenset[str] = frozenset()
 
     def after(self, action: Action) -> "Steering":
         match action:
@@ -194,7 +208,17 @@ class Steering:
                 return replace(self, novel=action)
             case Thresholded():
                 return replace(self, thresholds=action)
-            case Relabelled() | Excluded() | Added():
+            case Drawn(paths):
+                return replace(self, drawn=self.drawn.union(paths))
+            case Relabelled(paths, label, False) if not self.drawn.isdisjoint(paths):
+                drawn = replace(action, paths=tuple(x for x in paths if x in self.drawn), at_random=True)
+                chosen = Relabelled(tuple(x for x in paths if x not in self.drawn), label)
+                return replace(self, edits=(*self.edits, drawn, chosen))
+            case Added():
+                moves = {path: sample.path for path, sample in action.replaced}
+                moved = frozenset(moves.get(path, path) for path in self.drawn)
+                return replace(self, edits=(*self.edits, action), drawn=moved)
+            case Relabelled() | Excluded():
                 return replace(self, edits=(*self.edits, action))
 
     def banned_word_in(self, prompt_set: PromptSet) -> str | None:

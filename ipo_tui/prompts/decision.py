@@ -58,7 +58,7 @@ class Decision:
         """For features [images, features] and their logits [images, classes]."""
         label = logits.argmax(1)
         probability = 1 / np.exp((logits - logits.max(1, keepdims=True)) / self.temperature).sum(1)
-        distance = self.novelty.distances(images[:, : self.novelty.anchors.shape[1]])
+        distance = self.novelty.distances(images)
         known = distance <= self.limits[label]
         return Verdicts(label, probability, distance, known, known & (probability >= self.least_probability))
 

@@ -1,24 +1,29 @@
 """How unlike a run's training images an image is.
 
-Its cosine distance to each is divided by that image's distance to its own nearest neighbour, as in Tax and
-Duin's nearest-neighbour data description. Undivided, a plain texture lies near any plain training image.
+The training images are divided into small clusters, so that an export holds no single image's embedding. An
+image's cosine distance to a cluster's mean is divided by the usual distance of the cluster's own images, as
+in Tax and Duin's nearest-neighbour data description. Undivided, a plain texture lies near any plain image.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ipo_tui.core.classifier import Floats
+from ipo_tui.core.classifier import Floats, unit
 
 NO_LIMIT = float(np.finfo(np.float32).max)  # finite, so that JSON can hold it
-FEWEST_IMAGES = 4  # with fewer, what is left beside a held-out image has no spacing to speak of
+_CLUSTER = 3  # images, at least; with more, varied classes let in more foreign images
+FEWEST_IMAGES = _CLUSTER + 1  # a cluster, and an image to hold out of it
 
-_NEIGHBOURS = 5  # with 1, an isolated training image lets in whatever is nearest to it
-_COPY = 0.2  # of the usual distance to that many neighbours; the samples' images are seldom as close
+_NEIGHBOURS = 3  # clusters; with 1, a loose cluster lets in whatever is nearest to it
+_AROUND = 5  # the neighbour whose distance is the usual one between images
+_COPY = 0.2  # of the usual distance between images; the samples' images are seldom as close
 _LEAST_SCALE = 1e-3  # real images lie a hundred times as far apart, and copies at 0
 _FOLDS, _ENOUGH_HELD_OUT = 10, 1000
+_POWER_STEPS = 8
 _ROWS = 1024  # at once
 
 
@@ -31,23 +36,45 @@ class Novelty:
     @classmethod
     def of(cls, images: Floats) -> "Novelty":
         """From distinct unit embeddings [images, dim]."""
-        if len(images) < 2:
+        if len(images) < _CLUSTER:
             return cls(np.zeros((1, images.shape[1]), np.float32), np.ones(1, np.float32), 1)
-        scales = np.maximum(_nearest(images, images, 1.0, 2).max(1), _LEAST_SCALE)  # the nearest is itself
-        return cls(images, scales, min(_NEIGHBOURS, len(images)))
+        clusters = list(_clusters(images))
+        anchors = unit(np.array([each.sum(0) for each in clusters]))
+        # Each image's distance to the mean of the others, as a new image would have it.
+        scales = [1 - (each * unit(each.sum(0) - each)).sum(1).mean() for each in clusters]
+        return cls(
+            anchors, np.maximum(scales, _LEAST_SCALE, dtype=np.float32), min(_NEIGHBOURS, len(anchors))
+        )
 
-    def distances(self, images: Floats) -> Floats:
-        """[images]: the mean of the smallest divided distances. Near 1 for an image like the anchors."""
+    def distances(self, features: Floats) -> Floats:
+        """[images]: the mean of the smallest divided distances, from the embeddings among the features."""
+        images = features[:, : self.anchors.shape[1]]
         return np.asarray(_nearest(images, self.anchors, self.scales, self.neighbours).mean(1))
+
+
+def _clusters(images: Floats) -> Iterator[Floats]:
+    """Splits along the principal axis, where that separates most, until no part can be split again."""
+    waiting = [images]
+    while waiting:
+        if (count := len(own := waiting.pop())) < 2 * _CLUSTER:
+            yield own
+            continue
+        centred = own - own.mean(0)
+        along = centred @ centred[np.einsum("ij,ij->i", centred, centred).argmax()]
+        for _ in range(_POWER_STEPS):
+            along = centred @ (along / max(np.linalg.norm(along), 1e-12) @ centred)
+        order, sizes = np.argsort(along, kind="stable"), np.arange(_CLUSTER, count - _CLUSTER + 1)
+        size = sizes[(np.cumsum(along[order])[sizes - 1] ** 2 / (sizes * (count - sizes))).argmax()]
+        waiting += own[order[:size]], own[order[size:]]
 
 
 def distinct(images: Floats) -> NDArray[np.int64]:
     """The rows that are no copy or near copy of an earlier one. Those would make the spacing seem tight."""
     rows = np.sort(np.unique(images, axis=0, return_index=True)[1])
-    if len(rows) <= _NEIGHBOURS:
+    if len(rows) <= _AROUND:
         return rows
     images, kept = images[rows], np.ones(len(rows), bool)
-    near = _COPY * np.median(_nearest(images, images, 1.0, _NEIGHBOURS + 1).max(1))
+    near = _COPY * np.median(_nearest(images, images, 1.0, _AROUND + 1).max(1))
     for start in range(0, len(rows), _ROWS):
         for row, close in enumerate(1 - images[start : start + _ROWS] @ images.T < near, start):
             kept[row] = not (close[:row] & kept[:row]).any()
@@ -58,9 +85,18 @@ def held_out_distances(images: Floats, groups: NDArray[np.int64]) -> Floats:
     """Of images from those that are left without their group."""
     folds, found = np.unique(groups, return_inverse=True)[1] % _FOLDS, np.zeros(0, np.float32)
     for fold in np.unique(folds):
-        if len(found) < _ENOUGH_HELD_OUT and len(rest := images[folds != fold]) > 1:
+        if len(found) < _ENOUGH_HELD_OUT and len(rest := images[folds != fold]) >= _CLUSTER:
             found = np.concatenate([found, Novelty.of(rest).distances(images[folds == fold])])
     return found
+
+
+def remoteness(images: Floats, groups: NDArray[np.int64]) -> Floats:
+    """[images]: the share of the images that lie nearer, each to the other half of the groups."""
+    halves, distances = np.unique(groups, return_inverse=True)[1] % 2, np.zeros(len(images), np.float32)
+    for half in (0, 1):
+        rest = images[halves != half][:_ENOUGH_HELD_OUT]
+        distances[halves == half] = Novelty.of(rest).distances(images[halves == half])
+    return np.asarray(np.searchsorted(np.sort(distances), distances) / len(images), np.float32)
 
 
 def limit(distances: Floats, keep: float) -> float:

@@ -46,6 +46,7 @@ class Outcome:
     predicted: int
     confidence: float  # the softmax probability of the predicted class, 0 to 1
     pixels: tuple[tuple[int, int, int], ...] = ()  # with a mask: each truth and prediction, with its count
+    remoteness: float = 0.0  # held out: the share of such images that are more like the training images
 
     @classmethod
     def of_pixels(cls, path: str, label: int, counts: Mapping[tuple[int, int], int]) -> "Outcome":

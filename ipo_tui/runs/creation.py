@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ipo_tui.datasets.class_files import ClassList, is_name_list
+from ipo_tui.datasets.edits import rows_of
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
 from ipo_tui.history.events import Carried, Created, Event, Inherited, Record
 from ipo_tui.history.sentences import before_refits, rejected_sentences
 from ipo_tui.history.state import RunState
-from ipo_tui.history.steering import Noted, Templated, Thresholded, WordsBanned
+from ipo_tui.history.steering import SEARCH, Drawn, Noted, Templated, Thresholded, WordsBanned
 from ipo_tui.llm import specs as llms
 from ipo_tui.paths import bundled, typed_path
 from ipo_tui.prompts.meta_template import default_template
@@ -125,6 +126,9 @@ def _carried_over(name: str, old: RunState, selection: Selection) -> list[Event]
     events += [Templated(steering.template)] if steering.template else []
     if steering.thresholds != Thresholded(probability=old.created.least_probability or 0.0):
         events.append(steering.thresholds)
+    offered = {each.digest for _, each in rows_of(old.selection) if each.path in steering.drawn}
+    drawn = tuple(each.path for each in selection.unlabelled + selection.to_review if each.digest in offered)
+    events += [Drawn(drawn, follows=SEARCH)] if drawn else []
     return [*events, Inherited(name, tuple(prompts), held_out, tuple(sorted(rejected_sentences(old))))]
 
 
@@ -139,7 +143,6 @@ def select_for(
     source: RunFolder | None,
     progress: Progress,
     test_only: bool = False,
-    searching: bool = True,
 ) -> Selection:
     """With `source`, its split, its classes and what a person did to its data carry over."""
     from ipo_tui.datasets.selecting import select

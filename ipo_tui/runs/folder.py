@@ -13,7 +13,7 @@ from ipo_tui.history.events import Record, RunStatus
 from ipo_tui.history.fold import fold
 from ipo_tui.history.state import RunState
 from ipo_tui.paths import runs_folder
-from ipo_tui.runs import locks
+from ipo_tui.store import locks
 from ipo_tui.store.database import RunDatabase
 
 NAME = re.compile(r"\w[\w .+=@,-]{0,79}")

@@ -27,7 +27,7 @@ from ipo_tui.datasets.spelling import counted, natural, some
 from ipo_tui.datasets.splitting.groups import Groups
 from ipo_tui.datasets.splitting.splits import reserve_for_validation, split
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Command, Go, Update
+from ipo_tui.history.commands import Add, Command, Go
 from ipo_tui.history.events import RunStatus
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.protocols import Progress, silent
@@ -42,13 +42,14 @@ class Addition:
     labelled: Relabelled | None = None  # images that the run had, and that now get the given label
 
     @property
-    def edits(self) -> list[Command]:
-        edits: list[Command] = [self.added] if self.added.images or self.added.replaced else []
-        return [*edits, self.labelled] if self.labelled else edits
+    def edit(self) -> Command | None:
+        if not (self.added.images or self.added.replaced):
+            return self.labelled
+        return Add(self.added, self.labelled) if self.labelled else self.added
 
     @property
     def is_empty(self) -> bool:
-        return not self.edits
+        return self.edit is None
 
 
 def addition(
@@ -143,12 +144,12 @@ def relabelling(
 
 
 def commands_for(addition: Addition, state: RunState) -> list[Command]:
-    """A finished `full` run also looks for a new class's sentences, as it did for the others."""
-    if addition.is_empty:
+    """A finished `full` run also asks its LLM for a new class's sentences, as it did for the others."""
+    if addition.edit is None:
         return []
     searches = state.settings.strategy == "full" and state.run.status is RunStatus.FINISHED
-    wanted = any(state.settings.llm != "none" or not each.descriptions for each in addition.added.classes)
-    return [*addition.edits, Update(), *[Go(True, ("sentences",))] * (searches and wanted)]
+    wanted = addition.added.classes and state.settings.llm_describes
+    return [addition.edit, Go(True, ("sentences",))] if searches and wanted else [addition.edit]
 
 
 def _catalog(path: Path, label: str | None, review: bool, progress: Progress) -> Catalog:

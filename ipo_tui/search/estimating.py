@@ -14,6 +14,7 @@ from ipo_tui.core.held_out import ENOUGH_HELD_OUT, HeldOutLogits
 from ipo_tui.core.shots import Shots
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.classifier import classifier_of, packed
+from ipo_tui.prompts.novelty import remoteness
 from ipo_tui.prompts.protocols import Progress, Scorer, silent
 from ipo_tui.prompts.scores import Estimate, Estimated, ExamplesFitted, NameScore, Outcome
 from ipo_tui.prompts.sets import PromptSet
@@ -59,10 +60,11 @@ def fitted(
     if examples:
         estimate = replace(estimate, words_alone=round(held.words_accuracy, 2))
     confidences = softmax(held.logits / temperature, axis=1).max(1)
-    rows = zip(held.rows, held.shots.labels, held.logits.argmax(1), confidences, strict=True)
+    remote = remoteness(held.shots.images, held.shots.groups).tolist()
+    rows = zip(held.rows, held.shots.labels, held.logits.argmax(1), confidences, remote, strict=True)
     outcomes = tuple(
-        Outcome(samples[row].path, int(truth), int(guess), round(float(confidence), 4))
-        for row, truth, guess, confidence in rows
+        Outcome(samples[row].path, int(truth), int(guess), round(float(confidence), 4), (), round(far, 3))
+        for row, truth, guess, confidence, far in rows
     )
     return Fitted(replace(found, estimate=estimate, temperature=temperature, outcomes=outcomes), examples)
 

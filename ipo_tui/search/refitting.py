@@ -7,6 +7,7 @@ import numpy as np
 
 from ipo_tui.core.shots import Shots
 from ipo_tui.core.words import UNTUNED_PENALTY, Hyperparameters, Pool, Words, fit_words
+from ipo_tui.datasets.edits import Added
 from ipo_tui.history.events import HUMAN_ORIGIN
 from ipo_tui.history.sentences import before_refits
 from ipo_tui.history.state import Candidate, RunState
@@ -56,7 +57,10 @@ def method_of(
 
 
 def refit_is_due(state: RunState) -> bool:
-    """A fitted result follows the data. A run that began without labels is fitted from the start."""
+    """A fitted result follows the data and the model's weights.
+
+    A run that began without labels is fitted from the start.
+    """
     if not (state.context and (best := state.best)):
         return False
     if best.prompt_set.residual and not state.estimated:  # examples take the place of a stored discriminant
@@ -64,10 +68,20 @@ def refit_is_due(state: RunState) -> bool:
     if best.prompt_set.centring:
         if not {each.label for each in state.base_classes} <= dict(best.prompt_set.centring.offsets).keys():
             return True  # as after `--from`, on data with a new class
-        fitted_on = state.data_of.get(best.proposal.context or "")
-        return fitted_on != state.context.data if fitted_on else bool(state.steering.edits)
+        then = state.contexts.get(best.proposal.context or "")
+        if then and then.facts.weights != state.context.facts.weights:
+            return True
+        return then.data != state.context.data if then and then.data else bool(state.steering.edits)
+    if state.settings.scores_descriptions and _new_descriptions(state, best):
+        return True
     began_unlabelled = state.created.selection.unlabelled and not state.steering.choices
     return bool(began_unlabelled)
+
+
+def _new_descriptions(state: RunState, best: Candidate) -> bool:
+    """Whether `add` has brought a described class since a result that was not fitted."""
+    added = (each for seq, each in state.actions.items() if seq > best.id and seq not in state.undone)
+    return any(x.descriptions for each in added if isinstance(each, Added) for x in each.classes)
 
 
 def refitted(state: RunState, scorers: Scorers, best: Candidate, progress: Progress) -> PromptSet:

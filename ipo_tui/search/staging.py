@@ -38,8 +38,7 @@ def run_stage(stage: str, journal: Journal, sources: Sources, scorers: Scorers, 
 
 def descriptions_are_due(state: RunState) -> bool:
     """The user's descriptions are weighed before anything is asked for, and unless a result is chosen."""
-    settings = state.settings
-    wanted = settings.strategy == "full" and "classes" in settings.sources.split(",")
+    wanted = state.settings.scores_descriptions
     untouched = not state.stages and not state.steering.choices and state.best == state.seed
     return bool(wanted and untouched and state.selection.train and any(x.descriptions for x in state.classes))
 

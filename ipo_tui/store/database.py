@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import threading
 import time
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
@@ -20,6 +21,7 @@ from ipo_tui.history.commands import Ack, Command
 from ipo_tui.history.events import Record, Redone, Undone
 from ipo_tui.history.fold import advance, fold
 from ipo_tui.history.state import RunState
+from ipo_tui.store import locks
 from ipo_tui.store.ownership import Owner, owner_here, without_services
 from ipo_tui.store.schema import MIGRATIONS
 
@@ -42,6 +44,7 @@ class RunDatabase:
         self.folder = path.parent
         self.closing = ExitStack()  # what is held for as long as the connection
         self._lock = threading.RLock()
+        self._sender: str | None = None
         self._state: RunState | None = None  # folded at the first write, for the statuses
         # SQLite gives its journal files the mode of the database.
         if not path.exists():
@@ -94,15 +97,27 @@ class RunDatabase:
         self.put(_OWNER, owner)
         self._adopt()
 
+    def wait_for_commands(self) -> None:
+        """What this connection sends from now on is served only while it is open.
+
+        A client that fails, as on a full disk, may be unable to withdraw a command. A lock needs no space.
+        """
+        path = self.folder / f"sender-{uuid.uuid4().hex}"
+        lock = locks.acquire(path, exclusive=True)
+        assert lock
+        self.closing.enter_context(lock)
+        self.closing.callback(path.unlink, missing_ok=True)
+        self._sender = path.name
+
     def send(self, command: Command) -> int:
-        sql = "INSERT INTO commands (time, kind, payload) VALUES (?, ?, ?)"
+        sql = "INSERT INTO commands (time, kind, payload, sender) VALUES (?, ?, ?, ?)"
         kind, payload = COMMANDS.encode(command)
         try:
             COMMANDS.decode(kind, payload)  # or no worker could get past it
         except msgspec.DecodeError as error:
             raise UserError(f"Cannot {kind} that: {error}.") from error
         with self._writing():
-            return int(self._db.execute(sql, [time.time(), kind, payload]).lastrowid or 0)
+            return int(self._db.execute(sql, [time.time(), kind, payload, self._sender]).lastrowid or 0)
 
     def withdraw(self, commands: Sequence[int]) -> None:
         """Those that have not been served never will be."""
@@ -111,11 +126,16 @@ class RunDatabase:
             self._db.conn.executemany(sql, [(_json(_WITHDRAWN), each) for each in commands])
 
     def is_withdrawn(self, command: int) -> bool:
-        return self.ack(command) == _WITHDRAWN
+        [(ack, sender)] = self._query("SELECT ack, sender FROM commands WHERE id = ?", command)
+        return bool(ack == _json(_WITHDRAWN) if ack else self._has_left(sender))
+
+    def _has_left(self, sender: str | None) -> bool:
+        return sender is not None and not locks.is_held_exclusively(self.folder / sender)
 
     def waiting(self, after: int = 0) -> list[tuple[int, Command]]:
-        sql = "SELECT id, kind, payload FROM commands WHERE ack IS NULL AND id > ? ORDER BY id"
-        return [(id_, COMMANDS.decode(kind, payload)) for id_, kind, payload in self._query(sql, after)]
+        sql = "SELECT id, kind, payload, sender FROM commands WHERE ack IS NULL AND id > ? ORDER BY id"
+        rows = (row for row in self._query(sql, after) if not self._has_left(row[3]))
+        return [(id_, COMMANDS.decode(kind, payload)) for id_, kind, payload, _ in rows]
 
     def ack(self, command: int) -> Ack | None:
         [(ack,)] = self._query("SELECT ack FROM commands WHERE id = ?", command)

@@ -97,3 +97,9 @@ def m003_statuses_and_evaluations(db: Database) -> None:
         FROM records, json_each(payload, '$.rows') WHERE kind = 'evaluated'
         """,
     )
+
+
+@MIGRATIONS()
+def m004_senders(db: Database) -> None:
+    """The lock file of a client that waits for its command. Once that client is gone, so is the command."""
+    db.table("commands").add_column("sender", str)

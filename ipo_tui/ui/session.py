@@ -6,7 +6,7 @@ from textual.screen import Screen
 
 from ipo_tui.datasets.edits import DataEdit
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Ack, Answer, Command, Heartbeat, Query, Update
+from ipo_tui.history.commands import Ack, Add, Answer, Command, Heartbeat, Query, Update
 from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.figures import progress_text
 from ipo_tui.runs.creation import what_is_sent
@@ -26,7 +26,7 @@ class Session:
         self._agreed: set[str] = set()
         self._waiting: dict[int, Then] = {}
         self._unasked: Answer | None = None  # why the latest query could not be sent
-        self._edits: set[int] = set()  # of the commands sent: edits to the data, and the refits after them
+        self._edits: set[int] = set()  # of the commands sent: edits to the data, which refit
 
     @property
     def refitting(self) -> bool:
@@ -65,7 +65,7 @@ class Session:
         except UserError as error:  # such as a full disk
             (then or self.report)(Ack(error=str(error)))
         else:
-            self._edits |= {id_} if isinstance(command, DataEdit | Update) else set()
+            self._edits |= {id_} if isinstance(command, DataEdit | Add | Update) else set()
             self.link.death = None  # asking for something is asking for a worker
 
     def once_agreed(self, sent: Sequence[str], then: Callable[[], None]) -> None:
@@ -98,10 +98,7 @@ class Session:
     def poll(self) -> None:
         self.link.supervise_worker()
         acks = {id_: ack for id_ in self._waiting if (ack := self.link.database.ack(id_))}
-        edits = self.state.steering.edits
         self.link.follow()  # after the acknowledgements, so that their records are in the state
         self.heartbeat = self.link.heartbeat()
         for id_, ack in acks.items():
             self._waiting.pop(id_)(ack)
-        if acks and self.state.steering.edits != edits:
-            self.send(Update())

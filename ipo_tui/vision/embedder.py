@@ -25,7 +25,7 @@ from ipo_tui.vision.caches.image_embeddings import ImageEmbeddings
 from ipo_tui.vision.caches.text_embeddings import TextEmbeddings
 from ipo_tui.vision.devices import choose_device, choose_precision, cuda_problems
 from ipo_tui.vision.encoders.encoder import Encoder
-from ipo_tui.vision.encoders.middle_layers import encode_layers, middle_blocks
+from ipo_tui.vision.encoders.middle_layers import middle_blocks, token_width
 from ipo_tui.vision.encoders.patch_tower import PatchTower
 from ipo_tui.vision.encoders.text_tower import TextTower
 from ipo_tui.vision.specs import parse_model
@@ -57,7 +57,7 @@ class Embedder:
         # Checked before the move, in fp32, where rounding cannot hide a real difference.
         stock = normalize(encoder.encode_texts(_PROBES), dim=-1)
         tower, self.notices = _checked_tower(encoder, stock)
-        self.widths = _layer_widths(encoder)  # of the embedding, and of each middle layer
+        self.widths = stock.shape[1], *map(token_width, middle_blocks(encoder.visual))
         with memory_advice(f"The device {device}"):
             encoder.model.to(device, _DTYPES[precision])
         self._preprocessing = replace(encoder.preprocessing.with_fit(fit), rule=rule)
@@ -156,13 +156,6 @@ def load_encoder(model: str, progress: Progress = silent) -> Encoder:
     except Exception as error:  # the libraries raise nearly every built-in error on a damaged checkpoint
         reason = str(error).strip().split("\n")[0].split(". ")[0][:200].rstrip(".:") or type(error).__name__
         raise UserError(f"Cannot load {model} ({reason}); give --model a complete checkpoint.") from error
-
-
-def _layer_widths(encoder: Encoder) -> tuple[int, ...]:
-    blank = torch.zeros(1, 3, encoder.preprocessing.height, encoder.preprocessing.width)
-    with torch.no_grad():
-        layers = encode_layers(encoder.encode_images, middle_blocks(encoder.visual), blank)
-    return tuple(layer.shape[1] for layer in layers)
 
 
 def _patch_tower(encoder: Encoder) -> PatchTower:

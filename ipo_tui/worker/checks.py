@@ -67,6 +67,8 @@ def checked(state: RunState, models: Models, action: s.Action) -> s.Action:
             raise UserError("The share to keep is above 0 and up to 1, and the probability from 0 to 1.")
         case Relabelled() | Excluded() | Added():
             _check_edit(state, action)
+            if isinstance(action, Added) and state.settings.scores_descriptions:
+                models.scoring().require_descriptions(action.classes)
     return action
 
 
@@ -93,12 +95,15 @@ def _check_edit(state: RunState, edit: DataEdit) -> None:
         raise UserError("The labels of a segmentation run are its masks; mend those, and use `run --from`.")
     if isinstance(edit, Added):
         new = (each.path for each in edit.train + edit.val + edit.test + edit.to_review)
-        if edit.known_classes != len(selection.classes) or not known.keys().isdisjoint(new):
+        if edit.known_classes != len(selection.classes) or (known.keys() - dict(edit.replaced)) & set(new):
             raise UserError("The run's data changed meanwhile; add the images again.")
     elif unknown := [path for path in edit.paths if path not in known]:
         raise UserError(f"This run has no image {unknown[0]!r}.")
     if isinstance(edit, Relabelled):
-        if all(each.label != edit.label for each in selection.classes):
+        if edit.name:
+            if any(each.label == edit.label for each in selection.classes):
+                raise UserError("The run's classes changed meanwhile; give the label again.")
+        elif all(each.label != edit.label for each in selection.classes):
             raise UserError(f"No class has the label {edit.label!r}.")
         if edit.label in novel_labels(state) and any(known[path][0] != "test" for path in edit.paths):
             raise UserError(

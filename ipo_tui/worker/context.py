@@ -16,6 +16,8 @@ RESCORED = 20
 def reconcile(journal: StoredJournal, models: Models) -> Scorers:
     """Record the context if it is new, with the seed and the best prompts scored in it."""
     scoring = models.scoring()
+    if (state := journal.state()).context is None and state.settings.scores_descriptions:
+        scoring.require_descriptions(state.classes)
     scorers, embedder, state = scoring.scorers, models.embedder(), journal.state()
     events: list[Event] = []
     wanted = _always_scored(state)

@@ -13,6 +13,7 @@ from ipo_tui.errors import OutOfMemory, UserError, memory_advice
 from ipo_tui.history import commands as c
 from ipo_tui.history.events import Event, RunStatus, StagesQueued, StatusChanged
 from ipo_tui.history.state import RunState
+from ipo_tui.history.steering import Action
 from ipo_tui.llm.specs import redact
 from ipo_tui.runs.link import ANSWER
 from ipo_tui.search.intake import Scorers
@@ -83,6 +84,9 @@ class Dispatcher:
             self.journal.settle(id_, partial(_go, command))
         elif isinstance(command, c.Pause | c.Quit):
             self.journal.settle(id_, lambda _: [StatusChanged(RunStatus.PAUSED)] * self.journal.running)
+        elif isinstance(command, Analysis | c.Shorten | c.Refit | c.Update):  # no change to take back
+            work, refuse = partial(self._prepare_for, id_, command), partial(self._refuse, id_)
+            self._add(self.lanes.interactive, work, refuse, lambda: not self._database.is_withdrawn(id_))
         else:
             self._add_for(id_, partial(self._serve, id_, command))
 
@@ -102,26 +106,27 @@ class Dispatcher:
                 self._curation.submit(id_, command)
             case c.Undo() | c.Redo():
                 self._curation.undo(id_, isinstance(command, c.Redo))
-            case c.Update():
-                self._update()
-                self.journal.settle(id_, [])
+            case c.Add(added, labelled):
+                self._curation.act(id_, added)
+                self._curation.act(id_, labelled)
             case c.Respond():
                 self.journal.settle(id_, partial(replied, replace(command, text=redact(command.text))))
             case Evaluated():
                 self.journal.settle(id_, [command])
-            case _ if isinstance(command, Analysis | c.Shorten | c.Refit):
-                reconcile(self.journal, self.models)
-                lane = (
-                    self.lanes.test
-                    if isinstance(command, Evaluate | Audit) or getattr(command, "split", "") == "test"
-                    else self.lanes.analysis
-                )
-                work, refuse = partial(self._analyse, id_, command), partial(self._refuse, id_)
-                self._add(lane, work, refuse, partial(self._still_wanted, id_))
-            case c.Go() | c.Pause() | c.Quit():
-                raise AssertionError("served at once, by `command`")
             case _:
+                assert isinstance(command, Action)
                 self._curation.act(id_, command)
+
+    def _prepare_for(self, id_: int, command: Analysis | c.Shorten | c.Refit | c.Update) -> None:
+        if isinstance(command, c.Update):
+            self._update()
+            self.journal.settle(id_, [])
+            return
+        reconcile(self.journal, self.models)
+        on_test = isinstance(command, Evaluate | Audit) or getattr(command, "split", "") == "test"
+        work, refuse = partial(self._analyse, id_, command), partial(self._refuse, id_)
+        lane = self.lanes.test if on_test else self.lanes.analysis
+        self._add(lane, work, refuse, partial(self._still_wanted, id_))
 
     def _analyse(self, id_: int, request: Analysis | c.Shorten | c.Refit) -> None:
         if isinstance(request, c.Shorten):
@@ -146,6 +151,8 @@ class Dispatcher:
         self.lanes.progress("Estimating")  # waits for that
 
     def _add_for(self, id_: int, work: Callable[[], None]) -> None:
+        """A command and the refit that it causes are recorded together, or not at all."""
+
         def with_update() -> None:
             before = _fitted_to(self.journal.state())
             work()
@@ -154,7 +161,7 @@ class Dispatcher:
 
         self._add(
             self.lanes.interactive,
-            with_update,
+            partial(self.journal.atomically, with_update),
             partial(self._refuse, id_),
             lambda: not self._database.is_withdrawn(id_),
         )

@@ -49,6 +49,7 @@ def drive(
     The model's notices go to `note`, or else to `progress`.
     """
     with closing(Link(folder)) as link, ExitStack() as stack:
+        link.database.wait_for_commands()
         sent = [link.database.send(command) for command in commands]
         if query:
             link.query(query)

@@ -1,5 +1,6 @@
 """The classifier export, and what it shares with the ONNX export: a run's model, loaded."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,8 +9,9 @@ from ipo_tui.exports.sentences import fit_lines, shortcut_warnings
 from ipo_tui.exports.source import Source
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.vision.embedder import Embedder
+from ipo_tui.vision.encoders.weights import weight_files
 from ipo_tui.vision.revision import hub_origin
-from ipo_tui.vision.specs import absolute_model
+from ipo_tui.vision.specs import WEIGHT_FILES, ModelSpec, absolute_model, parse_model
 from ipo_tui.worker.exporting import settings_for
 from ipo_tui.worker.result import Result
 from ipo_tui.worker.scoring import load_model, model_notices
@@ -28,7 +30,7 @@ class Loaded:
         state, options, _ = source.state, source.options, source.result  # which refuses a run without one
         embedder = load_model(settings_for(source), source.progress)
         model = absolute_model(options.model) if options.model else state.settings.model
-        result, masks = Result(embedder, state), state.settings.kind == "segmentation"
+        result, masks = Result.to_ship(embedder, state), state.settings.kind == "segmentation"
         return cls(source, model, embedder, result, None if masks else result.decision)
 
     @property
@@ -65,5 +67,16 @@ def classifier(source: Source, folder: Path) -> tuple[str, ...]:
         decision=loaded.decision,
         origin=origin,
     )
-    local = f"classify.py loads {loaded.model}, which must stay there. An ONNX export holds its model."
-    return loaded.notices if origin else (*loaded.notices, local)
+    if (spec := parse_model(loaded.model)).source == "folder":  # classify.py finds it by its last name
+        _copy_model(spec, folder / Path(spec.name).name)
+    return loaded.notices
+
+
+def _copy_model(spec: ModelSpec, target: Path) -> None:
+    source = Path(spec.name)
+    if target.resolve() == source.resolve():
+        return
+    target.mkdir(exist_ok=True)
+    weights = weight_files(source, (*WEIGHT_FILES[spec.library], "*.safetensors", "*.bin", "*.pth"))
+    for file in (*source.glob("*config.json"), *source.glob("*.index.json"), *weights):
+        shutil.copyfile(file, target / file.name)

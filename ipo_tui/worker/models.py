@@ -100,12 +100,10 @@ class Models:
 
     def scoring(self) -> Scoring:
         embedder, state = self.embedder(), self._journal.state()
-        if self._scoring is None or (self._scoring.classes, self._scoring.selection) != (
-            state.classes,
-            state.selection,
-        ):
-            self._scoring = Scoring(embedder, state.selection, state.classes, state.settings.metric)
-        return self._scoring
+        own = self._scoring  # another thread may see other data, while a change is not yet committed
+        if own is None or (own.classes, own.selection) != (state.classes, state.selection):
+            own = self._scoring = Scoring(embedder, state.selection, state.classes, state.settings.metric)
+        return own
 
     def llm(self, spec: str) -> _Watched:
         """Only the latest is kept, so that changing a local LLM frees the old one's memory."""

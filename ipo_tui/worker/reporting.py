@@ -25,7 +25,7 @@ def html(source: Source) -> str:
         try:
             with memory_advice():
                 embedder = load_model(settings_for(source), source.progress)
-                found = _measured(Result(embedder, state))
+                found = _measured(Result.to_ship(embedder, state))
         except UserError as error:
             source.progress(f"The report lacks some figures. {error}")
             found = replace(found, problem=str(error))

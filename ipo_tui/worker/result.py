@@ -35,6 +35,16 @@ class Result:
     embedder: "Embedder"
     state: RunState
 
+    @classmethod
+    def to_ship(cls, embedder: "Embedder", state: RunState) -> "Result":
+        """Refuses a model that the result was not fitted to, wherever it lies and whatever its name."""
+        if state.context and state.context.facts.weights != embedder.facts.weights:
+            raise UserError(
+                "This model's weights are not those that the run was fitted with. Give --model the "
+                "right ones, or fit the run to these with `ipo-tui resume RUN --headless`."
+            )
+        return cls(embedder, state)
+
     @cached_property
     def prompt_set(self) -> PromptSet:
         assert self.state.result

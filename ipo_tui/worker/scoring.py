@@ -20,7 +20,8 @@ from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.name_tokens import name_notices
 from ipo_tui.prompts.protocols import Progress, Scorer
 from ipo_tui.prompts.scores import ExamplesFitted
-from ipo_tui.prompts.sets import ClassName, PromptSet
+from ipo_tui.prompts.sets import ClassName, PromptSet, fill
+from ipo_tui.prompts.text import mend
 from ipo_tui.prompts.validation import Validator
 from ipo_tui.search.intake import Scorers
 from ipo_tui.search.stages.shots import shots_of
@@ -169,6 +170,16 @@ class Scoring:
     def require(self, prompt_set: PromptSet) -> None:
         if problem := self._validator.problem(prompt_set):
             raise UserError(f"“{prompt_set.text[:80]}” cannot be scored: {problem}.")
+
+    def require_descriptions(self, classes: Sequence[ClassName]) -> None:
+        for owner in classes:
+            for text in owner.descriptions:
+                tokens = self._embedder.tokens(fill(mend(text), owner.name))
+                if len(tokens.ids) > tokens.limit:
+                    raise UserError(
+                        f"The description “{text[:60]}…” of {owner.label} has {len(tokens.ids)} tokens, and "
+                        f"the model reads {tokens.limit}; shorten it, or split it into several."
+                    )
 
     def _training_images(self) -> Reference:
         shots, classes = shots_of(self.scorers.train), self.scorers.train.classes

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from types import TracebackType
 
-from ipo_tui.errors import Cancelled
+from ipo_tui.errors import Cancelled, Unwritable
 from ipo_tui.history.codec import QUERIES
 from ipo_tui.history.commands import Heartbeat
 from ipo_tui.runs.folder import RunFolder
@@ -43,7 +43,7 @@ class Worker:
         deadline = time.monotonic() + 5  # for a lane to finish the batch or the commit that it is in
         for lane in self.dispatcher.lanes.all:
             lane.join(max(0, deadline - time.monotonic()))
-        with closing(self._database):
+        with closing(self._database), suppress(Unwritable):
             if kind in (None, KeyboardInterrupt):
                 self._store_overview()
                 self._database.put(HEARTBEAT, replace(self.beat, left=True))
@@ -66,9 +66,10 @@ class Worker:
             dispatcher.query(client, ticket, QUERIES.decode(kind, payload))
         if self._searching and not dispatcher.lanes.search.busy and dispatcher.journal.running:
             dispatcher.move()
-        self._report()
-        if time.monotonic() - self._overview_at > _OVERVIEW:
-            self._store_overview()
+        with suppress(Unwritable):  # these are no history, and must not fail a command that is committed
+            self._report()
+            if time.monotonic() - self._overview_at > _OVERVIEW:
+                self._store_overview()
         time.sleep(_POLL)
 
     def _store_overview(self) -> None:

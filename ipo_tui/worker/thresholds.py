@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ipo_tui.analysis.coverage import parse_keep, parse_share, probability_for
+from ipo_tui.analysis.coverage import among_known, parse_keep, parse_share, probability_for
 from ipo_tui.errors import UserError
 from ipo_tui.exports.coverage import held_out, require_classification
 from ipo_tui.history.commands import Command, Update
@@ -37,5 +37,8 @@ def set_thresholds(
     if precision is not None:
         if not held_out(state):
             raise UserError(f"No precision is known: {state.estimate.note}; set the probability itself.")
-        wanted = replace(wanted, probability=probability_for(held_out(state), precision))
+        assert state.estimated
+        groups = {x.path: x.group or x.digest for x in state.selection.train + state.selection.val}
+        objects = {groups[each.path]: each for each in among_known(state.estimated.outcomes, wanted.keep)}
+        wanted = replace(wanted, probability=probability_for(list(objects.values()), precision))
     return state if wanted == state.steering.thresholds else send(wanted).state

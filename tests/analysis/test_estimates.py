@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from ipo_tui.analysis.duplicates import near_duplicates
 from ipo_tui.analysis.intervals import miou_interval, wilson
 from ipo_tui.analysis.labelling import most_instructive
 from ipo_tui.core.classifier import unit
@@ -19,16 +18,6 @@ def test_masks_are_resampled_by_image_and_not_by_pixel():
     good, bad = ({(0, 0): 1000, (1, 1): hits, (1, 0): 1000 - hits} for hits in (1000, 0))
     low, high = miou_interval([Outcome.of_pixels("", 0, each) for each in (good, bad) * 4], 2)
     assert 25 <= low < 50 < 75 < high <= 100
-
-
-def test_a_copy_is_found_among_close_images_as_among_far_ones():
-    draws = np.random.default_rng(0)
-    features = np.vstack([draws.normal(size=(20, 32)), 5 + draws.normal(size=(20, 32)) / 50])
-    copies = features[[0, 20]] + draws.normal(size=(2, 32)) * [[0.1], [0.002]]
-    assert near_duplicates(np.vstack([features, copies]).astype(np.float32), 0.4).keys() == {
-        (0, 40),
-        (20, 41),
-    }
 
 
 def test_the_queue_goes_to_doubtful_clusters_that_have_no_label():

@@ -119,4 +119,4 @@ def test_a_service_gets_a_sheet_for_each_class_for_as_many_rounds_as_asked(cli, 
 
 
 def test_an_unknown_source_is_named(cli):
-    assert "--sources is 'classes,lmm'" in cli.refusal(*cli.starting("--sources", "classes, lmm"))
+    assert "--sources is 'classes, lmm'" in cli.refusal(*cli.starting("--sources", "classes, lmm"))

@@ -1,6 +1,7 @@
 """What the shortest command does."""
 
 import json
+import runpy
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -172,3 +173,27 @@ def test_a_run_stored_without_examples_predicts_as_it_did_until_its_data_changes
     assert fold(records).steering.thresholds.probability == 0
     cli.text("exclude", "old", images_of("old", "train")[0])
     assert json.loads(cli.text("show", "old", "--json"))["estimate"]["words_alone"] is not None
+
+
+def test_a_description_that_the_model_cannot_read_whole_is_refused_by_name(cli, shortest, tmp_path):
+    (file := tmp_path / "classes.csv").write_text(f"label,description\nred,warm\nblue,{'very ' * 30}cool")
+    refusal = cli.refusal(*shortest("--classes", file))
+    assert "“very very" in refusal and "of blue" in refusal and "reads 77" in refusal
+    assert cli.json("runs") == []
+
+
+def test_an_exported_classifier_holds_its_local_model_and_names_no_folder(cli, shortest, tmp_path):
+    model = shutil.copytree(cli.scoring[1].removeprefix("hf:"), tmp_path / "private/model")
+    cli.json(*shortest("--model", f"hf:{model}"))
+    expected = cli.json("predict", "r", cli.data / "red")
+    cli.text("export", "r", tmp_path / "out", "--format", "classifier")
+    shutil.rmtree(model)
+    files = [each for each in (tmp_path / "out").rglob("*") if each.is_file()]
+    assert not any(
+        str(tmp_path).encode() in x.read_bytes() or str(cli.data).encode() in x.read_bytes() for x in files
+    )
+    script = runpy.run_path(str(tmp_path / "out/classify.py"))
+    rows = script["classify_all"](script["load_encoder"](), [cli.data / "red"])
+    assert [(x["label"], x["verdict"], x["probability"]) for x in rows] == [
+        (x["label"], x["verdict"], pytest.approx(x["probability"], abs=1e-3)) for x in expected
+    ]

@@ -175,9 +175,11 @@ def test_siglip_on_a_real_sample_gives_the_figures_of_stock_transformers(
     assert figures == [pytest.approx(plain, abs=1.5), pytest.approx(written, abs=1.5)]
 
 
-def test_eval_and_occlude_take_a_whole_prompt_set(cli):
-    best = cli.start("--strategy", "full", "--novel", "half")["best"]
+def test_eval_and_occlude_take_a_whole_prompt_set(cli, tmp_path):
+    (file := tmp_path / "classes.csv").write_text("label,description\nred,warm\nyellow,sunny")
+    best = cli.start("--strategy", "full", "--no-residual", "--novel", "half", "--classes", file)["best"]
     sentences = best["prompt_set"]["sentences"]
+    assert len(sentences) == 2
     last = cli.json("eval", "--run", "r")["results"][-1]
     on_train, on_test = (
         cli.json("occlude", "--run", "r", "--split", split)["rows"] for split in ("train", "test")

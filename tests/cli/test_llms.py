@@ -22,18 +22,18 @@ def test_a_service_sees_the_images_after_the_user_is_told(cli, service, capsys):
         return reply(body)
 
     service.default = note_what_was_said
-    cli(*cli.starting("--llm", "openai:m", *ONE_SHOT))
+    cli(*cli.starting("--llm", "openai:m", *ONE_SHOT, "--pictures", "on"))
     assert "Training images are sent to openai:m" in said[0]
     assert [len(pictures_of(body)) for body in service.requests] == [1, 1]
     assert "attached picture" in text_of(service.requests[0])
 
 
 def test_a_program_is_told_too(service, tiny_clip, colours, caplog):
-    api.create(colours, model=tiny_clip, llm="openai:m", shots=1).step()
+    api.create(colours, model=tiny_clip, llm="openai:m", strategy="ipo", shots=1, pictures="on").step()
     assert "Training images are sent to openai:m" in caplog.text
 
 
-@pytest.mark.parametrize("flags", [("--shots", 4), ("--captioner", "none"), ("--pictures", "off")])
+@pytest.mark.parametrize("flags", [(), ("--shots", 4), ("--captioner", "none"), ("--pictures", "off")])
 def test_no_image_leaves_unless_that_was_said(cli, service, tiny_vlm, monkeypatch, flags):
     monkeypatch.setattr("ipo_tui.settings.DEFAULT_CAPTIONER", tiny_vlm)
     done = cli(*cli.starting("--llm", "openai:m", *ONE_SHOT, *flags))
@@ -46,7 +46,7 @@ def test_a_service_that_reads_only_text_is_asked_once_and_then_gets_captions(
 ):
     monkeypatch.setattr("ipo_tui.settings.DEFAULT_CAPTIONER", tiny_vlm)
     service.replies.append(Status(400, "this model does not support image input"))
-    assert cli.start("--llm", "openai:m", *ONE_SHOT)["status"] == "finished"
+    assert cli.start("--llm", "openai:m", *ONE_SHOT, "--pictures", "on")["status"] == "finished"
     assert [len(pictures_of(body)) for body in service.requests] == [1, 0, 0]
     assert "Some of the images, described" in text_of(service.requests[1])
     assert "attached" not in text_of(service.requests[1])
@@ -102,7 +102,7 @@ def test_a_budget_trips_on_an_estimate_where_the_service_counts_nothing(cli, ser
 
 
 def test_the_price_is_the_paid_captioners_and_not_the_local_llms(cli, service, tiny_vlm):
-    flags = ("--captioner", "openai:m", "--price", "1000,2000", "--candidates", 1)
+    flags = ("--captioner", "openai:m", "--price", "1000,2000", "--candidates", 1, "--pictures", "on")
     run = cli.start("--llm", tiny_vlm, *ONE_SHOT, *flags)
     assert run["usage"]["usd"] == pytest.approx(4 * (100 * 1000 + 20 * 2000) / 1e6)
     assert [step["usd"] for step in run["usage"]["steps"]] == [None, None]

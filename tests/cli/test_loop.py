@@ -67,7 +67,7 @@ def test_at_one_shot_base_training_images_are_described_and_nothing_else_leaves(
     prompts = service.default
     service.default = lambda body: "a flat patch" if "base64" in json.dumps(body) else prompts(body)
     flags = "--llm", llm, "--captioner", llm, "--shots", 1, "--steps", 1, "--novel", "half"
-    done = cli(*cli.starting(*flags))
+    done = cli(*cli.starting(*flags, "--pictures", "on"))
     assert f"Training images are sent to {llm}" in done.err
     *captioned, asked = service.requests
     assert len(captioned) == 2

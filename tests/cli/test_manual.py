@@ -74,7 +74,7 @@ def test_another_llm_takes_over_a_waiting_step(cli, service):
 
 
 def test_a_program_steps_and_replies(tiny_clip, colours):
-    run = api.create(colours, model=tiny_clip, llm="manual", shots=2)
+    run = api.create(colours, model=tiny_clip, llm="manual", strategy="ipo", shots=2)
     assert run.step() == []
     assert "<INS>" in run.request.text.read_text()
     assert [(x.prompt, x.status) for x in run.reply(tagged("a <CLASS> wall"))] == [

@@ -16,12 +16,11 @@ COLOURS = ("blue", "green", "red", "yellow")
 
 
 @pytest.fixture
-def fitted(tmp_path, monkeypatch):
-    """A random model has no sense of words, but its residual tells colours apart."""
-    monkeypatch.setattr("ipo_tui.search.stages.tuning.SHARES", (0.9,))
+def fitted(tmp_path):
+    """A random model has no sense of words, but its examples tell colours apart."""
     rows = [f"{name},{name[0]}{n} {word}" for name in COLOURS for n in range(3) for word in ("tint", "hue")]
     (tmp_path / "classes.csv").write_text("\n".join(["label,description", *rows]))
-    return "--strategy", "full", "--classes", tmp_path / "classes.csv", "--shots", "all", "--residual"
+    return "--strategy", "full", "--classes", tmp_path / "classes.csv", "--shots", "all"
 
 
 @pytest.fixture
@@ -41,7 +40,11 @@ def test_labels_that_mean_nothing_are_fitted_well_and_estimated_near_chance(cli,
     run = cli.start(*fitted, data=tmp_path / "same")
     estimate = run["estimate"]
     assert (estimate["method"], estimate["images"]) == ("cross-validation", run["images"]["train"])
-    assert estimate["low"] < 25 < estimate["high"] < run["best"]["accuracy"]
+    rows = cli.json(
+        "predict", "r", *(tmp_path / "same" / x for x, side in sides().items() if side == "train")
+    )
+    right = 100 * sum(row["label"] == Path(row["path"]).parent.name for row in rows) / len(rows)
+    assert estimate["low"] < 25 < estimate["high"] < right
     assert cli.json("runs")[0]["estimate"] == estimate
     assert f"{estimate['accuracy']:.1f} (" in cli.text("runs")
     matrix = cli.json("confusion", "r")["matrix"]
@@ -155,7 +158,7 @@ def test_a_flat_folder_is_labelled_from_the_queue_and_only_random_images_count(c
     (flat := tmp_path / "flat").mkdir()
     for path in data.glob("*/*"):
         shutil.copy(path, flat)
-    run = cli.start("--classes", ",".join(COLOURS), data=flat)
+    run = cli.start("--strategy", "full", "--classes", ",".join(COLOURS), data=flat)
     assert (run["status"], run["best"]["accuracy"], run["images"]["unlabelled"]) == ("paused", None, 48)
     assert "no test images" in cli.refusal("eval", "--run", "r")
 
@@ -164,9 +167,7 @@ def test_a_flat_folder_is_labelled_from_the_queue_and_only_random_images_count(c
         for offer in cli.json("queue", "r", "--count", count, *flags):
             assert offer["at_random"] == bool(flags)
             by_class.setdefault(Path(offer["path"]).name.split("_")[0], []).append(offer["path"])
-        return by_class, [cli.json("label", "r", *paths, name, *flags) for name, paths in by_class.items()][
-            -1
-        ]
+        return by_class, [cli.json("label", "r", *paths, name) for name, paths in by_class.items()][-1]
 
     classes, found = label(8)
     assert sorted(classes) == list(COLOURS)
@@ -175,6 +176,31 @@ def test_a_flat_folder_is_labelled_from_the_queue_and_only_random_images_count(c
     assert sum(Path(row["path"]).name.startswith(row["label"]) for row in rows) > 40
     found = label(3, "--at-random")[1]
     assert (found["estimate"]["images"], found["images"]["queued"], found["images"]["train"]) == (3, 8, 11)
+
+
+def test_an_image_drawn_at_random_counts_in_a_new_run_and_may_start_a_class(cli, data, tmp_path):
+    flat = shutil.copytree(data / "yellow", tmp_path / "flat")
+    cli.start("--classes", "blue,green", data=flat)
+    [drawn] = cli.json("queue", "r", "--count", 1, "--at-random")
+    assert drawn["at_random"]
+    assert "nothing to undo" in cli.refusal("undo", "r")
+    cli.json("run", flat, "--from", "r", "--name", "next")
+    other = next(path for path in flat.iterdir() if str(path) != drawn["path"])
+    images = cli.json("label", "next", drawn["path"], other, "yellow")["images"]
+    assert (images["train"], images["queued"]) == (2, 1)
+    assert [each["label"] for each in cli.json("show", "next")["classes"]] == ["blue", "green", "yellow"]
+    cli.text("undo", "next")
+    assert len(cli.json("show", "next")["classes"]) == 2
+
+
+def test_a_new_file_may_take_the_name_of_one_that_moved(cli, data):
+    cli.start("--shots", "all", data=data)
+    before = sides()
+    (data / "red/red_00.png").rename(data / "red/moved.png")
+    swatch(data / "red/red_00.png", seed="new")
+    added = cli.json("add", "r", data)["added"]
+    assert (added["replaced"], added["train"] + added["test"]) == (1, 1)
+    assert sides()["red/moved.png"] == before["red/red_00.png"]
 
 
 def test_any_folder_can_be_reviewed_in_the_queue(cli, fitted, tmp_path):

@@ -17,10 +17,21 @@ def data(tmp_path):
 
 def test_the_loop_tells_the_llm_of_miou_and_of_no_novel_class(cli, data, service):
     run = cli.start(
-        *KIND, "--llm", "openai:m", "--steps", 2, "--novel", "blue", "--strategy", "full", data=data
+        *KIND,
+        "--llm",
+        "openai:m",
+        "--steps",
+        2,
+        "--novel",
+        "blue",
+        "--strategy",
+        "full",
+        "--sources",
+        "none",
+        data=data,
     )
     assert (run["status"], run["settings"]["metric"]) == ("finished", "miou")
-    asked = text_of(service.requests[1])
+    asked = text_of(service.requests[-1])
     assert "each after its mIoU and loss" in asked
     assert "accuracy" not in asked
     assert "blue" not in asked

@@ -27,7 +27,7 @@ from tests.vision.tiny import blotches
 @pytest.fixture
 def inbox(cli, tmp_path):
     """Two training images of one name, a foreign image, and two copies of a broken file."""
-    cli.start("--shots", 8)
+    cli.start("--shots", 8, "--strategy", "full")
     selection, folder = RunFolder.named("r").state().selection, tmp_path / "inbox"
     for name, sample in zip("ab", selection.train, strict=False):
         (folder / name).mkdir(parents=True)
@@ -50,13 +50,15 @@ def test_every_form_of_predict_turns_away_a_foreign_image_and_names_each_bad_fil
     for row in rows:
         logits = np.log([each["confidence"] for each in row["top"]])
         assert row["probability"] == pytest.approx(softmax(logits / temperature)[0], abs=1e-3)
-    table = csv.DictReader(io.StringIO(cli.text("predict", "r", inbox, "--csv", "--verdicts")))
-    assert cli.text("predict", "r", inbox, "--csv").splitlines()[0] == "path,label,confidence,rank"
-    assert [row["known"] for row in table] == ["true", "true", "false"]
+    table = csv.DictReader(io.StringIO(cli.text("predict", "r", inbox, "--csv")))
+    assert [(row["known"], row["verdict"], float(row["probability"])) for row in table] == [
+        (*trust, row["probability"])
+        for trust, row in zip([("true", "accepted")] * 2 + [("false", "none of these")], rows, strict=True)
+    ]
     assert "none of these" in cli.text("predict", "r", inbox).splitlines()[-1]
     found = pickle.loads(pickle.dumps(api.Run("r").predict(inbox)))
-    assert [(*each, each.probability, each.known) for each in found.values()] == [
-        (row["label"], row["confidence"], row["probability"], row["known"]) for row in rows
+    assert [(*each, each.probability, each.verdict) for each in found.values()] == [
+        (row["label"], row["confidence"], row["probability"], row["verdict"]) for row in rows
     ]
     assert list(found.skipped) == [inbox / "a/broken.png", inbox / "b/broken.png"]
     assert "None of these images" in cli.refusal("predict", "r", inbox / "a/broken.png", "--json")
@@ -136,7 +138,7 @@ def test_threshold_shows_the_held_out_images_and_changes_only_what_is_given(cli)
     middle = sorted(each.confidence for each in outcomes)[16]
     cli.text("threshold", "r", "--keep", 90)
     shown = cli.json("threshold", "r", "--probability", middle)
-    taken = [each.correct for each in outcomes if each.confidence >= middle]
+    taken = [each.correct for each in outcomes if each.confidence >= middle and each.remoteness < 0.9]
     assert (shown["keep"], shown["overall"]["accepted"]) == (0.9, len(taken))
     assert shown["overall"]["precision"] == pytest.approx(100 * np.mean(taken))
     assert sum(each["accepted"] for each in shown["classes"]) == len(taken)

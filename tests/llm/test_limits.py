@@ -325,7 +325,7 @@ def test_ollama_has_cut_a_prompt_that_it_counts_as_its_window_or_half_of_it(serv
 
 
 def test_a_step_whose_prompt_was_cut_asks_with_less_and_counts_both_replies(service, tiny_clip, colours):
-    run = api.create(colours, "r", model=tiny_clip, llm="openai:m", shots=4, history=4)
+    run = api.create(colours, "r", model=tiny_clip, llm="openai:m", strategy="ipo", shots=4, history=4)
     run.step()
     run.accept(run.inject(["a <CLASS> wall", "a <CLASS> door"]))
     service.replies += [

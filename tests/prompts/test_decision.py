@@ -26,11 +26,18 @@ def known(made, images, label=0):
     return made.decide(images, np.eye(len(made.limits))[[label] * len(images)]).known.mean()
 
 
-def test_the_distance_is_the_mean_of_five_each_over_its_anchors_own_spacing():
-    anchors, images = cluster(AXES[0], 30, 0.1, 0), cluster(AXES[0], 1500, 0.2, 1)
-    spacing = np.sort(cdist(anchors, anchors, "cosine"))[:, 1]
-    expected = np.sort(cdist(images, anchors, "cosine") / spacing)[:, :5].mean(1)
-    assert Novelty.of(anchors).distances(images) == pytest.approx(expected, rel=1e-4)
+def test_the_distance_is_the_mean_of_three_each_to_a_clusters_mean_over_its_own_spacing():
+    clusters = [cluster(AXES[i], 4, 0.01 * (i + 1), i) for i in range(4)]
+    images = cluster(AXES[0], 1500, 0.2, 1)
+    spacing = [np.diag(cdist(each, each.sum(0) - each, "cosine")).mean() for each in clusters]
+    expected = np.sort(cdist(images, [each.mean(0) for each in clusters], "cosine") / spacing)[:, :3].mean(1)
+    assert Novelty.of(np.vstack(clusters)).distances(images) == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 50])
+def test_no_anchor_is_one_images_embedding_even_beside_an_outlier_or_its_copies(count):
+    images = np.vstack([cluster(AXES[0], count, 0.1, 0), *[cluster(AXES[1], 1, 0.1, 1)] * 4])
+    assert (decision({"a": images}).novelty.anchors @ images.T).max() < 0.96
 
 
 @pytest.mark.parametrize("keep", [0.7, 0.95])
@@ -39,7 +46,6 @@ def test_it_keeps_the_share_that_was_set_of_new_images_though_training_images_ar
     for images in groups.values():
         images[::4] = cluster(images[::4], 100, 0.005, 3)  # saved again, and not quite the same
     made = decision(groups, keep=keep)
-    assert len(made.novelty.anchors) == 400
     assert known(made, cluster(AXES[1], 2000, 0.05, 7)) == pytest.approx(keep, abs=0.06)
     assert known(made, cluster(AXES[2], 200, 0.05, 8)) == 0
 

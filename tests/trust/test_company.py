@@ -47,7 +47,7 @@ def test_runs_that_fill_one_cache_together_score_as_one_alone(
     service.default = scripted
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     command = "run", colours, "--model", tiny_clip, "--device", "cpu", "--precision", "fp32"
-    command += "--llm", "openai:m", "--steps", 1, "--json"
+    command += "--llm", "openai:m", "--strategy", "ipo", "--steps", 1, "--json"
     together = [start(*command) for _ in range(count)]
     monkeypatch.setenv("IPO_TUI_CACHE", str(tmp_path / "another cache"))
     alone, *together = map(finish, [start(*command, "--name", "alone"), *together])

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from ipo_tui import api
 from ipo_tui.paths import cache_folder, runs_folder
 from tests.cli.shell import Shell
 from tests.datasets.colours import swatch
@@ -83,21 +84,27 @@ def test_changed_images_give_the_old_score_from_the_cache_or_else_a_message(scor
 
 def test_a_changed_image_is_not_sent_to_be_described(client, service, colours, tmp_path):
     data = shutil.copytree(colours, tmp_path / "data")
-    run = client(dataset=str(data), captioner="openai:m")
+    run = client(dataset=str(data), captioner="openai:m", pictures="on")
     swatch(data / run.state.selection.train[0].path, "white")
     done = ipo("resume", "r", "--headless")
     assert (done.returncode, "has changed" in done.stderr, service.requests) == (2, True, [])
 
 
-def test_changed_weights_are_announced_wherever_they_score(scored, tmp_path):
+def test_changed_weights_are_refused_at_every_door_until_the_run_is_fitted_to_them(scored, tmp_path):
     from safetensors.numpy import load_file, save_file
 
     cli, path = scored[0], tmp_path / "model/model.safetensors"
     weights = load_file(path)
     save_file(weights | {"text_projection.weight": -weights["text_projection.weight"]}, path.with_name("new"))
     path.with_name("new").replace(path)
-    for command in (("eval", "--run", "r"), ("predict", "r", cli.data / "red"), ("inject", "r", "a <CLASS>")):
-        assert "are not those that this run was scored with" in cli(*command).err
+    doors = [("predict", "r", cli.data / "red"), ("export", "r", tmp_path / "r.onnx")]
+    for command in (*doors, ("export", "r", tmp_path / "out", "--format", "classifier")):
+        assert "not those that the run was fitted with" in cli.refusal(*command)
+    with pytest.raises(api.UserError, match="not those that the run was fitted with"):
+        api.Run("r").predict(cli.data / "red")
+    assert "are not those that this run was scored with" in cli("eval", "--run", "r").err
+    cli.text("resume", "r", "--headless")
+    assert len(cli.json(*doors[0])) == 12
 
 
 @pytest.mark.parametrize(

@@ -24,9 +24,9 @@ def colours_under(person, caption):
 async def test_the_screen_says_miou_and_shows_image_truth_and_prediction(new_run, tmp_path, size):
     folder = new_run(dataset=str(scenes(tmp_path / "scenes")), kind="segmentation", novel="none")
     async with watching(folder, size) as person:
-        await person.sees("4 mIoU and loss", "mIoU, loss on 11 train")
+        await person.sees("4 mIoU and loss", "mIoU, loss on 12 train")
         await person.press("w")
-        await person.sees("IoU by class", "▀▀▀▀", "11 training images")
+        await person.sees("IoU by class", "▀▀▀▀", "12 training images")
         selection, worst = person.state.selection, person.app.screen.finding.mistakes[0]
         sample = next(each for each in selection.train if each.path == worst.path)
         palette = class_colours(selection)

@@ -101,7 +101,7 @@ class Groups:
             members[first].append(entry)
         unnamed = (own for own in members.values() if own[1:] and not any(each.group for each in own))
         digests = self._checker.digests("Naming groups", [each.path for own in unnamed for each in own])
-        names = {}
+        names: dict[str, str] = {}
         for own in members.values():
             given = {each.group for each in own} - {""}
             found = {FOUND + digests[each.path][:12] for each in own if each.path in digests}

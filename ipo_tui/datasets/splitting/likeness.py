@@ -61,7 +61,7 @@ def copy_sets(thumbnails: Sequence[bytes], known: int, progress: Progress) -> li
     tried: set[tuple[int, int]] = set()
     pool = ThreadPoolExecutor(cores())
     try:
-        features = []
+        features: list[NDArray[np.float32]] = []
         for batch in pool.map(lambda each: _features(each["grey"], each["colour"]), _batches(images)):
             progress("Describing images", len(features) * _BATCH, len(images))
             features.append(batch)

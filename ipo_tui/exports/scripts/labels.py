@@ -10,7 +10,11 @@ from numpy.typing import NDArray
 from ipo_tui.exports.scripts.frames import File, Row, batches, frames_of, unreadable
 
 Outputs = dict[str, NDArray[Any]]  # each has a row for each image
-VERDICT = ["probability", "known", "accepted"]
+VERDICTS = ("accepted", "unsure", "none of these")
+
+
+def verdict(known: bool, accepted: bool) -> str:
+    return VERDICTS[0 if accepted else 1 if known else 2]
 
 
 def labelled(
@@ -34,8 +38,12 @@ def labelled(
             top = [
                 {"label": labels[index], "confidence": float(own["confidences"][index])} for index in order
             ]
-            verdict = {name: own[name].item() for name in VERDICT if name in own}
-            yield {"path": read.path, **top[0], "top": top, **verdict}
+            trust: Row = {
+                name: own[name].item() for name in ("probability", "known", "accepted") if name in own
+            }
+            if trust:
+                trust["verdict"] = verdict(trust["known"], trust["accepted"])
+            yield {"path": read.path, **top[0], "top": top, **trust}
 
 
 def label_parser(about: str | None, batch_size: int) -> ArgumentParser:

@@ -34,7 +34,7 @@ DTYPE = torch.bfloat16 if META["precision"] == "bf16" else torch.float32
 
 
 def load_encoder() -> Encode:
-    """A model from the hub comes at the revision that the run used."""
+    """A model from the hub comes at the revision that the run used, and any other from beside this."""
     encode, visual = load_model()
     blocks = middle_blocks(visual) if META["format"] == "ipo-tui classifier 3" else []
     return partial(encode_features, encode, blocks)
@@ -44,6 +44,8 @@ def load_model() -> tuple[Encode, torch.nn.Module]:
     """The function from pixels to embeddings, and the image tower that it runs."""
     known = {"siglip": "hf:google/siglip-base-patch16-224", "clip": "open_clip:ViT-B-16-quickgelu/openai"}
     library, name = known.get(META["model"], META["model"]).split(":", 1)
+    if (local := Path(__file__).parent / name.removeprefix("local-dir:")).is_dir():
+        name = str(local) if library == "hf" else f"local-dir:{local}"
     if library == "hf":
         from transformers import AutoModel
 

@@ -16,28 +16,26 @@ def middle_blocks(visual: nn.Module) -> list[nn.Module]:
     modules = dict(visual.named_modules())
     blocks = next((list(modules[name].children()) for name in _BLOCK_LISTS if name in modules), [])
     ends = sorted({len(blocks) * quarter // 4 for quarter in (1, 2, 3)} - {0})
-    return [blocks[end - 1] for end in ends]
+    return [blocks[end - 1] for end in ends if token_width(blocks[end - 1])]
 
 
-def encode_layers(
-    encode: Callable[[Tensor], Tensor], blocks: Sequence[nn.Module], pixels: Tensor
-) -> list[Tensor]:
-    """The unit embeddings [images, dim], then for each block the mean of its layer-normed tokens."""
-    pooled: list[Tensor] = []
-
-    def pool(_block: nn.Module, _inputs: object, tokens: Tensor) -> None:
-        if tokens.ndim == 3:  # a convolutional block gives maps, not tokens
-            pooled.append(layer_norm(tokens.float(), tokens.shape[-1:]).mean(1))
-
-    with ExitStack() as hooks:
-        for block in blocks:
-            hooks.enter_context(block.register_forward_hook(pool))
-        embeddings = encode(pixels)
-    return [normalize(embeddings.float(), dim=-1), *pooled]
+def token_width(block: nn.Module) -> int:
+    """That of the block's last layer norm. A convolutional block has none, and no tokens."""
+    shapes = [getattr(child, "normalized_shape", None) for child in block.children()]
+    return next((int(shape[-1]) for shape in reversed(shapes) if shape), 0)
 
 
 def encode_features(
     encode: Callable[[Tensor], Tensor], blocks: Sequence[nn.Module], pixels: Tensor
 ) -> Tensor:
-    """The layers side by side: [images, features]."""
-    return torch.cat(encode_layers(encode, blocks, pixels), dim=1)
+    """[images, features]: the unit embedding, then for each block the mean of its layer-normed tokens."""
+    pooled: list[Tensor] = []
+
+    def pool(_block: nn.Module, _inputs: object, tokens: Tensor) -> None:
+        pooled.append(layer_norm(tokens.float(), tokens.shape[-1:]).flatten(1, -2).mean(1))
+
+    with ExitStack() as hooks:
+        for block in blocks:
+            hooks.enter_context(block.register_forward_hook(pool))
+        embeddings = encode(pixels)
+    return torch.cat([normalize(embeddings.float(), dim=-1), *pooled], dim=1)
