@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ipo_tui.datasets.catalog import Entry
+from ipo_tui.datasets.catalog import Entry, Mark, RunData
 from ipo_tui.datasets.checking import Checker
 from ipo_tui.datasets.edits import WAITING, Row, arranged, path_within, rows_of, sides_of_groups
 from ipo_tui.datasets.selection import UNLABELLED, Sample, Selection
@@ -44,14 +44,11 @@ class Earlier:
         """With the added classes and images, the labels and the exclusions, whichever shots were drawn."""
         previous = self._previous
         corrected, added, queued, excluded = (
-            {self._paths[path] for path in marked if path in self._paths}
-            for marked in (
-                previous.corrected,
-                previous.added,
-                previous.queued,
-                [each.path for each in previous.excluded],
-            )
+            {self._paths[path] for path in marked if path in self._paths} for marked in _marks(previous)
         )
+        # A run's manifest brings marks of its own. Only an exclusion can have been taken back since.
+        own_corrected, own_added, own_queued, own_excluded = _marks(selection)
+        excluded |= own_excluded - self._rows.keys()
         rows = {sample.path: (side, sample) for side, sample in rows_of(selection)}
         sides = sides_of_groups(rows.values())
         places = {each.label: place for place, each in enumerate(selection.classes)}
@@ -86,9 +83,9 @@ class Earlier:
         marked = replace(
             selection,
             classes=tuple(classes),
-            corrected=tuple(sorted(corrected & rows.keys())),
-            added=tuple(sorted(added & rows.keys())),
-            queued=tuple(sorted(queued & rows.keys())),
+            corrected=tuple(sorted((corrected | own_corrected) & rows.keys())),
+            added=tuple(sorted((added | own_added) & rows.keys())),
+            queued=tuple(sorted((queued | own_queued) & rows.keys())),
         )
         return arranged(marked, list(rows.values()), excluded)
 
@@ -103,6 +100,36 @@ def has_changes(selection: Selection) -> bool:
     """Whether a run knows something of its images that their files and folders do not say."""
     named = any(each.group and not each.group.startswith(FOUND) for _, each in rows_of(selection))
     return bool(named or selection.corrected or selection.added or selection.excluded)
+
+
+def with_run_data(
+    selection: Selection, run: RunData, checker: Checker, groups: Mapping[str, str]
+) -> Selection:
+    """With the order, the marks, and the unlabelled and excluded images of a run's manifest."""
+    rows = {sample.path: (side, sample) for side, sample in rows_of(selection)}
+    places = {each.label: place for place, each in enumerate(selection.classes)}
+    digests = checker.readable("Checking images", [each.path for each in run.aside])
+    for path, label, split, group in (each for each in run.aside if each.path in digests):
+        waits = "to_review" if path in run.marks[Mark.TO_REVIEW] else "unlabelled"
+        sample = Sample(path, places.get(label, UNLABELLED), digests[path], None, groups.get(path, group))
+        rows[path] = (split or "train") if label else waits, sample
+
+    def marked(mark: Mark) -> tuple[str, ...]:
+        return tuple(sorted(run.marks[mark] & rows.keys()))
+
+    selection = replace(
+        selection,
+        corrected=marked(Mark.CORRECTED),
+        added=marked(Mark.ADDED),
+        queued=marked(Mark.QUEUED),
+    )
+    return arranged(selection, [rows[x.path] for x in run.images if x.path in rows], run.marks[Mark.EXCLUDED])
+
+
+def _marks(selection: Selection) -> list[set[str]]:
+    """The paths that are corrected, added, queued and excluded."""
+    queued, excluded = selection.queued, [x.path for x in selection.excluded]
+    return [set(paths) for paths in (selection.corrected, selection.added, queued, excluded)]
 
 
 def _new_paths(

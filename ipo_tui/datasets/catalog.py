@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ipo_tui.datasets.selection import Skipped
 from ipo_tui.datasets.spelling import loose
+from ipo_tui.prompts.sets import ClassName
 
 Split = Literal["train", "val", "test"]
 
@@ -24,6 +26,35 @@ class Entry(NamedTuple):
     group: str = ""
 
 
+class Mark(StrEnum):
+    """What a run's manifest may say of an image."""
+
+    USED = "used"  # the run had it, and so has compared it with its other images
+    CORRECTED = "corrected"
+    ADDED = "added"
+    QUEUED = "queued"
+    RANDOM = "random"  # the queue has offered it at random, and it has no label yet
+    TO_REVIEW = "to_review"
+    EXCLUDED = "excluded"
+
+
+@dataclass(frozen=True)
+class RunData:
+    """What a run's manifest holds besides the labelled images."""
+
+    classes: tuple[ClassName, ...]
+    images: list[Entry]  # all of them, in the run's order
+    aside: list[Entry]  # those that are excluded, or have the empty label
+    marks: dict[Mark, set[str]]  # the paths that have each
+    thresholds: tuple[float, float] | None
+
+    @property
+    def validates(self) -> bool:
+        """Whether the run had validation images."""
+        used = self.marks[Mark.USED] - self.marks[Mark.EXCLUDED]
+        return any(each.split == "val" and each.label and each.path in used for each in self.images)
+
+
 @dataclass(frozen=True)
 class Catalog:
     name: str
@@ -36,6 +67,7 @@ class Catalog:
     from_folders: bool = False  # the labels are the names of folders
     # For each column that may say which object an image shows, the value of each path.
     clues: dict[str, dict[str, str]] = field(default_factory=dict)
+    run: RunData | None = None  # where the data is the manifest of a run
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ def count_warnings(selection: Selection, settings: Settings) -> list[str]:
         shots = 2 if settings.shots == "all" else settings.shots
         warnings += short(selection.train, selection.base, shots, "training")
         warnings += short(selection.val, selection.base, settings.val_shots, "validation")
-    warnings += short(selection.test, range(len(selection.classes)), _FEW_TEST_IMAGES, "test")
+    if selection.test:
+        warnings += short(selection.test, range(len(selection.classes)), _FEW_TEST_IMAGES, "test")
     if len(selection.novel) == 1 and not selection.mask_indices:
         warnings.append("A single novel class is always ranked first, so its accuracy says nothing.")
     return warnings

@@ -107,7 +107,7 @@ class ClassList:
             replace(
                 item,
                 name=names.get(place, item.name),
-                descriptions=tuple(dict.fromkeys(descriptions.get(place, ()))),
+                descriptions=tuple(dict.fromkeys(descriptions.get(place) or item.descriptions)),
             )
             for place, item in enumerate(classes)
         ]

@@ -71,7 +71,7 @@ def one_spelling(uses: Collection[tuple[str, Split | None]]) -> tuple[dict[str, 
     as `c` and `c++` do, are one class unless some split has both.
     """
     keys = {label: label_key(label) for label, _ in uses}
-    plain = {label: _plain(label) for label in keys}
+    plain = {label: typed_key(label) for label in keys}
     spellings = {(plain[label], keys[label], split) for label, split in uses}
     counts = Counter((key, split) for _, key, split in spellings)
     distinct = {key for (key, _), count in counts.items() if count > 1}
@@ -89,7 +89,7 @@ def one_spelling(uses: Collection[tuple[str, Split | None]]) -> tuple[dict[str, 
     return spelled, warnings
 
 
-def _plain(label: str) -> str:
+def typed_key(label: str) -> str:
     """Without the differences that people make when they type one name twice."""
     words = re.split(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", composed(label))
     return plain_number(label) or " ".join(
@@ -97,20 +97,22 @@ def _plain(label: str) -> str:
     )
 
 
-def combined_labels(labels: Collection[str]) -> set[str]:
-    """Those that list other labels, as `cat|dog` does, or `cat;dog` beside `cat`.
+def combined_labels(counts: Mapping[str, int], of_folders: bool = False) -> set[str]:
+    """Those that list other labels, as `cat|dog` does beside `cat` and `dog`. `counts` has their images.
 
-    A single name may hold a comma, so with that every part must be a label.
+    A name may hold any of the separators, so a list shows itself by parts that are all labels. A table that
+    has such a list with `|` or `;` has no other use for that sign. Elsewhere in a table, a lone image's
+    `cat|bird` is a list beside `cat` alone.
     """
-
-    def is_combined(label: str) -> bool:
-        for separator, enough in ((r"\s*;\s*", any), (r"\s*,\s*", all)):
-            parts = re.split(separator, label)
-            if len(parts) > 1 and enough(part in labels for part in parts):
-                return True
-        return "|" in label.strip("|")
-
-    return set(filter(is_combined, labels))
+    combined: set[str] = set()
+    for separator in "|;,":
+        parts = {x: [part.strip() for part in x.split(separator)] for x in counts if separator in x}
+        lists = {label for label, own in parts.items() if all(part in counts for part in own)}
+        if not of_folders and separator != ",":
+            lone = {x for x, own in parts.items() if counts[x] == 1 and any(part in counts for part in own)}
+            lists = set(parts) if lists else lone
+        combined |= lists
+    return combined
 
 
 def spaced_lists(counts: Mapping[str, int], column: str) -> set[str]:

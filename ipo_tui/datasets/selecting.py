@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ipo_tui.datasets import cautions as findings
-from ipo_tui.datasets.carrying import Earlier, has_changes
-from ipo_tui.datasets.catalog import Catalog, Entry, Hints
+from ipo_tui.datasets.carrying import Earlier, has_changes, with_run_data
+from ipo_tui.datasets.catalog import Catalog, Entry, Hints, Mark, RunData
 from ipo_tui.datasets.checking import Checker
 from ipo_tui.datasets.class_files import ClassList, read_classes
 from ipo_tui.datasets.edits import sides_by_path
@@ -72,7 +72,8 @@ def select(
         return replace(
             selection, warnings=(f"{folders}, so their images are taken as unlabelled.", *selection.warnings)
         )
-    if not masked:
+    run = catalog.run
+    if not masked and not run:
         check_shared_classes(catalog)
     classes, novel, class_warnings = classes_of(catalog, settings, masked, given)
     checker = Checker(catalog.root, progress)
@@ -80,24 +81,26 @@ def select(
     seed, drawn, earlier = settings.seed, needs_drawing(catalog), None
     if previous and drawn and previous.split_seed is not None:
         seed = previous.split_seed
-    if previous and (drawn or has_changes(previous)):
-        earlier = Earlier(previous, [entry.path for entry in catalog.entries], checker)
-    grouping = _Grouping(checker, settings, progress, earlier)
+    aside = run.aside if run else []
+    if previous and (drawn or run or has_changes(previous)):
+        earlier = Earlier(previous, [entry.path for entry in (*catalog.entries, *aside)], checker)
+    grouping = _Grouping(checker, settings, progress, earlier, run)
     if drawn or (settings.val_shots and not test_only and not _has_validation(catalog)):
         grouping.compare(catalog.entries)  # we draw a split, which no group may cross
         catalog = replace(catalog, entries=[grouping.grouped(entry) for entry in catalog.entries])
     sides = split(catalog, seed, grouping.were_test if drawn else {}, progress)
     sides = masked.among_base(sides, novel) if masked else sides
-    train, val = ((), ()) if test_only else _shots(sides, set(novel), settings, checker, grouping)
-    if not train and not test_only:
+    train, val = ((), ()) if test_only else _shots(sides, set(novel), settings, checker, grouping, run)
+    is_labelling = not test_only and any(not entry.label for entry in aside)
+    if not (train or test_only or is_labelling):
         raise _nothing_left(settings, "training", checker)
     by_name = [sorted(items, key=lambda item: (item.key, item.entry.path)) for items in sides.test]
     test = checker.take("Checking test images", by_name, None)
-    if not test:
+    if not test and (test_only or not run):
         raise _nothing_left(settings, "test", checker)
     entries = {entry.path: entry for entry in catalog.entries}
     if not test_only:
-        grouping.compare([entries[each.path] for each in (*train, *val, *test)])
+        grouping.compare([entries[each.path] for each in (*train, *val, *test)] + aside)
     train, val, test = (
         tuple(replace(each, group=grouping.grouped(entries[each.path]).group) for each in samples)
         for samples in (train, val, test)
@@ -117,6 +120,7 @@ def select(
         kept_for_training=tuple(sides.kept_for_training),
     )
     selection = masked.onto(selection) if masked else selection
+    selection = with_run_data(selection, run, checker, grouping.groups.names) if run else selection
     selection = earlier.onto(selection, grouping.groups.names, test_only) if earlier else selection
     used = sides_by_path(selection).keys() | {each.path for each in checker.skipped}
     unused = [] if test_only else [path for path in entries if path not in used]
@@ -133,7 +137,9 @@ def select(
         *findings.copy_warnings(selection, digests),
         *(findings.carry_over_warnings(selection, previous) if previous else ()),
     )
-    skipped = sorted({*catalog.skipped, *checker.skipped}, key=lambda item: (item.path, item.reason))
+    taken = {entry.path for entry in aside}
+    faults = {*(each for each in catalog.skipped if each.path not in taken), *checker.skipped}
+    skipped = sorted(faults, key=lambda item: (item.path, item.reason))
     return checker.with_pixel_rule(replace(selection, skipped=tuple(skipped), warnings=warnings), settings)
 
 
@@ -153,6 +159,7 @@ def classes_of(
     """The classes, which of them are novel, and warnings."""
     names = catalog.coop_names or readable_names(catalog.labels)
     classes = [ClassName(label, name) for label, name in zip(catalog.labels, names, strict=True)]
+    classes = list(catalog.run.classes) if catalog.run else classes
     given = given or _class_list(settings)
     classes, warnings = given.onto(classes) if given else (classes, [])
     novel = novel_classes(settings.novel, classes, masked.background if masked else None)
@@ -186,16 +193,25 @@ class _Grouping:
     """Finds the groups of those images that the selection depends on, with what an earlier run knew."""
 
     def __init__(
-        self, checker: Checker, settings: Settings, progress: Progress, earlier: Earlier | None
+        self,
+        checker: Checker,
+        settings: Settings,
+        progress: Progress,
+        earlier: Earlier | None,
+        run: RunData | None,
     ) -> None:
         self._checker, self._settings, self._earlier = checker, settings, earlier
         self._known = {each.path: each for each in earlier.entries} if earlier else {}
+        # The images that a manifest's run has compared already, and that keep their groups.
+        self._settled = run.marks[Mark.USED] if run else set()
+        self._known |= {x.path: x for x in (run.images if run else ()) if x.path in self._settled}
         self.groups = Groups(checker, progress)
 
     def compare(self, entries: Sequence[Entry]) -> None:
         self._checker.readable("Checking images", [each.path for each in entries])  # for the pixel rule
         rule = self._checker.pixel_rule(self._settings)
-        self.groups.add(map(self.grouped, entries), rule, self._known.values())
+        new = (self.grouped(each) for each in entries if each.path not in self._settled)
+        self.groups.add(new, rule, self._known.values())
 
     def grouped(self, entry: Entry) -> Entry:
         group = self.groups.names.get(entry.path, entry.group or self._known.get(entry.path, entry).group)
@@ -233,16 +249,25 @@ class _Grouping:
 
 
 def _shots(
-    sides: Sides, novel: set[int], settings: Settings, checker: Checker, grouping: _Grouping
+    sides: Sides,
+    novel: set[int],
+    settings: Settings,
+    checker: Checker,
+    grouping: _Grouping,
+    run: RunData | None,
 ) -> tuple[tuple[Sample, ...], tuple[Sample, ...]]:
     count = None if settings.shots == "all" else settings.shots
     train, val, val_count = sides.train, sides.val, settings.val_shots or None
     has_groups = any(item.entry.group for items in train for item in items)
-    if count is None and not settings.val_shots:
+    validates = settings.val_shots or (run and run.validates)
+    queued = run.marks[Mark.QUEUED] if run else set()  # hard images, which would be no fair validation
+    hard = {item.unit for items in train for item in items if item.entry.path in queued}
+    if count is None and not validates:
         train = [own + more for own, more in zip(train, val, strict=True)]
     elif settings.val_shots and not any(val) and (count is None or has_groups):
         # The shots would leave no image, or no group, untouched, so validation chooses first.
-        reserved = reserve_for_validation(train, settings.val_shots, settings.seed)
+        fair = [[item for item in items if item.unit not in hard] for items in train]
+        reserved = reserve_for_validation(fair, settings.val_shots, settings.seed)
         val = [[item for item in items if item.unit in reserved] for items in train]
         train = [[item for item in items if item.unit not in reserved] for items in train]
         val_count = None if count is None else val_count  # whole groups, or the rest of them would be unused
@@ -250,13 +275,13 @@ def _shots(
     if count and settings.strategy != "ipo":  # the paper draws its shots without a look at them
         queues = grouping.spread(queues, count, (item for items in sides.test for item in items))
     shots = checker.take("Checking training images", queues, count)
-    if not settings.val_shots:
+    if not validates:
         return shots, ()
     if any(val) or has_groups:
         queues = [[] if label in novel else shuffled(items, settings.seed) for label, items in enumerate(val)]
     else:
         # From the far end, so that the validation images stay the same as the shots grow.
-        taken = {sample.path for sample in shots}
+        taken = {sample.path for sample in shots} | queued
         queues = [[item for item in reversed(queue) if item.entry.path not in taken] for queue in queues]
     return shots, checker.take("Checking validation images", queues, val_count)
 

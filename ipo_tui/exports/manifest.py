@@ -1,17 +1,68 @@
-"""A run's images with their corrected labels, as a table that `ipo-tui run` reads."""
+"""All of a run's data, with what a person did to it, as a table that `ipo-tui run` reads back the same."""
 
+import csv
+import io
+import json
+from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 
-from ipo_tui.exports.tables import csv_text
+import msgspec
+
+from ipo_tui.datasets.catalog import Mark
+from ipo_tui.datasets.edits import WAITING, rows_of
+from ipo_tui.datasets.readers.run_manifests import COLUMNS, ClassFacts, RunFacts, to_cell
+from ipo_tui.datasets.selection import UNLABELLED
+from ipo_tui.datasets.unused import unused_images
 from ipo_tui.history.state import RunState
+from ipo_tui.history.steering import Thresholded
+from ipo_tui.prompts.protocols import Progress, silent
 
 
-def manifest_csv(state: RunState) -> str:
-    """Without the images that are excluded or have no label. Paths are absolute."""
-    selection = state.selection
-    rows = (
-        (str(Path(selection.root, each.path)), selection.classes[each.label].label, side)
-        for side in ("train", "val", "test")
-        for each in getattr(selection, side)
+def manifest_csv(state: RunState, progress: Progress = silent) -> str:
+    """A row for each image, by its absolute path. The last column is a list of its own, beside those."""
+    selection, thresholds = state.selection, state.steering.thresholds
+    unused = unused_images(selection, state.created.selection, state.settings, progress)
+    images = [
+        *_run_images(state),
+        *((str(Path(selection.root, x.path)), x.label, x.split or "", x.group, "", "", "") for x in unused),
+    ]
+    were_set = thresholds != Thresholded(probability=state.created.least_probability or 0.0)
+    run = RunFacts(
+        selection.root,
+        len(state.classes),
+        (thresholds.keep, thresholds.probability) if were_set else None,
+        max(0, selection.unused - len(unused)),
     )
-    return csv_text(("path", "label", "split"), rows)
+    shown = {state.classes[x.label].label for _, x in rows_of(selection) if x.label != UNLABELLED}
+    shown |= {each.label for each in unused}
+    classes = (
+        ClassFacts(number, each.label, each.name, each.descriptions, each.label not in shown)
+        for number, each in enumerate(state.classes)
+    )
+    facts = [json.dumps(msgspec.to_builtins(each)) for each in (run, *classes)]
+    buffer, no_image = io.StringIO(), ("",) * (len(COLUMNS) - 1)
+    csv.writer(buffer, lineterminator="\n").writerows(
+        [COLUMNS, *([*map(to_cell, row or no_image), fact or ""] for row, fact in zip_longest(images, facts))]
+    )
+    return buffer.getvalue()
+
+
+def _run_images(state: RunState) -> Iterator[tuple[str, ...]]:
+    """An excluded image has its label and split in columns of their own, so that no program trains on it."""
+    selection, labels = state.selection, dict(enumerate(each.label for each in state.classes))
+    rows = rows_of(selection)
+    marked = {
+        Mark.CORRECTED: set(selection.corrected),
+        Mark.ADDED: set(selection.added),
+        Mark.QUEUED: set(selection.queued),
+        Mark.RANDOM: {x.path for side, x in rows if side in WAITING} & state.steering.drawn,
+        Mark.TO_REVIEW: {each.path for side, each in rows if side == "to_review"},
+        Mark.EXCLUDED: {each.path for each in selection.excluded},
+    }
+    for side, sample in rows:
+        marks = [Mark.USED, *(mark for mark, paths in marked.items() if sample.path in paths)]
+        own = labels.get(sample.label, ""), "" if side in WAITING else side
+        if Mark.EXCLUDED in marks:
+            continue
+        yield str(Path(selection.root, sample.path)), *own, sample.group, " ".join(marks), "", ""

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from ipo_tui.datasets.class_files import read_classes
+from ipo_tui.datasets.readers.layouts import has_columns_to_choose
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.sets import ClassName
 from tests.datasets.trees import catalog, labels, listed, reasons, selected, tree, warning, written
@@ -50,8 +51,31 @@ def test_tags_that_spaces_separate_make_no_classes(tmp_path, column, single, sev
 
 
 def test_a_label_that_the_classes_list_is_one_whatever_it_looks_like(tmp_path):
-    source = table(tmp_path, "label", ["cat", "dog", "NA", "a|b"])
-    assert catalog(source, labels=frozenset({"na", "ab"})).labels == ["a|b", "cat", "dog", "NA"]
+    source = table(tmp_path, "label", ["cat", "dog", "NA", "cat|dog"])
+    assert catalog(source, labels=frozenset({"na", "catdog"})).labels == ["cat", "cat|dog", "dog", "NA"]
+
+
+@pytest.mark.parametrize("sign", ["|", " | ", ";", ", "])
+@pytest.mark.parametrize("parts", [("a", "b"), ("cat", "asleep"), ("cat", "dog")])
+def test_a_name_with_a_separator_is_a_class_unless_its_parts_are_classes(tmp_path, sign, parts):
+    names = [*PETS, sign.join(parts)]
+    classes = set(PETS if list(parts) == PETS else names)
+    assert set(catalog(listed(tmp_path / "a", *(f"{name}/1.png" for name in names))).labels) == classes
+    assert set(catalog(table(tmp_path / "b", "label", [f'"{name}"' for name in names] * 3)).labels) == classes
+
+
+def test_a_table_that_lists_labels_with_a_sign_has_no_class_with_that_sign(tmp_path):
+    assert catalog(table(tmp_path, "label", [*PETS, "cat|dog", "fox|owl"] * 3)).labels == PETS
+
+
+def test_only_a_table_that_lists_images_has_columns_to_choose(tmp_path):
+    folders = listed(tmp_path / "a", "cat/1.png", "dog/2.png")
+    written(folders / "notes.txt", "taken in May")
+    written(folders / "classes.csv", "label,name", "cat,a cat", "dog,a dog")
+    assert not has_columns_to_choose(str(folders))
+    assert catalog(folders, label_column="inherited").labels == PETS
+    source = table(tmp_path / "b", "coat", PETS)
+    assert [has_columns_to_choose(str(each)) for each in (source, source.parent)] == [True, True]
 
 
 def test_case_and_separators_make_no_class_but_signs_and_letters_do(tmp_path):

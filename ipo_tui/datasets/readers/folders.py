@@ -1,6 +1,7 @@
 """Reads class folders, with or without train, val and test folders above or below them."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -49,9 +50,8 @@ def read_folders(root: Path, progress: Progress, fewest_classes: int = 2, hints:
     whole = Folder.holding(listing.images)
     reading = _Reading(root, fewest_classes, hints)
     classes = reading.classes(whole)
-    combined = {
-        x for x in combined_labels({name for _, name, _ in classes}) if label_key(x) not in hints.labels
-    }
+    lists = combined_labels(Counter(name for _, name, _ in classes), of_folders=True)
+    combined = {name for name in lists if label_key(name) not in hints.labels}
     several = [folder for folder, name, _ in classes if name in combined]
     classes = [each for each in classes if each[1] not in combined]
     spelled, warnings = one_spelling({(name, split) for _, name, split in classes})

@@ -21,6 +21,7 @@ from ipo_tui.datasets.readers.given_splits import (
     with_given_split,
 )
 from ipo_tui.datasets.readers.grids import NotAManifest
+from ipo_tui.datasets.readers.locator import Disk
 from ipo_tui.datasets.readers.manifest_folders import (
     list_folders,
     near_folders,
@@ -31,10 +32,11 @@ from ipo_tui.datasets.readers.manifest_folders import (
 )
 from ipo_tui.datasets.readers.mask_layouts import are_images_and_masks
 from ipo_tui.datasets.readers.objects import grouped, merged
-from ipo_tui.datasets.readers.text_indexes import read_indexed
+from ipo_tui.datasets.readers.run_manifests import is_run_manifest, read_run_manifest
+from ipo_tui.datasets.readers.text_indexes import index_of, read_indexed
 from ipo_tui.datasets.spelling import counted, some
 from ipo_tui.errors import UserError
-from ipo_tui.prompts.protocols import Progress
+from ipo_tui.prompts.protocols import Progress, silent
 
 _WANTED = "a folder of class folders, a table of labels in CSV, JSON or Parquet, or a CoOp split file"
 
@@ -57,10 +59,35 @@ def read_catalog(
     return catalog
 
 
+def has_columns_to_choose(dataset: str) -> bool:
+    """Whether the data is read from a table, of which `--image-column` and `--label-column` can say more."""
+    path = existing(dataset, _WANTED)
+    if not path.is_dir():  # a file of no known kind has a refusal of its own
+        return not is_run_manifest(path) and not (path.suffix.lower() == ".json" and has_coop_form(path))
+    is_coop = index_of(path) or any(is_split_file(file.name) for file in tables_in(top_folders(path)))
+    return not is_coop and _holds_table(path)
+
+
+def _holds_table(folder: Path) -> bool:
+    """One that lists images, as notes and files of class names do not."""
+    disk = Disk(folder)
+    for file in (each for each in tables_in(near_folders(folder)) if not is_run_manifest(each)):
+        try:
+            if file.suffix.lower() != ".parquet":
+                manifests.located_grid(file, disk, silent, NO_HINTS, None)
+        except UserError as fault:
+            if type(fault) is NotAManifest:
+                continue
+        return True
+    return False
+
+
 def _read_file(path: Path, progress: Progress, hints: Hints) -> Catalog:
     suffix = path.suffix.lower()
     if suffix == ".json" and has_coop_form(path):
         return read_coop(path, progress)
+    if is_run_manifest(path):
+        return read_run_manifest(path, progress)
     if suffix in manifests.SUFFIXES:
         try:
             catalog = manifests.read_manifest(path, progress, hints)
@@ -109,6 +136,8 @@ def _read_folder(folder: Path, progress: Progress, fewest_classes: int, hints: H
         if isinstance(fault, NoClassFolders | NoLabelColumn):
             refuse_boxes_in(folder)
         raise _naming_unread(fault, folder, near_folders(folder), (*SPREADSHEETS, *ARCHIVES)) from None
+    if catalog.run:
+        return catalog
     folders = list_folders(folder, set(catalog.labels) if catalog.from_folders else ())
     lists = [x for x in tables_in(folders) if catalog.from_folders or is_split_list(x, folder)]
     catalog = _completed(catalog, lists, progress)
@@ -129,7 +158,7 @@ def _read_folder(folder: Path, progress: Progress, fewest_classes: int, hints: H
 
 def _labelled(folder: Path, progress: Progress, fewest_classes: int, hints: Hints) -> Catalog:
     """The images with the labels of class folders, or else of tables."""
-    if hints.names_columns and (listed := read_manifests(folder, progress, hints)):
+    if hints.names_columns and _holds_table(folder) and (listed := read_manifests(folder, progress, hints)):
         return listed
     try:
         catalog = read_folders(folder, progress, fewest_classes, hints)

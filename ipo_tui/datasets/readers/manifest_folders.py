@@ -13,6 +13,7 @@ from ipo_tui.datasets.readers.columns import NoLabelColumn
 from ipo_tui.datasets.readers.grids import NotAManifest
 from ipo_tui.datasets.readers.locator import Disk, ImagesNotFound
 from ipo_tui.datasets.readers.manifests import SUFFIXES, Manifest, catalog_of, load_manifest
+from ipo_tui.datasets.readers.run_manifests import is_run_manifest, read_run_manifest
 from ipo_tui.datasets.spelling import some
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
@@ -76,12 +77,15 @@ def unread_in(folders: list[Path]) -> list[Path]:
 def read_manifests(folder: Path, progress: Progress, hints: Hints, imageless: bool = False) -> Catalog | None:
     """None if the folder has no manifest. Files that label no images are passed over, if another does.
 
+    So is the manifest of a run, which may have been exported beside the table that the run was made from.
     In a folder that is `imageless`, any file that lists images is meant as the manifest.
     """
     disk = Disk(folder)
     manifests: list[Manifest] = []
     faults: dict[Path, NotAManifest] = {}
-    for file in tables_in(near_folders(folder)):
+    tables = tables_in(near_folders(folder))
+    exported = [file for file in tables if is_run_manifest(file)]
+    for file in (each for each in tables if each not in exported):
         try:
             manifest = load_manifest(file, disk, progress, hints, split_of(file, folder))
         except NotAManifest as fault:
@@ -90,6 +94,10 @@ def read_manifests(folder: Path, progress: Progress, hints: Hints, imageless: bo
         # A number in a file of settings may happen to name an image.
         if _is_meant_as_manifest(file) or len(manifest.entries) > max(2, len(manifest.skipped)):
             manifests.append(manifest)
+    if exported and not manifests:
+        if exported[1:]:
+            raise _rivals(folder, exported)
+        return read_run_manifest(exported[0], progress)
     if not manifests:
         for error in faults.values():
             if imageless and isinstance(error, ImagesNotFound):
@@ -106,8 +114,8 @@ def read_manifests(folder: Path, progress: Progress, hints: Hints, imageless: bo
         unlabelled += [each.source for each in manifests if each.labels.guessed and each.labels.names != own]
     manifests = [each for each in manifests if each.source not in unlabelled]
     catalog = catalog_of(folder.resolve().name, folder, _joined(folder, manifests), hints)
-    if unlabelled:
-        catalog.warnings.append(f"No labels are taken from {_names(folder, unlabelled)}.")
+    if unread := unlabelled + exported:
+        catalog.warnings.append(f"No labels are taken from {_names(folder, unread)}.")
     catalog.warnings.extend(
         str(fault) for file, fault in faults.items() if file not in unlabelled and split_of(file, folder)
     )
@@ -140,8 +148,7 @@ def _joined(folder: Path, manifests: list[Manifest]) -> list[Manifest]:
     kept = [each for alike in by_split.values() for each in alike]
     rivals = any(len({_without_shard(each.source) for each in alike}) > 1 for alike in by_split.values())
     if rivals or (None in by_split and len(by_split) > 1):
-        names = _names(folder, [each.source for each in kept])
-        raise UserError(f"{folder} holds {names}, and each may list the images; give the one to use.")
+        raise _rivals(folder, [each.source for each in kept])
     if len(by_split) == 1:
         return kept
     return [
@@ -149,6 +156,12 @@ def _joined(folder: Path, manifests: list[Manifest]) -> list[Manifest]:
         for split, alike in by_split.items()
         for each in alike
     ]
+
+
+def _rivals(folder: Path, files: list[Path]) -> UserError:
+    return UserError(
+        f"{folder} holds {_names(folder, files)}, and each may list the images; give the one to use."
+    )
 
 
 def _is_trainval(manifest: Manifest) -> bool:

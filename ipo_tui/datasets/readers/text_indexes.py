@@ -14,13 +14,18 @@ from ipo_tui.prompts.protocols import Progress
 _SPLITS: tuple[Split, ...] = ("train", "val", "test")
 
 
-def read_indexed(folder: Path, progress: Progress) -> Catalog | None:
+def index_of(folder: Path) -> Path | None:
+    """The file that lists the classes, if the folder holds one of the two sets."""
     if (index := folder / "variants.txt").is_file() and (folder / "images_variant_test.txt").is_file():
-        catalog = _aircraft(index, progress)
-    elif (index := folder / "classnames.txt").is_file() and (folder / "images" / "val").is_dir():
-        catalog = _imagenet(index, progress)
-    else:
+        return index
+    index = folder / "classnames.txt"
+    return index if index.is_file() and (folder / "images" / "val").is_dir() else None
+
+
+def read_indexed(folder: Path, progress: Progress) -> Catalog | None:
+    if not (index := index_of(folder)):
         return None
+    catalog = (_aircraft if index.name == "variants.txt" else _imagenet)(index, progress)
     catalog.warnings.extend(load_text(index).warnings)
     return catalog
 

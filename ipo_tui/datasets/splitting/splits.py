@@ -28,7 +28,7 @@ class Sides:
 def needs_drawing(catalog: Catalog) -> bool:
     """Whether the data leaves the side of some image open."""
     given = {entry.split for entry in catalog.entries}
-    return None in given or given == {"train"}
+    return None in given or (given == {"train"} and not catalog.run)
 
 
 def split(catalog: Catalog, seed: int, earlier: Mapping[str, bool], progress: Progress) -> Sides:
@@ -47,10 +47,11 @@ def split(catalog: Catalog, seed: int, earlier: Mapping[str, bool], progress: Pr
     warnings = []
     given = Counter(entry.split for entry in catalog.entries)
     meaning: dict[Split | None, Split | None] = {"train": "train", "val": "val", "test": "test", None: None}
-    if given["val"] and not given["test"]:
+    needs_test = not given["test"] and not catalog.run  # a run that began without labels has none
+    if needs_test and given["val"]:
         meaning["val"] = "test"
         warnings.append("There is no test split, so the validation images serve as test images.")
-    elif not given["test"]:
+    elif needs_test:
         meaning["train"] = None
     if given[None] and len(given) > 1:
         warnings.append(f"The split is empty for {counted(given[None], 'image')}; group or seed decides it.")
