@@ -50,9 +50,12 @@ def searched(options, sample, seed, shots=16):
         seed=seed,
         classes=descriptions(options, sample, seed),
     )
-    model = options.model.rsplit("/")[-1]
-    parts = options.name, model, options.llm.partition(":")[0], options.descriptions, sample, shots, seed
-    return finished("-".join(map(str, parts)), settings, labelled=bool(shots))
+    return finished(run_name(options, sample, seed, shots), settings, labelled=bool(shots))
+
+
+def run_name(options, sample, seed, shots):
+    model, llm = options.model.rsplit("/")[-1], options.llm.partition(":")[0]
+    return "-".join(map(str, (options.name, model, llm, options.descriptions, sample, shots, seed)))
 
 
 def degraded(selection):

@@ -23,6 +23,7 @@ LIGHTEST, HEAVIEST = 0.05, 10.0  # logits for one standard deviation; a lighter 
 USUAL_WEIGHT = 0.3  # the penalty pulls towards it, so that with few images all that was said counts alike
 PENALTIES = (10.0, 3.0, 1.0, 0.3)  # from nearly equal weights to nearly free ones
 UNTUNED_PENALTY = 3.0  # where no image can be held out
+_LONG_FIT = 10**5  # logits; a fit with more reports each step, so that it can be cancelled
 _LEAST_SPREAD = 1e-3  # of a cosine; real ones are near 0.02, and copies of one image have none
 
 
@@ -144,6 +145,7 @@ def _heaviest(words: Words, most: int | Indices) -> Rows:
 
 def _weighed(shots: Shots, pool: Pool, offers: Offers, how: Hyperparameters, progress: Progress) -> Words:
     """Minimizes the summed loss plus penalty / 2 × the squared distance from the usual weights."""
+    progress("Weighing sentences")
     population = shots.population
     count, centre, rows = len(offers.texts), population.mean(0), np.arange(len(shots.labels))
     vectors = pool.vectors[offers.texts]
@@ -157,7 +159,8 @@ def _weighed(shots: Shots, pool: Pool, offers: Offers, how: Hyperparameters, pro
     owned = csr_array((np.ones(count, np.float32), (offers.owners, np.arange(count))), (shots.classes, count))
 
     def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        progress("Weighing sentences")
+        if templates.size > _LONG_FIT:
+            progress("Weighing sentences")
         weights, scale, offsets = point[:count], point[count], point[count + 1 :]
         logits = scale * templates + offsets[:, None] + owned @ (weights[:, None] * scores)
         logits -= logits.max(0)

@@ -1,7 +1,9 @@
 """A result as weights, with a script that labels images without this package."""
 
 import json
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -33,11 +35,12 @@ def write_classifier(
     notes: Sequence[str] = (),
     decision: Decision | None = None,
     origin: Mapping[str, str] | None = None,
+    model_files: Sequence[Path] = (),
 ) -> None:
     """Writes `classifier.safetensors`, `classify.py` and what to install.
 
     Only plain words have `class_embeddings`, so a program that knows only those stops, and is not wrong.
-    `origin` says where on the hub the model is.
+    `origin` says where on the hub the model is, and `model_files` are those of a local one, which are copied.
     """
     (weights, offsets), words = classifier.linear, classifier.words
     tensors, format = {"class_weights": weights, "class_offsets": offsets}, 2
@@ -59,6 +62,10 @@ def write_classifier(
         folder.mkdir(parents=True, exist_ok=True)
         save_export(folder / "classifier.safetensors", file)
         save_export(folder / "classify.py", script_text("torch_classify").encode())
+        for source in model_files:
+            (target := folder / source.parent.name / source.name).parent.mkdir(exist_ok=True)
+            with suppress(shutil.SameFileError):
+                shutil.copyfile(source, target)
         write_requirements(folder, ("torch", *library, "transformers", "safetensors"))
     except OSError as error:
         raise UserError(f"Cannot write to {folder} ({error.strerror}); choose another folder.") from error

@@ -6,11 +6,12 @@ in Tax and Duin's nearest-neighbour data description. Undivided, a plain texture
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.cluster.hierarchy import ward
+from scipy.spatial.distance import squareform
 
 from ipo_tui.core.classifier import Floats, unit
 
@@ -18,12 +19,11 @@ NO_LIMIT = float(np.finfo(np.float32).max)  # finite, so that JSON can hold it
 _CLUSTER = 3  # images, at least; with more, varied classes let in more foreign images
 FEWEST_IMAGES = _CLUSTER + 1  # a cluster, and an image to hold out of it
 
-_NEIGHBOURS = 3  # clusters; with 1, a loose cluster lets in whatever is nearest to it
+_NEIGHBOURS = 2  # clusters; with 1, a loose cluster lets in whatever is nearest to it
 _AROUND = 5  # the neighbour whose distance is the usual one between images
 _COPY = 0.2  # of the usual distance between images; the samples' images are seldom as close
 _LEAST_SCALE = 1e-3  # real images lie a hundred times as far apart, and copies at 0
 _FOLDS, _ENOUGH_HELD_OUT = 10, 1000
-_POWER_STEPS = 8
 _ROWS = 1024  # at once
 
 
@@ -38,7 +38,7 @@ class Novelty:
         """From distinct unit embeddings [images, dim]."""
         if len(images) < _CLUSTER:
             return cls(np.zeros((1, images.shape[1]), np.float32), np.ones(1, np.float32), 1)
-        clusters = list(_clusters(images))
+        clusters = _clusters(images)
         anchors = unit(np.array([each.sum(0) for each in clusters]))
         # Each image's distance to the mean of the others, as a new image would have it.
         scales = [1 - (each * unit(each.sum(0) - each)).sum(1).mean() for each in clusters]
@@ -52,20 +52,19 @@ class Novelty:
         return np.asarray(_nearest(images, self.anchors, self.scales, self.neighbours).mean(1))
 
 
-def _clusters(images: Floats) -> Iterator[Floats]:
-    """Splits along the principal axis, where that separates most, until no part can be split again."""
-    waiting = [images]
-    while waiting:
-        if (count := len(own := waiting.pop())) < 2 * _CLUSTER:
-            yield own
-            continue
-        centred = own - own.mean(0)
-        along = centred @ centred[np.einsum("ij,ij->i", centred, centred).argmax()]
-        for _ in range(_POWER_STEPS):
-            along = centred @ (along / max(np.linalg.norm(along), 1e-12) @ centred)
-        order, sizes = np.argsort(along, kind="stable"), np.arange(_CLUSTER, count - _CLUSTER + 1)
-        size = sizes[(np.cumsum(along[order])[sizes - 1] ** 2 / (sizes * (count - sizes))).argmax()]
-        waiting += own[order[:size]], own[order[size:]]
+def _clusters(images: Floats) -> list[Floats]:
+    """The smallest of Ward's clusters that are large enough. Each other image joins the nearest of them."""
+    distances = np.sqrt(np.maximum(squareform(1 - images @ images.T, checks=False), 0))
+    members, cores = [[row] for row in range(len(images))], []
+    for first, second in ward(distances)[:, :2].astype(int):
+        parts = members[first], members[second]
+        members.append(parts[0] + parts[1] if max(map(len, parts)) < _CLUSTER else max(parts, key=len))
+        if max(map(len, parts)) < _CLUSTER <= len(members[-1]):
+            cores.append(members[-1])
+    owners = (images @ unit(np.array([images[core].sum(0) for core in cores])).T).argmax(1)
+    for place, core in enumerate(cores):
+        owners[core] = place
+    return [images[owners == place] for place in range(len(cores))]
 
 
 def distinct(images: Floats) -> NDArray[np.int64]:

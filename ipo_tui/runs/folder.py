@@ -10,7 +10,6 @@ from typing import TextIO
 
 from ipo_tui.errors import Unwritable, UserError
 from ipo_tui.history.events import Record, RunStatus
-from ipo_tui.history.fold import fold
 from ipo_tui.history.state import RunState
 from ipo_tui.paths import runs_folder
 from ipo_tui.store import locks
@@ -68,7 +67,8 @@ class RunFolder:
             return database.records()
 
     def state(self) -> RunState:
-        return fold(self.records())
+        with closing(self.reader()) as database:
+            return database.state()
 
     def status(self, state: RunState) -> RunStatus:
         if state.run.status is RunStatus.RUNNING and not self.locked:

@@ -11,7 +11,7 @@ from ipo_tui.errors import UserError
 from ipo_tui.history.codec import QUERIES
 from ipo_tui.history.commands import Answer, Heartbeat, Query
 from ipo_tui.history.events import RunStatus
-from ipo_tui.history.fold import advance, fold
+from ipo_tui.history.fold import advance
 from ipo_tui.runs.folder import RunFolder
 from ipo_tui.store.database import is_full
 
@@ -24,7 +24,7 @@ class Link:
         with ExitStack() as opening:
             opening.enter_context(folder.client_lock())
             self.database = opening.enter_context(closing(folder.open()))
-            self.state = fold(self.database.records())
+            self.state = self.database.state()
             self._opened = opening.pop_all()
         self.death: str | None = None  # why the worker ended, if it did not mean to
         self._client = uuid.uuid4().hex

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from ipo_tui.errors import UserError
 from ipo_tui.exports.summary import Json, best_row
 from ipo_tui.history.events import RunStatus
-from ipo_tui.history.fold import fold
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.scores import Estimate
 from ipo_tui.store.database import RunDatabase
@@ -53,6 +52,6 @@ def store_overview(database: RunDatabase, state: RunState) -> tuple[Overview, Js
 def read_overview(database: RunDatabase, with_best: bool) -> tuple[Overview, Json | None]:
     overview = database.get(_OVERVIEW, Overview)
     if overview is None or overview.seq != database.last_seq():
-        overview, best = store_overview(database, fold(database.records()))
+        overview, best = store_overview(database, database.state())
         return overview, best if with_best else None
     return overview, database.get(_BEST, Json) if with_best and overview.prompt else None

@@ -9,7 +9,6 @@ from contextlib import ExitStack, closing, contextmanager
 from ipo_tui.errors import UserError
 from ipo_tui.history.commands import Quit
 from ipo_tui.history.events import RunStatus
-from ipo_tui.history.fold import fold
 from ipo_tui.runs.catalogue import check_name
 from ipo_tui.runs.folder import RunFolder
 
@@ -50,6 +49,6 @@ def _alone(folder: RunFolder) -> Iterator[None]:
 
 def _dismiss_idle_worker(folder: RunFolder) -> None:
     with closing(folder.open()) as database:
-        if fold(database.records()).run.status is RunStatus.RUNNING:
+        if database.state().run.status is RunStatus.RUNNING:
             raise UserError(f"The run {folder.name!r} is running; pause it first.")
         database.send(Quit())

@@ -30,6 +30,7 @@ T = TypeVar("T")
 OLDEST_SQLITE = (3, 26, 0)  # RHEL 8's. No statement may need a later one.
 _WITHDRAWN = Ack(error="The command was interrupted.")
 _OWNER = "owner"
+_last_folded: dict[Path, RunState] = {}  # of one run
 
 
 class RunDatabase:
@@ -78,6 +79,20 @@ class RunDatabase:
                 Record(seq, at, step, EVENTS.decode(kind, payload, version))
                 for seq, at, step, kind, version, payload in rows
             ]
+
+    def state(self) -> RunState:
+        """The caller's own copy. A process that asks again folds only the records that are new."""
+        known = _last_folded.get(self._path)
+        records = self.records(known.last.seq - 1) if known else []
+        if known and records[:1] == [known.last]:
+            state = known.copy()
+            for record in records[1:]:
+                advance(state, record)
+        else:
+            state = fold(self.records())
+        _last_folded.clear()
+        _last_folded[self._path] = state
+        return state.copy()
 
     def append(self, records: Sequence[Record], done: tuple[int, Ack] | None = None) -> None:
         """Commit the records, and with them the acknowledgement of the command that made them."""
@@ -218,7 +233,7 @@ class RunDatabase:
     def _fold(self) -> RunState:
         """The state after all records. Stores the statuses that may have changed since the last call."""
         if (state := self._state) is None:
-            state, steering, known = fold(self.records()), None, 0
+            state, steering, known = self.state(), None, 0
         else:
             steering, known = state.steering, len(state.candidates)
             for record in self.records(state.last.seq):

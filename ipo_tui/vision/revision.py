@@ -1,8 +1,10 @@
-"""Which files of the model hub a loaded model came from."""
+"""Which files a loaded model came from."""
+
+from pathlib import Path
 
 from ipo_tui.hub import Checkpoint
 from ipo_tui.vision.encoders.weights import weight_files
-from ipo_tui.vision.specs import hub_files, parse_model
+from ipo_tui.vision.specs import WEIGHT_FILES, hub_files, parse_model
 
 
 def hub_origin(model: str) -> dict[str, str]:
@@ -16,3 +18,12 @@ def hub_origin(model: str) -> dict[str, str]:
         "revision": snapshot.name,
         "weights_file": weight_files(snapshot, files)[0].name,
     }
+
+
+def local_files(model: str) -> list[Path]:
+    """What it takes to embed images with a model in a folder. Empty for a model on the hub."""
+    if (spec := parse_model(model)).source != "folder":
+        return []
+    folder = Path(spec.name)
+    weights = weight_files(folder, (*WEIGHT_FILES[spec.library], "*.safetensors", "*.bin", "*.pth"))
+    return [*folder.glob("*config.json"), *folder.glob("*.index.json"), *weights]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from ipo_tui.history.commands import Ack
 from ipo_tui.history.events import Asked, Event, Record, RunStatus
-from ipo_tui.history.fold import advance, fold
+from ipo_tui.history.fold import advance
 from ipo_tui.history.state import RunState
 from ipo_tui.store.database import RunDatabase
 
@@ -39,7 +39,7 @@ class StoredJournal:
     def __init__(self, database: RunDatabase) -> None:
         self._database, self.folder = database, database.folder
         self._lock = threading.Lock()
-        self._state = fold(database.records())
+        self._state = database.state()
         self._drafts: dict[int, _Draft] = {}  # by thread
 
     def state(self) -> RunState:

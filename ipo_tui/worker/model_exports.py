@@ -1,6 +1,5 @@
 """The classifier export, and what it shares with the ONNX export: a run's model, loaded."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +8,8 @@ from ipo_tui.exports.sentences import fit_lines, shortcut_warnings
 from ipo_tui.exports.source import Source
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.vision.embedder import Embedder
-from ipo_tui.vision.encoders.weights import weight_files
-from ipo_tui.vision.revision import hub_origin
-from ipo_tui.vision.specs import WEIGHT_FILES, ModelSpec, absolute_model, parse_model
+from ipo_tui.vision.revision import hub_origin, local_files
+from ipo_tui.vision.specs import absolute_model
 from ipo_tui.worker.exporting import settings_for
 from ipo_tui.worker.result import Result
 from ipo_tui.worker.scoring import load_model, model_notices
@@ -53,7 +51,6 @@ def classifier(source: Source, folder: Path) -> tuple[str, ...]:
 
         return onnx_folder(source, folder)
     loaded = Loaded.of(source)
-    origin = hub_origin(loaded.model)
     write_classifier(
         folder,
         model=loaded.model,
@@ -65,18 +62,7 @@ def classifier(source: Source, folder: Path) -> tuple[str, ...]:
         classifier=loaded.result.classifier,
         notes=loaded.evidence,
         decision=loaded.decision,
-        origin=origin,
+        origin=hub_origin(loaded.model),
+        model_files=local_files(loaded.model),
     )
-    if (spec := parse_model(loaded.model)).source == "folder":  # classify.py finds it by its last name
-        _copy_model(spec, folder / Path(spec.name).name)
     return loaded.notices
-
-
-def _copy_model(spec: ModelSpec, target: Path) -> None:
-    source = Path(spec.name)
-    if target.resolve() == source.resolve():
-        return
-    target.mkdir(exist_ok=True)
-    weights = weight_files(source, (*WEIGHT_FILES[spec.library], "*.safetensors", "*.bin", "*.pth"))
-    for file in (*source.glob("*config.json"), *source.glob("*.index.json"), *weights):
-        shutil.copyfile(file, target / file.name)

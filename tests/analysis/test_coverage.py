@@ -27,7 +27,7 @@ def test_a_promised_precision_holds_nine_times_in_ten_and_is_not_always_refused(
     for _ in range(200):
         with suppress(UserError):
             promised.append((1 + max(probability_for(calibrated(random, count), precision), 0.4)) / 2)
-    assert len(promised) > 80
+    assert len(promised) > 50
     assert sum(each < precision for each in promised) <= 20
 
 

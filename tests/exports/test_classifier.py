@@ -19,7 +19,7 @@ from ipo_tui.prompts.scores import ModelFacts
 from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
 from ipo_tui.vision.embedder import load_embedder
 from ipo_tui.vision.encoders.preprocessing import Preprocessing
-from ipo_tui.vision.revision import hub_origin
+from ipo_tui.vision.revision import hub_origin, local_files
 from ipo_tui.vision.specs import ALIASES
 from tests.vision.tiny import blotches, tiny_open_clip, tiny_transformers
 from tests.vision.words import classifier, predict
@@ -67,6 +67,7 @@ def export(folder, model, fit, paths, precision="fp32"):
         prompt_set=RESULT,
         classifier=classifier(embedder, CLASSES, RESULT),
         origin=hub_origin(model),
+        model_files=local_files(model),
     )
     best = [prediction.top[0] for prediction in predict(embedder, CLASSES, RESULT, paths, 1)]
     return [(label, pytest.approx(probability, abs=1e-5)) for label, probability in best]

@@ -26,11 +26,11 @@ def known(made, images, label=0):
     return made.decide(images, np.eye(len(made.limits))[[label] * len(images)]).known.mean()
 
 
-def test_the_distance_is_the_mean_of_three_each_to_a_clusters_mean_over_its_own_spacing():
+def test_the_distance_is_the_mean_of_two_each_to_a_clusters_mean_over_its_own_spacing():
     clusters = [cluster(AXES[i], 4, 0.01 * (i + 1), i) for i in range(4)]
     images = cluster(AXES[0], 1500, 0.2, 1)
     spacing = [np.diag(cdist(each, each.sum(0) - each, "cosine")).mean() for each in clusters]
-    expected = np.sort(cdist(images, [each.mean(0) for each in clusters], "cosine") / spacing)[:, :3].mean(1)
+    expected = np.sort(cdist(images, [each.mean(0) for each in clusters], "cosine") / spacing)[:, :2].mean(1)
     assert Novelty.of(np.vstack(clusters)).distances(images) == pytest.approx(expected, rel=1e-3)
 
 

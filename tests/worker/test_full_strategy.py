@@ -16,7 +16,7 @@ def test_the_stages_run_in_turn_and_novel_sentences_reach_the_result_alone(serve
         getattr(each, "stage", "feedback") for each in events if isinstance(each, e.StageEnded | e.StepEnded)
     ]
     assert (tuple(ends), run.state.run.status, run.state.run.result) == (
-        STAGES,
+        ("descriptions", "sentences", *STAGES),
         "finished",
         run.state.best.id,
     )
