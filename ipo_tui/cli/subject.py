@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ipo_tui.analysis.evaluation import Evaluated
-from ipo_tui.cli.flags import flagged
+from ipo_tui.cli.flags import flagged, given
 from ipo_tui.cli.output import Reporter
 from ipo_tui.datasets.selection import Selection
 from ipo_tui.errors import UserError
@@ -16,6 +16,7 @@ from ipo_tui.prompts.text import mend
 from ipo_tui.runs.creation import select_for
 from ipo_tui.runs.defaults import default_settings
 from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.options import refuse_columns_without_table
 from ipo_tui.settings import SCORING
 from ipo_tui.vision.specs import check_model
 from ipo_tui.worker.foreground import drive
@@ -61,6 +62,7 @@ def open_subject(args: Namespace, reporter: Reporter, needs_shots: bool) -> Subj
         )
     if state and state.result is None:
         raise UserError(f"The run {args.run!r} has scored nothing yet; resume it first.")
+    refuse_columns_without_table(settings, given(args))
     check_model(settings.model)
     changed = [name for name in SCORING if getattr(settings, name) != getattr(own, name)]
     if state and same_data and _DATA_FLAGS.isdisjoint(changed):

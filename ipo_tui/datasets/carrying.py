@@ -122,13 +122,15 @@ def with_run_data(
         corrected=marked(Mark.CORRECTED),
         added=marked(Mark.ADDED),
         queued=marked(Mark.QUEUED),
+        drawn=marked(Mark.RANDOM),
+        thresholds=run.thresholds,
     )
     return arranged(selection, [rows[x.path] for x in run.images if x.path in rows], run.marks[Mark.EXCLUDED])
 
 
 def _marks(selection: Selection) -> list[set[str]]:
     """The paths that are corrected, added, queued and excluded."""
-    queued, excluded = selection.queued, [x.path for x in selection.excluded]
+    queued, excluded = selection.queued + selection.queued_excluded, [x.path for x in selection.excluded]
     return [set(paths) for paths in (selection.corrected, selection.added, queued, excluded)]
 
 

@@ -57,7 +57,8 @@ DataEdit = Relabelled | Excluded | Added
 def edited(selection: Selection, edits: Iterable[DataEdit]) -> Selection:
     """Raises `LookupError` or `ValueError` for an image or a class that is not there."""
     classes, unused = selection.classes, selection.unused
-    queued, corrected, added = set(selection.queued), set(selection.corrected), set(selection.added)
+    queued = {*selection.queued, *selection.queued_excluded}
+    corrected, added = set(selection.corrected), set(selection.added)
     excluded = {each.path for each in selection.excluded}
     # A row keeps its place through every edit, so that the folds of the other images change little.
     rows = rows_of(selection)
@@ -121,7 +122,10 @@ def rows_of(selection: Selection) -> list[Row]:
 
 
 def arranged(selection: Selection, rows: Sequence[Row], excluded: Collection[str]) -> Selection:
-    """With these images in place of its own. Those whose paths are `excluded` are set aside."""
+    """With these images in place of its own. Those whose paths are `excluded` are set aside.
+
+    `selection.queued` has the excluded images too.
+    """
 
     def on_side(name: str) -> tuple[Sample, ...]:
         return tuple(each for side, each in rows if side == name and each.path not in excluded)
@@ -135,6 +139,7 @@ def arranged(selection: Selection, rows: Sequence[Row], excluded: Collection[str
         unlabelled=on_side("unlabelled"),
         to_review=on_side("to_review"),
         queued=tuple(path for path in selection.queued if path not in excluded),
+        queued_excluded=tuple(path for path in selection.queued if path in excluded),
         excluded=tuple(each for _, each in rows if each.path in excluded),
         excluded_sides=tuple(side for side, each in rows if each.path in excluded),
     )

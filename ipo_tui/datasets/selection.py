@@ -83,6 +83,10 @@ class Selection:
     added: tuple[str, ...] = ()  # the paths that `add` brought
     unused: int = 0  # labelled images beyond the shots, and the training images of novel classes
     unused_digests: tuple[str, ...] = ()  # each as `short_digest` gives it; none if there are very many
+    queued_excluded: tuple[str, ...] = ()  # excluded images that are `queued` again when they are restored
+    # From a run's manifest, for the records that the new run begins with.
+    drawn: tuple[str, ...] = ()  # images without a label that the queue has offered at random
+    thresholds: tuple[float, float] | None = None  # the share that counts as known, and the probability
 
     @property
     def base(self) -> tuple[int, ...]:

@@ -55,7 +55,7 @@ def _run_images(state: RunState) -> Iterator[tuple[str, ...]]:
     marked = {
         Mark.CORRECTED: set(selection.corrected),
         Mark.ADDED: set(selection.added),
-        Mark.QUEUED: set(selection.queued),
+        Mark.QUEUED: {*selection.queued, *selection.queued_excluded},
         Mark.RANDOM: {x.path for side, x in rows if side in WAITING} & state.steering.drawn,
         Mark.TO_REVIEW: {each.path for side, each in rows if side == "to_review"},
         Mark.EXCLUDED: {each.path for each in selection.excluded},
@@ -63,6 +63,5 @@ def _run_images(state: RunState) -> Iterator[tuple[str, ...]]:
     for side, sample in rows:
         marks = [Mark.USED, *(mark for mark, paths in marked.items() if sample.path in paths)]
         own = labels.get(sample.label, ""), "" if side in WAITING else side
-        if Mark.EXCLUDED in marks:
-            continue
-        yield str(Path(selection.root, sample.path)), *own, sample.group, " ".join(marks), "", ""
+        shown, apart = (("", ""), own) if Mark.EXCLUDED in marks else (own, ("", ""))
+        yield str(Path(selection.root, sample.path)), *shown, sample.group, " ".join(marks), *apart

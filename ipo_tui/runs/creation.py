@@ -100,6 +100,8 @@ def create_run(
     events: list[Event] = [
         Created(selection.pixels.onto(settings), selection, default_template(settings.metric), UNSURE_BELOW)
     ]
+    events += [Thresholded(*selection.thresholds)] if selection.thresholds else []
+    events += [Drawn(selection.drawn, follows=SEARCH)] if selection.drawn else []
     if source:
         events += _carried_over(source.name, source.state(), selection)
     records = [Record(seq, time.time(), 0, event) for seq, event in enumerate(events, 1)]

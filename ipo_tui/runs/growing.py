@@ -255,7 +255,8 @@ def _on_their_sides(
         }
         free = {at for at, x in fresh.items() if x.label not in validated and at not in joined}
         new = [[item for item in items if item.entry.path in free] for items in drawn.train]
-        units = reserve_for_validation(new, settings.val_shots, settings.seed)
+        count = settings.val_shots or max(1, len(selection.val) // len(selection.base))  # as in a manifest
+        units = reserve_for_validation(new, count, settings.seed)
         sides |= {item.entry.path: "val" for items in drawn.train for item in items if item.unit in units}
     train, val, test = (
         tuple(

@@ -48,6 +48,7 @@ def refuse_without_effect(settings: Settings, given: Collection[str]) -> None:
         causes["rounds"] = "where the LLM writes no class sentences"
     if is_service(settings.captioner) and settings.pictures != "on":
         causes["captioner"] = "until --pictures on lets images go to that service"
+    refuse_columns_without_table(settings, given)
     for name in given:
         if name in causes and getattr(settings, name) not in (getattr(Settings, name), 0, "none", "off"):
             raise UserError(f"{flag(name)} has no effect {causes[name]}; leave it out.")
@@ -55,6 +56,19 @@ def refuse_without_effect(settings: Settings, given: Collection[str]) -> None:
         raise UserError(
             "--residual has no effect with --strategy ipo, which finds one prompt; leave one out."
         )
+
+
+def refuse_columns_without_table(settings: Settings, given: Collection[str]) -> None:
+    """A column that comes from an earlier run or the defaults may have been meant for other data."""
+    for name in ("image_column", "label_column"):
+        if name in given and getattr(settings, name) != "auto":
+            from ipo_tui.datasets.readers.layouts import has_columns_to_choose
+
+            if settings.kind == "segmentation" or not has_columns_to_choose(settings.dataset):
+                raise UserError(
+                    f"{flag(name)} has no effect, since {settings.dataset} has no columns to choose from; "
+                    "leave it out."
+                )
 
 
 def as_text(value: object) -> str:

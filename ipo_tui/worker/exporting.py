@@ -102,4 +102,4 @@ def prompts(source: Source) -> str:
 def manifest(source: Source) -> str:
     if source.state.settings.kind == "segmentation":
         raise UserError("A manifest has one label an image, and this run has masks; choose another format.")
-    return manifest_csv(source.state)
+    return manifest_csv(source.state, source.progress)

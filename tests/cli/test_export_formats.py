@@ -7,6 +7,8 @@ import pytest
 
 from ipo_tui.errors import UserError
 from ipo_tui.exports.formats import choose_format
+from ipo_tui.runs.folder import RunFolder
+from tests.datasets.colours import swatch
 
 
 @pytest.mark.parametrize(
@@ -50,3 +52,32 @@ def test_the_prompts_can_be_injected_and_the_manifest_run(cli, tmp_path):
     rows = list(csv.DictReader((tmp_path / "r.csv").read_text().splitlines()))
     assert {Path(row["path"]).parent for row in rows} == {cli.data / row["label"] for row in rows}
     assert cli.start(name="again", data=tmp_path / "r.csv")["best"]["loss"] == run["best"]["loss"]
+
+
+def test_a_run_from_a_manifest_counts_the_same_images_and_keeps_thresholds_and_offers(cli, tmp_path):
+    for number in range(32):
+        swatch(tmp_path / "photos" / f"{number}.png", ("red", "blue")[number % 2])
+    flags = "--strategy", "full", "--shots", "all"
+    cli.start(*flags, "--classes", "red,+ve", data=tmp_path / "photos")
+    cli.text("label", "r", "0.png", "red")
+    cli.text("label", "r", "1.png", "+ve")
+    cli.text("queue", "r", "--at-random", "--count", 6)
+    for path in sorted(RunFolder.named("r").state().steering.drawn)[1:]:
+        cli.text("label", "r", path, ("red", "+ve")[int(Path(path).stem) % 2])
+    cli.text("threshold", "r", "--probability", 0.8)
+    cli.text("export", "r", tmp_path / "r.csv", "--format", "manifest")
+    cli.start(*flags, name="again", data=tmp_path / "r.csv")
+    old, new = (RunFolder.named(name).state() for name in ("r", "again"))
+    counted = [{each.path for each in state.estimated.outcomes} for state in (old, new)]
+    assert counted[0] == counted[1] == set(old.selection.corrected) - {"0.png", "1.png"}
+    assert (new.steering.thresholds.probability, len(counted[1]) > 1) == (0.8, True)
+    assert new.steering.drawn == old.steering.drawn - set(old.selection.corrected) != set()
+
+
+def test_a_column_is_refused_without_a_table_unless_it_is_inherited(cli, tmp_path):
+    assert "--label-column has no effect" in cli.refusal(*cli.starting("--label-column", "coat"))
+    assert "--image-column has no effect" in cli.refusal("eval", cli.data, "--image-column", "file")
+    rows = (f"{file},{file.parent.name}\n" for file in cli.data.glob("*/*"))
+    (tmp_path / "a.csv").write_text("".join(["path,coat\n", *rows]))
+    first = cli.start("--label-column", "coat", data=tmp_path / "a.csv")
+    assert cli.start("--from", "r", name="again")["images"] == first["images"]

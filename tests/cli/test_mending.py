@@ -87,7 +87,7 @@ def test_a_wrong_label_is_found_mended_exported_and_undone(cli, fitted, data, tm
     assert cli.json("exclude", "r", "copy.bmp")["images"]["test"] == 8
     cli.text("export", "r", tmp_path / "labels.csv", "--format", "manifest")
     rows = {row["path"]: row["label"] for row in csv.DictReader((tmp_path / "labels.csv").open())}
-    assert (rows[str(wrong)], len(rows), wrong.exists()) == ("red", 41, True)
+    assert (rows[str(wrong)], len(rows), wrong.exists()) == ("red", 42, True)
     assert cli.start(data=tmp_path / "labels.csv", name="again")["images"]["test"] == 8
     cli.text("export", "r", tmp_path / "r.jsonl")
     cli.text("import", tmp_path / "r.jsonl", "--name", "copy")

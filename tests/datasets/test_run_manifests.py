@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from ipo_tui.datasets.edits import Added, Relabelled, rows_of, sides_by_path
+from ipo_tui.datasets.edits import Added, Excluded, Relabelled, rows_of, sides_by_path
 from ipo_tui.datasets.images import file_digest
 from ipo_tui.datasets.selecting import select
 from ipo_tui.datasets.selection import UNLABELLED, Sample, Selection
@@ -17,7 +17,7 @@ from ipo_tui.errors import UserError
 from ipo_tui.exports.manifest import manifest_csv
 from ipo_tui.history.events import Created, Record
 from ipo_tui.history.fold import fold
-from ipo_tui.history.steering import Renamed
+from ipo_tui.history.steering import SEARCH, Drawn, Renamed, Thresholded
 from ipo_tui.prompts.sets import ClassName
 from ipo_tui.settings import Settings
 from tests.datasets.colours import colour_folders, swatch
@@ -62,7 +62,7 @@ def whole(dataset, previous=None, **options):
 
 
 def data_of(selection):
-    marks = selection.corrected, selection.added, selection.queued
+    marks = selection.corrected, selection.added, selection.queued, selection.queued_excluded
     return selection.root, selection.classes, rows_of(selection), paths(selection.excluded), marks
 
 
@@ -101,7 +101,7 @@ def any_run(folder, rng):
     added = Added(len(classes), train=samples("more", 0), to_review=samples("review", 0, False))
     images = [each.path for _, each in rows_of(first)] + [x.path for x in added.train + added.to_review]
     edits = [Relabelled((path,), rng.choice(names), rng.random() < 0.5) for path in rng.sample(images, 3)]
-    return run_of(folder, added, *edits, selection=first)
+    return run_of(folder, added, *edits, Excluded(tuple(rng.sample(images[1:], 2))), selection=first)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -157,12 +157,13 @@ def test_the_manifest_says_how_many_unused_images_were_gone(tmp_path):
     assert f"lacks {state.selection.unused} images" in warning(whole(file), "left unused")
 
 
-def test_a_run_without_any_label_keeps_its_classes(tmp_path):
+def test_a_run_without_any_label_keeps_its_classes_offers_and_thresholds(tmp_path):
     data = tree(tmp_path / "data", "1.png", "2.png", "3.png")
-    state = run_of(data, Renamed("-ve", "healthy"), classes="-ve,+ve")
+    edits = Drawn(("2.png",), follows=SEARCH), Renamed("-ve", "healthy"), Thresholded(0.9, 0.7)
+    state = run_of(data, *edits, classes="-ve,+ve")
     again = whole(exported(state, tmp_path / "a.csv"))
     assert data_of(again) == data_of(replace(state.selection, classes=state.classes))
-    assert again.classes[0].name == "healthy"
+    assert (again.classes[0].name, again.drawn, again.thresholds) == ("healthy", ("2.png",), (0.9, 0.7))
 
 
 @pytest.mark.parametrize("shots", [1, "all"])
@@ -172,6 +173,17 @@ def test_images_that_the_queue_chose_never_become_validation_or_test_images(tmp_
     state = run_of(tree(tmp_path / "data", *names), *edits, classes="a,b")
     again = selected(exported(state, tmp_path / "a.csv"), shots=shots, val_shots=2)
     assert (again.test, bool(again.val), paths(again.val) <= set(names[10:])) == ((), True, True)
+
+
+def test_an_excluded_image_shows_no_label_and_is_restored_as_it_was(tmp_path):
+    edits = Relabelled(("1.png",), "b"), Excluded(("1.png",))
+    state = run_of(tree(tmp_path / "data", "1.png", "2.png"), *edits, classes="a,b")
+    file = exported(state, tmp_path / "a.csv")
+    assert {(row["label"], row["split"]) for row in csv.DictReader(io.StringIO(file.read_text()))} == {
+        ("", "")
+    }
+    restored = run_of(file, Excluded(("1.png",), on=False)).selection
+    assert ([(x.path, x.label) for x in restored.train], restored.queued) == ([("1.png", 1)], ("1.png",))
 
 
 def test_a_manifests_marks_stay_beside_those_of_the_run_that_is_carried_over(tmp_path):
