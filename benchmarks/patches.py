@@ -49,6 +49,7 @@ def main():
             logit_scale=embedder.logit_scale,
             texts=embedder.texts,
             progress=silent,
+            device="cpu",
             patches=lambda _, asked, part: patches[[samples.index(each) for each in asked]],
         )
         return SegmentationScorer(model, root, selection.classes, own, points=4)

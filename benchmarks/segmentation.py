@@ -62,6 +62,9 @@ def main():
             sets = {"plain": SEED, "hand-written": PromptSet.of(args.template), **results(name, strategy)}
             for column, row in zip(sets, scoring(state).on_test(list(sets.values())).rows, strict=True):
                 columns.setdefault(column, {})[seed] = row.overall
+            if state.examples:
+                [row] = scoring(state).on_test([state.result], examples=state.examples).rows
+                columns.setdefault("with examples", {})[seed] = row.overall
     print(f"{'background':18}{background_alone(select(settings)):.1f}")
     for column, by_seed in columns.items():
         print(

@@ -9,6 +9,7 @@ import pytest
 
 from ipo_tui.datasets.edits import Excluded, Relabelled, edited, sides_by_path
 from ipo_tui.datasets.selecting import select
+from ipo_tui.history.commands import Add
 from ipo_tui.history.events import Created, Record
 from ipo_tui.history.fold import advance, fold
 from ipo_tui.prompts.protocols import silent
@@ -36,7 +37,8 @@ class Run:
 
     def add(self, path, **options):
         found = addition(self.state, path, **options)
-        self.do(*found.edits)
+        edit = found.edit
+        self.do(*([edit.added, edit.labelled] if isinstance(edit, Add) else [edit] if edit else []))
         return found.added
 
     def images(self):

@@ -14,12 +14,12 @@ from tests.trust.processes import ipo
 from tests.worker.served import until
 
 MOMENTS, IN_CI = 50, 3
-OPTIONS = {"strategy": "full", "steps": 4, "history": 100, "novel": "half"}
+OPTIONS = {"strategy": "full", "steps": 4, "history": 100, "novel": "half", "rounds": 1}
 _undisturbed = []
 
 
 def steer(run):
-    for _ in range(2):  # the seeds stage, and a step
+    for _ in range(3):  # a round of descriptions, the seeds stage, and a step
         run.do(c.Go(auto=False))
         run.until_stopped()
     first, second, *_ = run.state.steps[-1].candidates

@@ -56,7 +56,7 @@ def test_a_crash_shows_its_traceback_without_the_key(service, tmp_path, monkeypa
 
 
 def test_sending_images_is_said_on_the_screen(client):
-    run, said = client(captioner="openai:m", steps=1), "Training images are sent to openai:m"
+    run, said = client(captioner="openai:m", pictures="on", steps=1), "Training images are sent to openai:m"
     for _ in range(2):  # before the first step, and after it
         with screen("resume", "r") as opened:
             until(lambda: all(word.encode() in opened.shown for word in said.split()), opened.read)
