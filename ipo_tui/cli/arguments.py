@@ -94,7 +94,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--top-k", type=_positive, default=1, metavar="K", help="labels for each image")
     sub.add_argument("--csv", action="store_true", help="print CSV")
     sub.add_argument("--out", type=Path, metavar="FOLDER", help="for masks and overlays (default: RUN-masks)")
-    sub.add_argument("--explain", action="store_true", help="give the sentences that decided each image")
+    sub.add_argument("--explain", action="store_true", help="give the sentences and examples that decided each image")
     sub.add_argument(
         "--sort-into",
         type=typed_path,
@@ -114,12 +114,12 @@ def build_parser() -> argparse.ArgumentParser:
     )
     either = sub.add_mutually_exclusive_group()
     either.add_argument(
-        "--probability", metavar="SHARE", help="the lowest probability to accept (initially 0)"
+        "--probability", metavar="SHARE", help="the lowest probability to accept (initially 0.5)"
     )
     either.add_argument(
         "--for-precision",
         metavar="SHARE",
-        help="choose --probability to reach this precision on held-out images",
+        help="choose --probability so that this precision holds on new images",
     )
 
     sub = command("export", "write a run's history or result to a file", run=True)
