@@ -1,7 +1,7 @@
 """Every command and flag. Imports nothing heavy, so that `--help` is quick."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +14,48 @@ FORMATS = tuple(formats.FORMATS)
 TABLE_FORMATS = ("terminal", "markdown", "csv", "latex")
 TUNING_FLAGS, SETTING_FLAGS = TUNABLE, tuple(OPTIONS)
 
+_EXAMPLE = """\
+Find an image classifier that you can read. With no command, open the home screen.
+
+  ipo-tui run photos/ --name mine
+  ipo-tui predict mine new-photos/
+  ipo-tui export mine mine.onnx
+"""
+_COMMAND_GROUPS = {
+    "everyday commands": "run predict export resume runs",
+    "look closer": "show eval confusion explain occlude threshold",
+    "mend the data": "audit queue label relabel exclude add undo redo",
+    "change the words": "inject reword ban reply",
+    "experiment": "demo sweep fork replay import",
+    "upkeep": "pause rename delete doctor cache completion",
+}
+_SETTING_GROUPS = {
+    "everyday options": "classes task llm model residual",
+    "the data": "kind shots val_shots novel seed metric image_column label_column",
+    "the pixels": "fit pixel_range backdrop",
+    "the search": "strategy steps patience candidates history sentences sources rounds",
+    "the LLM": "pictures captioner captions reasoning reply_tokens budget price",
+    "the hardware": "device precision llm_device",
+}
+
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="ipo-tui",
-        description="Find readable text prompts for vision-language classifiers. "
-        "With no command, open the home screen.",
-        epilog="State lives under IPO_TUI_HOME, where config.toml sets your own defaults. "
+        usage="ipo-tui [COMMAND] [--help]",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="State lives under IPO_TUI_HOME, where config.toml sets your own defaults.\n"
         "Exit status: 0 done, 2 bad input, 1 failure.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"ipo-tui {__version__}")
     parser.set_defaults(module="home")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    commands = parser.add_subparsers(prog="ipo-tui", metavar="COMMAND", help=argparse.SUPPRESS)
 
     def command(
         name: str, purpose: str, module: str | None = None, run: bool = False
     ) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        sub = commands.add_parser(name, description=purpose, allow_abbrev=False)
         sub.set_defaults(module=module or name)
         if run:
             sub.add_argument("run", metavar="RUN", help="a run's name")
@@ -43,6 +67,7 @@ def build_parser() -> argparse.ArgumentParser:
         command("demo", "start a run on the bundled Fashion-MNIST sample"), SETTING_FLAGS, new=True
     )
     sub = command("run", "start a run on your images")
+    sub.usage = "ipo-tui run DATASET [options]\n\n  ipo-tui run photos/ --classes descriptions.csv"
     sub.add_argument(
         "dataset", metavar="DATASET", help="a folder of class folders, a manifest, or a known set such as dtd"
     )
@@ -54,9 +79,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_searching(sub, SETTING_FLAGS, new=True)
     _add_searching(command("resume", "attach to a run, or continue it", run=True), TUNING_FLAGS, new=False)
-    sub = command(
-        "reply", "give an LLM's answer to a run with --llm manual, and print the next request", run=True
-    )
+    sub = command("reply", "give an LLM's answer to a run with --llm manual", run=True)
     sub.add_argument("file", type=Path, metavar="FILE", help="what the LLM answered; - for standard input")
     command("pause", "pause a run", run=True)
     command("runs", "list the runs")
@@ -94,7 +117,9 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--top-k", type=_positive, default=1, metavar="K", help="labels for each image")
     sub.add_argument("--csv", action="store_true", help="print CSV")
     sub.add_argument("--out", type=Path, metavar="FOLDER", help="for masks and overlays (default: RUN-masks)")
-    sub.add_argument("--explain", action="store_true", help="give the sentences and examples that decided each image")
+    sub.add_argument(
+        "--explain", action="store_true", help="give the sentences and examples that decided each image"
+    )
     sub.add_argument(
         "--sort-into",
         type=typed_path,
@@ -104,9 +129,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--copy", action="store_true", help="with --sort-into, copy in place of linking")
     sub.add_argument("--force", action="store_true", help="write into a FOLDER that is not empty")
     _add_settings(sub, ("model", "device"), defaults=False)
-    sub = command(
-        "threshold", "show coverage against precision, and set when a prediction is accepted", run=True
-    )
+    sub = command("threshold", "show coverage and precision, and set what is accepted", run=True)
     sub.add_argument(
         "--keep",
         metavar="SHARE",
@@ -150,7 +173,15 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--report", action="store_true", help="print what is finished, and start nothing")
     _add_settings(sub, tuple(name for name in SETTING_FLAGS if name != "seed"), defaults=False)
     _add_upkeep(command)
+    parser.description = "\n".join([_EXAMPLE, *_command_lists(commands.choices)])
     return parser
+
+
+def _command_lists(parsers: Mapping[str, argparse.ArgumentParser]) -> Iterator[str]:
+    for title, names in _COMMAND_GROUPS.items():
+        yield f"{title}:"
+        yield from (f"  {name:11} {parsers[name].description}" for name in names.split())
+        yield ""
 
 
 def _add_data(command: Callable[..., argparse.ArgumentParser]) -> None:
@@ -213,7 +244,7 @@ def _add_upkeep(command: Callable[..., argparse.ArgumentParser]) -> None:
     sub.add_argument("runs", nargs="+", metavar="RUN")
     sub.add_argument("--yes", action="store_true", help="do not ask, even on a terminal")
     command("cache", "clear the embeddings, captions and answers").add_argument("action", choices=["clear"])
-    sub = command("completion", "print the script that completes commands, flags and runs in a shell")
+    sub = command("completion", "print the script that completes commands in a shell")
     sub.add_argument("shell", choices=["bash", "zsh", "fish"])
 
 
@@ -235,11 +266,15 @@ def _add_subject(parser: argparse.ArgumentParser) -> None:
 
 def _add_settings(parser: argparse.ArgumentParser, names: tuple[str, ...], defaults: bool = True) -> None:
     """A flag that is not given stays None, so that a run's own setting can stand."""
+    groups: dict[str, argparse._ArgumentGroup] = {}
+    if len(names) > len(_SETTING_GROUPS):  # a few need no headings
+        for title, own in _SETTING_GROUPS.items():
+            groups |= dict.fromkeys(own.split(), parser.add_argument_group(title))
     for name in names:
         option, default = OPTIONS[name], getattr(Settings, name)
         form: dict[str, Any] = {"choices": option.choices} if option.choices else {"metavar": option.metavar}
         shown = defaults and default not in (None, "") and not is_switch(name)
-        parser.add_argument(
+        groups.get(name, parser).add_argument(
             flag(name),
             help=f"{option.help} (default: {default})" if shown else option.help,
             **{"action": argparse.BooleanOptionalAction} if is_switch(name) else form,

@@ -1,9 +1,11 @@
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 
+from ipo_tui.cli.arguments import build_parser
 from ipo_tui.runs.folder import RunFolder
 from tests.llm.loopback import text_of
 
@@ -148,3 +150,12 @@ def test_a_runs_own_csv_injects_as_the_prompts_that_it_lists(cli, tmp_path):
     rows = cli.json("inject", "r", "--file", tmp_path / "r.csv")
     assert {row["status"] for row in rows} == {"duplicate"}
     assert "- one <CLASS>, alone" in [row["prompt"] for row in rows]
+
+
+def test_the_help_opens_with_the_everyday_commands_and_lists_every_command_once():
+    parser = build_parser()
+    [commands] = [each.choices for each in parser._actions if isinstance(each.choices, dict)]
+    listed = re.findall(r"^  (\w+)  ", parser.format_help(), re.MULTILINE)
+    assert (listed[:3], sorted(listed)) == (["run", "predict", "export"], sorted(commands))
+    own = commands["run"].format_help()
+    assert own.index("everyday options") < own.index("--llm LLM") < own.index("--patience")
