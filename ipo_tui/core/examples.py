@@ -19,7 +19,7 @@ from scipy.special import log_softmax
 
 from ipo_tui.core.classifier import Classifier, Floats, Indices, Linear, Rows
 from ipo_tui.core.held_out import ENOUGH_HELD_OUT, HeldOutLogits, Progress, accuracy, silent
-from ipo_tui.core.shots import Shots
+from ipo_tui.core.shots import MOST_IMAGES, Shots
 
 FOLDS = 8  # each fit then has most of the images, as the result does
 PENALTY = 0.15  # beside features whose mean squared length is 1
@@ -34,11 +34,11 @@ class Examples:
     labels: tuple[Any, ...]  # of the classes that have images
     linear: Linear  # a row for each of them
     share: float  # of the words' logits, beside it
-    lead: float  # what it adds to the best class's logit, on average
+    lead: float  # what a class without images gets in its place
     depth: float
 
     def beside(self, labels: Sequence[Hashable], words: Linear) -> Classifier:
-        """A class without images gets the usual lead, so it trails the others as far as under the words."""
+        """A class without images wins where the words prefer it, and no example is much like the image."""
         places = {label: place for place, label in enumerate(self.labels)}
         rows = np.array([places.get(label, -1) for label in labels])
         weights = np.where(rows[:, None] < 0, np.float32(0), self.linear.weights[rows])
@@ -117,74 +117,97 @@ def fit_examples(
     words_without: Callable[[Rows], Linear],
     seed: int,
     progress: Progress = silent,
-    enough: int = ENOUGH_HELD_OUT,
+    enough: int = MOST_IMAGES,
 ) -> tuple[Examples | None, HeldOutLogits | None]:
     """The examples beside these words, and the held-out pass, whose folds stop after `enough` images.
 
     `layers` are the embeddings [images, dim] and the middle layers; without them the words stand alone.
-    `words_without` fits the words again without some rows. Each fold gets the depth and share that the
-    others choose. The examples' labels are the classes' indices.
+    `words_without` fits the words again without some rows. The examples' labels are the classes' indices.
     """
     folds = list(shots.folds(FOLDS, seed))
     folds = folds[: np.searchsorted(np.cumsum([each.sum() for each in folds]), enough) + 1]
-    seen, depths = np.flatnonzero(shots.counts), DEPTHS if layers and len(layers) > 1 else DEPTHS[:1]
-    usable = layers and len(seen) > 1 and (folds or len(seen) == shots.classes)
+    seen, depths = shots.counts > 0, DEPTHS if layers and len(layers) > 1 else DEPTHS[:1]
+    usable = seen.sum() > 1 and (folds or seen.all())
     ridge = Ridge(layers, shots) if layers and usable else None
-    truth, own = np.eye(shots.classes, dtype=np.float32)[shots.labels], words.logits(shots.images)
-    by_words, outputs = [], []
-    for held in folds:
-        progress("Estimating")
-        without = words_without(held).logits(shots.images)
-        by_words.append(without[held])
-        if ridge:
-            outputs.append(_outputs(ridge, truth, _scaled(without, truth, shots, ~held)[1], held, depths))
-    rows = np.concatenate([np.flatnonzero(each) for each in folds]) if folds else np.arange(len(truth))
-    alone, judged = np.vstack(by_words) if folds else own, shots.take(rows)
+    own = words.logits(shots.images)
+    rows = np.concatenate([np.flatnonzero(each) for each in folds]) if folds else np.arange(len(own))
+    alone, output, choice = _held_out(shots, ridge, words_without, folds, depths, progress)
+    alone, judged = alone if folds else own, shots.take(rows)
     if ridge is None:
         return None, _sorted(rows, shots, alone, alone) if folds else None
 
     progress("Fitting the examples")
+    # Where the words fail, the embedding, which is trained on words, is likely to know less too.
+    depth, share = choice or (depths[-1] * (1 - accuracy(own, shots) / 200), 0.5)
     [trust], gain = _factors([alone], [1.0], judged), USUAL_GAIN
     if folds:
-        errors = [
-            np.square(x - truth[held]).sum(-1) @ shots.shares[held]
-            for x, held in zip(outputs, folds, strict=True)
-        ]
-        total = np.sum(errors, axis=0)
-        depth, share = (grid[place] for grid, place in zip((depths, SHARES), _least(total), strict=True))
-        others = (total - error if len(folds) > 1 else total for error in errors)
-        output = np.vstack([x[_least(error)] for x, error in zip(outputs, others, strict=True)])
         trust, gain = _factors([alone, output], [trust, gain], judged)
-    else:  # where the words fail, the embedding, which is trained on words, is likely to know less too
-        depth, share = depths[-1] * (1 - accuracy(own, shots) / 200), 0.5
-    scale, scaled = _scaled(own, truth, shots, np.ones(len(truth), bool))
-    [fitted] = ridge.fits(truth - share * scaled, np.zeros(len(truth), bool), [depth])
+    scale, scaled = _scaled(own, shots, np.ones(len(own), bool))
+    [fitted] = ridge.fits(shots.one_hot - share * scaled, np.zeros(len(own), bool), [depth])
+    linear, words_share = (
+        Linear(gain * fitted.weights[seen], gain * fitted.offsets[seen]),
+        trust + gain * share * scale,
+    )
+    lead = gain / seen.sum()  # the mean of what the examples add
     if not folds:
-        output = share * scaled + fitted.logits(ridge.features(rows))
-    whole, words_share = trust * alone + gain * output, trust + gain * share * scale
-    # The classifier scales the words without taking out their mean over the classes.
-    shifted = whole + (words_share - trust) * alone.mean(1, keepdims=True)
-    lead = float((shifted[:, seen].max(1) - words_share * alone[:, seen].max(1)).mean())
-    linear = Linear(gain * fitted.weights[seen], gain * fitted.offsets[seen])
-    examples = Examples(tuple(seen.tolist()), linear, words_share, lead, depth)
-    return examples, _sorted(rows, shots, alone, whole) if folds else None
+        return Examples(tuple(np.flatnonzero(seen).tolist()), linear, words_share, lead, depth), None
+    alone = alone - alone.mean(1, keepdims=True)
+    whole = trust * alone + gain * output
+    # Midway between that and what they add to an image's own class.
+    lead = (lead + float((whole - words_share * alone)[np.arange(len(rows)), judged.labels].mean())) / 2
+    whole[:, ~seen] = words_share * alone[:, ~seen] + lead
+    examples = Examples(tuple(np.flatnonzero(seen).tolist()), linear, words_share, lead, depth)
+    return examples, _sorted(rows, shots, alone, whole)
 
 
-def _outputs(ridge: Ridge, truth: Floats, scaled: Floats, held: Rows, depths: Sequence[float]) -> Floats:
+def _held_out(
+    shots: Shots,
+    ridge: Ridge | None,
+    words_without: Callable[[Rows], Linear],
+    folds: Sequence[Rows],
+    depths: Sequence[float],
+    progress: Progress,
+) -> tuple[Floats, Floats, tuple[float, float] | None]:
+    """The words' logits and the regression's outputs, fold after fold, and the best depth and share.
+
+    The first folds try every depth and share, and each takes what the others among them choose.
+    """
+    by_words, grids, errors, later = [np.zeros((0, shots.classes), np.float32)], [], [], []
+    for held in folds:
+        progress("Estimating")
+        words, tuning = words_without(held).logits(shots.images), sum(map(len, by_words)) < ENOUGH_HELD_OUT
+        by_words.append(words[held])
+        if ridge and tuning:
+            grids.append(_outputs(ridge, shots, words, held, depths))
+            errors.append(np.square(grids[-1] - shots.one_hot[held]).sum(-1) @ shots.shares[held])
+        elif ridge:
+            depth, share = _least(np.sum(errors, axis=0))
+            later.append(_outputs(ridge, shots, words, held, [depths[depth]])[0, share])
+    if not errors:
+        return np.vstack(by_words), by_words[0], None
+    total = np.sum(errors, axis=0)
+    first = [
+        grid[_least(total - own if errors[1:] else total)] for grid, own in zip(grids, errors, strict=True)
+    ]
+    depth, share = _least(total)
+    return np.vstack(by_words), np.vstack([*first, *later]), (depths[depth], SHARES[share])
+
+
+def _outputs(ridge: Ridge, shots: Shots, words: Floats, held: Rows, depths: Sequence[float]) -> Floats:
     """[depths, shares, held, classes]. One fit serves all shares, as it is linear in its targets."""
-    features, found = ridge.features(held), []
-    for fitted in ridge.fits(np.hstack([truth, scaled]), held, depths):
+    features, (_, scaled), found = ridge.features(held), _scaled(words, shots, ~held), []
+    for fitted in ridge.fits(np.hstack([shots.one_hot, scaled]), held, depths):
         of_labels, of_words = np.split(fitted.logits(features), 2, axis=1)
         found.append([of_labels + share * (scaled[held] - of_words) for share in SHARES])
     return np.array(found)
 
 
-def _scaled(words: Floats, truth: Floats, shots: Shots, rows: Rows) -> tuple[float, Floats]:
+def _scaled(words: Floats, shots: Shots, rows: Rows) -> tuple[float, Floats]:
     """The least-squares factor from the words' logits to these rows' labels, and the scaled logits."""
     words = words - words.mean(1, keepdims=True)
     shares = shots.shares[rows]
     centred = words[rows] - np.average(words[rows], axis=0, weights=shares)
-    scale = shares @ (centred * truth[rows]).sum(1) / max(shares @ np.square(centred).sum(1), 1e-12)
+    scale = shares @ (centred * shots.one_hot[rows]).sum(1) / max(shares @ np.square(centred).sum(1), 1e-12)
     return max(float(scale), 0.0), max(float(scale), 0.0) * words
 
 

@@ -35,6 +35,10 @@ class Shots:
         pairs = np.unique(self.groups * self.classes + self.labels)
         return np.bincount(pairs % self.classes, minlength=self.classes)
 
+    @cached_property
+    def one_hot(self) -> Floats:
+        return np.eye(self.classes, dtype=np.float32)[self.labels]
+
     @property
     def shares(self) -> Floats:
         """Each image's share of a mean [images]."""
@@ -63,9 +67,13 @@ class Shots:
 
         A group with several labels, such as the patches of one image, goes with the rarest of them.
         """
+        return self._dealt(seed)[1]
+
+    def _dealt(self, seed: int) -> tuple[Indices, Indices]:
         by_rarity = np.argsort(self.observed[self.labels], kind="stable")
         numbers, firsts = np.unique(self.groups[by_rarity], return_index=True)
-        return _places(self.labels[by_rarity[firsts]], seed)[np.searchsorted(numbers, self.groups)]
+        owners, rows = self.labels[by_rarity[firsts]], np.searchsorted(numbers, self.groups)
+        return owners[rows], _places(owners, seed)[rows]
 
     def capped(self) -> Rows:
         """The rows that the words are centred and fitted on."""
@@ -74,12 +82,14 @@ class Shots:
     def folds(self, count: int, seed: int) -> Iterator[Rows]:
         """The rows to hold out in turn: whole groups, and alike of every class.
 
-        A class's only group is never held out. Where most classes have only one, there are no folds.
+        A class's only group is never held out. Where most images are of such, there are no folds.
         """
-        if not len(self.labels) or np.median(self.observed[self.observed > 0]) < 2:
+        if not len(self.labels) or np.median(self.observed[self.labels]) < 2:
             return
         alone = np.isin(self.groups, self.groups[self.observed[self.labels] == 1])
-        folds = np.where(alone, -1, self.places(seed) % count)
+        # Each class begins at another fold, or the first folds would hold all images of the rare ones.
+        owners, places = self._dealt(seed)
+        folds = np.where(alone, -1, (places + owners) % min(count, self.observed.max()))
         for fold in np.unique(folds[~alone]):
             yield folds == fold
 

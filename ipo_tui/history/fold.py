@@ -140,7 +140,8 @@ def _apply(state: RunState, record: e.Record) -> None:
             state.tuned_at = state.steps_done
             if _for_sentences(state) != before:  # the stage is due again
                 state.stages.pop("sentences", None)
-            if state.uses_examples != residual:  # those that do not say whether they have examples
+            # Stored estimates do not say whether they have examples. A change as old has no captioner.
+            if state.uses_examples != residual and event.captioner is not None:
                 state.estimates = {key: each for key, each in state.estimates.items() if key[2] is not None}
         case Added(_, classes) if classes:
             _act(state, record.seq, event)

@@ -10,8 +10,8 @@ from scipy.special import log_softmax, softmax
 from ipo_tui.analysis.intervals import miou_interval, wilson
 from ipo_tui.core.classifier import Classifier, Linear, Rows
 from ipo_tui.core.examples import fit_examples
-from ipo_tui.core.held_out import ENOUGH_HELD_OUT, HeldOutLogits
-from ipo_tui.core.shots import Shots
+from ipo_tui.core.held_out import HeldOutLogits
+from ipo_tui.core.shots import MOST_IMAGES, Shots
 from ipo_tui.history.state import RunState
 from ipo_tui.prompts.classifier import classifier_of, packed
 from ipo_tui.prompts.novelty import remoteness
@@ -83,7 +83,7 @@ def held_out_pass(
     prompt_set: PromptSet,
     residual: bool,
     progress: Progress,
-    enough: int = ENOUGH_HELD_OUT,
+    enough: int = MOST_IMAGES,
 ) -> tuple[ExamplesFitted | None, HeldOutLogits | None]:
     """Over the training images. With `residual`, it fits the examples too."""
     shots, layers = shots_of(scorers.train, scorers.unlabelled), scorers.train.layers() if residual else None

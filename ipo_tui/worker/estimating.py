@@ -72,9 +72,15 @@ def _update(journal: StoredJournal, models: Models, progress: Progress) -> None:
         events: list[Event] = [*scored(scorers, [offer])]
         journal.append(lambda now: [*events, Chosen(now.last.seq + 1, firm=True, follows=cause)])
         state = journal.state()
-    if state.best and not state.estimated:
+    if state.best and not _is_estimated(state):
         estimated, examples = fitted(state, scorers, state.best.prompt_set, state.uses_examples, progress)
         journal.append([examples, estimated] if examples else [estimated])
+
+
+def _is_estimated(state: RunState) -> bool:
+    """A context knows images by their content, but an estimate's outcomes name files, which may move."""
+    paths = {each.path for each in state.selection.train + state.selection.val}
+    return bool(state.estimated and all(each.path in paths for each in state.estimated.outcomes))
 
 
 def fitted_of(embedder: "Embedder", state: RunState) -> Fitted:

@@ -158,7 +158,7 @@ class Inquiries:
             from ipo_tui.vision.scorers.mask_prediction import side_by_side
 
             scorers = self.models.scoring().scorers
-            classifiers = [compiled(scorers, each).linear for each in query.prompt_sets]
+            classifiers = [compiled(scorers, each, self._examples(each)).linear for each in query.prompt_sets]
             return [x.tobytes() for x in side_by_side(embedder, selection, sample, classifiers, query.size)]
         try:
             return [embedder.view(Path(selection.root) / path, query.size).tobytes()]

@@ -92,7 +92,8 @@ class Result:
         if words is not None and words != self.prompt_set:
             classifier = classifier_of(words, classes, embed, scale, self.reference)
             return Explainer.of(classifier, words, classes, embed, scale, self.reference)
-        classifier = replace(self.among(classes), temperature=self.decision.temperature)
+        estimated = self.state.estimated
+        classifier = replace(self.among(classes), temperature=estimated.temperature if estimated else 1.0)
         return Explainer.of(
             classifier, self.prompt_set, classes, embed, scale, self.reference, self._neighbours
         )

@@ -197,3 +197,16 @@ def test_an_exported_classifier_holds_its_local_model_and_names_no_folder(cli, s
     assert [(x["label"], x["verdict"], x["probability"]) for x in rows] == [
         (x["label"], x["verdict"], pytest.approx(x["probability"], abs=1e-3)) for x in expected
     ]
+
+
+def test_the_held_out_predictions_follow_a_file_that_moved_and_come_back_on_undo(cli, shortest, tmp_path):
+    data = shutil.copytree(cli.data, tmp_path / "data")
+    cli.json(*shortest(data=data))
+    before = RunFolder.named("r").state().estimated.outcomes
+    (data / before[0].path).rename(data / before[0].path.replace(".png", " moved.png"))
+    cli.text("add", "r", data)
+    assert cli.json("threshold", "r", "--for-precision", 0.6)["overall"]["precision"] > 60
+    assert before[0].path not in {each.path for each in RunFolder.named("r").state().estimated.outcomes}
+    while "add" not in cli.json("undo", "r")["done"]:
+        pass
+    assert RunFolder.named("r").state().estimated.outcomes == before

@@ -161,3 +161,19 @@ def test_auroc_is_scikit_learns_with_ties():
 def test_arguments_that_do_not_fit_together_are_named(features, labels, sentences, cause):
     with pytest.raises(ValueError, match=cause):
         api.fit(features, labels, sentences)
+
+
+@pytest.mark.parametrize("shots", [1, 8])
+def test_classes_without_images_do_not_take_those_of_the_others(shots):
+    features, labels = images(shots, 0, look=0.25, texture=1)
+    classifier = api.fit([x[labels < 3] for x in features], labels[labels < 3], LOOKS, logit_scale=20)
+    features, labels = images(100, 1, look=0.25, texture=1)
+    right = classifier.predict(features) == labels
+    assert right[labels < 3].mean() > 2 / 3
+    assert shots == 1 or classifier.accuracy == pytest.approx(100 * right[labels < 3].mean(), abs=10)
+
+
+def test_rare_classes_neither_remove_the_estimate_nor_crowd_its_first_folds():
+    assert len(list(shots_of([0] * 100 + [1] * 100 + [2, 3, 4]).folds(8, 0))) == 8
+    labels = np.array([0] * 800 + list(range(1, 41)) * 2)
+    assert [(labels[held] > 0).sum() for held in shots_of(labels).folds(8, 0)] == [10] * 8

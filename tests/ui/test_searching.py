@@ -117,4 +117,4 @@ async def test_a_service_gets_images_only_after_a_yes_which_is_asked_for_once(
         await person.until(lambda: person.state.rounds and person.state.run.status == "paused")
         assert {len(pictures_of(body)) for body in service.requests} == {pictures}
         await person.press("space")
-        await person.until(lambda: person.state.run.status == "running" or len(person.state.stages) > 1)
+        await person.until(lambda: len(person.state.rounds) == 2)

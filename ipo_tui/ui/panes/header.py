@@ -11,6 +11,7 @@ from ipo_tui.prompts.figures import money, percent
 from ipo_tui.settings import STAGES
 from ipo_tui.ui import look
 
+_ROOM_FOR_THE_COUNT = 104  # columns, beside both figures; the next line has the images too
 _STATUS = {
     RunStatus.PAUSED: ("‖ paused", look.WARN),
     RunStatus.FINISHED: ("■ finished", look.ACCENT),
@@ -51,9 +52,10 @@ class Header(Static):
         cost = f"{usage.tokens:,} tokens" + ("" if usage.usd is None else f" {money(usage.usd)}")
         cost += f" of {settings.budget}".removesuffix(" tokens") if settings.budget else ""
         cost += " (estimated)" * usage.estimated
+        roomy = state.estimate.words_alone is None or self.app.size.width >= _ROOM_FOR_THE_COUNT
         rows = [
             (look.line(name, "bold"), standing),
-            (Text(instead, look.DIM) if instead else look.estimate(state), _training(state)),
+            (Text(instead, look.DIM) if instead else look.estimate(state, roomy), _training(state)),
             (look.line(facts, look.DIM), Text(cost, look.DIM)),
         ]
         if reason := llm_reason(state):
