@@ -148,7 +148,7 @@ def fit_examples(
         Linear(gain * fitted.weights[seen], gain * fitted.offsets[seen]),
         trust + gain * share * scale,
     )
-    lead = gain / seen.sum()  # the mean of what the examples add
+    lead = gain / int(seen.sum())  # the mean of what the examples add
     if not folds:
         return Examples(tuple(np.flatnonzero(seen).tolist()), linear, words_share, lead, depth), None
     alone = alone - alone.mean(1, keepdims=True)
