@@ -34,8 +34,8 @@ def fit(
     """A classifier of words plus examples, with its accuracy on held-out images.
 
     Args:
-        features: the images' embeddings [images, dim]; or a list of those and pooled middle layers, each
-            [images, width].
+        features: the images' embeddings [images, dim]; or a list of those and pooled middle layers from
+            early to late, each [images, width].
         labels: each image's class.
         sentences: for each class, text embeddings [texts, dim]. The first is the class's name in a template,
             and any others are descriptions. A list or an array stands for the classes 0, 1, 2 and so on.

@@ -25,6 +25,7 @@ FOLDS = 8  # each fit then has most of the images, as the result does
 PENALTY = 0.15  # beside features whose mean squared length is 1
 USUAL_GAIN = 15.0  # on held-out images of six domains, the gain is 9 to 28
 DEPTHS, SHARES = (0.0, 0.25, 0.5, 0.75, 1.0), (0.0, 0.5, 1.0)
+LATER = 3.0  # a middle layer counts so many times the one before; early ones change most with the lighting
 _CONSTANT = 10.0  # a feature so large that the penalty leaves its weight, the intercept, free
 _LEAST_SPREAD = 1e-4  # copies of one image have none
 
@@ -50,12 +51,12 @@ def standardizing(layers: Sequence[Floats]) -> tuple[Floats, Floats]:
     """Each feature's mean and factor. They give the embedding, and the middle layers together, a mean
     squared length of 1. A middle layer's features are first divided by their spread plus its mean spread.
     """
-    factors = []
+    factors, parts = [], LATER ** np.arange(len(layers) - 1)
     for place, layer in enumerate(layers):
         spread = layer.std(0)
         factor = 1 / np.maximum(spread + spread.mean(), _LEAST_SPREAD) if place else np.ones_like(spread)
         length = max(np.linalg.norm(spread * factor), _LEAST_SPREAD)
-        factors.append(factor / length / (np.sqrt(len(layers) - 1) if place else 1))
+        factors.append(factor / length * (np.sqrt(parts[place - 1] / parts.sum()) if place else 1))
     return np.hstack([layer.mean(0) for layer in layers]), np.hstack(factors, dtype=np.float32)
 
 
