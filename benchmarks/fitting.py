@@ -25,7 +25,7 @@ from PIL import Image
 from sklearn.linear_model import LogisticRegression
 from transformers import AutoImageProcessor, AutoModel
 
-name, paths = "google/siglip-base-patch16-224", sorted(Path(sys.argv[1]).glob("train/*/*"))
+name, paths = "google/siglip2-base-patch16-224", sorted(Path(sys.argv[1]).glob("train/*/*"))
 dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 model, processor = AutoModel.from_pretrained(name, dtype=dtype), AutoImageProcessor.from_pretrained(name)
 rows = []
@@ -94,7 +94,7 @@ def main():
     parser.add_argument("samples", type=lambda text: Path(text).absolute(), help="a folder of them, unzipped")
     parser.add_argument("measures", nargs="+", choices=measures)
     parser.add_argument("--sample", default="tomato", help="one with class folders under train/")
-    parser.set_defaults(llm="none", model="siglip", name="quality")
+    parser.set_defaults(llm="none", model="siglip2", name="quality")
     options = parser.parse_args()
     for name in options.measures:
         measures[name](options)

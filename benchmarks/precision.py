@@ -20,7 +20,7 @@ def main():
     parser.add_argument("samples", type=lambda text: Path(text).absolute(), help="a folder of them")
     parser.add_argument("--sets", nargs="+", default=["trash", "eurosat"])
     parser.add_argument("--precision", default="95%")
-    parser.set_defaults(llm="none", descriptions="none", model="siglip", name="precision")
+    parser.set_defaults(llm="none", descriptions="none", model="siglip2", name="precision")
     options = parser.parse_args()
     for sample in options.sets:
         for seed in range(1, 11):

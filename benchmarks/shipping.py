@@ -96,7 +96,7 @@ def main():
     parser.add_argument("--sets", nargs="+", default=SAMPLES)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--name", default="quality", help="begins the runs' names")
-    parser.set_defaults(llm="none", descriptions="none", model="siglip")
+    parser.set_defaults(llm="none", descriptions="none", model="siglip2")
     options = parser.parse_args()
     states = {sample: searched(options, sample, options.seed) for sample in options.sets}
     tests, rows = {sample: test_images(state) for sample, state in states.items()}, []

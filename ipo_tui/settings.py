@@ -67,8 +67,8 @@ class Settings:
     dataset: str
     task: str = _option("", "a sentence on what the images are", "TEXT")
     model: str = _option(
-        "siglip",
-        "siglip, clip, hf:REPO_OR_FOLDER, or open_clip:ARCH/TAG, :local-dir:PATH or :hf-hub:REPO",
+        "siglip2",
+        "siglip2, siglip, clip, hf:REPO_OR_FOLDER, or open_clip:ARCH/TAG, :local-dir:PATH or :hf-hub:REPO",
         "MODEL",
         scoring=True,
         tunable=True,

@@ -36,7 +36,7 @@ def test_an_installed_copy_runs_the_demo_and_the_recording(source, tmp_path, mon
     assert (demo["status"], demo["steps_done"]) == ("finished", 1)
     assert demo["best"]["accuracy"] > 60  # chance is 20
     assert Path(demo["settings"]["dataset"]).is_relative_to(tmp_path / "env")
-    assert json.loads(run("env/bin/ipo-tui", "doctor", "--json"))["models"]["siglip"]
+    assert json.loads(run("env/bin/ipo-tui", "doctor", "--json"))["models"]["siglip2"]
     assert "ipo-tui" in run("env/bin/ipo-tui", "completion", "bash")
     with screen("replay", python=python) as replay:
         replay.wait_for("(replay)")

@@ -110,7 +110,7 @@ def _models(settings: Settings) -> dict[str, bool]:
             return False
 
     llms = settings.llm, GPU_LLM, DEFAULT_LLM, settings.captioner, DEFAULT_CAPTIONER
-    specs = settings.model, "siglip", "clip", *(each for each in llms if each.startswith("local:"))
+    specs = settings.model, Settings.model, "clip", *(each for each in llms if each.startswith("local:"))
     return {spec: present(spec) for spec in specs}
 
 

@@ -10,7 +10,7 @@ from ipo_tui.prompts.text import one_line
 
 Tokenize = Callable[[str], Tokens]
 
-_MULTILINGUAL = "hf:google/siglip2-base-patch16-224"
+_MULTILINGUAL = "siglip2"
 _COMMON_WORDS = ("вода", "νερό", "ماء", "पानी", "動物")
 _SHOWN = 3
 

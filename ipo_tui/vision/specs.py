@@ -9,8 +9,12 @@ from typing import Literal
 from ipo_tui.errors import UserError
 from ipo_tui.hub import Checkpoint
 
-_DEFAULT_REPO, _DEFAULT_SIZE = "google/siglip-base-patch16-224", "0.8 GB"
-ALIASES = {"siglip": f"hf:{_DEFAULT_REPO}", "clip": "open_clip:ViT-B-16-quickgelu/openai"}
+ALIASES = {
+    "siglip2": "hf:google/siglip2-base-patch16-224",
+    "siglip": "hf:google/siglip-base-patch16-224",
+    "clip": "open_clip:ViT-B-16-quickgelu/openai",
+}
+_SIZES = {ALIASES["siglip2"]: "1.5 GB", ALIASES["siglip"]: "0.8 GB"}
 WEIGHT_FILES: dict[str, tuple[str, ...]] = {
     "transformers": ("model*.safetensors", "pytorch_model*.bin"),
     "open_clip": ("open_clip_model.safetensors", "open_clip_pytorch_model.bin"),
@@ -21,7 +25,8 @@ REQUIRED_FILES: dict[str, tuple[str, ...]] = {
 }
 _REPO = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _FORMS = (
-    "siglip, clip, hf:REPO_OR_FOLDER, open_clip:ARCH/TAG, open_clip:hf-hub:REPO or open_clip:local-dir:PATH"
+    "siglip2, siglip, clip, hf:REPO_OR_FOLDER, open_clip:ARCH/TAG, open_clip:hf-hub:REPO or "
+    "open_clip:local-dir:PATH"
 )
 
 
@@ -62,10 +67,10 @@ def absolute_model(spec: str) -> str:
 
 
 def download_note(spec: str) -> str | None:
-    """What loading the default model would download. None if it is here, and for any other model."""
-    if ALIASES.get(spec, spec) != ALIASES["siglip"] or is_present(spec):
+    """What loading a SigLIP would download. None if it is here, and for any other model."""
+    if (name := ALIASES.get(spec, spec)) not in _SIZES or is_present(spec):
         return None
-    return f"{_DEFAULT_REPO} ({_DEFAULT_SIZE})"
+    return f"{name.removeprefix('hf:')} ({_SIZES[name]})"
 
 
 def is_present(spec: str) -> bool:

@@ -1,4 +1,4 @@
-"""The `full` strategy on real images, with the default vision model. It downloads that model once."""
+"""The defaults on real images, with the default vision model. It downloads that model once."""
 
 import shutil
 
@@ -20,9 +20,9 @@ def test_descriptions_classify_photos_whose_class_names_mean_nothing(cli, tmp_pa
             for image in sorted((bundled("fashion-mnist") / side / folder).iterdir())[:4]:
                 shutil.copy(image, place)
     (file := tmp_path / "classes.csv").write_text("\n".join(rows))
-    flags = "--name", "r", "--strategy", "full", "--llm", "none", "--classes", file
+    flags = "--name", "r", "--llm", "none", "--classes", file
     run = cli.json("run", tmp_path / "data", *flags)
-    assert (run["status"], run["settings"]["model"]) == ("finished", "siglip")
+    assert (run["status"], run["settings"]["model"]) == ("finished", "siglip2")
     assert {f"{each['class']},{each['text']}" for each in run["best"]["sentences"]} == set(rows[1:])
     plain, result = cli.json("eval", "--run", "r", "--no-linear-head")["results"]
     assert plain["all"] < 70 < 90 < result["all"]

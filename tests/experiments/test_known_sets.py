@@ -40,7 +40,7 @@ def aircraft(start):
 
 
 def chosen(name, novel="none"):
-    selection = select(Settings(str(dataset_path(name)), novel=novel))
+    selection = select(Settings(str(dataset_path(name)), shots=16, novel=novel))
     return [each.name for each in selection.classes], len(selection.train), len(selection.test), selection
 
 
@@ -181,7 +181,7 @@ def test_a_download_that_breaks_off_leaves_nothing_and_says_what_to_put_where(cl
 
 
 def test_the_papers_preset_yields_to_flags_and_says_where_the_run_departs(cli, eurosat):
-    done = cli(*cli.starting("--preset", "paper", "--history", 3, data="eurosat"))
+    done = cli(*cli.starting("--preset", "paper", "--llm", "manual", "--history", 3, data="eurosat"))
     state = RunFolder.named("r").state()
     assert (state.settings.captions, state.settings.history, state.settings.novel) == (128, 3, "half")
     said = (

@@ -118,7 +118,7 @@ def test_what_the_user_wrote_is_in_the_metadata_and_not_in_the_source(tmp_path):
     ]
     source = (tmp_path / "classify.py").read_text()
     assert not any(text in source for text in [*LABELS, "wet skin"])
-    assert json.dumps(ALIASES) in source
+    assert all(name in source for name in ALIASES.values())
 
 
 def test_a_file_in_the_folders_place_is_refused(tmp_path):

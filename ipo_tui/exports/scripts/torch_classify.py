@@ -18,6 +18,7 @@ from torch import Tensor
 from ipo_tui.exports.scripts.frames import File, Row, fitted, print_rows, read_image
 from ipo_tui.exports.scripts.labels import Outputs, label_parser, labelled
 from ipo_tui.vision.encoders.middle_layers import encode_features, middle_blocks
+from ipo_tui.vision.specs import ALIASES
 
 Encode = Callable[[Tensor], Tensor]
 
@@ -42,8 +43,7 @@ def load_encoder() -> Encode:
 
 def load_model() -> tuple[Encode, torch.nn.Module]:
     """The function from pixels to embeddings, and the image tower that it runs."""
-    known = {"siglip": "hf:google/siglip-base-patch16-224", "clip": "open_clip:ViT-B-16-quickgelu/openai"}
-    library, name = known.get(META["model"], META["model"]).split(":", 1)
+    library, name = ALIASES.get(META["model"], META["model"]).split(":", 1)
     if (local := Path(__file__).parent / name.removeprefix("local-dir:")).is_dir():
         name = str(local) if library == "hf" else f"local-dir:{local}"
     if library == "hf":
