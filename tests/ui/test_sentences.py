@@ -48,9 +48,9 @@ async def test_the_cursor_keeps_its_class_after_a_removal_and_follows_the_result
     (tmp_path / "classes.csv").write_text("\n".join(["label,description", *rows]))
     folder = new_run(llm="none", classes=str(tmp_path / "classes.csv"), strategy="full", sentences=1)
     async with watching(folder, (80, 24)) as person:
-        await person.press("r")
-        await person.until(lambda: person.state.run.status == "finished")
+        await person.until(lambda: person.state.estimated)
         result = person.state.best
+        assert result.prompt_set.sentences_of("blue")
         await person.press("S", *["down"] * (len(result.prompt_set.templates) + 2))
         await person.until(lambda: not person.app.screen.waiting)
         await person.press("x")

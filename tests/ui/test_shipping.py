@@ -11,9 +11,9 @@ from tests.ui.person import watching
 async def test_a_row_of_the_curve_or_a_typed_share_sets_the_thresholds(new_run, threaded_workers):
     async with watching(new_run(llm="none"), (80, 24)) as person:
         await person.press("H")
-        await person.sees("Any probability is accepted", "100.0", "green", "(red,")
-        await person.press("down", "down", "down", "enter")
-        await person.sees("Below probability 0.5,")
+        await person.sees("Below probability 0.5,", "100.0", "green", "(red,")
+        await person.press("down", "enter")
+        await person.sees("Below probability 0.6,")
         await person.press("e")
         await person.write("most")
         await person.press("enter")
@@ -21,7 +21,7 @@ async def test_a_row_of_the_curve_or_a_typed_share_sets_the_thresholds(new_run, 
         await person.write("90%")
         await person.press("enter")
         await person.sees("keeps 90%")
-        assert person.state.steering.thresholds == Thresholded(0.9, 0.5)
+        assert person.state.steering.thresholds == Thresholded(0.9, 0.6)
 
 
 async def test_export_asks_before_it_overwrites_and_shows_a_refusal(new_run, threaded_workers, tmp_path):
