@@ -107,3 +107,11 @@ async def test_a_failing_name_is_pointed_to_and_scored_as_it_is_typed(new_run):
         await person.press("enter")
         await person.sees("Another class is already called")
         assert person.state.steering.names == {}
+
+
+async def test_an_image_at_full_size_stands_beside_its_nearest_examples(new_run, threaded_workers):
+    async with watching(new_run(llm="none", strategy="full", novel="none"), (80, 24)) as person:
+        await person.until(lambda: person.state.examples)
+        await person.press("V", "enter")
+        await person.sees("the examples", "The nearest examples of blue")
+        await person.until(lambda: "▀" in person.within(person.app.screen.query_one(".examples")))
