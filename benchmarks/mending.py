@@ -144,7 +144,7 @@ def main():
     parser.add_argument("--sets", nargs="+", default=SAMPLES)
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--name", default="quality", help="begins the searches' names")
-    parser.set_defaults(llm="none", descriptions="none", model="siglip")
+    parser.set_defaults(llm="none", descriptions="none", model="siglip2")
     options = parser.parse_args()
     for name in options.measures:
         for sample in options.sets:

@@ -235,8 +235,8 @@ def _solved(products: Floats, targets: Floats) -> Floats:
     return np.asarray(cho_solve(factor, targets, check_finite=False), np.float32)
 
 
-def _least(errors: Floats) -> tuple[np.intp, ...]:
-    return np.unravel_index(errors.argmin(), errors.shape)
+def _least(errors: Floats) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(errors.argmin(), errors.shape)))
 
 
 def _sorted(rows: Indices, shots: Shots, words: Floats, logits: Floats) -> HeldOutLogits:

@@ -141,7 +141,7 @@ def _apply(state: RunState, record: e.Record) -> None:
             if _for_sentences(state) != before:  # the stage is due again
                 state.stages.pop("sentences", None)
             # Stored estimates do not say whether they have examples. A change as old has no captioner.
-            if state.uses_examples != residual and event.captioner is not None:
+            if state.uses_examples != residual and vars(event)["captioner"] is not None:
                 state.estimates = {key: each for key, each in state.estimates.items() if key[2] is not None}
         case Added(_, classes) if classes:
             _act(state, record.seq, event)
