@@ -18,6 +18,7 @@ from ipo_tui.history.fold import fold
 from ipo_tui.paths import runs_folder
 from ipo_tui.prompts.sets import SEED, PromptSet
 from ipo_tui.runs.folder import RunFolder
+from ipo_tui.runs.options import with_options
 from ipo_tui.settings import Settings
 
 
@@ -54,9 +55,8 @@ def main():
     for seed in args.seeds:
         for strategy in args.strategies:
             options = {"shots": args.shots, "steps": args.steps, "seed": seed, "strategy": strategy}
-            settings = Settings(
-                str(args.dataset.absolute()), args.task, kind="segmentation", llm=args.llm, **options
-            )
+            settings = Settings(str(args.dataset.absolute()), args.task, llm=args.llm, **options)
+            settings = with_options(settings, {"kind": "segmentation"})
             name = f"masks-{args.dataset.name}-{strategy}-{args.shots}-{args.steps}-{seed}"
             state = finished(name, settings)
             sets = {"plain": SEED, "hand-written": PromptSet.of(args.template), **results(name, strategy)}

@@ -12,6 +12,8 @@ T = TypeVar("T")
 DEFAULT_LLM = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_CAPTIONER = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
 GPU_LLM = "local:Qwen/Qwen3.5-4B"
+# SigLIP 2 classifies better, but its patches hardly follow the words.
+DEFAULT_MODELS = {"classification": "siglip2", "segmentation": "siglip"}
 SERVICES = ("openai", "anthropic")
 
 STAGES = ("seeds", "feedback", "edits", "ensemble", "sentences")  # of the `full` strategy, in order
@@ -67,7 +69,7 @@ class Settings:
     dataset: str
     task: str = _option("", "a sentence on what the images are", "TEXT")
     model: str = _option(
-        "siglip2",
+        DEFAULT_MODELS["classification"],
         "siglip2, siglip, clip, hf:REPO_OR_FOLDER, or open_clip:ARCH/TAG, :local-dir:PATH or :hf-hub:REPO",
         "MODEL",
         scoring=True,
@@ -146,7 +148,7 @@ class Settings:
     )
     kind: str = _option(
         "classification",
-        "segmentation scores prompts on masks, by mIoU",
+        "segmentation scores prompts on masks, by mIoU; its default model is siglip",
         choices=("classification", "segmentation"),
         scoring=True,
     )

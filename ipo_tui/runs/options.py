@@ -12,7 +12,7 @@ from ipo_tui.errors import UserError
 from ipo_tui.paths import typed_path
 from ipo_tui.prompts.figures import parse_budget, parse_price
 from ipo_tui.prompts.text import one_line
-from ipo_tui.settings import OPTIONS, SOURCES, Settings, flag, is_service, is_switch
+from ipo_tui.settings import DEFAULT_MODELS, OPTIONS, SOURCES, Settings, flag, is_service, is_switch
 
 _SWITCH = dict.fromkeys(("true", "on", "yes"), True) | dict.fromkeys(("false", "off", "no"), False)
 # --steps, --patience and --budget are limits, which a run without an LLM keeps to.
@@ -32,6 +32,8 @@ def with_options(settings: Settings, options: Mapping[str, str]) -> Settings:
     if changes.get("kind", settings.kind) != settings.kind:
         fit = "stock" if settings.fit == "stock" else Settings.fit
         changes = {"metric": Settings.metric, "fit": fit} | changes  # these belong to a kind
+        if settings.model == DEFAULT_MODELS[settings.kind]:
+            changes.setdefault("model", DEFAULT_MODELS.get(changes["kind"], settings.model))
     if changes.get("strategy", settings.strategy) != settings.strategy:
         changes.setdefault("residual", changes["strategy"] == "full")
     return replace(settings, **changes)

@@ -54,6 +54,15 @@ def test_a_path_under_an_unknown_user_is_taken_as_it_stands():
     assert read(dataset="~no-such-user/photos").dataset.endswith("/~no-such-user/photos")
 
 
+def test_the_default_model_follows_the_kind_and_a_chosen_one_stays():
+    masks = {"kind": "segmentation"}
+    default = with_options(Settings("d"), masks)
+    assert default.model == "siglip"
+    assert with_options(default, {"kind": "classification"}).model == "siglip2"
+    assert with_options(Settings("d"), masks | {"model": "siglip2"}).model == "siglip2"
+    assert with_options(Settings("d", model="clip"), masks).model == "clip"
+
+
 def test_a_price_does_not_pass_to_another_llm():
     priced = read(llm="openai:a", price="1,5")
     assert with_options(priced, {"steps": "3"}).price == Price(1, 5)

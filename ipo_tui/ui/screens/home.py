@@ -25,7 +25,7 @@ from ipo_tui.runs.options import as_text, with_options
 from ipo_tui.runs.preferences import read_preferences
 from ipo_tui.runs.recording import read_recording
 from ipo_tui.runs.upkeep import delete_runs, rename_run
-from ipo_tui.settings import HELP, Settings
+from ipo_tui.settings import DEFAULT_MODELS, HELP, Settings
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.fields import FieldsDialog
@@ -95,8 +95,11 @@ class HomeScreen(BaseScreen):
             if name := values["name"].strip():
                 check_name(name)
             options = {key: text for key, text in values.items() if key != "name"}
-            if options["kind"].strip() != self._defaults.kind and options["metric"] == self._defaults.metric:
-                del options["metric"]  # the other kind's
+            if (kind := options["kind"].strip()) != self._defaults.kind:
+                if options["metric"] == self._defaults.metric:
+                    del options["metric"]  # the other kind's
+                if options["model"] == DEFAULT_MODELS[self._defaults.kind]:
+                    options["model"] = DEFAULT_MODELS.get(kind, options["model"])
             return checked(with_options(Settings(""), options)), name or None
 
         def apply(values: dict[str, str]) -> None:
