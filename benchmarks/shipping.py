@@ -45,7 +45,7 @@ def calibration_error(probabilities, right):
 def without(reference, gone):
     """The training images of the other classes, and a decision whose label 1 is novel."""
     rows = ~np.isin(reference.labels, gone)
-    rest = Reference(reference.images[rows], tuple(np.array(reference.labels)[rows]))
+    rest = Reference(reference.images[rows], tuple(np.array(reference.labels)[rows]), reference.middle[rows])
     return rest.images, Decision.of(rest, [rest.labels[0], gone[0]], 1.0, KEEP, 0.0)
 
 

@@ -221,7 +221,7 @@ class Embedded:
 
     facts: ModelFacts
     labels: tuple[str, ...]
-    embeddings: bytes  # little-endian float16 [images, dim]
+    embeddings: bytes  # little-endian float16 [images, features]; the embedding comes first
     rows: tuple[int, ...] = ()  # if given: each label's row among the last record's, followed by these
 
     def split(self) -> list[bytes]:
@@ -230,7 +230,7 @@ class Embedded:
 
     def since(self, last: "Embedded | None") -> "Embedded":
         """Without the embeddings that `last` holds."""
-        if last is None or last.facts != self.facts:
+        if last is None or last.facts != self.facts or len(last.split()[0]) != len(self.split()[0]):
             return self
         places = {row: place for place, row in enumerate(last.split())}
         new = [row for row in dict.fromkeys(self.split()) if row not in places]

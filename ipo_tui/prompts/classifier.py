@@ -22,18 +22,26 @@ class Reference:
 
     images: Floats  # [images, dim]
     labels: tuple[str, ...]  # empty for an image without one
+    middle: Floats | None = None  # [images, features]: their middle layers, side by side
 
     @classmethod
-    def from_bytes(cls, stored: bytes, labels: Sequence[str]) -> "Reference":
-        return cls(np.frombuffer(stored, "<f2").reshape(len(labels), -1).astype(np.float32), tuple(labels))
+    def from_bytes(cls, stored: bytes, labels: Sequence[str], dim: int | None = None) -> "Reference":
+        """Columns past `dim` are the middle layers'."""
+        rows = np.frombuffer(stored, "<f2").reshape(len(labels), -1).astype(np.float32)
+        images = np.ascontiguousarray(rows[:, :dim])
+        return cls(images, tuple(labels), rows[:, images.shape[1] :])
 
     @classmethod
-    def of(cls, images: Floats, labels: Sequence[str]) -> "Reference":
+    def of(cls, features: Floats, labels: Sequence[str], dim: int | None = None) -> "Reference":
         """Rounded as a run stores it, so that scores and later predictions agree."""
-        return cls.from_bytes(images.astype("<f2").tobytes(), labels)
+        return cls.from_bytes(features.astype("<f2").tobytes(), labels, dim)
 
     def to_bytes(self) -> bytes:
-        return self.images.astype("<f2").tobytes()
+        return self.features.astype("<f2").tobytes()
+
+    @property
+    def features(self) -> Floats:
+        return self.images if self.middle is None else np.hstack([self.images, self.middle])
 
     @cached_property
     def mean(self) -> Floats:

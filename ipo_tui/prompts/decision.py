@@ -42,7 +42,7 @@ class Decision:
         notes: Sequence[str] = (),
     ) -> "Decision":
         """A class with no image gets the limit of training images whose whole class was held out."""
-        firsts = distinct(rounded := unit(reference.images))
+        firsts = distinct(rounded := unit(reference.features))
         images, owners = rounded[firsts], np.array(reference.labels, str)[firsts]
         usual = limit(held_out_distances(images, np.arange(len(images))), keep)
         limits, seen = np.full(len(labels), usual, np.float32), set(reference.labels)

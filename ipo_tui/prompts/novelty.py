@@ -3,6 +3,7 @@
 The training images are divided into small clusters, so that an export holds no single image's embedding. An
 image's cosine distance to a cluster's mean is divided by the usual distance of the cluster's own images, as
 in Tax and Duin's nearest-neighbour data description. Undivided, a plain texture lies near any plain image.
+The middle layers count too where the classifier reads them, as they tell one kind of picture from another.
 """
 
 import math
@@ -47,8 +48,8 @@ class Novelty:
         )
 
     def distances(self, features: Floats) -> Floats:
-        """[images]: the mean of the smallest divided distances, from the embeddings among the features."""
-        images = features[:, : self.anchors.shape[1]]
+        """[images]: the mean of the smallest divided distances, from as many features as the anchors have."""
+        images = unit(features[:, : self.anchors.shape[1]])
         return np.asarray(_nearest(images, self.anchors, self.scales, self.neighbours).mean(1))
 
 

@@ -83,6 +83,8 @@ class Result:
             notes.append(f"`probability` is not calibrated, since it needs the training images. {error}")
         if reference is None:
             reference = Reference(np.zeros((0, self.embedder.widths[0]), np.float32), ())
+        if self.classifier.linear.weights.shape[1] == reference.images.shape[1]:
+            reference = replace(reference, middle=None)  # which its exports do not compute
         thresholds, labels = self.state.steering.thresholds, [each.label for each in self.state.classes]
         return Decision.of(reference, labels, temperature, thresholds.keep, thresholds.probability, notes)
 

@@ -57,7 +57,7 @@ def model_notices(embedder: "Embedder", state: RunState) -> tuple[str, ...]:
 def reference_of(embedder: "Embedder", state: RunState) -> Callable[[], Reference]:
     """A run's training images under this model: from the run's record, or else embedded when first needed."""
     if (stored := state.embedded) and stored.facts == embedder.facts:
-        return cache(lambda: Reference.from_bytes(stored.embeddings, stored.labels))
+        return cache(lambda: Reference.from_bytes(stored.embeddings, stored.labels, embedder.widths[0]))
     return Scoring(embedder, state.selection, state.classes, state.settings.metric).reference
 
 
@@ -183,14 +183,13 @@ class Scoring:
 
     def _training_images(self) -> Reference:
         shots, classes = shots_of(self.scorers.train), self.scorers.train.classes
-        shots = shots.take(shots.capped())
-        labels = [classes[label].label for label in shots.labels]
+        rows, dim = shots.capped(), shots.images.shape[1]
+        labels = [classes[label].label for label in shots.labels[rows]]
+        labelled = np.hstack([layer[rows] for layer in self.scorers.train.layers()])
         if not self._unlabelled:
-            return Reference.of(shots.images, labels)
+            return Reference.of(labelled, labels, dim)
         samples, features = self.readable(self._unlabelled)
-        return Reference.of(
-            np.vstack([shots.images, self._embedder.layers(features)[0]]), labels + [""] * len(samples)
-        )
+        return Reference.of(np.vstack([labelled, features]), labels + [""] * len(samples), dim)
 
     @cached_property
     def _labelled(self) -> list[tuple[str, int]]:

@@ -26,6 +26,17 @@ def known(made, images, label=0):
     return made.decide(images, np.eye(len(made.limits))[[label] * len(images)]).known.mean()
 
 
+def test_an_image_that_differs_only_in_the_middle_layers_is_not_known():
+    random = np.random.default_rng(0)
+    features = (np.ones(2 * DIM) + random.normal(0, 0.1, (60, 2 * DIM))).astype(np.float32)
+    train, own = features[:40], features[40:]
+    foreign = np.hstack([own[:, :DIM], -own[:, DIM:]])
+    made = Decision.of(Reference.of(train, ["a"] * 40, DIM), ["a"], 1.0, 0.95, 0.0)
+    logits = np.zeros((20, 1), np.float32)
+    assert made.decide(own, logits).known.mean() >= 0.8
+    assert not made.decide(foreign, logits).known.any()
+
+
 def test_the_distance_is_the_mean_of_two_each_to_a_clusters_mean_over_its_own_spacing():
     clusters = [cluster(AXES[i], 4, 0.01 * (i + 1), i) for i in range(4)]
     images = cluster(AXES[0], 1500, 0.2, 1)

@@ -88,7 +88,7 @@ def run(encode: Encode, frames: NDArray[np.uint8]) -> Outputs:
     logits = features @ WEIGHTS.T + OFFSETS
     outputs = {"confidences": logits.softmax(1)}
     if "limits" in TENSORS:
-        embeddings = features[:, : TENSORS["anchors"].shape[1]]
+        embeddings = torch.nn.functional.normalize(features[:, : TENSORS["anchors"].shape[1]])
         gaps = (1 - embeddings @ TENSORS["anchors"].T) / TENSORS["anchor_scales"]
         distance = gaps.topk(int(TENSORS["neighbours"]), largest=False).values.mean(1)
         probability = (logits / TENSORS["temperature"]).softmax(1).amax(1)
