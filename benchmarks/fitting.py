@@ -15,8 +15,7 @@ from samples import scoring
 
 from ipo_tui.core import fit, threads_for
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.search.estimating import fitted
-from ipo_tui.search.refitting import refitted
+from ipo_tui.search.estimate import fitted, refitted
 
 PROBE = """
 import sys, torch

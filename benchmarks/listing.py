@@ -11,8 +11,8 @@ from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
-from ipo_tui.datasets.readers.layouts import read_catalog
-from ipo_tui.datasets.splitting.splits import split
+from ipo_tui.data.readers.layouts import read_catalog
+from ipo_tui.data.splits import split
 
 SIZES = (10_000, 100_000)
 CLASSES = 40

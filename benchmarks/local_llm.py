@@ -11,10 +11,10 @@ from string import Template
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from ipo_tui.llm.local_models import hub
-from ipo_tui.llm.local_models.decoding import MAX_TOKENS, gist
+from ipo_tui.llm import model_files
 from ipo_tui.llm.providers import open_llm
 from ipo_tui.llm.specs import split_spec
+from ipo_tui.llm.writer import MAX_TOKENS, gist
 from ipo_tui.prompts.meta_template import DEFAULT_TEMPLATE, memory_line
 from ipo_tui.prompts.protocols import CLOSE, OPEN, Ask, silent
 from ipo_tui.prompts.sets import CLASS, SEED
@@ -97,7 +97,7 @@ def ours(options):
 
 def stock(options):
     """One step of the library's own sampling in fp32, with the same opening tag."""
-    folder = hub.fetch(split_spec(options.llm)[1], silent)
+    folder = model_files.fetch(split_spec(options.llm)[1], silent)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).to(options.device)
     torch.manual_seed(0)

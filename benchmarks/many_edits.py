@@ -10,10 +10,10 @@ from pathlib import Path
 from statistics import median
 
 from ipo_tui import api
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
 
 sys.path.append(str(Path(__file__).parents[1]))
-from tests.datasets.colours import swatch
+from tests.data.colours import swatch
 from tests.vision.tiny import tiny_transformers
 
 COLOURS, IMAGES, WINDOW = ("blue", "green", "red", "yellow"), 80, 20

@@ -16,13 +16,13 @@ from PIL import Image
 from quality import SAMPLES, searched
 from samples import LOADED, scoring, without_labels
 
-from ipo_tui.datasets.edits import Relabelled
-from ipo_tui.datasets.images import file_digest
-from ipo_tui.datasets.selecting import select
-from ipo_tui.datasets.selection import Sample
-from ipo_tui.history.commands import Go, Offer, Update
+from ipo_tui.data.edits import Relabelled
+from ipo_tui.data.images import file_digest
+from ipo_tui.data.selection import Sample
+from ipo_tui.data.selector import select
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.runs.creation import create_run
+from ipo_tui.run.commands import Go, Offer, Update
+from ipo_tui.run.creation import create_run
 from ipo_tui.worker.auditing import audit, suspect_labels
 from ipo_tui.worker.foreground import drive
 

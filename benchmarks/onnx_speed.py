@@ -20,9 +20,9 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 import numpy as np
 import torch
 
-from ipo_tui.exports.source import ExportOptions
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.worker.exporting import export_run
+from ipo_tui.export.source import ExportOptions
+from ipo_tui.export.writers import export_run
+from ipo_tui.run.folder import RunFolder
 
 _TURN = 8
 

@@ -4,7 +4,7 @@ import time
 
 import torch
 
-from ipo_tui.llm.local_models.loading import _PackedLinear
+from ipo_tui.llm.loader import _PackedLinear
 
 ROWS = {"writing 5 candidates": 5, "reading 200 tokens": 200}
 

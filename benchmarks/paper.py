@@ -10,7 +10,7 @@ from statistics import fmean
 from ipo_tui import api
 from ipo_tui.analysis.evaluation import harmonic_mean
 from ipo_tui.paths import runs_folder
-from ipo_tui.runs.preset import PAPER
+from ipo_tui.run.options import PAPER
 from ipo_tui.settings import DEFAULT_LLM
 
 TASKS = {"eurosat": "satellite images of land use", "oxford_flowers": "photos of flowers"}

@@ -10,17 +10,17 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from ipo_tui.datasets.images import load_image
-from ipo_tui.datasets.selecting import select
+from ipo_tui.data.images import load_image
+from ipo_tui.data.selector import select
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.prompts.sets import SEED, PromptSet
-from ipo_tui.search.stages.library import GENERAL
-from ipo_tui.search.stages.sentences import sentences
-from ipo_tui.search.stages.workspace import Workspace
+from ipo_tui.search.sentences import sentences
+from ipo_tui.search.templates import GENERAL
+from ipo_tui.search.workspace import Workspace
 from ipo_tui.settings import Settings
 from ipo_tui.vision.embedder import load_embedder, load_encoder
-from ipo_tui.vision.encoders.patch_tower import Recipe
-from ipo_tui.vision.scorers.segmentation import SegmentationScorer
+from ipo_tui.vision.patch_tower import Recipe
+from ipo_tui.vision.segmentation import SegmentationScorer
 
 SHOTS, HELD_OUT, DRAWS = 32, 96, 3
 RECIPES = [

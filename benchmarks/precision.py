@@ -9,9 +9,9 @@ from samples import LOADED
 
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.search.result import Result
 from ipo_tui.worker.foreground import drive
-from ipo_tui.worker.result import Result
 from ipo_tui.worker.thresholds import set_thresholds
 
 

@@ -16,12 +16,12 @@ from PIL import Image
 from samples import LOADED, finished, sample_folder
 from sklearn.linear_model import LogisticRegression
 
-from ipo_tui.datasets.images import file_digest
+from ipo_tui.data.images import file_digest
 from ipo_tui.paths import cache_folder
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.prompts.sets import SEED
+from ipo_tui.search.scoring import Scoring
 from ipo_tui.settings import Settings
-from ipo_tui.worker.scoring import Scoring
 
 SAMPLES = ("tomato", "eurosat", "trash", "steel", "oxford_pets", "oxford_flowers")
 TINT, QUALITY, MOST_DEGRADED = (0.66, 0.6, 0.48), 30, 200  # factors for red, green and blue; JPEG's; images

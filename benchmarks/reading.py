@@ -44,14 +44,14 @@ def free_model(pixels):
 
 def first_run(folder):
     """Images a second, in this checkout or in the baseline."""
-    from ipo_tui.datasets.selecting import select
+    from ipo_tui.data.selector import select
     from ipo_tui.prompts.protocols import silent
     from ipo_tui.prompts.scores import ModelFacts
     from ipo_tui.settings import Settings
 
     if find_spec("ipo_tui.vision.caches"):
-        from ipo_tui.vision.caches.image_embeddings import ImageEmbeddings
-        from ipo_tui.vision.encoders.preprocessing import Preprocessing
+        from ipo_tui.vision.cache import ImageEmbeddings
+        from ipo_tui.vision.encoder import Preprocessing
     else:  # the first release
         from ipo_tui.vision.image_embeddings import ImageEmbeddings
         from ipo_tui.vision.preprocessing import Preprocessing

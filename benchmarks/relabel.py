@@ -12,10 +12,9 @@ from contextlib import closing
 
 from screen import Terminal
 
-from ipo_tui.history.commands import Quit
-from ipo_tui.runs.catalogue import fork_run
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.upkeep import delete_runs
+from ipo_tui.run.catalogue import delete_runs, fork_run
+from ipo_tui.run.commands import Quit
+from ipo_tui.run.folder import RunFolder
 
 REPEATS = 11
 

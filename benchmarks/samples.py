@@ -4,18 +4,18 @@ import zipfile
 from dataclasses import replace
 from pathlib import Path
 
-from ipo_tui.datasets.selecting import select
-from ipo_tui.datasets.selection import UNLABELLED
+from ipo_tui.data.selection import UNLABELLED
+from ipo_tui.data.selector import select
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Go, Update
-from ipo_tui.history.events import RunStatus
 from ipo_tui.paths import cache_folder, runs_folder
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.runs.creation import checked, create_run
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.commands import Go, Update
+from ipo_tui.run.creation import checked, create_run
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.records import RunStatus
+from ipo_tui.search.scoring import Scoring
 from ipo_tui.worker.foreground import drive
 from ipo_tui.worker.models import Loaded
-from ipo_tui.worker.scoring import Scoring
 
 LOADED = Loaded()
 

@@ -20,7 +20,7 @@ from ipo_tui.prompts.protocols import silent
 from ipo_tui.prompts.sets import CLASS, fill
 from ipo_tui.vision.devices import choose_device, choose_precision
 from ipo_tui.vision.embedder import Embedder, load_encoder
-from ipo_tui.vision.encoders.encoder import Encoder
+from ipo_tui.vision.encoder import Encoder
 
 # The base classes of Oxford Flowers.
 NAMES = (  # noqa: SIM905

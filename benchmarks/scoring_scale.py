@@ -14,11 +14,11 @@ import numpy as np
 from open_clip import IMAGENET_CLASSNAMES
 from scoring import CPU_TIME_HELP, STEP, choose_clock, random_clip
 
-from ipo_tui.datasets.selection import Sample
+from ipo_tui.data.selection import Sample
 from ipo_tui.prompts.sets import ClassName, PromptSet
-from ipo_tui.vision.caches.cache import DiskCache
+from ipo_tui.vision.cache import DiskCache
+from ipo_tui.vision.classification import ClassificationScorer
 from ipo_tui.vision.embedder import Embedder, load_embedder
-from ipo_tui.vision.scorers.classification import ClassificationScorer
 
 SIZES = [(51, 51 * 16), (500, 500 * 16), (1000, 100_000)]  # classes and images
 

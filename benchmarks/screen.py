@@ -19,12 +19,12 @@ import termios
 import time
 from dataclasses import replace
 
-from ipo_tui.history import events as e
 from ipo_tui.prompts.protocols import Reply, silent
 from ipo_tui.prompts.scores import ModelFacts, Score
 from ipo_tui.prompts.sets import SEED, PromptSet
-from ipo_tui.runs.catalogue import add_run
-from ipo_tui.runs.creation import demo_settings, select_for
+from ipo_tui.run import records as e
+from ipo_tui.run.catalogue import add_run
+from ipo_tui.run.creation import demo_settings, select_for
 
 COMMAND = [sys.executable, "-m", "ipo_tui"]
 REPEATS = 11

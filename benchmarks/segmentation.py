@@ -11,14 +11,14 @@ from statistics import fmean
 import numpy as np
 from samples import finished, scoring
 
-from ipo_tui.datasets.segmentation.masks import IGNORED, read_labels
-from ipo_tui.datasets.selecting import select
-from ipo_tui.history.events import StageEnded
-from ipo_tui.history.fold import fold
+from ipo_tui.data.masks import IGNORED, read_labels
+from ipo_tui.data.selector import select
 from ipo_tui.paths import runs_folder
 from ipo_tui.prompts.sets import SEED, PromptSet
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.options import with_options
+from ipo_tui.run.fold import fold
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.options import with_options
+from ipo_tui.run.records import StageEnded
 from ipo_tui.settings import Settings
 
 

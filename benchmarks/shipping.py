@@ -14,10 +14,9 @@ from samples import LOADED
 from scipy.special import softmax
 
 from ipo_tui.prompts.classifier import Reference
-from ipo_tui.prompts.decision import Decision
-from ipo_tui.prompts.novelty import limit
+from ipo_tui.prompts.decision import Decision, limit
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.worker.result import Result
+from ipo_tui.search.result import Result
 
 KEEP, BINS, MOST_CLASSES = 0.95, 15, 20
 

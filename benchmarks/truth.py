@@ -10,9 +10,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ipo_tui.datasets.sheets import Panel, draw_sheet
+from ipo_tui.data.sheets import Panel, draw_sheet
 from ipo_tui.prompts.sets import fill
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
 
 IMAGES, MOST_CLASSES = 12, 12
 REQUEST = """Each picture shows images of one class. Below are phrases for each class.

@@ -11,26 +11,26 @@ from ipo_tui.analysis.evaluation import Evaluate, Evaluated, Figures
 from ipo_tui.api_data import RunData
 from ipo_tui.api_predictions import Prediction, Predictions, predicted
 from ipo_tui.core import Classifier, fit
-from ipo_tui.datasets.files import find_images
-from ipo_tui.datasets.text_files import read_text
+from ipo_tui.data.files import find_images
+from ipo_tui.data.text_files import read_text
 from ipo_tui.errors import UserError, memory_advice
-from ipo_tui.exports.coverage import coverage_summary
-from ipo_tui.exports.source import ExportOptions
-from ipo_tui.exports.summary import prompt_row, request_row, run_summary
-from ipo_tui.history.commands import Command, Go, Submit, Update
-from ipo_tui.history.events import PromptStatus, RunStatus
-from ipo_tui.history.fold import fold
-from ipo_tui.history.state import Candidate, RunState
-from ipo_tui.history.steering import Judged, Tuned
+from ipo_tui.export.source import ExportOptions
+from ipo_tui.export.writers import export_run
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.set_file import read_set
 from ipo_tui.prompts.sets import PromptSet, Sentence
-from ipo_tui.runs.catalogue import check_name
-from ipo_tui.runs.creation import checked, create_run, select_for, what_is_sent
-from ipo_tui.runs.options import refuse_without_effect, with_options
-from ipo_tui.search.replying import response
+from ipo_tui.run.catalogue import check_name
+from ipo_tui.run.commands import Command, Go, Submit, Update
+from ipo_tui.run.creation import checked, create_run, select_for, what_is_sent
+from ipo_tui.run.documents import coverage_summary
+from ipo_tui.run.fold import fold
+from ipo_tui.run.options import refuse_without_effect, with_options
+from ipo_tui.run.records import PromptStatus, RunStatus
+from ipo_tui.run.state import Candidate, RunState
+from ipo_tui.run.steering import Judged, Tuned
+from ipo_tui.run.summary import prompt_row, request_row, run_summary
+from ipo_tui.search.replies import response
 from ipo_tui.settings import Settings
-from ipo_tui.worker.exporting import export_run
 from ipo_tui.worker.thresholds import set_thresholds
 
 __all__ = [

@@ -13,7 +13,7 @@ from typing import Any, TypeGuard, cast
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import PromptSet, Sentence
-from ipo_tui.runs.options import as_text
+from ipo_tui.run.options import as_text
 from ipo_tui.settings import HELP, OPTIONS, Budget, Price, Settings, is_switch
 
 PathLike = str | os.PathLike[str]

@@ -10,19 +10,19 @@ from ipo_tui import api_arguments as given
 from ipo_tui.analysis.audit import Audit, Audited
 from ipo_tui.analysis.confusion import ConfusionMatrix, CountConfusions, Images
 from ipo_tui.analysis.registry import Analysis
-from ipo_tui.datasets.edits import Excluded, find_image
-from ipo_tui.datasets.files import existing
-from ipo_tui.datasets.names import LabelIndex
-from ipo_tui.datasets.spelling import some
+from ipo_tui.data.edits import Excluded, find_image
+from ipo_tui.data.files import existing
+from ipo_tui.data.labels import LabelIndex
+from ipo_tui.data.spelling import some
 from ipo_tui.errors import UserError
-from ipo_tui.exports.findings import audit_document, confusion_document, explanation_document
-from ipo_tui.exports.summary import Json, estimate_row, image_counts
-from ipo_tui.history import commands as c
-from ipo_tui.history.state import RunState
-from ipo_tui.history.steering import SEARCH, Drawn, Renamed, WordsBanned
 from ipo_tui.prompts.protocols import Progress, silent
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.growing import addition, commands_for, relabelling
+from ipo_tui.run import commands as c
+from ipo_tui.run.additions import addition, commands_for, relabelling
+from ipo_tui.run.documents import audit_document, confusion_document, explanation_document
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.state import RunState
+from ipo_tui.run.steering import SEARCH, Drawn, Renamed, WordsBanned
+from ipo_tui.run.summary import Json, estimate_row, image_counts
 from ipo_tui.worker.foreground import Driven, drive
 from ipo_tui.worker.models import Loaded
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ipo_tui.datasets.checking import pixel_warnings
-from ipo_tui.datasets.segmentation.painting import indexed
+from ipo_tui.data.checks import pixel_warnings
+from ipo_tui.data.masks import indexed
 from ipo_tui.errors import UserError
-from ipo_tui.exports.scripts.labels import verdict
-from ipo_tui.history.state import RunState
+from ipo_tui.export.scripts.labels import verdict
 from ipo_tui.prompts.scores import Reason
-from ipo_tui.worker.result import Result
+from ipo_tui.run.state import RunState
+from ipo_tui.search.result import Result
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

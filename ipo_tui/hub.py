@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ipo_tui.background import wait_for
 from ipo_tui.errors import Cancelled, UserError
 from ipo_tui.prompts.protocols import Progress
-from ipo_tui.waiting import wait_for
 
 T = TypeVar("T")
 

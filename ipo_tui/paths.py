@@ -1,6 +1,7 @@
-"""Where state, caches and bundled data live."""
+"""Where state, caches and bundled data live, and how a file is written whole or not at all."""
 
 import os
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,7 +60,7 @@ def request_files(run: Path, pictures: int) -> list[Path]:
 def bundled(name: str) -> Path:
     """An entry of `data/`, which a wheel holds inside the package and a checkout beside it."""
     package = Path(__file__).resolve().parent
-    inside = package / "data" / name
+    inside = package / "bundled" / name
     return inside if inside.exists() else package.parent / "data" / name
 
 
@@ -87,3 +88,29 @@ def _private(folder: Path) -> Path:
             f"Cannot make the folder {folder} ({error.strerror}); IPO_TUI_HOME and IPO_TUI_CACHE move it."
         ) from error
     return folder
+
+
+def save_whole(path: Path, content: bytes, mode: int = 0o600) -> None:
+    """A full disk or a kill leaves what was there, and a reader never sees a part."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save_if_possible(path: Path, content: bytes) -> None:
+    """For a cache, whose loss costs only time."""
+    with suppress(OSError):
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        save_whole(path, content)
+
+
+def save_export(path: Path, content: bytes) -> None:
+    """As the user's umask or the old file allows, through a link, and straight into a pipe or a device."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)
+    else:
+        save_whole(path.resolve(), content, path.stat().st_mode & 0o777 if path.exists() else 0o666)

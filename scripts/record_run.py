@@ -14,13 +14,12 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ipo_tui.history.events import Consulted, Replied, Requested, RunStatus
 from ipo_tui.paths import RECORDING, cache_folder
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.runs.creation import create_run, demo_settings, select_for
-from ipo_tui.runs.recording import read_recording, with_images_in
-from ipo_tui.search.replying import response
-from ipo_tui.store.history_file import history_text
+from ipo_tui.run.creation import create_run, demo_settings, read_recording, select_for, with_images_in
+from ipo_tui.run.history_file import history_text
+from ipo_tui.run.records import Consulted, Replied, Requested, RunStatus
+from ipo_tui.search.replies import response
 from ipo_tui.stored import digest
 from ipo_tui.ui.app import IpoApp
 from ipo_tui.ui.screens.live import LiveScreen

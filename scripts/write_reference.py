@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, get_args, get_type_hints
 from textual.keys import format_key
 
 from ipo_tui.cli.arguments import build_parser
-from ipo_tui.history.events import Event
 from ipo_tui.llm.specs import _PRICES
+from ipo_tui.run.records import Event
 from ipo_tui.settings import OPTIONS, Settings, flag, is_switch
 from ipo_tui.stored import stored_name
 from ipo_tui.ui.actions import GROUPS

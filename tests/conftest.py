@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 
-from tests.datasets.colours import colour_folders
+from tests.data.colours import colour_folders
 from tests.llm.loopback import Service
 from tests.llm.tiny_vlm import tiny_qwen
 from tests.vision.tiny import tiny_transformers
@@ -47,7 +47,7 @@ def warm_cache(private_home, monkeypatch):
 
 @pytest.fixture
 def service(private_home, monkeypatch):
-    monkeypatch.setattr("ipo_tui.llm.services.service.PAUSES", (0.01, 0.01, 0.01))
+    monkeypatch.setattr("ipo_tui.llm.service.PAUSES", (0.01, 0.01, 0.01))
     with Service() as running:
         for name, value in running.environment.items():
             monkeypatch.setenv(name, value)

@@ -7,7 +7,7 @@ import pytest
 
 from ipo_tui import api
 from ipo_tui.cli.main import main
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
 from ipo_tui.worker import models
 from tests.llm.loopback import Status
 from tests.vision.tiny import tiny_open_clip

@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from ipo_tui.cli.arguments import build_parser
-from ipo_tui.history.codec import EVENTS
+from ipo_tui.run.codec import EVENTS
 from scripts.write_reference import DOCS, PAGES
 
 ROOT, PARSER = DOCS.parent, build_parser()

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ipo_tui.analysis.mistakes import recall
+from ipo_tui.analysis.confusion import recall
 from ipo_tui.analysis.subject import Subject
-from ipo_tui.datasets.selection import Selection
-from ipo_tui.datasets.spelling import counted
+from ipo_tui.data.selection import Selection
+from ipo_tui.data.spelling import counted
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Overlap
 from ipo_tui.prompts.sets import PromptSet

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from ipo_tui.analysis.audit import Audit, Audited
 from ipo_tui.analysis.comparison import Compare, Compared
-from ipo_tui.analysis.confusion import ConfusionMatrix, CountConfusions
+from ipo_tui.analysis.confusion import ConfusionMatrix, CountConfusions, FindMistakes, MistakesFound
 from ipo_tui.analysis.evaluation import Evaluate, Evaluated
-from ipo_tui.analysis.mistakes import FindMistakes, MistakesFound
 from ipo_tui.analysis.occlusion import Occlude, Occluded
 
 # A command, whose `run` the worker calls.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ipo_tui import __version__
-from ipo_tui.exports import formats
+from ipo_tui.export import formats
 from ipo_tui.paths import typed_path
 from ipo_tui.settings import OPTIONS, SCORING, TUNABLE, Settings, flag, is_switch
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ipo_tui.cli.output import Reporter
 from ipo_tui.errors import UserError, memory_advice
-from ipo_tui.exports.summary import Json
+from ipo_tui.run.summary import Json
 from ipo_tui.settings import Settings
 
 

@@ -4,7 +4,7 @@ import shutil
 from argparse import Namespace
 
 from ipo_tui.cli.output import print_json, say, size_text
-from ipo_tui.datasets.readers import unpacked
+from ipo_tui.data.readers import unpacked
 from ipo_tui.paths import CACHES, UNPACKED, bytes_in, cache_folder
 
 

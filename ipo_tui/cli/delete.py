@@ -5,8 +5,8 @@ from argparse import Namespace
 
 from ipo_tui.cli.output import print_json, say
 from ipo_tui.errors import UserError
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.upkeep import delete_runs
+from ipo_tui.run.catalogue import delete_runs
+from ipo_tui.run.folder import RunFolder
 
 
 def main(args: Namespace) -> None:

@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from ipo_tui.cli.flags import flagged
 from ipo_tui.cli.run import start
-from ipo_tui.runs.creation import demo_settings
-from ipo_tui.runs.defaults import default_settings
+from ipo_tui.run.creation import demo_settings
+from ipo_tui.run.options import default_settings
 
 
 def main(args: Namespace) -> int:

@@ -17,15 +17,15 @@ from ipo_tui import __version__, paths
 from ipo_tui.cli.bench import bench, bench_lines
 from ipo_tui.cli.flags import flagged
 from ipo_tui.cli.output import print_json, say, size_text
-from ipo_tui.datasets.files import existing
+from ipo_tui.data.files import existing
 from ipo_tui.errors import UserError
-from ipo_tui.exports.summary import Json
-from ipo_tui.llm.local_models import hub
+from ipo_tui.llm import model_files
 from ipo_tui.llm.specs import KEY_NAMES
-from ipo_tui.runs.creation import checked
-from ipo_tui.runs.defaults import config_file, default_settings
+from ipo_tui.run.creation import checked
+from ipo_tui.run.database import OLDEST_SQLITE
+from ipo_tui.run.options import config_file, default_settings
+from ipo_tui.run.summary import Json
 from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, GPU_LLM, Settings
-from ipo_tui.store.database import OLDEST_SQLITE
 from ipo_tui.ui.actions import read_keymap
 from ipo_tui.vision.specs import is_present
 
@@ -105,7 +105,9 @@ def _llm(settings: Settings) -> Json:
 def _models(settings: Settings) -> dict[str, bool]:
     def present(spec: str) -> bool:
         try:
-            return bool(hub.present_folder(spec[6:])) if spec.startswith("local:") else is_present(spec)
+            return (
+                bool(model_files.present_folder(spec[6:])) if spec.startswith("local:") else is_present(spec)
+            )
         except UserError:
             return False
 

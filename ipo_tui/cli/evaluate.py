@@ -7,10 +7,10 @@ from dataclasses import replace
 from ipo_tui.analysis.evaluation import Evaluated, Figures
 from ipo_tui.cli.output import Reporter, print_json, print_table, say
 from ipo_tui.cli.subject import Subject, open_subject, typed_prompt
-from ipo_tui.datasets.selection import images_by_class
-from ipo_tui.exports.summary import Json
+from ipo_tui.data.selection import images_by_class
 from ipo_tui.prompts.figures import percent, recall_name, tested_on
 from ipo_tui.prompts.sets import SEED
+from ipo_tui.run.summary import Json
 
 
 def main(args: Namespace) -> None:

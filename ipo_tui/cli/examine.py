@@ -6,8 +6,8 @@ from typing import Any
 
 from ipo_tui.api_data import RunData
 from ipo_tui.cli.output import Reporter, print_json, print_table, say
-from ipo_tui.exports.summary import Json
 from ipo_tui.prompts.figures import percent
+from ipo_tui.run.summary import Json
 
 _LISTED = 20
 _WIDEST_MATRIX = 20  # classes

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from ipo_tui.cli.output import Reporter, print_json
-from ipo_tui.exports.source import ExportOptions
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.worker.exporting import STANDARD_OUTPUT, export_run
+from ipo_tui.export.source import ExportOptions
+from ipo_tui.export.writers import STANDARD_OUTPUT, export_run
+from ipo_tui.run.folder import RunFolder
 
 
 def main(args: Namespace) -> None:

@@ -5,8 +5,7 @@ from argparse import Namespace
 from ipo_tui.cli.arguments import SETTING_FLAGS
 from ipo_tui.cli.output import Reporter
 from ipo_tui.experiments.downloads import download_if_missing
-from ipo_tui.runs.options import as_text, with_options
-from ipo_tui.runs.preset import as_in_paper
+from ipo_tui.run.options import as_in_paper, as_text, with_options
 from ipo_tui.settings import Settings
 
 

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from ipo_tui.cli.show import print_run
-from ipo_tui.runs.catalogue import fork_run, through_step
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.catalogue import fork_run, through_step
+from ipo_tui.run.folder import RunFolder
 
 
 def main(args: Namespace) -> None:

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from ipo_tui.cli.output import Reporter
 from ipo_tui.cli.show import print_run
-from ipo_tui.runs.catalogue import import_run
+from ipo_tui.run.catalogue import import_run
 from ipo_tui.settings import is_service
 
 

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from ipo_tui.cli.output import Reporter, print_json
 from ipo_tui.cli.show import print_prompts
-from ipo_tui.datasets import limits
-from ipo_tui.datasets.prompt_files import read_prompts
-from ipo_tui.datasets.text_files import read_text
+from ipo_tui.data import limits
+from ipo_tui.data.prompt_files import read_prompts
+from ipo_tui.data.text_files import read_text
 from ipo_tui.errors import UserError
-from ipo_tui.exports.summary import prompt_row
-from ipo_tui.history.commands import Submit
-from ipo_tui.history.events import PromptStatus
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.set_file import is_set_file, read_set
 from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.prompts.text import one_line
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.commands import Submit
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.records import PromptStatus
+from ipo_tui.run.state import RunState
+from ipo_tui.run.summary import prompt_row
 from ipo_tui.worker.foreground import drive
 
 

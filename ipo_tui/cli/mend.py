@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from ipo_tui.api_data import RunData
 from ipo_tui.cli.output import Reporter, print_json, say
-from ipo_tui.exports.summary import Json
 from ipo_tui.prompts.figures import estimate_sentence, percent
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.summary import Json
 
 _CALLS: dict[str, Callable[[RunData, Namespace], Json]] = {
     "label": lambda run, args: run.label(args.images, args.label, args.at_random),

@@ -6,9 +6,9 @@ import sys
 import time
 from collections.abc import Iterable, Sequence
 
-from ipo_tui.exports.summary import json_text
 from ipo_tui.prompts.figures import progress_text
 from ipo_tui.prompts.text import one_line, plain
+from ipo_tui.run.summary import json_text
 
 
 def print_json(value: object) -> None:

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from ipo_tui.cli.show import print_run
-from ipo_tui.history.commands import Pause
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.commands import Pause
+from ipo_tui.run.folder import RunFolder
 from ipo_tui.worker.foreground import drive
 
 

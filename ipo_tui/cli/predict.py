@@ -11,19 +11,19 @@ from ipo_tui.cli.output import Reporter, printable
 from ipo_tui.cli.predict_masks import write_masks
 from ipo_tui.cli.result import load_result
 from ipo_tui.cli.streaming import stream_csv, stream_json
-from ipo_tui.datasets.checking import pixel_warnings
-from ipo_tui.datasets.files import find_images
-from ipo_tui.datasets.spelling import counted
+from ipo_tui.data.checks import pixel_warnings
+from ipo_tui.data.files import find_images
+from ipo_tui.data.spelling import counted
 from ipo_tui.errors import UserError
-from ipo_tui.exports.scripts.labels import VERDICTS, verdict
-from ipo_tui.exports.sorting import REST, Sorter
-from ipo_tui.exports.summary import Json
-from ipo_tui.history.state import RunState
+from ipo_tui.export.class_folders import REST, Sorter
+from ipo_tui.export.scripts.labels import VERDICTS, verdict
 from ipo_tui.prompts.text import one_line
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.state import RunState
+from ipo_tui.run.summary import Json
 
 if TYPE_CHECKING:
-    from ipo_tui.vision.scorers.prediction import Prediction
+    from ipo_tui.vision.prediction import Prediction
 
 _COLUMNS = ("path", "label", "confidence", "rank", "probability", "known", "accepted", "verdict")
 _SENTENCES = 3  # in a table or CSV; JSON has them all

@@ -9,12 +9,12 @@ from pathlib import Path
 from ipo_tui.cli.output import Reporter, printable
 from ipo_tui.cli.result import load_result
 from ipo_tui.cli.streaming import stream_csv, stream_json
-from ipo_tui.datasets.checking import pixel_warnings
-from ipo_tui.datasets.segmentation.painting import class_colours, indexed, overlay
+from ipo_tui.data.checks import pixel_warnings
+from ipo_tui.data.masks import class_colours, indexed, overlay
 from ipo_tui.errors import UserError
-from ipo_tui.exports.summary import Json
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.text import one_line
+from ipo_tui.run.state import RunState
+from ipo_tui.run.summary import Json
 
 _COLUMNS = ("path", "label", "confidence", "mask", "overlay")
 

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from ipo_tui.cli.output import print_json, say
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.upkeep import rename_run
+from ipo_tui.run.catalogue import rename_run
+from ipo_tui.run.folder import RunFolder
 
 
 def main(args: Namespace) -> None:

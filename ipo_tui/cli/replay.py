@@ -4,9 +4,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from ipo_tui.cli.home import require_terminal
-from ipo_tui.runs.folder import NAME, RunFolder
-from ipo_tui.runs.recording import read_recording
-from ipo_tui.store.history_file import read_history
+from ipo_tui.run.creation import read_recording
+from ipo_tui.run.folder import NAME, RunFolder
+from ipo_tui.run.history_file import read_history
 
 
 def main(args: Namespace) -> int:

@@ -5,10 +5,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from ipo_tui.cli.resume import run_headless
-from ipo_tui.datasets.text_files import decoded, read_text
+from ipo_tui.data.text_files import decoded, read_text
 from ipo_tui.errors import UserError
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.search.replying import MAX_CHARACTERS, response
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.search.replies import MAX_CHARACTERS, response
 
 _MAX_BYTES = 4 * MAX_CHARACTERS
 

@@ -5,9 +5,9 @@ from argparse import Namespace
 from ipo_tui.cli.flags import flagged
 from ipo_tui.cli.output import Reporter
 from ipo_tui.errors import UserError
-from ipo_tui.history.state import RunState
-from ipo_tui.worker.result import Result
-from ipo_tui.worker.scoring import load_model, model_notices
+from ipo_tui.run.state import RunState
+from ipo_tui.search.result import Result
+from ipo_tui.search.scoring import load_model, model_notices
 
 
 def load_result(state: RunState, args: Namespace, reporter: Reporter) -> Result:

@@ -9,16 +9,16 @@ from ipo_tui.cli.home import require_terminal
 from ipo_tui.cli.output import Reporter
 from ipo_tui.cli.show import print_run
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Command, Go
-from ipo_tui.history.events import RunStatus
-from ipo_tui.history.narration import narrate
-from ipo_tui.history.state import RunState
-from ipo_tui.history.steering import Tuned
 from ipo_tui.llm.specs import check_captioner, check_spec
 from ipo_tui.prompts.figures import both_figures, percent
-from ipo_tui.runs.creation import absolute, check_budget, disclosures
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.options import refuse_without_effect
+from ipo_tui.run.commands import Command, Go
+from ipo_tui.run.creation import absolute, check_budget, disclosures
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.narration import narrate
+from ipo_tui.run.options import refuse_without_effect
+from ipo_tui.run.records import RunStatus
+from ipo_tui.run.state import RunState
+from ipo_tui.run.steering import Tuned
 from ipo_tui.vision.specs import absolute_model
 
 

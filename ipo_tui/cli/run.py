@@ -8,13 +8,11 @@ from ipo_tui.cli.flags import flagged, given
 from ipo_tui.cli.home import require_terminal
 from ipo_tui.cli.output import Reporter
 from ipo_tui.errors import UserError
-from ipo_tui.history.state import RunState
-from ipo_tui.runs.catalogue import check_name
-from ipo_tui.runs.creation import checked, create_run, select_for
-from ipo_tui.runs.defaults import default_settings
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.options import refuse_without_effect
-from ipo_tui.runs.preset import with_departures
+from ipo_tui.run.catalogue import check_name
+from ipo_tui.run.creation import checked, create_run, select_for
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.options import default_settings, refuse_without_effect, with_departures
+from ipo_tui.run.state import RunState
 from ipo_tui.settings import Settings
 
 
@@ -44,7 +42,7 @@ def start(settings: Settings, args: Namespace, source: RunFolder | None = None, 
         return IpoApp(lambda: SetupScreen(settings, args.name, source, go, preset=preset)).launch()
 
     from ipo_tui.cli.resume import run_headless
-    from ipo_tui.datasets.summary import summarize
+    from ipo_tui.data.summary import summarize
 
     with Reporter() as reporter:
         selection = select_for(settings, source, reporter)

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from ipo_tui.cli.output import print_json, print_table, say
-from ipo_tui.exports.summary import Json
 from ipo_tui.prompts.figures import estimate_text, percent
-from ipo_tui.runs.listing import Listing, RunRow
+from ipo_tui.run.listing import Listing, RunRow
+from ipo_tui.run.summary import Json
 
 
 def main(args: Namespace) -> None:

@@ -5,12 +5,11 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from ipo_tui.cli.output import print_json, print_table, say
-from ipo_tui.datasets.spelling import some
-from ipo_tui.exports.sentences import shortcut_warnings
-from ipo_tui.exports.summary import request_row, result_lines, run_summary, usage_text
-from ipo_tui.history.state import Candidate, RunState
+from ipo_tui.data.spelling import some
 from ipo_tui.prompts.figures import estimate_sentence, percent
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.state import Candidate, RunState
+from ipo_tui.run.summary import request_row, result_lines, run_summary, shortcut_warnings, usage_text
 
 
 def main(args: Namespace) -> None:

@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Iterable, Sequence
 
-from ipo_tui.exports.summary import json_text
-from ipo_tui.exports.tables import csv_text
+from ipo_tui.export.tables import csv_text
+from ipo_tui.run.summary import json_text
 
 
 def stream_json(rows: Iterable[object]) -> None:

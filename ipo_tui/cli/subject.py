@@ -7,21 +7,20 @@ from pathlib import Path
 from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.cli.flags import flagged, given
 from ipo_tui.cli.output import Reporter
-from ipo_tui.datasets.selection import Selection
+from ipo_tui.data.selection import Selection
 from ipo_tui.errors import UserError
-from ipo_tui.prompts.name_tokens import name_notices
 from ipo_tui.prompts.scores import ExamplesFitted
 from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.prompts.text import mend
-from ipo_tui.runs.creation import select_for
-from ipo_tui.runs.defaults import default_settings
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.options import refuse_columns_without_table
+from ipo_tui.prompts.validation import name_notices
+from ipo_tui.run.creation import select_for
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.options import default_settings, refuse_columns_without_table
+from ipo_tui.search.result import Result
+from ipo_tui.search.scoring import Scoring, load_model, model_notices, reference_of
 from ipo_tui.settings import SCORING
 from ipo_tui.vision.specs import check_model
 from ipo_tui.worker.foreground import drive
-from ipo_tui.worker.result import Result
-from ipo_tui.worker.scoring import Scoring, load_model, model_notices, reference_of
 
 _DATA_FLAGS = {"kind", "novel", "classes", "shots", "val_shots", "seed", "image_column", "label_column"}
 

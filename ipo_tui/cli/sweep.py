@@ -5,15 +5,13 @@ from argparse import Namespace
 
 from ipo_tui.cli.flags import given
 from ipo_tui.cli.output import Reporter, print_json, print_table, say
-from ipo_tui.experiments import formats
-from ipo_tui.experiments.launchers import Launcher, LocalLauncher, SlurmLauncher
+from ipo_tui.experiments.launchers import Launcher, LocalLauncher, SlurmLauncher, failure, run_jobs
 from ipo_tui.experiments.plan import Planned, Sweep, plan
-from ipo_tui.experiments.scheduling import failure, run_jobs
-from ipo_tui.experiments.table import tabulate
-from ipo_tui.exports.summary import Json
-from ipo_tui.runs.creation import checked, disclosures
+from ipo_tui.experiments.table import cells, csv, latex, markdown, tabulate
+from ipo_tui.run.creation import checked, disclosures
+from ipo_tui.run.summary import Json
 
-_WRITERS = {"markdown": formats.markdown, "csv": formats.csv, "latex": formats.latex}
+_WRITERS = {"markdown": markdown, "csv": csv, "latex": latex}
 
 
 def main(args: Namespace) -> int:
@@ -30,7 +28,7 @@ def main(args: Namespace) -> int:
     elif args.format in _WRITERS:
         sys.stdout.write(_WRITERS[args.format](table))
     else:
-        header, *rows = formats.cells(table)
+        header, *rows = cells(table)
         if table.title:
             say(f"{table.title}\n")
         print_table(header, rows)

@@ -4,17 +4,11 @@ from argparse import Namespace
 
 from ipo_tui.analysis.coverage import Coverage, by_class, curve
 from ipo_tui.cli.output import Reporter, print_json, print_table, say
-from ipo_tui.exports.coverage import (
-    coverage_notes,
-    coverage_summary,
-    held_out,
-    precision_text,
-    thresholds_text,
-)
-from ipo_tui.history.commands import Command
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.figures import percent
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.commands import Command
+from ipo_tui.run.documents import coverage_notes, coverage_summary, held_out, precision_text, thresholds_text
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.state import RunState
 from ipo_tui.worker.foreground import Driven, drive
 from ipo_tui.worker.thresholds import set_thresholds
 

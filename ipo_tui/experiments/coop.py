@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy, normalize
 
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
-from ipo_tui.vision.encoders.encoder import Encoder
+from ipo_tui.vision.encoder import Encoder
 
 WORDS = ("a", "photo", "of", "a")
 _BATCH, _RATE, _WARM_RATE, _MOMENTUM, _DECAY = 32, 0.002, 1e-5, 0.9, 5e-4

@@ -9,8 +9,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from ipo_tui.datasets.readers.coop import Rows
-from ipo_tui.datasets.readers.known import DOWNLOADED_SPLIT, KnownSet, meant_set
+from ipo_tui.data.readers.coop import DOWNLOADED_SPLIT, KnownSet, Rows, meant_set
 from ipo_tui.errors import UserError
 from ipo_tui.paths import data_folder
 from ipo_tui.prompts.text import one_line

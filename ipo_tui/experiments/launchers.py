@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,6 +18,7 @@ from ipo_tui.experiments.jobs import Job
 from ipo_tui.llm.specs import redact
 from ipo_tui.paths import sweeps_folder
 from ipo_tui.prompts.figures import progress_text
+from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.text import one_line
 
 _NO_TIME_LIMIT = 10**7  # minutes; submitit's own is 2
@@ -56,7 +57,7 @@ def perform(job: Job, environment: Mapping[str, str]) -> None:
                 print(progress_text(one_line(doing), done, total), file=sys.stderr, flush=True)
 
         try:
-            from ipo_tui.experiments.measuring import measure
+            from ipo_tui.experiments.measurement import measure
 
             with memory_advice():
                 job.store(measure(job, progress))
@@ -161,3 +162,40 @@ def _gpus() -> list[str]:
     count = torch.cuda.device_count()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
+
+
+def run_jobs(
+    jobs: Sequence[Job], launcher: Launcher, progress: Progress, note: Callable[[str], None]
+) -> None:
+    waiting = [job for job in jobs if not job.finished]
+    running: list[Job] = []
+    for job in waiting:
+        job.file("failed").unlink(missing_ok=True)
+    try:
+        while waiting or running:
+            active = launcher.active()
+            for job in [each for each in running if each.name not in active]:
+                running.remove(job)
+                if not job.finished and not failure(job):
+                    cause = f"It ended without a result, as when it is killed; see {log_folder(job)}."
+                    job.file("failed").write_text(cause, encoding="utf-8")
+                count = f"[{len(jobs) - len(waiting) - len(running)}/{len(jobs)}]"
+                note(f"{count} {job.run}: {'done' if job.finished else f'failed. {failure(job)}'}")
+            for job in list(waiting):
+                if job.name in active or launcher.start(job):
+                    waiting.remove(job)
+                    running.append(job)
+            progress(
+                f"{len(running)} running or queued; ended:",
+                len(jobs) - len(waiting) - len(running),
+                len(jobs),
+            )
+            time.sleep(launcher.pause if waiting or running else 0)
+    finally:
+        launcher.leave()
+
+
+def failure(job: Job) -> str | None:
+    """Why the job's latest try gave no result."""
+    failed = job.file("failed")
+    return failed.read_text(encoding="utf-8") if failed.exists() and not job.finished else None

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ipo_tui.analysis.evaluation import harmonic_mean
-from ipo_tui.datasets.readers.known import known_set
-from ipo_tui.datasets.spelling import loose, printable, some
-from ipo_tui.datasets.tables import Column, read_table
+from ipo_tui.data.readers.coop import known_set
+from ipo_tui.data.spelling import loose, printable, some
+from ipo_tui.data.text_files import Column, read_table
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.jobs import Measured
 

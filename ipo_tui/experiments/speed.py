@@ -17,17 +17,16 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from torch.utils.data import DataLoader, Dataset
 
-from ipo_tui.datasets.images import file_digest
-from ipo_tui.datasets.parallel import cores
-from ipo_tui.datasets.selection import Sample
-from ipo_tui.llm.local_models import hub
-from ipo_tui.llm.local_models.local import LocalLLM
+from ipo_tui.data.images import file_digest
+from ipo_tui.data.parallel import cores
+from ipo_tui.data.selection import Sample
+from ipo_tui.llm import model_files
+from ipo_tui.llm.local import LocalLLM
 from ipo_tui.prompts.protocols import Ask, Effort, Progress
 from ipo_tui.prompts.sets import ClassName, PromptSet, fill
+from ipo_tui.vision.classification import ClassificationScorer
 from ipo_tui.vision.embedder import Embedder, load_encoder
-from ipo_tui.vision.encoders.encoder import Encoder
-from ipo_tui.vision.encoders.preprocessing import Preprocessing
-from ipo_tui.vision.scorers.classification import ClassificationScorer
+from ipo_tui.vision.encoder import Encoder, Preprocessing
 
 T = TypeVar("T")
 
@@ -119,7 +118,7 @@ def time_llm(name: str, device: str, progress: Progress) -> Timing:
     """Tokens written, over the time to read a short request and answer it. Stock is `generate`."""
     import transformers
 
-    from ipo_tui.llm.local_models.loading import dtype_for, load_part, takes_images
+    from ipo_tui.llm.loader import dtype_for, load_part, takes_images
 
     llm = LocalLLM(name, lambda: device, progress, lambda: Effort("none", 0))
     list(llm.ask(Ask("Write a word.", 1, 0, required="")))
@@ -127,7 +126,7 @@ def time_llm(name: str, device: str, progress: Progress) -> Timing:
     llm.unload()
 
     progress("Timing the stock library")
-    folder = hub.fetch(name, progress)
+    folder = model_files.fetch(name, progress)
     sees = takes_images(folder, name)
     kind = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
     model = load_part(kind, folder, name, dtype=dtype_for(device)).to(device).eval()

@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Protocol
 import msgspec
 
 from ipo_tui import paths
-from ipo_tui.datasets.images import file_digest, load_image
+from ipo_tui.background import as_finished
+from ipo_tui.data.images import file_digest, load_image
 from ipo_tui.errors import UserError
-from ipo_tui.llm.services.service import ServiceLLM
+from ipo_tui.llm.service import ServiceLLM
 from ipo_tui.llm.specs import base_url, split_spec
+from ipo_tui.paths import save_if_possible
 from ipo_tui.prompts.protocols import ContextOverflow, PicturesRefused, Progress, Reply
-from ipo_tui.saving import save_if_possible
-from ipo_tui.waiting import as_finished
 
 if TYPE_CHECKING:
     from PIL.Image import Image

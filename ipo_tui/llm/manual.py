@@ -4,9 +4,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from ipo_tui.paths import request_files
+from ipo_tui.paths import request_files, save_whole
 from ipo_tui.prompts.protocols import Ask, Reply, ReplyNeeded
-from ipo_tui.saving import save_whole
 
 
 class ManualLLM:

@@ -4,7 +4,7 @@ import os
 from urllib.parse import urlsplit
 
 from ipo_tui.errors import UserError
-from ipo_tui.llm.local_models import hub
+from ipo_tui.llm import model_files
 from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, GPU_LLM, Price, Settings, is_service
 
 _OWN_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
@@ -38,8 +38,8 @@ def check_spec(spec: str) -> None:
     provider, model = split_spec(spec)
     if provider != "local":
         _check_service(provider)
-    elif hub.is_folder(model):
-        hub.present_folder(model)
+    elif model_files.is_folder(model):
+        model_files.present_folder(model)
 
 
 def check_captioner(spec: str) -> None:
@@ -53,7 +53,7 @@ def download_note(spec: str) -> str | None:
     if spec not in _SIZES:
         return None
     _, name = split_spec(spec)
-    return None if hub.present_folder(name) else f"{name} ({_SIZES[spec]})"
+    return None if model_files.present_folder(name) else f"{name} ({_SIZES[spec]})"
 
 
 def known_price(spec: str) -> Price | None:

@@ -1,15 +1,121 @@
-"""All that a deployed classifier needs besides its weights: when to trust a label, and how far."""
+"""When to trust a label: its calibrated probability, and how unlike the training images its image is."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.cluster.hierarchy import ward
+from scipy.spatial.distance import squareform
 
 from ipo_tui.core.classifier import Floats, unit
 from ipo_tui.prompts.classifier import Reference
-from ipo_tui.prompts.novelty import FEWEST_IMAGES, Novelty, distinct, held_out_distances, limit
+
+# The training images are divided into small clusters, so that an export holds no single image's embedding. An
+# image's cosine distance to a cluster's mean is divided by the usual distance of the cluster's own images, as
+# in Tax and Duin's nearest-neighbour data description. Undivided, a plain texture lies near any plain image.
+# The middle layers count too where the classifier reads them, as they tell one kind of picture from another.
+
+NO_LIMIT = float(np.finfo(np.float32).max)  # finite, so that JSON can hold it
+_CLUSTER = 3  # images, at least; with more, varied classes let in more foreign images
+FEWEST_IMAGES = _CLUSTER + 1  # a cluster, and an image to hold out of it
+
+_NEIGHBOURS = 2  # clusters; with 1, a loose cluster lets in whatever is nearest to it
+_AROUND = 5  # the neighbour whose distance is the usual one between images
+_COPY = 0.2  # of the usual distance between images; the samples' images are seldom as close
+_LEAST_SCALE = 1e-3  # real images lie a hundred times as far apart, and copies at 0
+_FOLDS, _ENOUGH_HELD_OUT = 10, 1000
+_ROWS = 1024  # at once
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    anchors: Floats  # [anchors, dim]
+    scales: Floats  # [anchors]
+    neighbours: int
+
+    @classmethod
+    def of(cls, images: Floats) -> "Novelty":
+        """From distinct unit embeddings [images, dim]."""
+        if len(images) < _CLUSTER:
+            return cls(np.zeros((1, images.shape[1]), np.float32), np.ones(1, np.float32), 1)
+        clusters = _clusters(images)
+        anchors = unit(np.array([each.sum(0) for each in clusters]))
+        # Each image's distance to the mean of the others, as a new image would have it.
+        scales = [1 - (each * unit(each.sum(0) - each)).sum(1).mean() for each in clusters]
+        return cls(
+            anchors, np.maximum(scales, _LEAST_SCALE, dtype=np.float32), min(_NEIGHBOURS, len(anchors))
+        )
+
+    def distances(self, features: Floats) -> Floats:
+        """[images]: the mean of the smallest divided distances, from as many features as the anchors have."""
+        images = unit(features[:, : self.anchors.shape[1]])
+        return np.asarray(_nearest(images, self.anchors, self.scales, self.neighbours).mean(1))
+
+
+def _clusters(images: Floats) -> list[Floats]:
+    """The smallest of Ward's clusters that are large enough. Each other image joins the nearest of them."""
+    distances = np.sqrt(np.maximum(squareform(1 - images @ images.T, checks=False), 0))
+    members, cores = [[row] for row in range(len(images))], []
+    for first, second in ward(distances)[:, :2].astype(int):
+        parts = members[first], members[second]
+        members.append(parts[0] + parts[1] if max(map(len, parts)) < _CLUSTER else max(parts, key=len))
+        if max(map(len, parts)) < _CLUSTER <= len(members[-1]):
+            cores.append(members[-1])
+    owners = (images @ unit(np.array([images[core].sum(0) for core in cores])).T).argmax(1)
+    for place, core in enumerate(cores):
+        owners[core] = place
+    return [images[owners == place] for place in range(len(cores))]
+
+
+def distinct(images: Floats) -> NDArray[np.int64]:
+    """The rows that are no copy or near copy of an earlier one. Those would make the spacing seem tight."""
+    rows = np.sort(np.unique(images, axis=0, return_index=True)[1])
+    if len(rows) <= _AROUND:
+        return rows
+    images, kept = images[rows], np.ones(len(rows), bool)
+    near = _COPY * np.median(_nearest(images, images, 1.0, _AROUND + 1).max(1))
+    for start in range(0, len(rows), _ROWS):
+        for row, close in enumerate(1 - images[start : start + _ROWS] @ images.T < near, start):
+            kept[row] = not (close[:row] & kept[:row]).any()
+    return rows[kept]
+
+
+def held_out_distances(images: Floats, groups: NDArray[np.int64]) -> Floats:
+    """Of images from those that are left without their group."""
+    folds, found = np.unique(groups, return_inverse=True)[1] % _FOLDS, np.zeros(0, np.float32)
+    for fold in np.unique(folds):
+        if len(found) < _ENOUGH_HELD_OUT and len(rest := images[folds != fold]) >= _CLUSTER:
+            found = np.concatenate([found, Novelty.of(rest).distances(images[folds == fold])])
+    return found
+
+
+def remoteness(images: Floats, groups: NDArray[np.int64]) -> Floats:
+    """[images]: the share of the images that lie nearer, each to the other half of the groups."""
+    halves, distances = np.unique(groups, return_inverse=True)[1] % 2, np.zeros(len(images), np.float32)
+    for half in (0, 1):
+        rest = images[halves != half][:_ENOUGH_HELD_OUT]
+        distances[halves == half] = Novelty.of(rest).distances(images[halves == half])
+    return np.asarray(np.searchsorted(np.sort(distances), distances) / len(images), np.float32)
+
+
+def limit(distances: Floats, keep: float) -> float:
+    """What a new image of the same kind stays within with probability `keep`, or else the largest."""
+    if keep >= 1 or len(distances) < FEWEST_IMAGES:
+        return NO_LIMIT
+    rank = math.ceil(round(keep * (len(distances) + 1), 9))
+    return float(np.sort(distances)[min(rank, len(distances)) - 1])
+
+
+def _nearest(images: Floats, anchors: Floats, scales: Floats | float, count: int) -> Floats:
+    """[images, count]: the smallest cosine distances, each over its anchor's scale, in no order."""
+    found = np.zeros((len(images), count), np.float32)
+    for start in range(0, len(images), _ROWS):
+        distances = (1 - images[start : start + _ROWS] @ anchors.T) / scales
+        found[start : start + _ROWS] = np.partition(distances, count - 1, axis=1)[:, :count]
+    return found
 
 
 class Verdicts(NamedTuple):

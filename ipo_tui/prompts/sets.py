@@ -1,5 +1,6 @@
-"""A prompt set: templates shared by all classes, plus weighted sentences for each class."""
+"""A prompt set: templates shared by all classes, weighted sentences for each class, and its pieces."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -148,3 +149,58 @@ def fill(template: str, name: str) -> str:
 
 
 SEED = PromptSet.of(f"a photo of {CLASS}")
+
+
+@dataclass(frozen=True)
+class Cut:
+    part: int  # indexes `PromptSet.parts`
+    words: tuple[int, int] | None = None  # a half-open range of a template's words; None is the whole part
+
+    def removed(self, prompt_set: PromptSet) -> str:
+        if self.words:
+            return " ".join(prompt_set.templates[self.part].split()[slice(*self.words)])
+        if self.part < len(prompt_set.templates):
+            return prompt_set.templates[self.part]
+        sentence = prompt_set.sentences[self.part - len(prompt_set.templates)]
+        return f"{sentence.label}: {sentence}"
+
+    def apply(self, prompt_set: PromptSet) -> PromptSet:
+        templates, sentences = list(prompt_set.templates), list(prompt_set.sentences)
+        if self.words:
+            words = templates[self.part].split()
+            del words[slice(*self.words)]
+            templates[self.part] = " ".join(words)
+        elif self.part < len(templates):
+            del templates[self.part]
+        else:
+            del sentences[self.part - len(templates)]
+        return replace(prompt_set, templates=tuple(templates), sentences=tuple(sentences))
+
+
+def word_cuts(prompt_set: PromptSet, span: int = 1) -> list[Cut]:
+    """Every run of up to `span` template words that leaves <CLASS> in place, shortest first."""
+    return [
+        Cut(part, (start, start + length))
+        for length in range(1, span + 1)
+        for part, words in enumerate(template.split() for template in prompt_set.templates)
+        for start in range(len(words) - length + 1)
+        if not any(CLASS in word for word in words[start : start + length])
+    ]
+
+
+def part_cuts(prompt_set: PromptSet) -> list[Cut]:
+    """Each class sentence, and each template but an only one."""
+    return [Cut(part) for part in range(len(prompt_set.templates) == 1, len(prompt_set.parts))]
+
+
+_CAPTURE = re.compile(
+    r"\b(back(ground|drop)s?|surroundings|lighting|lit|illuminat\w+|shadows?|glare|flash|blur\w*|focus\w*"
+    r"|(over|under)-?exposed|exposure|vignett\w+|resolution|pixelated|close-?up|watermarks?|timestamps?"
+    r"|rulers?|scale bars?|photographed|(under|in) [\w ]*light$)\b",
+    re.IGNORECASE,
+)
+_TELLING = 0.75  # AUROC; halfway from chance to perfect
+
+
+def is_shortcut(text: str, auroc: float | None) -> bool:
+    return auroc is not None and auroc >= _TELLING and bool(_CAPTURE.search(text))

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ipo_tui.core.classifier import Floats
-from ipo_tui.history.events import SEED_ORIGIN, PromptStatus, Proposed
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.prompts.text import mend_set
 from ipo_tui.prompts.validation import Validator
-from ipo_tui.search.stages.evidence import evidence
+from ipo_tui.run.records import SEED_ORIGIN, PromptStatus, Proposed
+from ipo_tui.run.state import RunState
+from ipo_tui.search.sentences import evidence
 
 SCORED = (PromptStatus.ACCEPTED, PromptStatus.PENDING)
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.events import (
+from ipo_tui.prompts.protocols import PicturesRefused, Progress, ReplyNeeded
+from ipo_tui.run.records import (
     HUMAN_ORIGIN,
     Event,
     PromptStatus,
@@ -13,15 +14,14 @@ from ipo_tui.history.events import (
     StatusChanged,
     StepEnded,
 )
-from ipo_tui.history.state import Journal, RunState
-from ipo_tui.history.steering import SEARCH, Judged
-from ipo_tui.prompts.protocols import PicturesRefused, Progress, ReplyNeeded
+from ipo_tui.run.state import Journal, RunState
+from ipo_tui.run.steering import SEARCH, Judged
 from ipo_tui.search.intake import Scorers
+from ipo_tui.search.loop import take_step
+from ipo_tui.search.meta_prompt import feedback
 from ipo_tui.search.sources import Sources
-from ipo_tui.search.stages.feedback import feedback
-from ipo_tui.search.staging import run_stage
-from ipo_tui.search.step import take_step
-from ipo_tui.search.stopping import why_barren, why_finished, why_over_budget
+from ipo_tui.search.stages import run_stage
+from ipo_tui.search.stop_rules import why_barren, why_finished, why_over_budget
 from ipo_tui.settings import STAGES
 
 LOOP, FEEDBACK = "loop", "feedback"

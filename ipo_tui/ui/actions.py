@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from ipo_tui.analysis.registry import ANALYSES
 from ipo_tui.errors import UserError
 from ipo_tui.paths import home
-from ipo_tui.runs.preferences import read_preferences
+from ipo_tui.run.options import read_preferences
 
 
 @dataclass(frozen=True)

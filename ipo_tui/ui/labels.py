@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from ipo_tui.datasets.edits import sides_by_path
-from ipo_tui.datasets.selection import UNLABELLED
-from ipo_tui.history.state import RunState
+from ipo_tui.data.edits import sides_by_path
+from ipo_tui.data.selection import UNLABELLED
 from ipo_tui.prompts.sets import ClassName
+from ipo_tui.run.state import RunState
 from ipo_tui.ui import look
 
 SIDE_NAMES = {

@@ -7,12 +7,12 @@ from rich.text import Text
 from textual.dom import DOMNode
 
 from ipo_tui.analysis.subject import Side
-from ipo_tui.history.events import PromptStatus
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.figures import estimate_text, percent
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import CLASS, ClassName
 from ipo_tui.prompts.text import one_line, plain
+from ipo_tui.run.records import PromptStatus
+from ipo_tui.run.state import RunState
 
 GOOD, BAD, WARN, ACCENT, DIM = "#5fd787", "#ff6b6b", "#ffd75f", "#5fd7ff", "#8a8a8a"
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 from textual.screen import Screen
 
-from ipo_tui.datasets.edits import DataEdit
+from ipo_tui.data.edits import DataEdit
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Ack, Add, Answer, Command, Heartbeat, Query, Update
-from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.figures import progress_text
-from ipo_tui.runs.creation import what_is_sent
-from ipo_tui.runs.link import Link
+from ipo_tui.run.commands import Ack, Add, Answer, Command, Heartbeat, Query, Update
+from ipo_tui.run.creation import what_is_sent
+from ipo_tui.run.link import Link
+from ipo_tui.run.state import Candidate, RunState
 from ipo_tui.ui.dialogs.reading import Question
 from ipo_tui.ui.look import tell
 

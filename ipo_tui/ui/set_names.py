@@ -2,10 +2,10 @@
 
 from rich.text import Text
 
-from ipo_tui.datasets.spelling import counted
-from ipo_tui.history.events import REFIT_ORIGIN
-from ipo_tui.history.state import Candidate, RunState
+from ipo_tui.data.spelling import counted
 from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.run.records import REFIT_ORIGIN
+from ipo_tui.run.state import Candidate, RunState
 from ipo_tui.ui import look
 
 

@@ -1,12 +1,52 @@
-"""Which device and precision a model runs in."""
+"""The device and precision that a model runs in, and how much work the device takes at once."""
 
 import re
+import shutil
 import subprocess
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import TypeVar
 
 import torch
+from torch import Tensor
 
-from ipo_tui.errors import UserError
-from ipo_tui.vision.cuda_builds import card_problem, driver_problem
+from ipo_tui.errors import OutOfMemory, UserError, is_out_of_memory
+
+_OLDER_BUILD = "install torch's build for CUDA 12.6 (cu126), as pytorch.org explains"
+
+
+@cache
+def driver_problem() -> str | None:
+    """Why torch sees no card, on a machine that has NVIDIA's tools."""
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        if torch.cuda.is_available() or not shutil.which("nvidia-smi"):
+            return None
+    if torch.version.cuda is None:
+        return "This build of torch has no CUDA; install one that has, as pytorch.org explains."
+    if any("too old" in str(each.message) for each in warned):
+        return f"The NVIDIA driver is too old for CUDA {torch.version.cuda}; update it, or {_OLDER_BUILD}."
+    return (
+        f"torch, built for CUDA {torch.version.cuda}, sees no GPU. Check CUDA_VISIBLE_DEVICES; "
+        f"if `nvidia-smi` names an older CUDA, {_OLDER_BUILD}."
+    )
+
+
+def card_problem(device: str) -> str | None:
+    """A kernel runs on later cards of its own major version, and PTX code on any later card."""
+    built = [re.fullmatch(r"(sm|compute)_(\d+)\w?", each) for each in torch.cuda.get_arch_list()]
+    codes = [(each[1], int(each[2])) for each in built if each]
+    if not codes:  # ROCm
+        return None
+    major, minor = torch.cuda.get_device_capability(device)
+    card = 10 * major + minor
+    if any(code <= card and (kind == "compute" or code // 10 == major) for kind, code in codes):
+        return None
+    advice = _OLDER_BUILD if card < min(code for _, code in codes) else "install a newer build of torch"
+    return (
+        f"This build of torch has no kernels for {device}, of compute capability {major}.{minor}; {advice}."
+    )
 
 
 def choose_device(name: str, flag: str = "--device") -> str:
@@ -87,3 +127,41 @@ def free_memory(device: str) -> int:
         return torch.cuda.mem_get_info(device)[0]
     except RuntimeError:  # too full to answer, or another process has it to itself
         return 0
+
+
+T = TypeVar("T")
+
+# Multiply-adds that take a little under a second.
+_CPU_THREAD_WORK = 30e9
+_DEVICE_WORK = {"cuda": 5e12, "mps": 5e11}
+
+
+class Batches:
+    """The size of a batch, in any unit. It only shrinks, and only when the device runs out of memory."""
+
+    def __init__(self, device: str, unit_work: float, most: int) -> None:
+        """`unit_work` is the multiply-adds of one unit. A CPU gains nothing above an eighth of `most`."""
+        kind = torch.device(device).type
+        work = _DEVICE_WORK.get(kind, _CPU_THREAD_WORK * torch.get_num_threads())
+        self.size = max(1, min(int(work / unit_work), most // 8 if kind == "cpu" else most))
+        self._device = device
+
+    def run(self, encode: Callable[[Sequence[T]], Tensor], items: Sequence[T], units: int) -> Tensor:
+        """What `encode` gives for the items, from halves of the batch if its `units` do not fit."""
+        try:
+            with torch.no_grad():
+                return encode(items)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+        # Outside the handler, whose traceback would keep the failed batch's tensors alive.
+        if len(items) == 1:
+            raise out_of_memory(self._device)
+        units = max(1, units // 2)
+        self.size = min(self.size, units)
+        half = len(items) // 2
+        return torch.cat([self.run(encode, items[:half], units), self.run(encode, items[half:], units)])
+
+
+def out_of_memory(device: str) -> UserError:
+    return OutOfMemory(f"The device {device}")

@@ -13,22 +13,20 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ipo_tui.datasets.images import load_image
-from ipo_tui.datasets.pixel_rule import PLAIN, PixelRule
-from ipo_tui.datasets.selection import Sample
+from ipo_tui.data.images import load_image
+from ipo_tui.data.pixels import PLAIN, PixelRule
+from ipo_tui.data.selection import Sample
 from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.scores import ModelFacts, Tokens
 from ipo_tui.settings import CHOICES
 from ipo_tui.stored import identity
-from ipo_tui.vision.caches.image_embeddings import ImageEmbeddings
-from ipo_tui.vision.caches.text_embeddings import TextEmbeddings
+from ipo_tui.vision.cache import ImageEmbeddings, TextEmbeddings
 from ipo_tui.vision.devices import choose_device, choose_precision, cuda_problems
-from ipo_tui.vision.encoders.encoder import Encoder
-from ipo_tui.vision.encoders.middle_layers import middle_blocks, token_width
-from ipo_tui.vision.encoders.patch_tower import PatchTower
-from ipo_tui.vision.encoders.text_tower import TextTower
+from ipo_tui.vision.encoder import Encoder, middle_blocks, token_width
+from ipo_tui.vision.patch_tower import PatchTower
 from ipo_tui.vision.specs import parse_model
+from ipo_tui.vision.text_tower import TextTower
 
 _PROBES = ("a photo of a cat", "a photo of the Golden Gate, 2 km away.")
 _TOLERANCE = 1e-5
@@ -145,10 +143,10 @@ def load_encoder(model: str, progress: Progress = silent) -> Encoder:
     progress("Loading the model")
     try:
         if spec.library == "transformers":
-            from ipo_tui.vision.encoders.transformers_adapter import TransformersEncoder
+            from ipo_tui.vision.transformers_adapter import TransformersEncoder
 
             return TransformersEncoder(spec, progress)
-        from ipo_tui.vision.encoders.open_clip_adapter import OpenClipEncoder
+        from ipo_tui.vision.open_clip_adapter import OpenClipEncoder
 
         return OpenClipEncoder(spec, progress)
     except UserError:

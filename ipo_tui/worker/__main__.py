@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
 from ipo_tui.worker.dispatcher import explain
 from ipo_tui.worker.server import serve_until_idle
 

@@ -3,16 +3,15 @@
 import numpy as np
 from scipy.special import expit
 
-from ipo_tui.analysis.audit import Audited, Suspect
-from ipo_tui.analysis.duplicates import duplicates
+from ipo_tui.analysis.audit import Audited, Suspect, duplicates
 from ipo_tui.core.held_out import HeldOutLogits
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.search.estimating import compiled, held_out_pass, on_validation
+from ipo_tui.run.state import RunState
+from ipo_tui.search.estimate import compiled, held_out_pass, on_validation
 from ipo_tui.search.intake import Scorers
-from ipo_tui.search.stages.shots import plain_words, shots_of
-from ipo_tui.worker.scoring import Scoring
+from ipo_tui.search.scoring import Scoring
+from ipo_tui.search.workspace import plain_words, shots_of
 
 
 def audit(state: RunState, scoring: Scoring, progress: Progress) -> Audited:

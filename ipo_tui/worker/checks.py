@@ -3,18 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ipo_tui.datasets.edits import Added, DataEdit, Excluded, Relabelled, edited, sides_by_path
+from ipo_tui.data.edits import Added, DataEdit, Excluded, Relabelled, edited, sides_by_path
 from ipo_tui.errors import UserError
-from ipo_tui.history import steering as s
-from ipo_tui.history.events import PromptStatus
-from ipo_tui.history.state import RunState
 from ipo_tui.llm.specs import check_spec
-from ipo_tui.prompts.name_tokens import check_name_tokens
 from ipo_tui.prompts.scores import Tokens
 from ipo_tui.prompts.sets import SEED, ClassName, check_class_name
 from ipo_tui.prompts.text import mend_set, one_line, plain
-from ipo_tui.prompts.validation import Validator
-from ipo_tui.runs.creation import absolute, check_budget
+from ipo_tui.prompts.validation import Validator, check_name_tokens
+from ipo_tui.run import steering as s
+from ipo_tui.run.creation import absolute, check_budget
+from ipo_tui.run.records import PromptStatus
+from ipo_tui.run.state import RunState
 from ipo_tui.search.meta_prompt import check_template
 from ipo_tui.vision.specs import absolute_model
 from ipo_tui.worker.models import Models

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from ipo_tui.history.events import REFIT_ORIGIN, ContextChanged, Event, PromptStatus, Rescored
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.sets import SEED
+from ipo_tui.run.records import REFIT_ORIGIN, ContextChanged, Event, PromptStatus, Rescored
+from ipo_tui.run.state import RunState
 from ipo_tui.search.intake import Scorers
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.models import Models

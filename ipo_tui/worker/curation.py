@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ipo_tui.errors import UserError
-from ipo_tui.history import steering as s
-from ipo_tui.history.commands import Ack, Submit
-from ipo_tui.history.events import HUMAN_ORIGIN, Event, PromptStatus, Proposed, Redone, Undone
-from ipo_tui.history.integrity import named_candidates
-from ipo_tui.history.narration import narrate
-from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.set_file import NEW_WEIGHT
 from ipo_tui.prompts.sets import CLASS, PromptSet, Sentence
 from ipo_tui.prompts.text import mend_set
+from ipo_tui.run import steering as s
+from ipo_tui.run.commands import Ack, Submit
+from ipo_tui.run.fold import named_candidates
+from ipo_tui.run.narration import narrate
+from ipo_tui.run.records import HUMAN_ORIGIN, Event, PromptStatus, Proposed, Redone, Undone
+from ipo_tui.run.state import Candidate, RunState
 from ipo_tui.search.intake import Scorers, scored, vet
 from ipo_tui.worker.checks import checked, novel_labels
 from ipo_tui.worker.context import reconcile, rescored

@@ -1,6 +1,6 @@
 """What `--llm auto` means on this machine."""
 
-from ipo_tui.history.events import LlmChosen
+from ipo_tui.run.records import LlmChosen
 from ipo_tui.settings import DEFAULT_LLM, GPU_LLM
 from ipo_tui.vision.devices import choose_precision, free_memory
 

@@ -10,18 +10,18 @@ from ipo_tui.analysis.audit import Audit
 from ipo_tui.analysis.evaluation import Evaluate, Evaluated
 from ipo_tui.analysis.registry import Analysis
 from ipo_tui.errors import OutOfMemory, UserError, memory_advice
-from ipo_tui.history import commands as c
-from ipo_tui.history.events import Event, RunStatus, StagesQueued, StatusChanged
-from ipo_tui.history.state import RunState
-from ipo_tui.history.steering import Action
 from ipo_tui.llm.specs import redact
-from ipo_tui.runs.link import ANSWER
+from ipo_tui.run import commands as c
+from ipo_tui.run.database import RunDatabase
+from ipo_tui.run.link import ANSWER
+from ipo_tui.run.records import Event, RunStatus, StagesQueued, StatusChanged
+from ipo_tui.run.state import RunState
+from ipo_tui.run.steering import Action
 from ipo_tui.search.intake import Scorers
-from ipo_tui.search.replying import replied
-from ipo_tui.search.stopping import why_over_budget
+from ipo_tui.search.replies import replied
+from ipo_tui.search.stop_rules import why_over_budget
 from ipo_tui.search.strategy import Search, accept_the_rest
 from ipo_tui.settings import is_service
-from ipo_tui.store.database import RunDatabase
 from ipo_tui.worker.context import reconcile
 from ipo_tui.worker.curation import Curation
 from ipo_tui.worker.estimating import update

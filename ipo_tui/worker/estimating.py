@@ -6,22 +6,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ipo_tui.core import threads_for
-from ipo_tui.history.events import REFIT_ORIGIN, Event, PromptStatus, Proposed
-from ipo_tui.history.state import FIRST_FIGURE, RunState
-from ipo_tui.history.steering import SEARCH, Chosen
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import SEED
-from ipo_tui.search.estimating import Fitted, fitted
+from ipo_tui.run.records import REFIT_ORIGIN, Event, PromptStatus, Proposed
+from ipo_tui.run.state import FIRST_FIGURE, RunState
+from ipo_tui.run.steering import SEARCH, Chosen
+from ipo_tui.search.estimate import fitted, refit_is_due, refitted
 from ipo_tui.search.intake import scored
-from ipo_tui.search.refitting import refit_is_due, refitted
-from ipo_tui.search.staging import descriptions_are_due, weigh_descriptions
+from ipo_tui.search.scoring import Scoring
+from ipo_tui.search.stages import descriptions_are_due, weigh_descriptions
 from ipo_tui.worker.context import reconcile
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.models import Models
-from ipo_tui.worker.scoring import Scoring
 
 if TYPE_CHECKING:
-    from ipo_tui.vision.embedder import Embedder
+    pass
 
 _FIRST_SHOTS = 16
 
@@ -81,12 +80,3 @@ def _is_estimated(state: RunState) -> bool:
     """A context knows images by their content, but an estimate's outcomes name files, which may move."""
     paths = {each.path for each in state.selection.train + state.selection.val}
     return bool(state.estimated and all(each.path in paths for each in state.estimated.outcomes))
-
-
-def fitted_of(embedder: "Embedder", state: RunState) -> Fitted:
-    """Of the result under this model: from the run's record, or else made from its images."""
-    assert state.best
-    if (stored := state.estimated) and state.context and state.context.facts == embedder.facts:
-        return Fitted(stored, state.examples)
-    scorers = Scoring(embedder, state.selection, state.classes, state.settings.metric).scorers
-    return fitted(state, scorers, state.best.prompt_set, state.uses_examples, embedder.progress)

@@ -6,12 +6,12 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Ack, Answer, Command, Pause, Query
-from ipo_tui.history.events import RunStatus
-from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.protocols import Progress, silent
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.link import Link
+from ipo_tui.run.commands import Ack, Answer, Command, Pause, Query
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.link import Link
+from ipo_tui.run.records import RunStatus
+from ipo_tui.run.state import Candidate, RunState
 from ipo_tui.worker.models import Loaded
 from ipo_tui.worker.server import Worker
 

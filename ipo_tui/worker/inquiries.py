@@ -9,27 +9,27 @@ from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.analysis.occlusion import shorten
 from ipo_tui.analysis.registry import Analysis, Finding
 from ipo_tui.analysis.subject import Side
-from ipo_tui.datasets.edits import sides_by_path
-from ipo_tui.datasets.images import file_digest
-from ipo_tui.datasets.selection import UNLABELLED, Sample
+from ipo_tui.data.edits import sides_by_path
+from ipo_tui.data.images import file_digest
+from ipo_tui.data.selection import UNLABELLED, Sample
 from ipo_tui.errors import UserError
-from ipo_tui.history import commands as c
 from ipo_tui.prompts.protocols import Progress, Scorer, silent
 from ipo_tui.prompts.scores import Estimated, ExamplesFitted, Explanation, NameScore, Score
 from ipo_tui.prompts.sets import SEED, PromptSet
 from ipo_tui.prompts.text import mend_set, one_line
-from ipo_tui.search.estimating import compiled, fitted, name_scores
+from ipo_tui.run import commands as c
+from ipo_tui.search.estimate import compiled, fitted, name_scores
 from ipo_tui.search.intake import Scorers
-from ipo_tui.search.stages.sentences import refit
-from ipo_tui.search.staging import workspace
+from ipo_tui.search.result import Result
+from ipo_tui.search.scoring import Scoring
+from ipo_tui.search.sentences import refit
+from ipo_tui.search.stages import workspace
 from ipo_tui.worker.auditing import audit
 from ipo_tui.worker.checks import renamed
 from ipo_tui.worker.context import reconcile
 from ipo_tui.worker.journal import StoredJournal
 from ipo_tui.worker.labelling import offers
 from ipo_tui.worker.models import Models
-from ipo_tui.worker.result import Result
-from ipo_tui.worker.scoring import Scoring
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class Inquiries:
         selection = replace(state.selection, classes=state.classes)
         sample = next((each for each in selection.train + selection.val if each.path == path), None)
         if sample and sample.mask:
-            from ipo_tui.vision.scorers.mask_prediction import side_by_side
+            from ipo_tui.vision.prediction import side_by_side
 
             scorers = self.models.scoring().scorers
             classifiers = [compiled(scorers, each, self._examples(each)).linear for each in query.prompt_sets]

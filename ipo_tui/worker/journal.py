@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from ipo_tui.history.commands import Ack
-from ipo_tui.history.events import Asked, Event, Record, RunStatus
-from ipo_tui.history.fold import advance
-from ipo_tui.history.state import RunState
-from ipo_tui.store.database import RunDatabase
+from ipo_tui.run.commands import Ack
+from ipo_tui.run.database import RunDatabase
+from ipo_tui.run.fold import advance
+from ipo_tui.run.records import Asked, Event, Record, RunStatus
+from ipo_tui.run.state import RunState
 
 Events = Sequence[Event] | Callable[[RunState], Sequence[Event]]
 

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
-from ipo_tui.analysis.labelling import most_instructive
-from ipo_tui.datasets.selection import Sample
-from ipo_tui.datasets.splitting.draws import draw
-from ipo_tui.history.commands import Offer, Offered
-from ipo_tui.history.state import RunState
-from ipo_tui.search.estimating import compiled
-from ipo_tui.worker.scoring import MOST_UNLABELLED, Scoring
+from ipo_tui.analysis.audit import most_instructive
+from ipo_tui.data.selection import Sample
+from ipo_tui.data.splits import draw
+from ipo_tui.run.commands import Offer, Offered
+from ipo_tui.run.state import RunState
+from ipo_tui.search.estimate import compiled
+from ipo_tui.search.scoring import MOST_UNLABELLED, Scoring
 
 # The queue takes the hard images, so a random draw from what it leaves would flatter the classifier.
 _SET_ASIDE = 0.2

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ipo_tui.datasets.pixel_rule import PixelRule
-from ipo_tui.llm.local_models.local import LocalLLM
+from ipo_tui.data.pixels import PixelRule
+from ipo_tui.llm.local import LocalLLM
 from ipo_tui.llm.manual import write_request
-from ipo_tui.llm.remembered import Remembered
-from ipo_tui.llm.services.service import ServiceLLM
+from ipo_tui.llm.providers import Remembered
+from ipo_tui.llm.service import ServiceLLM
 from ipo_tui.llm.specs import price_of
 from ipo_tui.prompts.protocols import LLM, Ask, Captioner, Effort, Progress, Reply
-from ipo_tui.runs.changed_files import file_notices
+from ipo_tui.run.additions import file_notices
+from ipo_tui.search.scoring import Scoring, load_model, model_notices
 from ipo_tui.search.sources import Sources
 from ipo_tui.settings import Settings
 from ipo_tui.worker.journal import StoredJournal
-from ipo_tui.worker.scoring import Scoring, load_model, model_notices
 
 if TYPE_CHECKING:
     from ipo_tui.vision.embedder import Embedder
@@ -58,7 +58,7 @@ class Loaded:
         own = self.embedder
         if not own or chosen_by != self.chosen_by or settings.precision not in ("auto", own.facts.precision):
             if own:
-                from ipo_tui.llm.local_models.loading import release_memory
+                from ipo_tui.llm.loader import release_memory
 
                 own = self.embedder = None
                 release_memory()

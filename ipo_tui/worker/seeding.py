@@ -2,18 +2,10 @@
 
 from collections.abc import Sequence
 
-from ipo_tui.history.events import (
-    HUMAN_ORIGIN,
-    SEED_ORIGIN,
-    Carried,
-    Event,
-    Inherited,
-    PromptStatus,
-    Proposed,
-)
-from ipo_tui.history.state import RunState
-from ipo_tui.history.steering import SEARCH, Banned, Chosen, NovelDescribed, Pinned
 from ipo_tui.prompts.sets import SEED
+from ipo_tui.run.records import HUMAN_ORIGIN, SEED_ORIGIN, Carried, Event, Inherited, PromptStatus, Proposed
+from ipo_tui.run.state import RunState
+from ipo_tui.run.steering import SEARCH, Banned, Chosen, NovelDescribed, Pinned
 from ipo_tui.search.intake import Scorers, scored, vet
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from types import TracebackType
 
 from ipo_tui.errors import Cancelled, Unwritable
-from ipo_tui.history.codec import QUERIES
-from ipo_tui.history.commands import Heartbeat
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.link import HEARTBEAT, QUERY
-from ipo_tui.runs.overview import store_overview
+from ipo_tui.run.codec import QUERIES
+from ipo_tui.run.commands import Heartbeat
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.link import HEARTBEAT, QUERY
+from ipo_tui.run.listing import store_overview
 from ipo_tui.worker.dispatcher import Dispatcher
 from ipo_tui.worker.models import Loaded
 

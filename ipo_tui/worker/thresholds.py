@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from ipo_tui.analysis.coverage import among_known, parse_keep, parse_share, probability_for
 from ipo_tui.errors import UserError
-from ipo_tui.exports.coverage import held_out, require_classification
-from ipo_tui.history.commands import Command, Update
-from ipo_tui.history.state import RunState
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.commands import Command, Update
+from ipo_tui.run.documents import held_out, require_classification
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.state import RunState
 from ipo_tui.worker.foreground import Driven
 
 Share = str | float | None

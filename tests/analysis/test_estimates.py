@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from ipo_tui.analysis.intervals import miou_interval, wilson
-from ipo_tui.analysis.labelling import most_instructive
+from ipo_tui.analysis.audit import most_instructive
+from ipo_tui.analysis.coverage import miou_interval, wilson
 from ipo_tui.core.classifier import unit
 from ipo_tui.prompts.scores import Outcome
 

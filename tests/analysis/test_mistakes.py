@@ -1,4 +1,4 @@
-from ipo_tui.analysis.mistakes import Confusion, find_mistakes
+from ipo_tui.analysis.confusion import Confusion, find_mistakes
 from ipo_tui.prompts.sets import SEED
 from tests.analysis.table import Table
 

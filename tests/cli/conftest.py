@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
 from tests.cli.shell import Shell
 
 

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
 from tests.llm.loopback import Status
 
 

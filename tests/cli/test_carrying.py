@@ -1,11 +1,11 @@
 import shutil
 
-from ipo_tui.datasets.edits import Excluded, Relabelled, sides_by_path
-from ipo_tui.history.commands import Update
-from ipo_tui.history.steering import Renamed, Thresholded
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.data.edits import Excluded, Relabelled, sides_by_path
+from ipo_tui.run.commands import Update
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.steering import Renamed, Thresholded
 from ipo_tui.worker.foreground import drive
-from tests.datasets.colours import swatch
+from tests.data.colours import swatch
 
 
 def test_on_grown_data_images_keep_their_side_and_the_run_its_names_settings_and_prompts(

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from ipo_tui.cli.arguments import build_parser
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
 from tests.llm.loopback import text_of
 
 LLM = ("--llm", "openai:m")

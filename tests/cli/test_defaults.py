@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from ipo_tui import api
-from ipo_tui.history.events import Created, Proposed
-from ipo_tui.history.fold import fold
 from ipo_tui.prompts.scores import Estimated, ExamplesFitted
-from ipo_tui.runs.catalogue import add_run
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.catalogue import add_run
+from ipo_tui.run.fold import fold
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.records import Created, Proposed
 from ipo_tui.settings import DEFAULT_LLM
 from ipo_tui.vision.embedder import Embedder
 from tests.llm.loopback import pictures_of, text_of

@@ -9,13 +9,13 @@ import pytest
 import torch
 
 from ipo_tui import api
-from ipo_tui.llm.local_models.chat_model import ChatModel
+from ipo_tui.llm.chat_model import ChatModel
 from ipo_tui.llm.providers import open_captioner
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.vision import cuda_builds, devices
-from ipo_tui.vision.scorers.classification import ClassificationScorer
-from ipo_tui.vision.scorers.segmentation import SegmentationScorer
-from tests.datasets.scenes import scenes
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.vision import devices
+from ipo_tui.vision.classification import ClassificationScorer
+from ipo_tui.vision.segmentation import SegmentationScorer
+from tests.data.scenes import scenes
 
 FAULTS = (
     torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"),
@@ -126,10 +126,10 @@ def nvidia(monkeypatch):
         monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
         monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_80", "sm_90a", "compute_120"])
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-        cuda_builds.driver_problem.cache_clear()
+        devices.driver_problem.cache_clear()
 
     yield pretend
-    cuda_builds.driver_problem.cache_clear()
+    devices.driver_problem.cache_clear()
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from statistics import fmean, harmonic_mean
 
 import pytest
 
-from ipo_tui.runs.folder import RunFolder
-from tests.datasets.mess import messy_copy
+from ipo_tui.run.folder import RunFolder
+from tests.data.mess import messy_copy
 
 BASE, NOVEL = ["blue", "green"], ["red", "yellow"]
 PROMPTS = ["a photo of <CLASS>", "<CLASS> swatch", "a <CLASS> thing"]
@@ -102,7 +102,7 @@ def test_occlusion_gives_the_whole_prompt_and_then_each_word_removed(cli, refere
 
 
 def test_a_second_eval_embeds_no_image(cli, monkeypatch):
-    from ipo_tui.vision.encoders.transformers_adapter import TransformersEncoder
+    from ipo_tui.vision.transformers_adapter import TransformersEncoder
 
     embedded, encode = [], TransformersEncoder.encode_images
     monkeypatch.setattr(

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from ipo_tui.errors import UserError
-from ipo_tui.exports.formats import choose_format
-from ipo_tui.runs.folder import RunFolder
-from tests.datasets.colours import swatch
+from ipo_tui.export.formats import choose_format
+from ipo_tui.run.folder import RunFolder
+from tests.data.colours import swatch
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from ipo_tui import api
-from ipo_tui.llm.local_models import chat_model
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.llm import chat_model
+from ipo_tui.run.folder import RunFolder
 from ipo_tui.settings import DEFAULT_LLM, GPU_LLM
 from ipo_tui.worker.default_llm import choose_llm
 from tests.cli.shell import tagged

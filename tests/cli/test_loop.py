@@ -7,7 +7,7 @@ import stat
 import pytest
 
 from ipo_tui.paths import runs_folder
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
 from tests.cli.shell import tagged
 from tests.llm.loopback import KEY, OVERFLOW, REFUSAL, Answer, Status, text_of
 
@@ -78,11 +78,11 @@ def test_at_one_shot_base_training_images_are_described_and_nothing_else_leaves(
 
 
 def test_the_search_never_opens_a_test_image(cli, service, images_of, monkeypatch):
-    from ipo_tui.vision.encoders import preprocessing
+    from ipo_tui.vision import encoder
 
-    opened, load = [], preprocessing.load_unchanged
+    opened, load = [], encoder.load_unchanged
     monkeypatch.setattr(
-        preprocessing, "load_unchanged", lambda path, *rest: opened.append(path) or load(path, *rest)
+        encoder, "load_unchanged", lambda path, *rest: opened.append(path) or load(path, *rest)
     )
     cli.start(*LLM, "--steps", 1, "--novel", "half", "--val-shots", 2, "--strategy", "full")
     assert sorted(opened) == sorted(images_of("r", "train") + images_of("r", "val"))
@@ -161,7 +161,7 @@ def test_a_fault_of_the_program_gives_status_1_and_the_stored_reply_is_read_on_r
     cli, service, monkeypatch
 ):
     with monkeypatch.context() as patch:
-        patch.setattr("ipo_tui.search.step.parse_reply", lambda reply: 1 / 0)
+        patch.setattr("ipo_tui.search.loop.parse_reply", lambda reply: 1 / 0)
         done = cli(*cli.starting(*LLM), "--json")
     assert (done.status, json.loads(done.out)["stop_reason"]) == (1, "ZeroDivisionError: division by zero")
     assert len(cli.json("resume", "r", "--steps", 1)["prompts"]) == 6

@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from ipo_tui import api
-from ipo_tui.history.narration import narrate
-from ipo_tui.history.timeline import Timeline
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.fold import Timeline
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.narration import narrate
 from tests.cli.shell import tagged
 
 

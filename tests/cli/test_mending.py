@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from ipo_tui import api
-from ipo_tui.runs.folder import RunFolder
-from tests.datasets.colours import colour_folders, swatch
+from ipo_tui.run.folder import RunFolder
+from tests.data.colours import colour_folders, swatch
 
 COLOURS = ("blue", "green", "red", "yellow")
 

@@ -13,7 +13,7 @@ import onnx
 import pytest
 from PIL import Image
 
-from tests.datasets.scenes import scenes
+from tests.data.scenes import scenes
 from tests.vision.tiny import blotches, tiny_open_clip, tiny_transformers
 
 
@@ -81,7 +81,7 @@ def test_int8_prints_its_true_agreement_and_ignores_the_rest_of_the_batch(
     cli, tmp_path, images_of, monkeypatch, large
 ):
     if large:
-        monkeypatch.setattr("ipo_tui.exports.onnx_storage._MOST_BYTES", 1000)
+        monkeypatch.setattr("ipo_tui.export.onnx_storage._MOST_BYTES", 1000)
     cli.start("--model", tiny_open_clip(tmp_path / "model"), "--strategy", "full", "--residual")
     said = " ".join(cli.json("export", "r", tmp_path / "r.onnx", "--precision", "int8")["notes"])
     assert (tmp_path / "r.onnx.data").exists() == ("keep r.onnx.data beside" in said) == large

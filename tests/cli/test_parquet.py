@@ -4,7 +4,7 @@ import shutil
 
 import pyarrow.parquet
 
-from ipo_tui.datasets.readers import unpacked
+from ipo_tui.data.readers import unpacked
 from ipo_tui.paths import cache_folder
 
 

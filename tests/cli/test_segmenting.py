@@ -4,7 +4,7 @@ from PIL import Image
 from sklearn.metrics import jaccard_score
 
 from ipo_tui import api
-from tests.datasets.scenes import save_mask, scene, scenes
+from tests.data.scenes import save_mask, scene, scenes
 from tests.llm.loopback import text_of
 
 KIND = "--kind", "segmentation"

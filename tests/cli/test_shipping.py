@@ -13,12 +13,12 @@ from PIL import Image
 from scipy.special import softmax
 
 from ipo_tui import api
-from ipo_tui.exports.scripts.frames import batches
-from ipo_tui.exports.sorting import Sorter
-from ipo_tui.exports.summary import json_text
-from ipo_tui.history.state import RunState
-from ipo_tui.history.steering import Chosen
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.export.class_folders import Sorter
+from ipo_tui.export.scripts.frames import batches
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.state import RunState
+from ipo_tui.run.steering import Chosen
+from ipo_tui.run.summary import json_text
 from ipo_tui.vision.embedder import Embedder
 from ipo_tui.worker.foreground import drive
 from tests.vision.tiny import blotches

@@ -11,7 +11,7 @@ from PIL import Image
 from safetensors import safe_open
 
 from tests.cli.shell import tagged
-from tests.datasets.colours import swatch
+from tests.data.colours import swatch
 from tests.vision.tiny import blotches
 
 NAMES = ["blue", "green", "red", "yellow"]

@@ -7,7 +7,7 @@ from sklearn import linear_model
 from sklearn.metrics import roc_auc_score
 
 from ipo_tui import api
-from ipo_tui.analysis.intervals import wilson
+from ipo_tui.analysis.coverage import wilson
 from ipo_tui.core.classifier import Linear, unit
 from ipo_tui.core.examples import PENALTY, Ridge, fit_examples, layer_weights, standardizing
 from ipo_tui.core.shots import Shots

@@ -11,8 +11,8 @@ import pytest
 
 from ipo_tui.analysis.registry import Analysis
 from ipo_tui.cli.arguments import build_parser
-from ipo_tui.history import commands
-from tests.datasets.scenes import scenes
+from ipo_tui.run import commands
+from tests.data.scenes import scenes
 from tests.llm.conftest import tiny_folder, tiny_model, tokenizer  # noqa: F401
 from tests.vision.conftest import models  # noqa: F401
 

@@ -95,7 +95,7 @@ def small_llm_with_a_captioner():
 
 @work
 def vision_language_llm():
-    from ipo_tui.llm.local_models.chat_model import ChatModel
+    from ipo_tui.llm.chat_model import ChatModel
     from ipo_tui.prompts.protocols import Ask, Effort, silent
     from ipo_tui.vision.devices import choose_device
 
@@ -109,7 +109,7 @@ def vision_language_llm():
 @work
 def coop():
     from ipo_tui.experiments.jobs import Job
-    from ipo_tui.experiments.measuring import measure
+    from ipo_tui.experiments.measurement import measure
     from ipo_tui.prompts.protocols import silent
     from ipo_tui.settings import Settings
 
@@ -131,17 +131,16 @@ def a_person_during_a_step():
     """Also: the simulated device, like MPS, must never have two threads at work."""
     from ipo_tui.analysis.audit import Audit
     from ipo_tui.analysis.comparison import Compare
-    from ipo_tui.analysis.confusion import CountConfusions
+    from ipo_tui.analysis.confusion import CountConfusions, FindMistakes
     from ipo_tui.analysis.evaluation import Evaluate
-    from ipo_tui.analysis.mistakes import FindMistakes
     from ipo_tui.analysis.occlusion import Occlude
-    from ipo_tui.history import commands as c
-    from ipo_tui.history.steering import Tuned
     from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
-    from ipo_tui.runs.folder import RunFolder
-    from ipo_tui.runs.growing import addition
-    from ipo_tui.runs.link import Link
-    from ipo_tui.runs.options import with_options
+    from ipo_tui.run import commands as c
+    from ipo_tui.run.additions import addition
+    from ipo_tui.run.folder import RunFolder
+    from ipo_tui.run.link import Link
+    from ipo_tui.run.options import with_options
+    from ipo_tui.run.steering import Tuned
     from ipo_tui.worker.server import Worker
     from tests.device.simulated import WATCHERS
     from tests.worker.served import Served
@@ -192,7 +191,7 @@ def planted_fault():
     """A table that stays on the CPU, as a careless change would leave it."""
     from unittest.mock import patch
 
-    from ipo_tui.vision.scorers.classification import ClassificationScorer
+    from ipo_tui.vision.classification import ClassificationScorer
 
     def on_cpu(scorer, width, real=ClassificationScorer._on_device):
         images, labels, shares = real(scorer, width)

@@ -3,10 +3,10 @@ import json
 
 import pytest
 
-from ipo_tui.datasets.readers.known import SETS
+from ipo_tui.data.readers.coop import SETS
 from ipo_tui.experiments.launchers import perform
 from tests.cli.conftest import cli, images_of, reference  # noqa: F401
-from tests.datasets.colours import colour_folders
+from tests.data.colours import colour_folders
 
 
 class InProcess:

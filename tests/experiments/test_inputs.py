@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from ipo_tui.experiments.plan import plan
-from tests.datasets.colours import colour_folders
-from tests.datasets.scenes import scenes
+from tests.data.colours import colour_folders
+from tests.data.scenes import scenes
 
 SWEEP = """sets = ["own", "target"]
 search = ["own"]

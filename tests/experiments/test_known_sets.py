@@ -7,12 +7,12 @@ from urllib.error import URLError
 import pytest
 from scipy.io import savemat
 
-from ipo_tui.datasets.readers.known import dataset_path
-from ipo_tui.datasets.selecting import select
+from ipo_tui.data.readers.coop import dataset_path
+from ipo_tui.data.selector import select
 from ipo_tui.experiments.downloads import download_if_missing
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
 from ipo_tui.settings import Settings
-from tests.datasets.colours import swatch
+from tests.data.colours import swatch
 
 
 def write(root, files):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.datasets.scenes import scenes
+from tests.data.scenes import scenes
 
 MASKS = """sets = ["four", "more"]
 search = ["four"]

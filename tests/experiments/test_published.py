@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from huggingface_hub import try_to_load_from_cache
 
-from ipo_tui.datasets.readers.known import known_set, split_departure
-from ipo_tui.datasets.selecting import select
+from ipo_tui.data.readers.coop import known_set, split_departure
+from ipo_tui.data.selector import select
 from ipo_tui.settings import Settings
 
 DATA = os.environ.get("IPO_TUI_DATA")

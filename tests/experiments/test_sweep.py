@@ -10,10 +10,10 @@ import torch
 from ipo_tui.experiments.jobs import Measured, Protocol, Result
 from ipo_tui.experiments.plan import plan
 from ipo_tui.experiments.table import tabulate
-from ipo_tui.runs.folder import RunFolder
-from tests.datasets.colours import colour_folders
-from tests.history.story import FACTS
+from ipo_tui.run.folder import RunFolder
+from tests.data.colours import colour_folders
 from tests.llm.loopback import Status
+from tests.run.story import FACTS
 
 BASE, NOVEL = ["blue", "green"], ["red", "yellow"]
 LLM = '[settings]\nllm = "openai:m"\n'

@@ -4,7 +4,7 @@ import io
 import pytest
 
 from ipo_tui.errors import UserError
-from ipo_tui.experiments import formats
+from ipo_tui.experiments import table
 from ipo_tui.experiments.quoted import read_quoted
 from ipo_tui.experiments.table import Row, Spread, Table
 
@@ -59,20 +59,18 @@ def test_a_bad_quoted_row_is_named_with_its_line(tmp_path, row, named):
 
 
 def test_names_stay_text_in_markdown():
-    assert r"| a\_b | =x \| \<y\> \& z | 2 | 70.0 ± 1.3 | 50.0 ± 0.0 | 58.3 ± 0.5 |" in formats.markdown(
-        TABLE
-    )
+    assert r"| a\_b | =x \| \<y\> \& z | 2 | 70.0 ± 1.3 | 50.0 ± 0.0 | 58.3 ± 0.5 |" in table.markdown(TABLE)
 
 
 def test_names_stay_text_in_latex():
-    lines = formats.latex(TABLE).splitlines()
+    lines = table.latex(TABLE).splitlines()
     assert r"\caption{50\% {[}off{]} A note.}" in lines
     assert lines[7].startswith(r"a\_b & =x \textbar{} \textless{}y\textgreater{} \& z & 2 & 70.0 $\pm$ 1.3 &")
     assert r"(mean) & MaPLe (quoted) & -- & 80.0 & -- & -- \\" in lines
 
 
 def test_csv_has_numbers_and_no_formula():
-    assert list(csv.reader(io.StringIO(formats.csv(TABLE))))[1:] == [
+    assert list(csv.reader(io.StringIO(table.csv(TABLE))))[1:] == [
         ["a_b", "'=x | <y> & z", "false", "2", "70.04", "1.26", "50", "0", "58.3", "0.5"],
         ["(mean)", "MaPLe", "true", "0", "80", "", "", "", "", ""],
     ]

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from ipo_tui.errors import Cancelled
-from ipo_tui.llm.local_models.branches import CopiedBranches, SharedBranches, open_branches
+from ipo_tui.llm.writer import CopiedBranches, SharedBranches, open_branches
 
 PROMPT = [(7 * place) % 250 + 2 for place in range(300)]
 DEVICES = [

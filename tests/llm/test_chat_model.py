@@ -13,7 +13,7 @@ from PIL import Image
 from tokenizers.processors import TemplateProcessing
 
 from ipo_tui.errors import Cancelled, UserError
-from ipo_tui.llm.local_models.chat_model import ChatModel
+from ipo_tui.llm.chat_model import ChatModel
 from ipo_tui.llm.providers import open_llm
 from ipo_tui.prompts.protocols import Ask, ContextOverflow, Effort, PicturesRefused, silent
 
@@ -29,7 +29,7 @@ ASK = Ask("Write a photo of <CLASS>", 2, seed=1, pictures=(jpeg("red"),))
 @pytest.fixture
 def large(monkeypatch):
     """Opens a model as one of over 3B parameters is opened."""
-    monkeypatch.setattr("ipo_tui.llm.local_models.chat_model.SMALL", 0)
+    monkeypatch.setattr("ipo_tui.llm.chat_model.SMALL", 0)
     return lambda spec, progress=silent, **effort: open_llm(
         spec, lambda: "cpu", progress, lambda: Effort(**{"reply_tokens": 12} | effort)
     )

@@ -7,11 +7,10 @@ import pytest
 
 from ipo_tui import api
 from ipo_tui.errors import UserError
-from ipo_tui.llm.providers import open_llm
-from ipo_tui.llm.remembered import Remembered
+from ipo_tui.llm.providers import Remembered, open_llm
 from ipo_tui.paths import cache_folder
 from ipo_tui.prompts.protocols import Ask, ContextOverflow, Effort, PicturesRefused, Reply
-from ipo_tui.runs.folder import RunFolder
+from ipo_tui.run.folder import RunFolder
 from tests.llm.loopback import Answer, Blanks, Flood, Raw, Status, pictures_of, text_of
 
 ASK = Ask("Write five prompts.", 5, seed=1)
@@ -153,7 +152,7 @@ def test_status_200_without_a_reply_gives_the_servers_words(service, spec, body,
 
 
 def test_a_server_that_sends_only_blanks_is_given_up_on(service, spec, monkeypatch):
-    monkeypatch.setattr("ipo_tui.llm.services.service.TIMEOUT", 0.5)
+    monkeypatch.setattr("ipo_tui.llm.service.TIMEOUT", 0.5)
     service.default = lambda _: Blanks()
     with pytest.raises(UserError, match=r"gives no answer within 0\.5 s"):
         list(opened(spec).ask(ASK))

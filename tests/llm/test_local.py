@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
 from ipo_tui.errors import Cancelled, UserError
-from ipo_tui.llm.local_models.loading import load_model
+from ipo_tui.llm.loader import load_model
 from ipo_tui.llm.providers import open_llm
 from ipo_tui.prompts.protocols import Ask, ContextOverflow, silent
 

@@ -111,7 +111,7 @@ def test_a_server_that_hangs_is_waited_for_visibly_and_can_be_left(service, spec
 
 
 def test_a_second_timeout_ends_the_request(service, spec, monkeypatch):
-    monkeypatch.setattr("ipo_tui.llm.services.service.TIMEOUT", 0.2)
+    monkeypatch.setattr("ipo_tui.llm.service.TIMEOUT", 0.2)
     service.hold()
     service.hold()
     with pytest.raises(UserError, match="gives no answer"):

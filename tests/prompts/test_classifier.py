@@ -8,7 +8,7 @@ from ipo_tui.core.classifier import Linear
 from ipo_tui.core.examples import Examples
 from ipo_tui.prompts.classifier import Reference, classifier_of, packed, unpacked
 from ipo_tui.prompts.sets import SEED, Centring, ClassName, PromptSet, Sentence
-from tests.search.stages.world import World
+from tests.search.world import World
 
 WORLD = World({"ana": "red fur", "bo": "green scales"}, 6)
 CENTRED = PromptSet(

@@ -5,8 +5,7 @@ from scipy.special import softmax
 
 from ipo_tui.core.classifier import unit
 from ipo_tui.prompts.classifier import Reference
-from ipo_tui.prompts.decision import Decision
-from ipo_tui.prompts.novelty import Novelty
+from ipo_tui.prompts.decision import Decision, Novelty
 
 DIM = 48
 AXES = np.eye(DIM)

@@ -3,9 +3,9 @@ import re
 import pytest
 
 from ipo_tui.errors import UserError
-from ipo_tui.prompts.name_tokens import check_name_tokens, name_notices
 from ipo_tui.prompts.scores import Tokens
 from ipo_tui.prompts.sets import ClassName
+from ipo_tui.prompts.validation import check_name_tokens, name_notices
 
 
 def tokenizer(pattern):

@@ -1,5 +1,4 @@
-from ipo_tui.prompts.cuts import part_cuts, word_cuts
-from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
+from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence, part_cuts, word_cuts
 
 FUR, WET = Sentence("c", "<CLASS> fur", 0.4), Sentence("d", "wet", -0.2)
 WHOLE = PromptSet(("a <CLASS>", "<CLASS> art"), (FUR, WET))

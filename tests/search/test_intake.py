@@ -1,13 +1,13 @@
 from dataclasses import replace
 
-from ipo_tui.history.events import PromptStatus, Proposed
-from ipo_tui.history.steering import Banned, WordsBanned
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.prompts.validation import Validator
+from ipo_tui.run.records import PromptStatus, Proposed
+from ipo_tui.run.steering import Banned, WordsBanned
 from ipo_tui.search.intake import Scorers, scored, vet
 from tests.analysis.table import Table
-from tests.history.story import SELECTION, Story
 from tests.prompts.words import tokenize
+from tests.run.story import SELECTION, Story
 
 PREDICTIONS = {"a <CLASS>": "0011", "the <CLASS>": "0001", "new <CLASS>": "1111"}
 # Scoring any other prompt is a KeyError.

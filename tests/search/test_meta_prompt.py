@@ -3,12 +3,12 @@ import re
 import pytest
 
 from ipo_tui.errors import UserError
-from ipo_tui.history import events as e
-from ipo_tui.history import steering as s
 from ipo_tui.prompts.protocols import Reply
 from ipo_tui.prompts.sets import PromptSet, Sentence
+from ipo_tui.run import records as e
+from ipo_tui.run import steering as s
 from ipo_tui.search.meta_prompt import check_template, render
-from tests.history.story import Story
+from tests.run.story import Story
 
 
 def listed(story, **options):

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ipo_tui.prompts.protocols import Reply
-from ipo_tui.search.parsing import parse_reply
+from ipo_tui.search.replies import parse_reply
 
 words = st.text("abc ,.", max_size=12)
 prompts = st.lists(st.text("abc", min_size=1, max_size=5), max_size=4).map(

@@ -1,8 +1,8 @@
-from ipo_tui.history import events as e
-from ipo_tui.history.steering import Tuned
-from ipo_tui.search.stopping import why_barren, why_finished, why_over_budget
+from ipo_tui.run import records as e
+from ipo_tui.run.steering import Tuned
+from ipo_tui.search.stop_rules import why_barren, why_finished, why_over_budget
 from ipo_tui.settings import Budget
-from tests.history.story import Story
+from tests.run.story import Story
 
 
 def steps_until(reason, story, accuracies, **usage):

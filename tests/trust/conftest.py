@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from ipo_tui.datasets.selecting import select
-from ipo_tui.runs.creation import create_run
+from ipo_tui.data.selector import select
+from ipo_tui.run.creation import create_run
 from ipo_tui.settings import Settings
 from tests.trust.processes import Client, scripted
 

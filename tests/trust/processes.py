@@ -5,8 +5,8 @@ import sys
 import time
 import zlib
 
-from ipo_tui.history.events import RunStatus
-from ipo_tui.runs.link import Link
+from ipo_tui.run.link import Link
+from ipo_tui.run.records import RunStatus
 from tests.llm.loopback import text_of
 from tests.worker.served import until
 

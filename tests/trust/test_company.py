@@ -8,9 +8,9 @@ import time
 
 import pytest
 
-from ipo_tui.history import commands as c
-from ipo_tui.history import events as e
 from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.run import commands as c
+from ipo_tui.run import records as e
 from tests.terminal import screen
 from tests.trust.processes import finish, ipo, scripted, start
 from tests.worker.served import until

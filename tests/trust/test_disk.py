@@ -14,7 +14,7 @@ import pytest
 from ipo_tui import api
 from ipo_tui.paths import cache_folder, runs_folder
 from tests.cli.shell import Shell
-from tests.datasets.colours import swatch
+from tests.data.colours import swatch
 from tests.trust.processes import ipo
 
 _MOUNTED = 'mount -t tmpfs -o size=4m none "$0" && exec "$@"'

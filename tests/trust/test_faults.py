@@ -2,8 +2,8 @@
 
 import pytest
 
-from ipo_tui.history import commands as c
-from tests.datasets.colours import swatch
+from ipo_tui.run import commands as c
+from tests.data.colours import swatch
 from tests.llm.loopback import MALFORMED, OVERFLOW, REFUSAL, Hold, Status, text_of
 from tests.terminal import screen
 from tests.trust.processes import ipo, scripted

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from ipo_tui.history import commands as c
-from ipo_tui.history import events as e
-from ipo_tui.history import steering as s
 from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.run import commands as c
+from ipo_tui.run import records as e
+from ipo_tui.run import steering as s
 from tests.llm.loopback import text_of
 from tests.terminal import screen
 from tests.trust.processes import ipo

@@ -8,8 +8,8 @@ import stat
 
 import pytest
 
-from ipo_tui.history import commands as c
 from ipo_tui.paths import home
+from ipo_tui.run import commands as c
 from tests.cli.shell import Shell
 from tests.llm.loopback import KEY, Status
 from tests.terminal import screen
@@ -18,11 +18,11 @@ from tests.worker.served import until
 
 # A bug whose message holds the key, as do its local variables.
 BUG = """
-import os, ipo_tui.runs.listing
+import os, ipo_tui.run.listing
 def rows(self):
     secret = os.environ["OPENAI_API_KEY"]
     raise RuntimeError("a bug with " + secret)
-ipo_tui.runs.listing.Listing.rows = rows
+ipo_tui.run.listing.Listing.rows = rows
 """
 
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import pytest
 
 from ipo_tui import api
-from ipo_tui.history.fold import fold
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.store.database import RunDatabase
-from tests.datasets.colours import swatch
+from ipo_tui.run.database import RunDatabase
+from ipo_tui.run.fold import fold
+from ipo_tui.run.folder import RunFolder
+from tests.data.colours import swatch
 
 
 @pytest.fixture

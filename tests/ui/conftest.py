@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from ipo_tui.history.commands import Quit
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.runs.creation import create_run, select_for
-from ipo_tui.runs.link import Link
+from ipo_tui.run.commands import Quit
+from ipo_tui.run.creation import create_run, select_for
+from ipo_tui.run.link import Link
 from ipo_tui.settings import Settings
 from ipo_tui.worker.server import serve_until_idle
 from tests.vision.tiny import tiny_open_clip

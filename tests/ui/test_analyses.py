@@ -2,7 +2,7 @@ import pytest
 
 from ipo_tui.ui.dialogs.comparison import word_diff
 from ipo_tui.ui.pictures.drawing import half_blocks
-from tests.datasets.colours import COLOURS
+from tests.data.colours import COLOURS
 from tests.ui.person import watching
 
 pytestmark = pytest.mark.usefixtures("threaded_workers")

@@ -5,8 +5,8 @@ from contextlib import nullcontext
 
 import pytest
 
-from ipo_tui.history.commands import Submit
 from ipo_tui.prompts.sets import PromptSet, Sentence
+from ipo_tui.run.commands import Submit
 from ipo_tui.search.intake import Scorers
 from ipo_tui.ui.dialogs.editor import Editor
 from ipo_tui.ui.dialogs.sentences import read_sentence

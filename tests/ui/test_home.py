@@ -1,5 +1,5 @@
 from ipo_tui.paths import home
-from ipo_tui.runs.catalogue import list_runs
+from ipo_tui.run.catalogue import list_runs
 from tests.ui.person import opened
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from ipo_tui.datasets.segmentation.painting import class_colours
-from tests.datasets.colours import COLOURS
-from tests.datasets.scenes import scenes
+from ipo_tui.data.masks import class_colours
+from tests.data.colours import COLOURS
+from tests.data.scenes import scenes
 from tests.ui.person import watching
 
 pytestmark = pytest.mark.usefixtures("threaded_workers")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from ipo_tui.cli.main import main
-from ipo_tui.exports.report import markdown_report
+from ipo_tui.export.markdown import markdown_report
 from tests.ui.person import opened, watching
 
 pytestmark = pytest.mark.usefixtures("threaded_workers")

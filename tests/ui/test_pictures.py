@@ -12,7 +12,7 @@ from ipo_tui.analysis.confusion import confusion_matrix
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.scores import Outcome
 from ipo_tui.prompts.sets import SEED, ClassName
-from ipo_tui.runs.recording import read_recording
+from ipo_tui.run.creation import read_recording
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.confusions import ConfusionsDialog
 from ipo_tui.ui.pictures import terminal

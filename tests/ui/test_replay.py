@@ -2,8 +2,8 @@ import subprocess
 import sys
 
 from ipo_tui.paths import RECORDING, bundled
-from ipo_tui.runs.catalogue import list_runs
-from ipo_tui.store.history_file import read_history
+from ipo_tui.run.catalogue import list_runs
+from ipo_tui.run.history_file import read_history
 from ipo_tui.ui.screens.replay import ReplayScreen
 from tests.ui.person import opened, watching
 

@@ -1,6 +1,6 @@
 """A person and the loop for each class."""
 
-from ipo_tui.history.narration import narrate
+from ipo_tui.run.narration import narrate
 from ipo_tui.ui.dialogs.sentences import SentencesDialog
 from tests.ui.person import watching
 

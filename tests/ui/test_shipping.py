@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ipo_tui.history.steering import Thresholded
+from ipo_tui.run.steering import Thresholded
 from tests.ui.person import watching
 
 

@@ -11,10 +11,10 @@ from safetensors.torch import load_file, save_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ipo_tui.errors import UserError
+from ipo_tui.vision import open_clip_adapter
 from ipo_tui.vision.embedder import load_embedder, load_encoder
-from ipo_tui.vision.encoders import open_clip_adapter
-from ipo_tui.vision.encoders.packing import PrefixTree
-from ipo_tui.vision.encoders.transformers_adapter import TransformersEncoder
+from ipo_tui.vision.text_tower import PrefixTree
+from ipo_tui.vision.transformers_adapter import TransformersEncoder
 from tests.vision.stock import Stock, assert_same
 from tests.vision.tiny import blotches, tiny_open_clip
 

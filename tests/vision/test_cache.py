@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from ipo_tui.paths import bytes_in, cache_folder
-from ipo_tui.vision.caches.cache import DiskCache
+from ipo_tui.vision.cache import DiskCache
 
 ENTRIES = {f"key {number}": random.Random(number).randbytes(3072) for number in range(40)}
 
@@ -55,7 +55,7 @@ def test_a_full_disk_loses_only_the_new_entries():
 
 def test_eight_processes_fill_one_cache():
     script = (
-        "import sys; from ipo_tui.vision.caches.cache import DiskCache; cache = DiskCache('images')\n"
+        "import sys; from ipo_tui.vision.cache import DiskCache; cache = DiskCache('images')\n"
         "for n in range(20): cache.put({f'{sys.argv[1]} {n}': bytes([n]) * 999, 'shared': b'same'})"
     )
     writers = [subprocess.Popen([sys.executable, "-c", script, str(number)]) for number in range(8)]

@@ -4,9 +4,9 @@ from torch.nn.functional import cross_entropy, normalize
 
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.sets import SEED, ClassName, PromptSet, Sentence
+from ipo_tui.vision import classification
+from ipo_tui.vision.classification import ClassificationScorer
 from ipo_tui.vision.embedder import load_embedder
-from ipo_tui.vision.scorers import classification
-from ipo_tui.vision.scorers.classification import ClassificationScorer
 from tests.vision.stock import Stock, assert_same
 from tests.vision.tiny import blotches
 from tests.vision.words import class_embeddings, predict

@@ -5,9 +5,9 @@ import torch
 
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.sets import ClassName, PromptSet
+from ipo_tui.vision.classification import ClassificationScorer
 from ipo_tui.vision.devices import choose_device, choose_precision, memory_held
 from ipo_tui.vision.embedder import load_embedder
-from ipo_tui.vision.scorers.classification import ClassificationScorer
 from tests.vision.tiny import blotches
 
 needs_gpu = pytest.mark.skipif(choose_device("auto") == "cpu", reason="needs a CUDA or MPS device")

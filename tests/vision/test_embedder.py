@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ipo_tui.errors import Cancelled, UserError
 from ipo_tui.paths import cache_folder
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.vision.caches import text_embeddings
+from ipo_tui.vision import cache
 from ipo_tui.vision.embedder import Embedder, load_embedder, load_encoder
 from tests.vision.stock import Stock, assert_same
 from tests.vision.tiny import blotches, tiny_open_clip
@@ -138,7 +138,7 @@ def test_a_changed_or_missing_file_is_named_and_never_cached(spec, tmp_path):
 
 
 def test_only_the_latest_texts_stay_in_memory(spec, monkeypatch):
-    monkeypatch.setattr(text_embeddings, "_MOST_REMEMBERED", 10)
+    monkeypatch.setattr(cache, "_MOST_REMEMBERED", 10)
     watched = Watched(spec)
     assert_same(watched.embedder.texts(TEXTS), Stock(spec).texts(TEXTS))
     shutil.rmtree(cache_folder())

@@ -13,7 +13,7 @@ from huggingface_hub import constants, hf_hub_download
 from ipo_tui.errors import Cancelled, UserError
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.vision.embedder import load_embedder
-from ipo_tui.vision.encoders.hub import fetch
+from ipo_tui.vision.model_files import fetch
 from tests.vision.tiny import tiny_open_clip, tiny_transformers
 
 COMMIT = "a" * 40

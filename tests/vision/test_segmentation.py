@@ -13,16 +13,16 @@ from safetensors.torch import save_file
 from sklearn.metrics import confusion_matrix, jaccard_score, recall_score
 from torch.nn.functional import cross_entropy, interpolate, normalize
 
-from ipo_tui.analysis.mistakes import recall
-from ipo_tui.datasets.selecting import select
+from ipo_tui.analysis.confusion import recall
+from ipo_tui.data.selector import select
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
+from ipo_tui.search.scoring import Scoring
 from ipo_tui.settings import Settings
 from ipo_tui.vision.embedder import load_embedder, load_encoder
-from ipo_tui.vision.encoders.patch_tower import Recipe
-from ipo_tui.vision.scorers.segmentation import SegmentationScorer
-from ipo_tui.worker.scoring import Scoring
-from tests.datasets.scenes import save_mask, scene, scenes
+from ipo_tui.vision.patch_tower import Recipe
+from ipo_tui.vision.segmentation import SegmentationScorer
+from tests.data.scenes import save_mask, scene, scenes
 from tests.vision.stock import assert_same
 from tests.vision.words import class_embeddings
 
@@ -117,7 +117,7 @@ def by_hand(embedder, selection, samples, labels, prompt_set, size=None):
 
 @pytest.mark.parametrize("model", ["open_clip", "clip", "siglip"])
 def test_test_figures_are_scikit_learns_over_every_pixel(models, model, selection, monkeypatch):
-    monkeypatch.setattr("ipo_tui.vision.scorers.upsampling.MOST_LOGITS", 1000)  # several bands an image
+    monkeypatch.setattr("ipo_tui.vision.segmentation.MOST_LOGITS", 1000)  # several bands an image
     embedder = load_embedder(models[model], "cpu", "fp32", "squash")
     evaluated = Scoring(embedder, selection, selection.classes, "miou").on_test(SETS)
     for prompt_set, row in zip(SETS, evaluated.rows, strict=True):

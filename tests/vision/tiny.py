@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ipo_tui.datasets.images import file_digest
-from ipo_tui.datasets.selection import Sample
+from ipo_tui.data.images import file_digest
+from ipo_tui.data.selection import Sample
 
 
 def tiny_open_clip(folder, *, seed=0, text=None, preprocess=None, **options) -> str:

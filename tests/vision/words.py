@@ -3,7 +3,7 @@
 import torch
 
 from ipo_tui.prompts.classifier import classifier_of
-from ipo_tui.vision.scorers.prediction import predictions
+from ipo_tui.vision.prediction import predictions
 
 
 def classifier(embedder, classes, prompt_set):

@@ -2,9 +2,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from ipo_tui.datasets.selecting import select
-from ipo_tui.runs.creation import create_run
-from ipo_tui.runs.link import Link
+from ipo_tui.data.selector import select
+from ipo_tui.run.creation import create_run
+from ipo_tui.run.link import Link
 from ipo_tui.settings import Settings
 from ipo_tui.worker.server import Worker
 from tests.worker.served import Served

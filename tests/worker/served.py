@@ -2,9 +2,9 @@
 
 import time
 
-from ipo_tui.history.commands import Go, Submit
-from ipo_tui.history.events import RunStatus
 from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.run.commands import Go, Submit
+from ipo_tui.run.records import RunStatus
 
 
 def until(condition, meanwhile=lambda: time.sleep(0.02)):

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from ipo_tui.history import steering as s
-from ipo_tui.history.commands import Redo, Submit, Undo
-from ipo_tui.history.timeline import Timeline
 from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
+from ipo_tui.run import steering as s
+from ipo_tui.run.commands import Redo, Submit, Undo
+from ipo_tui.run.fold import Timeline
 from ipo_tui.search.intake import Scorers
 from ipo_tui.settings import Budget
 from tests.llm.loopback import text_of

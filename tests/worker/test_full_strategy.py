@@ -1,6 +1,6 @@
 """What a run of the stages records. The stages' own tests say what they find."""
 
-from ipo_tui.history import events as e
+from ipo_tui.run import records as e
 from ipo_tui.settings import STAGES
 from tests.llm.loopback import text_of
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 import pytest
 
 from ipo_tui.analysis.comparison import Compare
+from ipo_tui.analysis.confusion import FindMistakes
 from ipo_tui.analysis.evaluation import Evaluate
-from ipo_tui.analysis.mistakes import FindMistakes
 from ipo_tui.analysis.occlusion import Occlude
-from ipo_tui.history import commands as c
-from ipo_tui.history.steering import Tuned, WordsBanned
 from ipo_tui.prompts.sets import SEED, PromptSet
-from ipo_tui.runs.link import Link
-from tests.datasets.colours import COLOURS
+from ipo_tui.run import commands as c
+from ipo_tui.run.link import Link
+from ipo_tui.run.steering import Tuned, WordsBanned
+from tests.data.colours import COLOURS
 from tests.llm.loopback import Status, text_of
 
 MINE = PromptSet.of("my own <CLASS> swatch")

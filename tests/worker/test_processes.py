@@ -8,10 +8,10 @@ from contextlib import closing
 import pytest
 
 from ipo_tui.cli.main import main
-from ipo_tui.history import commands as c
-from ipo_tui.history import events as e
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.runs.link import Link
+from ipo_tui.run import commands as c
+from ipo_tui.run import records as e
+from ipo_tui.run.link import Link
 from ipo_tui.worker.server import Worker, serve_until_idle
 from tests.llm.loopback import Hold, Status, text_of
 from tests.terminal import screen

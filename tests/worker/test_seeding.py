@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from ipo_tui.history import steering as s
 from ipo_tui.prompts.sets import PromptSet, Sentence
+from ipo_tui.run import steering as s
 from tests.vision.tiny import tiny_transformers
 
 COLD, LEAF, WARM = (

@@ -12,14 +12,14 @@ from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from ipo_tui.datasets.edits import Added
-from ipo_tui.datasets.selection import images_by_class
-from ipo_tui.datasets.spelling import counted
+from ipo_tui.data.edits import Added
+from ipo_tui.data.selection import images_by_class
+from ipo_tui.data.spelling import counted
 from ipo_tui.errors import Cancelled, UserError
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import ClassName
-from ipo_tui.runs.growing import Addition
+from ipo_tui.run.additions import Addition
+from ipo_tui.run.state import RunState
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.base import Dialog

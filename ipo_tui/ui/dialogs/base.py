@@ -8,7 +8,7 @@ from textual.command import CommandPalette
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 
-from ipo_tui.history.commands import Ack, Redo, Undo
+from ipo_tui.run.commands import Ack, Redo, Undo
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.widgets.key_bar import KeyBar

@@ -10,12 +10,12 @@ from textual.binding import BindingType
 from textual.widgets import Input, Static
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Answer, Draft
 from ipo_tui.prompts.figures import METRIC_NAMES, percent
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.prompts.text import mend_set, one_line
 from ipo_tui.prompts.validation import form_problem
+from ipo_tui.run.commands import Answer, Draft
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.base import Dialog

@@ -9,12 +9,12 @@ from textual.binding import BindingType
 from textual.widgets import Static
 
 from ipo_tui.analysis.comparison import Compare
-from ipo_tui.analysis.mistakes import FindMistakes
+from ipo_tui.analysis.confusion import FindMistakes
 from ipo_tui.analysis.occlusion import Occlude
 from ipo_tui.analysis.registry import Analysis, Finding
-from ipo_tui.history.commands import Ack, Command
-from ipo_tui.history.narration import narrate
-from ipo_tui.history.state import RunState
+from ipo_tui.run.commands import Ack, Command
+from ipo_tui.run.narration import narrate
+from ipo_tui.run.state import RunState
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.base import Dialog

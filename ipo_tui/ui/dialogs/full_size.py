@@ -11,9 +11,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Static
 
-from ipo_tui.history.commands import Answer, Explain
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.scores import SUPPORTING, Explanation
+from ipo_tui.run.commands import Answer, Explain
+from ipo_tui.run.state import RunState
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.mending import MendingDialog, Series

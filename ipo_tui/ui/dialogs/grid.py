@@ -8,8 +8,8 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Static
 
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.sets import ClassName, PromptSet
+from ipo_tui.run.state import RunState
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.mending import MendingDialog, Series

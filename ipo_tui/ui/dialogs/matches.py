@@ -3,9 +3,9 @@
 from rich.text import Text
 from textual.app import ComposeResult
 
-from ipo_tui.exports.sentences import Explained
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.scores import Outcome
+from ipo_tui.run.state import RunState
+from ipo_tui.run.summary import Explained
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.mending import MendingDialog, Series
 from ipo_tui.ui.session import Session

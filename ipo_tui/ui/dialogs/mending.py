@@ -7,9 +7,9 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from ipo_tui.datasets.edits import Excluded, Relabelled
-from ipo_tui.history.commands import Ack
+from ipo_tui.data.edits import Excluded, Relabelled
 from ipo_tui.prompts.sets import ClassName, PromptSet
+from ipo_tui.run.commands import Ack
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.base import Dialog

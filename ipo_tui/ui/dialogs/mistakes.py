@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from ipo_tui.analysis.mistakes import Confusion, MistakesFound
+from ipo_tui.analysis.confusion import Confusion, MistakesFound
 from ipo_tui.prompts.scores import Outcome
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.finding import FindingDialog

@@ -8,11 +8,10 @@ from textual.binding import BindingType
 from textual.widgets import Static
 
 from ipo_tui.analysis.occlusion import Occlude, Occluded
-from ipo_tui.history.commands import Ack, Shorten, Submit
-from ipo_tui.prompts.cuts import Cut
 from ipo_tui.prompts.figures import SHORT_NAMES, spelled
 from ipo_tui.prompts.scores import Score
-from ipo_tui.prompts.sets import CLASS, PromptSet
+from ipo_tui.prompts.sets import CLASS, Cut, PromptSet
+from ipo_tui.run.commands import Ack, Shorten, Submit
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.finding import FindingDialog

@@ -7,11 +7,10 @@ from rich.table import Table
 from rich.text import Text
 from textual.screen import Screen
 
-from ipo_tui.datasets.summary import summarize
-from ipo_tui.exports.sentences import shortcut_warnings
-from ipo_tui.exports.summary import result_lines
-from ipo_tui.history.state import Candidate, RunState
+from ipo_tui.data.summary import summarize
 from ipo_tui.prompts.figures import accuracy_name, estimate_sentence, money, percent
+from ipo_tui.run.state import Candidate, RunState
+from ipo_tui.run.summary import result_lines, shortcut_warnings
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import GROUPS
 from ipo_tui.ui.dialogs.reading import Page

@@ -11,9 +11,9 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.widgets import Static
 
-from ipo_tui.datasets.edits import WAITING, Excluded, Relabelled
-from ipo_tui.history.commands import Ack, Answer, Offer, Offered
+from ipo_tui.data.edits import WAITING, Excluded, Relabelled
 from ipo_tui.prompts.figures import estimate_sentence
+from ipo_tui.run.commands import Ack, Answer, Offer, Offered
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.mending import MendingDialog

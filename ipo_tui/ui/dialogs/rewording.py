@@ -7,13 +7,13 @@ from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Answer, Reword
-from ipo_tui.history.state import RunState
-from ipo_tui.history.steering import Renamed
 from ipo_tui.prompts.figures import METRIC_NAMES, percent
 from ipo_tui.prompts.scores import NameScore
 from ipo_tui.prompts.sets import ClassName, check_class_name
 from ipo_tui.prompts.text import one_line
+from ipo_tui.run.commands import Answer, Reword
+from ipo_tui.run.state import RunState
+from ipo_tui.run.steering import Renamed
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.base import Dialog
 from ipo_tui.ui.dialogs.editor import SETTLE

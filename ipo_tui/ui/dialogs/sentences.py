@@ -12,15 +12,14 @@ from textual.widgets import Static
 
 from ipo_tui.analysis.occlusion import Occlude, Occluded
 from ipo_tui.errors import UserError
-from ipo_tui.exports.sentences import Explained, explained, fit_lines
-from ipo_tui.history.commands import Ack, Refit, Submit
-from ipo_tui.history.events import HUMAN_ORIGIN
-from ipo_tui.history.state import Candidate, RunState
-from ipo_tui.history.steering import NovelDescribed
-from ipo_tui.prompts.cuts import Cut
 from ipo_tui.prompts.figures import SHORT_NAMES, spelled
 from ipo_tui.prompts.scores import Score
-from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
+from ipo_tui.prompts.sets import ClassName, Cut, PromptSet, Sentence
+from ipo_tui.run.commands import Ack, Refit, Submit
+from ipo_tui.run.records import HUMAN_ORIGIN
+from ipo_tui.run.state import Candidate, RunState
+from ipo_tui.run.steering import NovelDescribed
+from ipo_tui.run.summary import Explained, explained, fit_lines
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.editor import Editor

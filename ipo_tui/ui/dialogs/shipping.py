@@ -10,8 +10,8 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from ipo_tui.runs.subcommand import Subcommand
-from ipo_tui.saving import save_export
+from ipo_tui.paths import save_export
+from ipo_tui.run.subcommand import Subcommand
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.base import Dialog
 from ipo_tui.ui.widgets.rows import Rows

@@ -10,10 +10,10 @@ from textual.containers import Horizontal
 from textual.widgets import Static
 
 from ipo_tui.analysis.coverage import Coverage, by_class, curve, parse_keep, parse_share
-from ipo_tui.exports.coverage import coverage_notes, held_out, precision_text, thresholds_text
-from ipo_tui.history.commands import Ack, Command, Update
-from ipo_tui.history.steering import Thresholded
 from ipo_tui.prompts.figures import percent
+from ipo_tui.run.commands import Ack, Command, Update
+from ipo_tui.run.documents import coverage_notes, held_out, precision_text, thresholds_text
+from ipo_tui.run.steering import Thresholded
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.base import Dialog

@@ -7,9 +7,9 @@ from typing import Any
 
 from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.analysis.registry import ANALYSES, Entry, Finding
-from ipo_tui.history.events import Record
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.run.records import Record
+from ipo_tui.run.state import RunState
 from ipo_tui.ui.dialogs.base import Dialog
 from ipo_tui.ui.dialogs.finding import FindingDialog
 from ipo_tui.ui.session import Session

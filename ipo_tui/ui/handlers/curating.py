@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Ack, Submit
-from ipo_tui.history.events import PromptStatus
-from ipo_tui.history.steering import Banned, Chosen, Judged, Pinned
 from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.run.commands import Ack, Submit
+from ipo_tui.run.records import PromptStatus
+from ipo_tui.run.steering import Banned, Chosen, Judged, Pinned
 from ipo_tui.ui.dialogs.editor import Editor
 from ipo_tui.ui.dialogs.sentences import SentencesDialog
 from ipo_tui.ui.look import tell

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Ack
 from ipo_tui.paths import typed_path
 from ipo_tui.prompts.protocols import Progress
-from ipo_tui.runs.growing import Addition, addition, commands_for
+from ipo_tui.run.additions import Addition, addition, commands_for
+from ipo_tui.run.commands import Ack
 from ipo_tui.ui.dialogs.adding import AdditionDialog
 from ipo_tui.ui.dialogs.fields import FieldsDialog
 from ipo_tui.ui.dialogs.queue import QueueDialog

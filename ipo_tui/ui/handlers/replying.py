@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from ipo_tui.errors import UserError
-from ipo_tui.exports.summary import request_row
-from ipo_tui.search.replying import response
+from ipo_tui.run.summary import request_row
+from ipo_tui.search.replies import response
 from ipo_tui.ui.dialogs.long_text import LongTextDialog
 from ipo_tui.ui.look import tell
 from ipo_tui.ui.session import Session

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.commands import Ack, Go, Pause
-from ipo_tui.history.events import RunStatus
-from ipo_tui.history.steering import Tuned
-from ipo_tui.runs.creation import what_is_sent
-from ipo_tui.search.stopping import why_finished, why_over_budget
+from ipo_tui.run.commands import Ack, Go, Pause
+from ipo_tui.run.creation import what_is_sent
+from ipo_tui.run.records import RunStatus
+from ipo_tui.run.steering import Tuned
+from ipo_tui.search.stop_rules import why_finished, why_over_budget
 from ipo_tui.settings import STAGES, is_service
 from ipo_tui.ui.dialogs.reading import Question
 from ipo_tui.ui.handlers.steering import settings

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ipo_tui.datasets.files import existing
+from ipo_tui.data.files import existing
 from ipo_tui.errors import UserError
-from ipo_tui.exports.coverage import require_classification
-from ipo_tui.exports.formats import FORMATS, PRECISIONS, choose_format
+from ipo_tui.export.formats import FORMATS, PRECISIONS, choose_format
 from ipo_tui.paths import typed_path
+from ipo_tui.run.documents import require_classification
 from ipo_tui.ui.dialogs.fields import FieldsDialog
 from ipo_tui.ui.dialogs.reading import Question
 from ipo_tui.ui.dialogs.shipping import PredictionsDialog, SubcommandDialog

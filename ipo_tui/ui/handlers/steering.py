@@ -6,11 +6,11 @@ from functools import partial
 
 from rich.text import Text
 
-from ipo_tui.history.commands import Ack, Command, Redo, Undo
-from ipo_tui.history.steering import Noted, Recaptioned, Templated, Tuned, WordsBanned
 from ipo_tui.llm.specs import check_spec
-from ipo_tui.runs.creation import check_budget, what_is_sent
-from ipo_tui.runs.options import as_text, refuse_without_effect, with_options
+from ipo_tui.run.commands import Ack, Command, Redo, Undo
+from ipo_tui.run.creation import check_budget, what_is_sent
+from ipo_tui.run.options import as_text, refuse_without_effect, with_options
+from ipo_tui.run.steering import Noted, Recaptioned, Templated, Tuned, WordsBanned
 from ipo_tui.search.meta_prompt import PLACEHOLDERS, check_template
 from ipo_tui.settings import HELP, Settings, is_service
 from ipo_tui.ui import look

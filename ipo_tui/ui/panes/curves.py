@@ -7,9 +7,9 @@ from itertools import groupby, islice
 from rich.text import Text
 from textual.widget import Widget
 
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.figures import METRIC_NAMES
 from ipo_tui.prompts.scores import Score
+from ipo_tui.run.state import RunState
 from ipo_tui.ui import look
 
 _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))  # a braille cell's bits, by row and column

@@ -4,10 +4,10 @@ from rich.table import Table
 from rich.text import Text
 from textual.widgets import Static
 
-from ipo_tui.exports.summary import llm_reason
-from ipo_tui.history.events import PromptStatus, RunStatus
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.figures import money, percent
+from ipo_tui.run.records import PromptStatus, RunStatus
+from ipo_tui.run.state import RunState
+from ipo_tui.run.summary import llm_reason
 from ipo_tui.settings import STAGES
 from ipo_tui.ui import look
 

@@ -7,11 +7,11 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from ipo_tui.datasets.spelling import counted
-from ipo_tui.datasets.summary import summarize
-from ipo_tui.exports.summary import Json
-from ipo_tui.history.state import RunState
+from ipo_tui.data.spelling import counted
+from ipo_tui.data.summary import summarize
 from ipo_tui.prompts.figures import money
+from ipo_tui.run.state import RunState
+from ipo_tui.run.summary import Json
 from ipo_tui.search.meta_prompt import render
 from ipo_tui.ui import look
 

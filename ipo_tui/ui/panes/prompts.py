@@ -6,9 +6,9 @@ from typing import ClassVar
 from rich.text import Text
 from textual.binding import BindingType
 
-from ipo_tui.history.events import REFIT_ORIGIN, PromptStatus
-from ipo_tui.history.state import Candidate, RunState
 from ipo_tui.prompts.figures import SHORT_NAMES
+from ipo_tui.run.records import REFIT_ORIGIN, PromptStatus
+from ipo_tui.run.state import Candidate, RunState
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.fields import FieldsDialog

@@ -14,10 +14,10 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from ipo_tui.datasets.images import UnreadableImage, load_image
-from ipo_tui.datasets.pixel_rule import PixelRule
-from ipo_tui.datasets.readers.unpacked import restore
-from ipo_tui.datasets.selection import Selection
+from ipo_tui.data.images import UnreadableImage, load_image
+from ipo_tui.data.pixels import PixelRule
+from ipo_tui.data.readers.unpacked import restore
+from ipo_tui.data.selection import Selection
 from ipo_tui.ui import look
 from ipo_tui.ui.pictures import terminal
 from ipo_tui.ui.pictures.drawing import Drawing, draw

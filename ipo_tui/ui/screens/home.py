@@ -14,17 +14,13 @@ from textual.binding import BindingType
 from textual.widgets import Static
 
 from ipo_tui.errors import UserError
-from ipo_tui.history.events import RunStatus
 from ipo_tui.prompts.figures import estimate_text, percent
-from ipo_tui.runs.catalogue import check_name
-from ipo_tui.runs.creation import checked, demo_settings
-from ipo_tui.runs.defaults import config_file, default_settings
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.listing import Listing, RunRow
-from ipo_tui.runs.options import as_text, with_options
-from ipo_tui.runs.preferences import read_preferences
-from ipo_tui.runs.recording import read_recording
-from ipo_tui.runs.upkeep import delete_runs, rename_run
+from ipo_tui.run.catalogue import check_name, delete_runs, rename_run
+from ipo_tui.run.creation import checked, demo_settings, read_recording
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.listing import Listing, RunRow
+from ipo_tui.run.options import as_text, config_file, default_settings, read_preferences, with_options
+from ipo_tui.run.records import RunStatus
 from ipo_tui.settings import DEFAULT_MODELS, HELP, Settings
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings

@@ -9,16 +9,15 @@ from rich.text import Text
 from textual import events
 from textual.binding import BindingType
 
-from ipo_tui.datasets.spelling import counted
+from ipo_tui.data.spelling import counted
 from ipo_tui.errors import UserError
-from ipo_tui.exports.sentences import shortcut_warnings
-from ipo_tui.exports.summary import request_row
-from ipo_tui.history.commands import Command, Quit
-from ipo_tui.history.events import RunStatus
-from ipo_tui.history.steering import Tuned
-from ipo_tui.runs.creation import disclosures, what_is_sent
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.link import Link
+from ipo_tui.run.commands import Command, Quit
+from ipo_tui.run.creation import disclosures, what_is_sent
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.link import Link
+from ipo_tui.run.records import RunStatus
+from ipo_tui.run.steering import Tuned
+from ipo_tui.run.summary import request_row, shortcut_warnings
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.reading import Question

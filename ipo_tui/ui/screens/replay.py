@@ -9,10 +9,10 @@ from textual.binding import BindingType
 
 from ipo_tui.analysis.registry import ANALYSES, Finding
 from ipo_tui.errors import UserError
-from ipo_tui.history.events import Record
-from ipo_tui.history.narration import narrate
-from ipo_tui.history.timeline import Timeline, following, preceding
-from ipo_tui.runs.catalogue import fork_run
+from ipo_tui.run.catalogue import fork_run
+from ipo_tui.run.fold import Timeline, following, preceding
+from ipo_tui.run.narration import narrate
+from ipo_tui.run.records import Record
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.reading import Question

@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Container
 
-from ipo_tui.exports.summary import set_lines
-from ipo_tui.history.events import Record
-from ipo_tui.history.narration import narrate
-from ipo_tui.history.state import Candidate, RunState
+from ipo_tui.run.narration import narrate
+from ipo_tui.run.records import Record
+from ipo_tui.run.state import Candidate, RunState
+from ipo_tui.run.summary import set_lines
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.grid import RunImagesDialog

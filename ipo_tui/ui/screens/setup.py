@@ -11,15 +11,15 @@ from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from ipo_tui.datasets.selection import Selection
-from ipo_tui.datasets.summary import summarize
+from ipo_tui.data.selection import Selection
+from ipo_tui.data.summary import summarize
 from ipo_tui.errors import Cancelled, UserError
-from ipo_tui.history.commands import Go
 from ipo_tui.prompts.sets import ClassName, check_class_name
 from ipo_tui.prompts.text import one_line
-from ipo_tui.runs.creation import checked, create_run, disclosures, select_for
-from ipo_tui.runs.folder import RunFolder
-from ipo_tui.runs.preset import with_departures
+from ipo_tui.run.commands import Go
+from ipo_tui.run.creation import checked, create_run, disclosures, select_for
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.options import with_departures
 from ipo_tui.settings import Settings
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings

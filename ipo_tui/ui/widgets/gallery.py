@@ -10,11 +10,11 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
-from ipo_tui.datasets.segmentation.painting import class_colours
-from ipo_tui.history.commands import Thumbnails
-from ipo_tui.history.state import RunState
+from ipo_tui.data.masks import class_colours
 from ipo_tui.prompts.scores import Outcome
 from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.run.commands import Thumbnails
+from ipo_tui.run.state import RunState
 from ipo_tui.ui import look
 from ipo_tui.ui.pictures.drawing import half_blocks
 from ipo_tui.ui.pictures.picture import Picture

@@ -9,7 +9,7 @@ from textual.dom import DOMNode
 from textual.screen import Screen
 from textual.widget import Widget
 
-from ipo_tui.history.state import RunState
+from ipo_tui.run.state import RunState
 from ipo_tui.ui.actions import ACTIONS, Action
 from ipo_tui.ui.look import BAD, WARN, shortened
 

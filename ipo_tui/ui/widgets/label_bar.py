@@ -8,9 +8,9 @@ from rich.table import Table
 from rich.text import Text
 from textual.widgets import Static
 
-from ipo_tui.history.state import RunState
 from ipo_tui.prompts.figures import percent
 from ipo_tui.prompts.sets import ClassName
+from ipo_tui.run.state import RunState
 from ipo_tui.ui import look
 from ipo_tui.ui.labels import Labels
 from ipo_tui.ui.session import Session

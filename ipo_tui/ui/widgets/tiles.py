@@ -9,7 +9,7 @@ from textual.containers import Container, Vertical
 from textual.message import Message
 from textual.widgets import Static
 
-from ipo_tui.history.state import RunState
+from ipo_tui.run.state import RunState
 from ipo_tui.ui import look
 from ipo_tui.ui.pictures.picture import Picture
 

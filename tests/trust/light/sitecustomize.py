@@ -13,11 +13,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ipo_tui.llm.services import service
+from ipo_tui.llm import service
 from ipo_tui.prompts.classifier import classifier_of
 from ipo_tui.prompts.scores import ModelFacts, Outcome, Score, Tokens
-from ipo_tui.store.database import RunDatabase
-from ipo_tui.worker import models, scoring
+from ipo_tui.run.database import RunDatabase
+from ipo_tui.search import scoring
+from ipo_tui.worker import models
 
 _LOCK = threading.Lock()
 

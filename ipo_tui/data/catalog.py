@@ -1,0 +1,107 @@
+"""Every image that a data set lists, whatever its layout, before any is opened."""
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ipo_tui.data.selection import Skipped
+from ipo_tui.data.spelling import loose
+from ipo_tui.prompts.sets import ClassName
+
+Split = Literal["train", "val", "test"]
+
+_SPLIT = re.compile(
+    r"(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation|ate)?)?|dev)|(?P<test>test(?:ing)?))"
+    r"(?:set|data|images|split)?"
+)
+
+
+class Entry(NamedTuple):
+    path: str  # relative to the catalog's root, or absolute
+    label: str
+    split: Split | None = None
+    group: str = ""
+
+
+class Mark(StrEnum):
+    """What a run's manifest may say of an image."""
+
+    USED = "used"  # the run had it, and so has compared it with its other images
+    CORRECTED = "corrected"
+    ADDED = "added"
+    QUEUED = "queued"
+    RANDOM = "random"  # the queue has offered it at random, and it has no label yet
+    TO_REVIEW = "to_review"
+    EXCLUDED = "excluded"
+
+
+@dataclass(frozen=True)
+class RunData:
+    """What a run's manifest holds besides the labelled images."""
+
+    classes: tuple[ClassName, ...]
+    images: list[Entry]  # all of them, in the run's order
+    aside: list[Entry]  # those that are excluded, or have the empty label
+    marks: dict[Mark, set[str]]  # the paths that have each
+    thresholds: tuple[float, float] | None
+
+    @property
+    def validates(self) -> bool:
+        """Whether the run had validation images."""
+        used = self.marks[Mark.USED] - self.marks[Mark.EXCLUDED]
+        return any(each.split == "val" and each.label and each.path in used for each in self.images)
+
+
+@dataclass(frozen=True)
+class Catalog:
+    name: str
+    root: Path
+    labels: list[str]  # in class order
+    entries: list[Entry]
+    skipped: list[Skipped] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    coop_names: list[str] | None = None  # the class names, where the layout is CoOp's
+    from_folders: bool = False  # the labels are the names of folders
+    # For each column that may say which object an image shows, the value of each path.
+    clues: dict[str, dict[str, str]] = field(default_factory=dict)
+    run: RunData | None = None  # where the data is the manifest of a run
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a person has said about data that can be read in several ways."""
+
+    image_column: str = ""
+    label_column: str = ""
+    labels: frozenset[str] = frozenset()  # those of `--classes`, each as its `label_key`
+
+    @property
+    def names_columns(self) -> bool:
+        return bool(self.image_column or self.label_column)
+
+
+NO_HINTS = Hints()
+
+
+@lru_cache(maxsize=64)
+def split_named(name: str) -> Split | None:
+    """The split that `Train`, `valid` or `test_set` stands for."""
+    match = _SPLIT.fullmatch(loose(name))
+    if not match:
+        return None
+    return "train" if match["train"] else "val" if match["val"] else "test"
+
+
+@lru_cache(maxsize=1024)
+def split_in(name: str) -> Split | None:
+    """The one split that is a word of a name, as in `seg_train`, `trainLabels` or `val2017`."""
+    splits = {"train" if word == "trainval" else split_named(word) for word in words_of(name)} - {None}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def words_of(name: str) -> list[str]:
+    """In lower case, and without numbers."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

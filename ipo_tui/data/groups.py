@@ -1,0 +1,120 @@
+"""Gives the images of one object one group: those that a table puts together, and copies of one picture."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from ipo_tui.data.catalog import Entry
+from ipo_tui.data.checks import Checker
+from ipo_tui.data.images import load_image, opened
+from ipo_tui.data.parallel import read_each
+from ipo_tui.data.pixels import PixelRule
+from ipo_tui.data.splits import FOUND
+from ipo_tui.prompts.protocols import Progress
+
+_FILLS = 0.75  # of a class
+_FILES_A_REPORT = 16
+_ONE_SCENE = (
+    "In most classes nearly all images show the same picture, as a fixed camera's do, so each counts as its "
+    "own object. If they are frames of one, the figures say nothing of other objects."
+)
+
+
+class Copies:
+    """Which images are copies or frames of one picture. A file that cannot be read is a copy of none."""
+
+    def __init__(self, root: Path, progress: Progress) -> None:
+        self._root, self._progress = root, progress
+        self._links: list[tuple[int, int]] = []
+        self.thumbnails: dict[str, bytes] = {}  # by path
+
+    def add(self, paths: Sequence[str], rule: PixelRule, known: Sequence[str] = ()) -> None:
+        """`known` images are compared with the new ones, and not with each other."""
+        from ipo_tui.data.copies import copy_sets
+
+        self._read(known, rule)
+        count = len(self.thumbnails)
+        self._read(paths, rule)
+        self._links += enumerate(copy_sets(list(self.thumbnails.values()), count, self._progress))
+
+    def sets(self) -> dict[str, int]:
+        """For each path, a number that its copies share."""
+        from ipo_tui.data.copies import connected
+
+        return dict(zip(self.thumbnails, connected(len(self.thumbnails), self._links), strict=True))
+
+    def _read(self, paths: Sequence[str], rule: PixelRule) -> None:
+        with closing(read_each(partial(_thumbnail, self._root, rule), paths)) as results:
+            for done, (path, result) in enumerate(zip(paths, results, strict=True)):
+                if done % _FILES_A_REPORT == 0:
+                    self._progress("Looking for copies", done, len(paths))
+                if isinstance(result, bytes):
+                    self.thumbnails[path] = result
+
+
+class Groups:
+    """The groups of the entries added so far. A later entry can join two of them."""
+
+    def __init__(self, checker: Checker, progress: Progress) -> None:
+        self._checker, self._copies = checker, Copies(checker.root, progress)
+        self._entries: dict[str, Entry] = {}
+        self.names: dict[str, str] = {}  # by path; empty for an image that stands alone
+        self.warnings: list[str] = []
+
+    def add(self, entries: Iterable[Entry], rule: PixelRule, known: Iterable[Entry] = ()) -> None:
+        """`known` entries have the groups that an earlier comparison gave them."""
+        old = {each.path: each for each in known if each.path not in self._entries}
+        new = {each.path: each for each in entries if each.path not in self._entries}
+        if new:
+            self._entries |= old | new
+            self._copies.add(list(new), rule, [path for path in old if path not in new])
+            self.names = self._named(self._pictures())
+
+    def _pictures(self) -> dict[str, Hashable]:
+        """A likeness that fills most classes comes from the camera, and would leave nothing to test on."""
+        pictures: dict[str, Hashable] = dict(self._copies.sets())
+        self.warnings = []
+        for narrower in (self._copies.thumbnails.__getitem__, str):  # the same pixels; the file alone
+            sizes = Counter(self._entries[path].label for path in pictures)
+            counts = Counter((self._entries[path].label, picture) for path, picture in pictures.items())
+            filled = {label: each for (label, each), n in counts.items() if n > max(1, _FILLS * sizes[label])}
+            if len(filled) <= len(sizes) / 2:
+                break
+            scenes, self.warnings = set(filled.values()), [_ONE_SCENE]
+            pictures = {path: narrower(path) if each in scenes else each for path, each in pictures.items()}
+        return pictures
+
+    def _named(self, pictures: dict[str, Hashable]) -> dict[str, str]:
+        """A group keeps a name that it has, a table's first. A new one is named after its content."""
+        from ipo_tui.data.copies import connected
+
+        entries, links = list(self._entries.values()), []
+        firsts: dict[Hashable, int] = {}
+        for row, entry in enumerate(entries):
+            keys = [("picture", pictures.get(entry.path, entry.path))]
+            keys += [("group", entry.group)] * bool(entry.group)
+            links += [(row, first) for key in keys if (first := firsts.setdefault(key, row)) != row]
+        members = defaultdict(list)
+        for entry, first in zip(entries, connected(len(entries), links), strict=True):
+            members[first].append(entry)
+        unnamed = (own for own in members.values() if own[1:] and not any(each.group for each in own))
+        digests = self._checker.digests("Naming groups", [each.path for own in unnamed for each in own])
+        names: dict[str, str] = {}
+        for own in members.values():
+            given = {each.group for each in own} - {""}
+            found = {FOUND + digests[each.path][:12] for each in own if each.path in digests}
+            name = min(given or found, key=lambda each: (each.startswith(FOUND), each), default="")
+            names |= {each.path: name for each in own}
+        return names
+
+
+def _thumbnail(root: Path, rule: PixelRule, path: str) -> bytes:
+    from ipo_tui.data.copies import THUMBNAIL_SOURCE, thumbnail
+    from ipo_tui.data.pixels import to_rgb
+
+    with opened(root / path) as image:
+        if image.draft(None, (THUMBNAIL_SOURCE, THUMBNAIL_SOURCE)):  # a JPEG, which is quick to decode small
+            return thumbnail(to_rgb(image))
+    return thumbnail(load_image(root / path, rule))

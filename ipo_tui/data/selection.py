@@ -1,0 +1,94 @@
+"""The images of one run, as the run records them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from ipo_tui.data.pixels import PLAIN, PixelRule
+from ipo_tui.prompts.sets import ClassName
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True)
+class Mask:
+    path: str
+    digest: str
+    legend: tuple[tuple[int, int], ...]  # each index in the file with its class; any other is ignored
+
+    @property
+    def labels(self) -> tuple[int, ...]:
+        return tuple(label for _, label in self.legend)
+
+    def relabelled(self, places: Mapping[int, int]) -> "Mask":
+        """A class that has no place is ignored."""
+        return replace(self, legend=tuple((i, places[label]) for i, label in self.legend if label in places))
+
+
+@dataclass(frozen=True)
+class Sample:
+    path: str  # relative to the selection's root, or absolute
+    label: int  # indexes the selection's classes
+    digest: str  # the SHA-256 of the file, in hex
+    mask: Mask | None = None  # with one, `label` is the class that the image was drawn for
+    group: str = ""  # shared by the images of one object; empty for an image that stands alone
+
+    @property
+    def labels(self) -> tuple[int, ...]:
+        """Every class that the image shows."""
+        return self.mask.labels if self.mask else (self.label,)
+
+
+def short_digest(digest: str) -> str:
+    return digest[:16]
+
+
+def images_by_class(samples: Iterable[Sample]) -> Counter[int]:
+    return Counter(label for sample in samples for label in sample.labels)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`train` and `val` hold the shots of base classes alone; `test` holds every class."""
+
+    name: str
+    root: str  # absolute
+    classes: tuple[ClassName, ...]
+    novel: tuple[int, ...]
+    train: tuple[Sample, ...]
+    val: tuple[Sample, ...]
+    test: tuple[Sample, ...]
+    skipped: tuple[Skipped, ...] = ()
+    warnings: tuple[str, ...] = ()
+    found: tuple[int, ...] = ()  # how many images the data lists for each class
+    # With these two, a later selection puts the images that are not recorded here on the same side.
+    split_seed: int | None = None  # None where the data came with its split
+    kept_for_training: tuple[str, ...] = ()  # paths that the seed alone would make test images
+    mask_indices: tuple[int, ...] = ()  # where images have masks: each class's index in a mask file
+    background: int | None = None  # among the classes of masks
+    # Images that wait for a label, and meanwhile have `UNLABELLED`.
+    unlabelled: tuple[Sample, ...] = ()  # those that the run began with; scores are centred on them too
+    to_review: tuple[Sample, ...] = ()  # those added later
+    queued: tuple[str, ...] = ()  # training images that the labelling queue chose, which are no fair test
+    excluded: tuple[Sample, ...] = ()
+    pixels: PixelRule = PLAIN
+    excluded_sides: tuple[str, ...] = ()  # where each excluded image goes when it is restored
+    corrected: tuple[str, ...] = ()  # the paths that a person gave a label
+    added: tuple[str, ...] = ()  # the paths that `add` brought
+    unused: int = 0  # labelled images beyond the shots, and the training images of novel classes
+    unused_digests: tuple[str, ...] = ()  # each as `short_digest` gives it; none if there are very many
+    queued_excluded: tuple[str, ...] = ()  # excluded images that are `queued` again when they are restored
+    # From a run's manifest, for the records that the new run begins with.
+    drawn: tuple[str, ...] = ()  # images without a label that the queue has offered at random
+    thresholds: tuple[float, float] | None = None  # the share that counts as known, and the probability
+
+    @property
+    def base(self) -> tuple[int, ...]:
+        novel = set(self.novel)
+        return tuple(index for index in range(len(self.classes)) if index not in novel)

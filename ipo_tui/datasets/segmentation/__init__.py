@@ -1,1 +1,0 @@
-"""Masks, and the images that have them."""

@@ -1,1 +1,0 @@
-"""Which images are for training and which for testing, and which classes are novel."""

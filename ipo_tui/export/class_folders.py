@@ -1,0 +1,82 @@
+"""Puts images into a folder for each class, as links or copies. Nothing is moved or overwritten."""
+
+import filecmp
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+
+from ipo_tui.data.spelling import composed
+from ipo_tui.errors import UserError
+
+REST = "_rest"
+
+_UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.|[. ]$')  # on some file system, or hidden
+_LONGEST_NAME = 240  # in bytes, with room for a suffix
+
+
+class Sorter:
+    def __init__(self, folder: Path, labels: Sequence[str], copy: bool, force: bool) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise UserError(f"{folder} is a file; give --sort-into a folder.")
+        if folder.is_dir() and any(folder.iterdir()) and not force:
+            raise UserError(
+                f"{folder} is not empty; give --sort-into another folder, or --force to add to it."
+            )
+        self._folder, self._copy, self._names = folder, copy, _folder_names(labels)
+        self._own = {(folder / name).resolve() for name in (*self._names.values(), REST)}
+
+    def holds(self, path: Path) -> bool:
+        """Whether the image stands in one of the folders that this fills."""
+        return path.parent.resolve() in self._own
+
+    def put(self, path: Path, label: str | None) -> Path:
+        """Without a label, it goes with the rest. Gives where it now stands."""
+        folder, source = self._folder / (REST if label is None else self._names[label]), path.resolve()
+        suffixed = f"{_cut(path.stem)}-{sha256(bytes(source)).hexdigest()[:8]}{path.suffix}"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for target in (folder / path.name, folder / suffixed):
+                if not os.path.lexists(target):
+                    self._write(source, target)
+                    return target
+                if self._is_same(source, target):
+                    return target
+        except OSError as error:
+            advice = "choose another folder" + ("" if self._copy else ", or give --copy where links fail")
+            raise UserError(f"Cannot write in {folder} ({error.strerror}); {advice}.") from error
+        raise UserError(f"{target} is another image than {path}; sort into an empty folder.")
+
+    def _write(self, source: Path, target: Path) -> None:
+        if not self._copy:
+            target.symlink_to(source)
+            return
+        try:
+            shutil.copy2(source, target)
+        except BaseException:
+            target.unlink(missing_ok=True)
+            raise
+
+    def _is_same(self, source: Path, target: Path) -> bool:
+        if not self._copy:
+            return target.resolve() == source
+        return not target.is_symlink() and filecmp.cmp(source, target, shallow=False)
+
+
+def _folder_names(labels: Sequence[str]) -> dict[str, str]:
+    """Distinct even where the file system ignores case."""
+    names, taken = {}, {REST}
+    for label in labels:
+        name = stem = _UNSAFE.sub("_", _cut(label)) or "_"
+        number = 1
+        while composed(name).casefold() in taken:
+            name = f"{stem}-{(number := number + 1)}"
+        taken.add(composed(name).casefold())
+        names[label] = name
+    return names
+
+
+def _cut(name: str) -> str:
+    return os.fsencode(name)[:_LONGEST_NAME].decode(errors="ignore")

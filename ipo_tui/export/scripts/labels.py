@@ -1,0 +1,56 @@
+"""From a classifier's outputs to the rows that `predict --json` prints."""
+
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ipo_tui.export.scripts.frames import File, Row, batches, frames_of, unreadable
+
+Outputs = dict[str, NDArray[Any]]  # each has a row for each image
+VERDICTS = ("accepted", "unsure", "none of these")
+
+
+def verdict(known: bool, accepted: bool) -> str:
+    return VERDICTS[0 if accepted else 1 if known else 2]
+
+
+def labelled(
+    paths: Iterable[File],
+    run: Callable[[NDArray[np.uint8]], Outputs],
+    labels: list[str],
+    recipe: Row,
+    batch_size: int,
+    top_k: int,
+) -> Iterator[Row]:
+    for batch in batches(paths, recipe, batch_size):
+        frames = frames_of(batch, recipe)
+        outputs, places = run(frames) if len(frames) else {}, iter(range(len(frames)))
+        for read in batch:
+            if read.frame is None:
+                yield unreadable(read)
+                continue
+            place = next(places)
+            own = {name: values[place] for name, values in outputs.items()}
+            order = np.argsort(-own["confidences"], kind="stable")[: max(1, top_k)]
+            top = [
+                {"label": labels[index], "confidence": float(own["confidences"][index])} for index in order
+            ]
+            trust: Row = {
+                name: own[name].item() for name in ("probability", "known", "accepted") if name in own
+            }
+            if trust:
+                trust["verdict"] = verdict(trust["known"], trust["accepted"])
+            yield {"path": read.path, **top[0], "top": top, **trust}
+
+
+def label_parser(about: str | None, batch_size: int) -> ArgumentParser:
+    parser = ArgumentParser(description=about)
+    parser.add_argument("paths", nargs="+", metavar="IMAGE_OR_FOLDER")
+    parser.add_argument(
+        "--batch-size", type=int, default=batch_size, metavar="N", help="default: %(default)s"
+    )
+    parser.add_argument("--top-k", type=int, default=1, metavar="K", help="labels in `top`; default: 1")
+    return parser

@@ -1,1 +1,0 @@
-"""Records, commands and the fold that turns records into a run's state."""

@@ -1,1 +1,0 @@
-"""LLMs and captioners that run in this process."""

@@ -1,1 +1,0 @@
-"""LLMs behind a server."""

@@ -1,1 +1,0 @@
-"""Runs as folders: create, find and talk to them."""

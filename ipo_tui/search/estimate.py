@@ -1,0 +1,246 @@
+"""The fit of a prompt set with its examples, repeated on folds to estimate its accuracy."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from ipo_tui.analysis.coverage import miou_interval, wilson
+from ipo_tui.core.classifier import Classifier, Linear, Rows
+from ipo_tui.core.examples import fit_examples
+from ipo_tui.core.held_out import HeldOutLogits
+from ipo_tui.core.shots import MOST_IMAGES, Shots
+from ipo_tui.core.words import UNTUNED_PENALTY, Hyperparameters, Pool, Words, fit_words
+from ipo_tui.data.edits import Added
+from ipo_tui.prompts.classifier import classifier_of, packed
+from ipo_tui.prompts.decision import remoteness
+from ipo_tui.prompts.protocols import Progress, Scorer, silent
+from ipo_tui.prompts.scores import Estimate, Estimated, ExamplesFitted, NameScore, Outcome
+from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.run.records import HUMAN_ORIGIN
+from ipo_tui.run.state import Candidate, RunState, before_refits
+from ipo_tui.search.intake import Scorers
+from ipo_tui.search.parameters import RIVAL_PROMPTS
+from ipo_tui.search.proposers import Table, said
+from ipo_tui.search.sentences import as_prompt_set, capped_shots
+from ipo_tui.search.sources import said_by_llm
+from ipo_tui.search.stages import workspace
+from ipo_tui.search.workspace import Workspace, plain_words, shots_of
+
+
+@dataclass(frozen=True)
+class Method:
+    space: Workspace
+    table: Table
+    pool: Pool
+    how: Hyperparameters | None
+
+    def fit(self, shots: Shots) -> Words:
+        return fit_words(shots, self.pool, self.how, self.space.progress)
+
+
+def method_of(
+    state: RunState, scorers: Scorers, prompt_set: PromptSet, progress: Progress, keep: bool = False
+) -> Method:
+    """After a person's edit, no class gets more sentences than it has. With `keep`, those very ones."""
+    centring, space = prompt_set.centring, workspace(state, scorers, prompt_set, progress)
+    fitted = dict(centring.offsets) if centring else {}
+    unfitted = any(each.label not in fitted for each in scorers.train.classes)
+    how = Hyperparameters(*astuple(centring.recipe)) if centring and centring.recipe else None
+    if how is None and (prompt_set.sentences or unfitted):
+        how = Hyperparameters(UNTUNED_PENALTY)
+    space = replace(space, recorded=said_by_llm(state.descriptions))
+    edited = _is_edited(state, prompt_set)
+    own = space.best.sentences if edited and keep else ()
+    held = {(each.label, each.text) for each in own}
+    table = Table(space, [*own, *(each for each in said(space) if (each.label, each.text) not in held)])
+    pool = table.pool
+    if edited:
+        counts, usual = Counter(each.label for each in prompt_set.sentences), space.settings.sentences
+        most = [counts[each.label] if each.label in fitted else usual for each in scorers.train.classes]
+        kept = pool.said.kept | (np.arange(len(pool.said.kept)) < len(own))
+        pool = replace(pool, most=np.array(most), said=replace(pool.said, kept=kept))
+    return Method(space, table, pool, how)
+
+
+def refit_is_due(state: RunState) -> bool:
+    """A fitted result follows the data and the model's weights.
+
+    A run that began without labels is fitted from the start.
+    """
+    if not (state.context and (best := state.best)):
+        return False
+    if best.prompt_set.residual and not state.estimated:  # examples take the place of a stored discriminant
+        return True
+    if best.prompt_set.centring:
+        if not {each.label for each in state.base_classes} <= dict(best.prompt_set.centring.offsets).keys():
+            return True  # as after `--from`, on data with a new class
+        then = state.contexts.get(best.proposal.context or "")
+        if then and then.facts.weights != state.context.facts.weights:
+            return True
+        return then.data != state.context.data if then and then.data else bool(state.steering.edits)
+    if state.settings.scores_descriptions and _new_descriptions(state, best):
+        return True
+    began_unlabelled = state.created.selection.unlabelled and not state.steering.choices
+    return bool(began_unlabelled)
+
+
+def _new_descriptions(state: RunState, best: Candidate) -> bool:
+    """Whether `add` has brought a described class since a result that was not fitted."""
+    added = (each for seq, each in state.actions.items() if seq > best.id and seq not in state.undone)
+    return any(x.descriptions for each in added if isinstance(each, Added) for x in each.classes)
+
+
+def refitted(state: RunState, scorers: Scorers, best: Candidate, progress: Progress) -> PromptSet:
+    method = method_of(state, scorers, best.prompt_set, progress, keep=True)
+    return as_prompt_set(method.space, method.table, method.fit(capped_shots(method.space)), method.how)
+
+
+def _is_edited(state: RunState, prompt_set: PromptSet) -> bool:
+    if not prompt_set.centring:
+        return False
+    found = next((x for x in reversed(state.candidates.values()) if x.prompt_set == prompt_set), None)
+    first = found and before_refits(state, found)
+    return first is None or (first.origin == HUMAN_ORIGIN and first.prompt_set.centring is not None)
+
+
+class Fitted(NamedTuple):
+    estimated: Estimated
+    examples: ExamplesFitted | None
+
+
+def fitted(
+    state: RunState,
+    scorers: Scorers,
+    prompt_set: PromptSet,
+    residual: bool,
+    progress: Progress = silent,
+    val: bool = True,
+) -> Fitted:
+    """The estimate is on validation images, if `val` and the run has some; else by cross-validation."""
+    selection, judge = state.selection, scorers.val if val else None
+    found = Estimated(scorers.context, prompt_set.key, Estimate.none(""), residual=residual)
+    examples = held = None
+    if selection.train and (residual or not (judge or selection.mask_indices)):
+        examples, held = held_out_pass(state, scorers, prompt_set, residual, progress)
+    if selection.mask_indices:
+        return Fitted(replace(found, estimate=_of_masks(judge, prompt_set, examples)), examples)
+    names = name_scores(scorers.train, prompt_set.templates) if selection.train else []
+    found = replace(found, failing_names=tuple(sorted((x for x in names if x.fails), key=lambda x: x.recall)))
+    if judge:
+        held, samples = on_validation(judge, compiled(scorers, prompt_set, examples)), selection.val
+    else:
+        samples, queued = selection.train, set(selection.queued)
+        held = held and held.take(np.array([samples[row].path not in queued for row in held.rows], bool))
+    if held is None or not len(held.rows):
+        return Fitted(replace(found, estimate=Estimate.none(_why_none(state))), examples)
+    count, temperature = held.observations, held.temperature
+    figure, low, high = (round(x, 2) for x in (held.accuracy, *wilson(held.accuracy / 100 * count, count)))
+    estimate = Estimate(figure, low, high, "validation" if judge else "cross-validation", len(held.rows))
+    if examples:
+        estimate = replace(estimate, words_alone=round(held.words_accuracy, 2))
+    confidences = softmax(held.logits / temperature, axis=1).max(1)
+    remote = remoteness(held.shots.images, held.shots.groups).tolist()
+    rows = zip(held.rows, held.shots.labels, held.logits.argmax(1), confidences, remote, strict=True)
+    outcomes = tuple(
+        Outcome(samples[row].path, int(truth), int(guess), round(float(confidence), 4), (), round(far, 3))
+        for row, truth, guess, confidence, far in rows
+    )
+    return Fitted(replace(found, estimate=estimate, temperature=temperature, outcomes=outcomes), examples)
+
+
+def compiled(scorers: Scorers, prompt_set: PromptSet, examples: ExamplesFitted | None = None) -> Classifier:
+    """Over the base classes."""
+    scorer = scorers.train
+    return classifier_of(
+        prompt_set, scorer.classes, scorer.embed, scorer.logit_scale, scorers.centre, examples
+    )
+
+
+def held_out_pass(
+    state: RunState,
+    scorers: Scorers,
+    prompt_set: PromptSet,
+    residual: bool,
+    progress: Progress,
+    enough: int = MOST_IMAGES,
+) -> tuple[ExamplesFitted | None, HeldOutLogits | None]:
+    """Over the training images. With `residual`, it fits the examples too."""
+    shots, layers = shots_of(scorers.train, scorers.unlabelled), scorers.train.layers() if residual else None
+    words = compiled(scorers, prompt_set).words
+    without = _words_without(state, scorers, prompt_set, shots, progress) or (lambda held: words)
+    # The words were tuned on the folds of the run's seed, and would look too good on those.
+    examples, held = fit_examples(shots, layers, words, without, state.settings.seed + 1, progress, enough)
+    if not (examples and layers):
+        return None, held
+    labels, mean = [each.label for each in scorers.train.classes], np.hstack([x.mean(0) for x in layers])
+    return packed(examples, labels, mean, scorers.context, prompt_set.key), held
+
+
+def on_validation(val: Scorer, classifier: Classifier) -> HeldOutLogits:
+    shots = shots_of(val)
+    words, whole = classifier.words.logits(shots.images), classifier.linear.logits(np.hstack(val.layers()))
+    return HeldOutLogits(np.arange(len(words)), shots, words, whole)
+
+
+def name_scores(scorer: Scorer, templates: Sequence[str]) -> list[NameScore]:
+    """Of the classes that have images."""
+    shots, scores = shots_of(scorer), []
+    predicted = plain_words(scorer, PromptSet(tuple(templates))).logits(shots.images).argmax(1)
+    for index in np.flatnonzero(shots.counts):
+        own, claims = predicted[shots.labels == index], int((predicted == index).sum())
+        right, missed = int((own == index).sum()), own[own != index]
+        taken_for = scorer.classes[np.bincount(missed).argmax()].label if len(missed) else None
+        precision = 100 * right / claims if claims else None
+        scores.append(NameScore(scorer.classes[index].label, 100 * right / len(own), precision, taken_for))
+    return scores
+
+
+def _words_without(
+    state: RunState, scorers: Scorers, prompt_set: PromptSet, shots: Shots, progress: Progress
+) -> Callable[[Rows], Linear] | None:
+    """Gives the words that the run would have had without some images. None if no image chose them."""
+    if prompt_set.centring:
+        method, capped = method_of(state, scorers, prompt_set, progress), shots.capped()
+        return lambda held: method.fit(shots.take(capped & ~held)).linear
+    # The head of the memory won on these very images, so each fold picks its own among the best.
+    memory = [each for each in state.memory[:RIVAL_PROMPTS] if not each.prompt_set.centring]
+    if state.choice or state.selection.mask_indices or not memory or memory[0].prompt_set != prompt_set:
+        return None
+    rivals = [compiled(scorers, each.prompt_set).words for each in memory]
+    scores = [state.current_scores[each.id] for each in memory]
+
+    def chosen(held: Rows) -> Linear:
+        ranks, labels, shares = [], shots.labels[held], shots.shares[held]
+        for words, score in zip(rivals, scores, strict=True):
+            own = log_softmax(words.logits(shots.images[held]), axis=1)
+            right = score.objective(scorers.train.metric) / 100 - shares @ (own.argmax(1) == labels)
+            ranks.append((-round(float(right), 5), score.loss + shares @ own[np.arange(len(own)), labels]))
+        return rivals[ranks.index(min(ranks))]
+
+    return chosen
+
+
+def _why_none(state: RunState) -> str:
+    train = state.selection.train
+    if not train:
+        return "no image has a label yet"
+    if state.selection.queued:
+        return "images that the queue chose are no fair test; label some at random"
+    if len({each.group or each.digest for each in train}) < len(train):
+        return "most classes show a single object, so no image can be held out"
+    return "at 1 shot, no image can be held out"
+
+
+def _of_masks(val: Scorer | None, prompt_set: PromptSet, examples: ExamplesFitted | None) -> Estimate:
+    if val is None:
+        return Estimate.none("masks need validation images; start a run with --val-shots")
+    whole = val.beside(examples)
+    [score] = whole.score([prompt_set])
+    low, high = miou_interval(whole.outcomes(prompt_set), len(val.classes))
+    low, high = min(low, score.accuracy), max(high, score.accuracy)
+    words = val.score([prompt_set])[0].accuracy if examples else None
+    return Estimate(score.accuracy, low, high, "validation", score.images, words_alone=words)

@@ -1,0 +1,222 @@
+"""The stage that finds and weighs each class's sentences, for novel classes too."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+
+from ipo_tui.core.classifier import Floats, Indices, unit
+from ipo_tui.core.held_out import Trials
+from ipo_tui.core.shots import Shots
+from ipo_tui.core.words import Hyperparameters, Words, aurocs, fit_words, tune_words
+from ipo_tui.prompts.classifier import embed_sentences
+from ipo_tui.prompts.protocols import Scorer
+from ipo_tui.prompts.scores import Evidence
+from ipo_tui.prompts.sets import (
+    CLASS,
+    Centring,
+    ClassName,
+    PromptSet,
+    Recipe,
+    Sentence,
+    fill,
+    is_shortcut,
+    weighed_alike,
+)
+from ipo_tui.prompts.text import one_line, word_pattern
+from ipo_tui.run.records import HeldOut, Shortcut
+from ipo_tui.search.parameters import (
+    CLASSES_A_ROUND,
+    CONFUSIONS,
+    ERROR_PER_STEP,
+    MOST_NAMES,
+    MOST_SHOWN,
+    MOST_STEPS,
+    WEIGHT_STEP,
+)
+from ipo_tui.search.proposers import Case, Table, ask_about_cases, ask_about_names, proposed, said
+from ipo_tui.search.workspace import (
+    Marks,
+    StageResult,
+    Workspace,
+    image_indices,
+    name_vectors,
+    plain_words,
+    shots_of,
+    shown,
+)
+
+_MATCHES = 3
+
+
+def unseen(shots: Shots, val: Shots | None) -> Shots:
+    """The images that no proposer of sentences is shown."""
+    rest = shots.take(~shown(shots))
+    return rest.joined(val) if val else rest
+
+
+def evidence(
+    train: Scorer, val: Scorer | None, paths: Sequence[str], sentences: Sequence[Sentence]
+) -> tuple[Evidence, ...]:
+    """For "unlike", the AUROC and the matches are those of the opposite. `paths` are the training images'."""
+    shots = shots_of(train)
+    owners, known, vectors = embed_sentences(sentences, train.classes, train.embed)
+    vectors = vectors * np.sign([each.weight or 1 for each in known]).astype(np.float32)[:, None]
+    figures = aurocs(unseen(shots, shots_of(val) if val else None), vectors, owners).tolist()
+    best = image_indices(train)[np.argsort(-(vectors @ shots.images.T), kind="stable")[:, :_MATCHES]]
+    found = {
+        each: Evidence(
+            None if np.isnan(auroc) else round(auroc, 3), tuple(dict.fromkeys(paths[i] for i in rows))
+        )
+        for each, auroc, rows in zip(known, figures, best, strict=True)
+    }
+    return tuple(found.get(each, Evidence(None, ())) for each in sentences)
+
+
+def sentences(space: Workspace) -> StageResult:
+    if space.llm and space.may_ask and len(space.scorer.classes) > 1:
+        asked = space.llm.asked_this_round() & {each.label for each in space.scorer.classes}
+        if not (asked and space.llm.by_hand):  # a person is asked once a round
+            cases = [each for each in _cases(space) if each.owner.label not in asked]
+            ask_about_cases(space, cases[: max(CLASSES_A_ROUND - len(asked), 0)])
+    return _weighed(space, Table(space, said(space)))
+
+
+def refit(space: Workspace) -> PromptSet:
+    """The set's own sentences, with all weights but the pinned fitted anew."""
+    return _weighed(space, Table(space, space.best.sentences, fixed=True)).choice or space.best
+
+
+def as_prompt_set(space: Workspace, table: Table, fitted: Words, how: Hyperparameters | None) -> PromptSet:
+    rows = zip(fitted.chosen.owners, fitted.weights * fitted.chosen.signs, fitted.chosen.texts, strict=True)
+    chosen = [table.sentence(row, float(w)) for _, w, row in sorted(rows, key=lambda x: (x[0], -x[1]))]
+    pairs = zip(space.scorer.classes, fitted.offsets, strict=True)
+    offsets = tuple((each.label, round(float(offset), 3)) for each, offset in pairs)
+    centring = Centring(round(fitted.template_weight, 3), offsets, recipe=Recipe(*how) if how else None)
+    return PromptSet(space.best.templates, tuple(chosen), centring)
+
+
+def _weighed(space: Workspace, table: Table) -> StageResult:
+    shots = capped_shots(space)
+    trials = _trials(space, shots)
+    how, *figures = tune_words(shots, trials, table.pool, space.progress)
+    choice = PromptSet(space.best.templates)
+    if how:
+        choice = as_prompt_set(space, table, fit_words(shots, table.pool, how, space.progress), how)
+    shortcuts = tuple(
+        Shortcut(each.label, each.text, auroc)
+        for each, auroc in zip(table.sentences, _aurocs(space, table), strict=True)
+        if auroc and each.weight >= 0 and is_shortcut(each.text, auroc)
+    )
+    held_out = HeldOut(trials.held_out, *figures) if trials.held_out else None
+    return StageResult((choice,), choice, held_out, shortcuts)
+
+
+def capped_shots(space: Workspace) -> Shots:
+    shots = shots_of(space.scorer, space.unlabelled)
+    return shots.take(shots.capped())
+
+
+def _trials(space: Workspace, shots: Shots) -> Trials:
+    return Trials(shots, shots_of(space.val) if space.val else None, space.seed)
+
+
+def _aurocs(space: Workspace, table: Table) -> list[float | None]:
+    held, offers = unseen(shots_of(space.scorer), shots_of(space.val) if space.val else None), table.pool.said
+    figures = aurocs(held, table.pool.vectors[offers.texts], offers.owners).tolist()
+    return [None if np.isnan(each) else round(each, 3) for each in figures]
+
+
+def _nearest(shots: Shots) -> Indices:
+    """[classes]: for each class, the other whose images are most like its own."""
+    means = unit(shots.class_means(shots.images - shots.images.mean(0)))
+    nearness = means @ means.T
+    np.fill_diagonal(nearness, -np.inf)
+    return np.asarray(nearness.argmax(1))
+
+
+def _cases(space: Workspace) -> list[Case]:
+    """The classes that are confused on held-out images or have no sentence, the worst first."""
+    classes, table = space.scorer.classes, Table(space, said(space))
+    judge = _trials(space, shots := capped_shots(space))
+    how = Hyperparameters() if judge.held_out else None
+    logits = judge.logits(lambda fitted: fit_words(fitted, table.pool, how, space.progress).linear)
+    doubt = np.zeros((len(classes), len(classes)))
+    np.add.at(doubt, judge.labels, softmax(logits, axis=1))
+    doubt += doubt.T
+    np.fill_diagonal(doubt, 0)
+    wrong = Counter(pair for pair in zip(judge.labels, logits.argmax(1), strict=True) if pair[0] != pair[1])
+    wanted = {index for pair in wrong for index in pair} | set(range(len(classes))) - set(
+        table.pool.said.owners
+    )
+
+    every, nearest = shots_of(space.scorer), _nearest(shots)
+    sources, visible = image_indices(space.scorer), shown(every)
+    figures = sorted(
+        zip(table.sentences, _aurocs(space, table), strict=True), key=lambda each: -(each[1] or 0)
+    )
+
+    def images(index: int) -> tuple[str, ...]:
+        own = np.unique(sources[visible & (every.labels == index)])
+        return tuple(space.paths[each] for each in own[:MOST_SHOWN])
+
+    def confusions(index: int, side: int) -> dict[str, int]:
+        own = [(classes[pair[1 - side]].name, n) for pair, n in wrong.most_common() if pair[side] == index]
+        return dict(own[:CONFUSIONS])
+
+    cases = []
+    for index in [each for each in np.argsort(-doubt.sum(1), kind="stable") if each in wanted][
+        : 2 * CLASSES_A_ROUND
+    ]:
+        rival = int(doubt[index].argmax()) if doubt[index].any() else int(nearest[index])
+        tried = [
+            (each.text, auroc)
+            for each, auroc in figures
+            if each.label == classes[index].label and each.weight >= 0
+        ]
+        facts = images(index), images(rival), tried, confusions(index, 0), confusions(index, 1)
+        cases.append(Case(classes[index], classes[rival], *facts))
+    return cases
+
+
+def describe_novel(space: Workspace, novel: Sequence[ClassName]) -> list[Sentence]:
+    """A class that the user has described gets those descriptions, and no others."""
+    most, names = space.settings.sentences, name_vectors(space.scorer, (*novel, *space.scorer.classes))
+    given = [list(proposed(space, each, "classes"))[:most] for each in novel]
+    if space.llm and space.may_ask:
+        bare = [novel[index] for index in _most_crowded(names, len(novel)) if not given[index]][:MOST_NAMES]
+        ask_about_names(space, [each for each in bare if each.label not in space.llm.said()])
+    # The worse the templates alone do on the base classes, the more any name needs explaining.
+    shots = shots_of(space.scorer)
+    wrong = 1 - Marks.of(plain_words(space.scorer, PromptSet(space.best.templates)), shots).accuracy / 100
+    error_rate = (wrong * len(shots.labels) + 1) / (len(shots.labels) + 2)  # so that few never give 0 or 1
+    weight = round(WEIGHT_STEP * min(max(round(error_rate / ERROR_PER_STEP), 1), MOST_STEPS), 2)
+    found: list[Sentence] = []
+    for index, (owner, own) in enumerate(zip(novel, given, strict=True)):
+        found += weighed_alike(own)
+        if not own:
+            found += [replace(each, weight=weight) for each in _written(space, owner, names, index)[:most]]
+    return found
+
+
+def _written(space: Workspace, owner: ClassName, names: Floats, index: int) -> list[Sentence]:
+    """The LLM's phrases that point to their class among names [classes, dim], each after the class's name.
+
+    A small model writes "a fluffy cat" of a dog. Without the name, such a text is nearer to other names.
+    """
+    naming = word_pattern((one_line(owner.name),))
+    offered = list(proposed(space, owner, "llm"))
+    claims = [one_line(naming.sub("", each.text.replace(CLASS, ""))) for each in offered]
+    nearness = space.scorer.embed(claims) @ unit(names - names.mean(0)).T
+    rows = (row for row in np.argsort(-nearness[:, index], kind="stable") if nearness[row].argmax() == index)
+    named = (replace(offered[row], text=f"{CLASS}: {offered[row].text}") for row in rows)
+    return [each for each in named if space.may_say(fill(each.text, owner.name))]
+
+
+def _most_crowded(names: Floats, count: int) -> list[int]:
+    """The first `count` of names [classes, dim], those with the nearest neighbour first."""
+    nearness = names[:count] @ names.T
+    np.fill_diagonal(nearness, -1)
+    return [int(index) for index in np.argsort(-nearness.max(1), kind="stable")]

@@ -1,1 +1,0 @@
-"""The stages of the `full` strategy. Each is a function of a `Workspace`."""

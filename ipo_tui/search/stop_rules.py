@@ -1,0 +1,52 @@
+"""When a search is done, and when it should wait for a person."""
+
+from ipo_tui.run.state import RunState, Step
+
+BARREN_STEPS = 3
+
+
+def why_finished(state: RunState) -> str | None:
+    settings, done = state.settings, state.steps_done
+    if settings.llm == "none":
+        staged = settings.strategy == "full"
+        return "every stage is done" if staged else "no LLM is set, so prompts come from you"
+    if done >= settings.steps:
+        return f"reached {settings.steps} step{'s' * (settings.steps != 1)}"
+    best = next((each for each in state.memory if each.prompt_set.is_single), None)  # what the loop can beat
+    improved = max(best.step if best else 0, state.tuned_at)
+    if settings.patience and done - improved >= settings.patience:
+        return f"no improvement in {settings.patience} steps (patience)"
+    return None
+
+
+def why_over_budget(state: RunState) -> str | None:
+    budget = state.settings.budget
+    if budget and (state.usage.tokens if budget.unit == "tokens" else state.usage.usd or 0) >= budget.amount:
+        basis = ", by an estimate, since the service does not count tokens" * state.usage.estimated
+        return f"The budget of {budget} is spent{basis}; raise it to go on."
+    return None
+
+
+def why_barren(state: RunState) -> str | None:
+    """Only steps since the run last resumed count, so a person can always try again."""
+    recent = state.steps[state.resumed_at :][-BARREN_STEPS:]
+    scored = (state.candidates[id_].proposal.score for step in recent for id_ in step.candidates)
+    if len(recent) < BARREN_STEPS or any(scored):
+        return None
+    return (
+        f"{BARREN_STEPS} steps in a row gave no usable prompt ({fault_of(state, recent[-1])}); "
+        "try another LLM, or give it a note."
+    )
+
+
+def fault_of(state: RunState, step: Step) -> str:
+    if any(each.reply.refused for each in step.replies):
+        return "the LLM refused"
+    if not step.candidates and any(each.reply.cut_off for each in step.replies):
+        return "the reply was cut off before any prompt; raise --reply-tokens or lower --reasoning"
+    if not step.candidates and not any(each.reply.answer for each in step.replies):
+        return "the reply was empty"
+    if not step.candidates:
+        return "the reply held no <INS> tag"
+    last = state.candidates[step.candidates[-1]].proposal
+    return f"the last was {last.status}: {last.reason}"

@@ -1,0 +1,212 @@
+"""The stages that search for templates without an LLM: seeds, edits and the ensemble."""
+
+import itertools
+import random
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from ipo_tui.prompts.sets import CLASS, PromptSet, fill, word_cuts
+from ipo_tui.prompts.text import one_line
+from ipo_tui.search.parameters import (
+    CHALLENGERS,
+    FEWEST_TRIALS,
+    FROM_EACH_LIST,
+    KEPT,
+    MOST_CHANGES,
+    MOST_TASK_WORDS,
+    MOST_TRIALS,
+    PARENTS,
+    TEXTS,
+)
+from ipo_tui.search.workspace import Marks, StageResult, Workspace, labelled, plain_words, standardized
+
+# These differ in how the picture was taken, and say nothing of what it shows.
+GENERAL = (
+    f"a photo of a {CLASS}",
+    f"a close-up photo of a {CLASS}",
+    f"a photo of the {CLASS}",
+    f"a low resolution photo of a {CLASS}",
+    f"a blurry photo of {CLASS}",
+)
+
+SPECIFIC = tuple(
+    template.replace("*", CLASS)
+    for template in (
+        "a black and white photo of a *",
+        "a product photo of a *",
+        "a * on a white background",
+        "a * on a black background",
+        "a satellite image of *",
+        "an aerial view of *",
+        "* seen from above",
+        "a street view of a *",
+        "a landscape with *",
+        "the inside of a *",
+        "a wildlife photo of a *",
+        "a portrait of a *",
+        "a * growing outdoors",
+        "a plate of *",
+        "a photo of a person doing *",
+        "a face that looks *",
+        "* texture",
+        "a surface with *",
+        "a microscope image of *",
+        "a medical scan showing *",
+        "an X-ray showing *",
+        "a telescope image of a *",
+        "a security camera image of a *",
+        "a drawing of a *",
+        "a painting of *",
+        "a cartoon of a *",
+        "a 3D render of a *",
+        "an icon of a *",
+        "a road sign for *",
+        "a handwritten *",
+        "a scanned * document",
+        "a screenshot of *",
+        "a chart of *",
+    )
+)
+
+
+def task_templates(task: str) -> tuple[str, ...]:
+    """The task's first sentence stands as the user wrote it, so it needs no grammar."""
+    first = re.split(r"[.;:!?](?:\s|$)", one_line(task.replace(CLASS, "")))[0]
+    words = " ".join(first.split()[:MOST_TASK_WORDS])
+    return (f"{CLASS}, {words}", f"{words}: {CLASS}") if words else ()
+
+
+def seeds(space: Workspace) -> StageResult:
+    templates = [*label_free_templates(space), *_suiting(space, SPECIFIC)]
+    return StageResult(tuple(map(PromptSet.of, dict.fromkeys(templates))))
+
+
+def label_free_templates(space: Workspace) -> tuple[str, ...]:
+    """The task's templates and general ones. The kind of image is guessed only where there is no task."""
+    own = [each for each in task_templates(space.task) if space.usable(PromptSet.of(each))]
+    return tuple(dict.fromkeys([*(own or _suiting(space, SPECIFIC)[:1]), *_suiting(space, GENERAL)]))
+
+
+def _suiting(space: Workspace, templates: Sequence[str]) -> list[str]:
+    """The nearest to the images and the task. Each is embedded once, however many classes there are."""
+    usable = [each for each in templates if space.usable(PromptSet.of(each))]
+    if not usable:
+        return []
+    vectors = space.scorer.embed([fill(each, "thing") for each in usable])
+    fits = standardized(vectors @ space.scorer.examples()[0].mean(0), 0)
+    if space.task and space.may_say(space.task):
+        fits = fits + standardized(vectors @ space.scorer.embed([space.task])[0], 0)
+    return [usable[index] for index in np.argsort(-fits, kind="stable")[:FROM_EACH_LIST]]
+
+
+_DANGLING = {"a", "an", "the", "of", "on", "in", "with", "from", "and", "or", "for", "at", "to", "by"}
+
+
+def edits(space: Workspace) -> StageResult:
+    known = dict.fromkeys(t for each in (*space.prompts, space.best) for t in each.templates)
+    parents = list(known)[:PARENTS]
+    shuffler = random.Random(space.seed)
+    kinds = [list(dict.fromkeys(kind(parents))) for kind in (_deletions, _splices, _swaps)]
+    for kind in kinds:
+        shuffler.shuffle(kind)
+    mixed = dict.fromkeys(each for row in itertools.zip_longest(*kinds) for each in row if each)
+    fresh = (PromptSet.of(each) for each in mixed if each not in known and _reads_well(each))
+    count = min(max(TEXTS // len(space.scorer.classes), FEWEST_TRIALS), MOST_TRIALS)
+    trials = list(itertools.islice(filter(space.usable, fresh), count))
+    space.progress("trying word edits")
+    metric = space.scorer.metric
+    ranks = {each: score.rank(metric) for each, score in zip(trials, space.scorer.score(trials), strict=True)}
+    trials.sort(key=lambda each: (ranks[each], len(each.text)))
+    return StageResult(tuple(trials[:KEPT]))
+
+
+def _deletions(parents: Sequence[str]) -> Iterator[str]:
+    for parent in map(PromptSet.of, parents):
+        yield from (cut.apply(parent).text for cut in word_cuts(parent, 2))
+
+
+def _splices(parents: Sequence[str]) -> Iterator[str]:
+    """What one prompt says before the class, with what another says after it."""
+    for first, second in itertools.permutations(parents, 2):
+        yield first.partition(CLASS)[0] + CLASS + second.partition(CLASS)[2]
+
+
+def _swaps(parents: Sequence[str]) -> Iterator[str]:
+    """A word gives way to one that stands before the same word in another prompt."""
+    for first, second in itertools.permutations([parent.split() for parent in parents], 2):
+        for (at, (old, after)), (new, same) in itertools.product(
+            enumerate(itertools.pairwise(first)), itertools.pairwise(second)
+        ):
+            if after == same and CLASS not in old + new and _DANGLING.isdisjoint((old, new)):
+                yield " ".join([*first[:at], new, *first[at + 1 :]])
+
+
+def _reads_well(template: str) -> bool:
+    words = [word.strip(",.:;").lower() for word in template.split()]
+    if words[-1] in _DANGLING or words[0] in ("of", "and", "or") or template[-1] in ",:;":
+        return False
+    return not any(
+        a == b or (a in ("a", "an", "the") and b in _DANGLING) for a, b in itertools.pairwise(words)
+    )
+
+
+Templates = tuple[str, ...]
+
+
+def ensemble(space: Workspace) -> StageResult:
+    known = dict.fromkeys(template for each in (space.best, *space.prompts) for template in each.templates)
+    challengers = [each for each in known if space.usable(PromptSet.of(each))][:CHALLENGERS]
+    choose = _by_miou if space.scorer.metric == "miou" else _by_classes
+    choice = replace(space.best, templates=choose(space, challengers))
+    return StageResult((choice,), choice) if space.usable(choice) else StageResult(())
+
+
+def _by_classes(space: Workspace, challengers: Sequence[str]) -> Templates:
+    """Templates chosen without labels, unless the labels clearly know better."""
+    label_free, best = label_free_templates(space), space.best
+    # Sentences were weighed beside their templates, which therefore hold the place.
+    held = best.templates if best.sentences or best.centring or not label_free else label_free
+    own = () if best.centring else best.sentences  # else they are weighed anew later
+    shots = labelled(space.scorer, space.val)
+
+    @cache
+    def marks(chosen: Templates) -> Marks:
+        return Marks.of(plain_words(space.scorer, PromptSet(chosen, own)), shots)
+
+    for done in range(MOST_CHANGES):
+        space.progress("trying ensembles", done, MOST_CHANGES)
+        trials = dict.fromkeys(filter(None, [label_free, *_changes(held, challengers)]))
+        better = [each for each in trials if marks(each).clearly_better_than(marks(held))]
+        if not better:
+            break
+        held = min(better, key=lambda each: (round(marks(each).loss, 2), len(each)))
+    return held
+
+
+def _by_miou(space: Workspace, challengers: Sequence[str]) -> Templates:
+    """The result's own templates, changed for as long as that segments the labelled images better.
+
+    With masks, templates chosen without labels are no safe start: the wording sets where the background
+    ends, and a task's words, such as "photos of pets", make the background look like the objects.
+    """
+    held, scorers = space.best.templates, [each for each in (space.scorer, space.val) if each]
+    for done in range(MOST_CHANGES):
+        space.progress("trying ensembles", done, MOST_CHANGES)
+        trials = list(dict.fromkeys(filter(None, [held, *_changes(held, challengers)])))
+        sets = [replace(space.best, templates=each) for each in trials]
+        sums = np.sum([[x.accuracy * x.images for x in each.score(sets)] for each in scorers], axis=0)
+        if not sums.argmax():  # a tie goes to the holder, which is first
+            break
+        held = trials[sums.argmax()]
+    return held
+
+
+def _changes(held: Templates, challengers: Sequence[str]) -> Iterator[Templates]:
+    """Without one of the templates, with one more, or a challenger alone."""
+    yield from (tuple(each for each in held if each != dropped) for dropped in held)
+    yield from ((*held, each) for each in challengers if each not in held)
+    yield from ((each,) for each in challengers)

@@ -1,1 +1,0 @@
-"""A run's SQLite file, and history files."""

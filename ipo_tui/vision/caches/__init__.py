@@ -1,1 +1,0 @@
-"""Embeddings that are computed once."""

@@ -1,1 +1,0 @@
-"""Vision-language models, through the libraries that load them."""

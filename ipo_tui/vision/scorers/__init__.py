@@ -1,1 +1,0 @@
-"""Prompt sets as classifiers and segmenters."""
