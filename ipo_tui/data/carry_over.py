@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ipo_tui.data.catalog import Entry, Mark, RunData
+from ipo_tui.data.catalog import CatalogEntry, Mark, RunManifest
 from ipo_tui.data.checks import Checker
 from ipo_tui.data.edits import WAITING, Row, arranged, path_within, rows_of, sides_of_groups
 from ipo_tui.data.selection import UNLABELLED, Sample, Selection
@@ -28,7 +28,7 @@ class Earlier:
         self._rows = {new: rows[old] for old, new in self._paths.items()}  # by their paths now
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[CatalogEntry]:
         """With their earlier labels and groups."""
         return entries_of(self._previous, (replace(x, path=path) for path, (_, x) in self._rows.items()))
 
@@ -90,10 +90,10 @@ class Earlier:
         return arranged(marked, list(rows.values()), excluded)
 
 
-def entries_of(selection: Selection, samples: Iterable[Sample]) -> list[Entry]:
+def entries_of(selection: Selection, samples: Iterable[Sample]) -> list[CatalogEntry]:
     """As `Groups` takes them. While most images may have no label, the few labels are left out."""
     labels = {} if selection.unlabelled else dict(enumerate(each.label for each in selection.classes))
-    return [Entry(each.path, labels.get(each.label, ""), None, each.group) for each in samples]
+    return [CatalogEntry(each.path, labels.get(each.label, ""), None, each.group) for each in samples]
 
 
 def has_changes(selection: Selection) -> bool:
@@ -103,7 +103,7 @@ def has_changes(selection: Selection) -> bool:
 
 
 def with_run_data(
-    selection: Selection, run: RunData, checker: Checker, groups: Mapping[str, str]
+    selection: Selection, run: RunManifest, checker: Checker, groups: Mapping[str, str]
 ) -> Selection:
     """With the order, the marks, and the unlabelled and excluded images of a run's manifest."""
     rows = {sample.path: (side, sample) for side, sample in rows_of(selection)}

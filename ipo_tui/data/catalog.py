@@ -19,7 +19,7 @@ _SPLIT = re.compile(
 )
 
 
-class Entry(NamedTuple):
+class CatalogEntry(NamedTuple):
     path: str  # relative to the catalog's root, or absolute
     label: str
     split: Split | None = None
@@ -39,12 +39,12 @@ class Mark(StrEnum):
 
 
 @dataclass(frozen=True)
-class RunData:
+class RunManifest:
     """What a run's manifest holds besides the labelled images."""
 
     classes: tuple[ClassName, ...]
-    images: list[Entry]  # all of them, in the run's order
-    aside: list[Entry]  # those that are excluded, or have the empty label
+    images: list[CatalogEntry]  # all of them, in the run's order
+    aside: list[CatalogEntry]  # those that are excluded, or have the empty label
     marks: dict[Mark, set[str]]  # the paths that have each
     thresholds: tuple[float, float] | None
 
@@ -60,14 +60,14 @@ class Catalog:
     name: str
     root: Path
     labels: list[str]  # in class order
-    entries: list[Entry]
+    entries: list[CatalogEntry]
     skipped: list[Skipped] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     coop_names: list[str] | None = None  # the class names, where the layout is CoOp's
     from_folders: bool = False  # the labels are the names of folders
     # For each column that may say which object an image shows, the value of each path.
     clues: dict[str, dict[str, str]] = field(default_factory=dict)
-    run: RunData | None = None  # where the data is the manifest of a run
+    run: RunManifest | None = None  # where the data is the manifest of a run
 
 
 @dataclass(frozen=True)

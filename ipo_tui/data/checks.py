@@ -6,10 +6,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ipo_tui.data.exposure import Exposure, choose_rule, exposure_warnings
 from ipo_tui.data.images import UnreadableImage, check_image, file_digest
 from ipo_tui.data.parallel import read_each
-from ipo_tui.data.pixels import PixelRule
+from ipo_tui.data.pixel_rule import Exposure, PixelRule, choose_rule, exposure_warnings
 from ipo_tui.data.selection import Sample, Selection, Skipped
 from ipo_tui.data.splits import Item
 from ipo_tui.prompts.protocols import Progress

@@ -27,7 +27,7 @@ ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
 
 
 @dataclass(frozen=True)
-class Listing:
+class FileListing:
     """Paths relative to the folder that was walked, in no order."""
 
     images: list[str] = field(default_factory=list)
@@ -78,9 +78,9 @@ def find_images(paths: Sequence[Path], progress: Progress = silent) -> list[Path
     return list(dict.fromkeys(found))
 
 
-def walk(root: Path, progress: Progress = silent) -> Listing:
+def walk(root: Path, progress: Progress = silent) -> FileListing:
     """Follows symbolic links, except one that leads back to a folder above it."""
-    listing = Listing()
+    listing = FileListing()
     waiting = [("", frozenset(_identity(parent) for parent in root.resolve().parents))]
     seen = 0
     while waiting:
@@ -110,7 +110,7 @@ def too_many_files(source: Path) -> UserError:
     return UserError(f"{source} is over the limit of {limits.MAX_IMAGES:,} files; give a part of it.")
 
 
-def _note(child: os.DirEntry[str], path: str, listing: Listing) -> bool:
+def _note(child: os.DirEntry[str], path: str, listing: FileListing) -> bool:
     """Adds one child to the listing, and says whether it is a folder to walk."""
     if not child.name.isascii() and (valid := path.encode(errors="replace").decode()) != path:
         listing.skipped.append(Skipped(valid, "its name is not UTF-8"))

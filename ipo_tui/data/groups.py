@@ -6,11 +6,11 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from ipo_tui.data.catalog import Entry
+from ipo_tui.data.catalog import CatalogEntry
 from ipo_tui.data.checks import Checker
 from ipo_tui.data.images import load_image, opened
 from ipo_tui.data.parallel import read_each
-from ipo_tui.data.pixels import PixelRule
+from ipo_tui.data.pixel_rule import PixelRule
 from ipo_tui.data.splits import FOUND
 from ipo_tui.prompts.protocols import Progress
 
@@ -59,11 +59,13 @@ class Groups:
 
     def __init__(self, checker: Checker, progress: Progress) -> None:
         self._checker, self._copies = checker, Copies(checker.root, progress)
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, CatalogEntry] = {}
         self.names: dict[str, str] = {}  # by path; empty for an image that stands alone
         self.warnings: list[str] = []
 
-    def add(self, entries: Iterable[Entry], rule: PixelRule, known: Iterable[Entry] = ()) -> None:
+    def add(
+        self, entries: Iterable[CatalogEntry], rule: PixelRule, known: Iterable[CatalogEntry] = ()
+    ) -> None:
         """`known` entries have the groups that an earlier comparison gave them."""
         old = {each.path: each for each in known if each.path not in self._entries}
         new = {each.path: each for each in entries if each.path not in self._entries}

@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from ipo_tui.data import limits
-from ipo_tui.data.exposure import Exposure, measure
-from ipo_tui.data.pixels import PLAIN, SHOWN, PixelRule
+from ipo_tui.data.pixel_rule import PLAIN, SHOWN, Exposure, PixelRule, measure
 from ipo_tui.data.readers.unpacked import restore
 from ipo_tui.data.spelling import counted
 from ipo_tui.errors import UserError

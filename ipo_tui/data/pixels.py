@@ -1,4 +1,7 @@
-"""The pixel rule: from an opened image file to upright 8-bit RGB at a model's size."""
+"""Decodes an opened image file to upright 8-bit RGB at a model's size.
+
+Exported scripts carry a copy of this code, so it may use only numpy and Pillow.
+"""
 
 import io
 import json
@@ -8,7 +11,6 @@ import struct
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count, islice, product
 from typing import Any
@@ -19,8 +21,6 @@ from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageFile, ImageOps
 from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, SAMPLESPERPIXEL
 
-from ipo_tui.settings import Settings, parse_pixel_range
-
 Colours = NDArray[np.float32]  # [channels, 3], from 0 to 1
 
 _DESCRIPTION, _SUBFILE_TYPE, _PAGE_NUMBER, _IMAGEJ_SIZES, _IMAGEJ_DATA = 270, 254, 297, 50838, 50839  # tags
@@ -28,6 +28,16 @@ _THUMBNAIL_OR_MASK, _PAGE_OF_DOCUMENT = 0b101, 0b010  # of a subfile's type
 # ImageJ's, for channels that name none: red, green, blue, grey, cyan, magenta and yellow.
 _USUAL_COLOURS = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0))
 _MOST_CHANNELS = 256
+
+# An upright picture, and its values [height, width] or [height, width, 3] if they take over 8 bits.
+Decoded = tuple[Image.Image, NDArray[np.float32] | None]
+
+UNIFORM = 16  # of 255, between the darkest and the brightest value of a blank picture
+_OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B" if sys.byteorder == "little" else ";16L"}
+_NATIVE = {"I;16BS": "I;16NS", "I;32BS": "I;32NS", "F;32BF": "F;32NF"}
+_SEARCHED_FRAMES, _SEARCHED_PIXELS = 1000, 2**26  # for one that is not blank
+_FADED_IN = 0.75  # of the strongest frame's contrast
+_MOST_RESIZED_PIXELS = 2**24
 
 
 def has_pages(image: ImageFile.ImageFile) -> bool:
@@ -108,20 +118,6 @@ def _seeks(image: ImageFile.ImageFile, page: int) -> bool:
     except Exception:  # past the end, or any of the errors of a damaged page
         return False
     return True
-
-
-# It needs only numpy and Pillow, so exported scripts carry it.
-
-
-# An upright picture, and its values [height, width] or [height, width, 3] if they take over 8 bits.
-Decoded = tuple[Image.Image, NDArray[np.float32] | None]
-
-UNIFORM = 16  # of 255, between the darkest and the brightest value of a blank picture
-_OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B" if sys.byteorder == "little" else ";16L"}
-_NATIVE = {"I;16BS": "I;16NS", "I;32BS": "I;32NS", "F;32BF": "F;32NF"}
-_SEARCHED_FRAMES, _SEARCHED_PIXELS = 1000, 2**26  # for one that is not blank
-_FADED_IN = 0.75  # of the strongest frame's contrast
-_MOST_RESIZED_PIXELS = 2**24
 
 
 def to_rgb(
@@ -335,34 +331,3 @@ def own_white(mode: str, values: NDArray[np.float32], sensors: bool = False) -> 
     top = float(values.max(initial=0, where=np.isfinite(values)))
     whites = [1.0] * (mode == "F") + [255.0] + [1023.0, 4095.0] * sensors + [65535.0]
     return next((white for white in whites if top <= white), top)
-
-
-@dataclass(frozen=True)
-class PixelRule:
-    pixel_range: tuple[float, float] | None = (
-        None  # black and white in files of over 8 bits; None: each its own
-    )
-    backdrop: str = "white"  # behind what is transparent
-    as_shown: bool = False  # with its colour profile and channels, past blank frames, and whole if it is long
-
-    @staticmethod
-    def of(settings: Settings) -> "PixelRule":
-        backdrop = PixelRule.backdrop if settings.backdrop == "auto" else settings.backdrop
-        as_shown = settings.as_shown and settings.fit != "stock"
-        return PixelRule(parse_pixel_range(settings.pixel_range), backdrop, as_shown)
-
-    def onto(self, settings: Settings) -> Settings:
-        """What `settings` leave at auto becomes this rule's, so that every later model loads with it."""
-        if settings.pixel_range == "auto" and self.pixel_range:
-            settings = replace(settings, pixel_range=self.range_text)
-        if settings.backdrop == "auto" and self.backdrop != PixelRule.backdrop:
-            settings = replace(settings, backdrop=self.backdrop)
-        return replace(settings, as_shown=self.as_shown)
-
-    @property
-    def range_text(self) -> str:
-        return ",".join(repr(end).removesuffix(".0") for end in self.pixel_range or ())
-
-
-PLAIN = PixelRule()  # for runs that were stored without a rule
-SHOWN = PixelRule(as_shown=True)  # for ordinary images

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from ipo_tui.data.pixels import PLAIN, PixelRule
+from ipo_tui.data.pixel_rule import PLAIN, PixelRule
 from ipo_tui.prompts.sets import ClassName
 
 UNLABELLED = -1

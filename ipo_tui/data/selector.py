@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ipo_tui.data import summary
 from ipo_tui.data.carry_over import Earlier, entries_of, has_changes, with_run_data
-from ipo_tui.data.catalog import Catalog, Entry, Hints, Mark, RunData
+from ipo_tui.data.catalog import Catalog, CatalogEntry, Hints, Mark, RunManifest
 from ipo_tui.data.checks import Checker
 from ipo_tui.data.class_files import ClassList, read_classes
 from ipo_tui.data.edits import path_within, rows_of, sides_by_path, sides_of_groups
@@ -67,7 +67,7 @@ def unlabelled_selection(
         raise UserError(f"{folder} holds no image that can be read{example}; give a folder that does.")
     paths = [each.path for each in samples]
     earlier, groups = Earlier(previous, paths, checker) if previous else None, Groups(checker, progress)
-    entries = [*(Entry(path, "") for path in paths), *(earlier.entries if earlier else ())]
+    entries = [*(CatalogEntry(path, "") for path in paths), *(earlier.entries if earlier else ())]
     groups.add(entries, checker.pixel_rule(settings))
     samples = tuple(replace(each, group=groups.names[each.path]) for each in samples)
     named = Selection(folder.resolve().name, str(folder), tuple(classes), (), (), (), ())
@@ -248,7 +248,7 @@ class _Grouping:
         settings: Settings,
         progress: Progress,
         earlier: Earlier | None,
-        run: RunData | None,
+        run: RunManifest | None,
     ) -> None:
         self._checker, self._settings, self._earlier = checker, settings, earlier
         self._known = {each.path: each for each in earlier.entries} if earlier else {}
@@ -257,13 +257,13 @@ class _Grouping:
         self._known |= {x.path: x for x in (run.images if run else ()) if x.path in self._settled}
         self.groups = Groups(checker, progress)
 
-    def compare(self, entries: Sequence[Entry]) -> None:
+    def compare(self, entries: Sequence[CatalogEntry]) -> None:
         self._checker.readable("Checking images", [each.path for each in entries])  # for the pixel rule
         rule = self._checker.pixel_rule(self._settings)
         new = (self.grouped(each) for each in entries if each.path not in self._settled)
         self.groups.add(new, rule, self._known.values())
 
-    def grouped(self, entry: Entry) -> Entry:
+    def grouped(self, entry: CatalogEntry) -> CatalogEntry:
         group = self.groups.names.get(entry.path, entry.group or self._known.get(entry.path, entry).group)
         return entry if group == entry.group else entry._replace(group=group)
 
@@ -304,7 +304,7 @@ def _shots(
     settings: Settings,
     checker: Checker,
     grouping: _Grouping,
-    run: RunData | None,
+    run: RunManifest | None,
 ) -> tuple[tuple[Sample, ...], tuple[Sample, ...]]:
     count = None if settings.shots == "all" else settings.shots
     train, val, val_count = sides.train, sides.val, settings.val_shots or None
@@ -349,7 +349,7 @@ def _nothing_left(settings: Settings, side: str, checker: Checker) -> UserError:
 
 def unused_images(
     selection: Selection, first: Selection, settings: Settings, progress: Progress
-) -> list[Entry]:
+) -> list[CatalogEntry]:
     """Each with the side that it would have. `first` is the selection before any edit.
 
     Images that the data no longer holds are left out, and so are all if the data is gone.

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ipo_tui.data.catalog import Catalog, Entry, Split
+from ipo_tui.data.catalog import Catalog, CatalogEntry, Split
 from ipo_tui.data.labels import LabelIndex
 from ipo_tui.data.spelling import counted, loose, natural, printable, some
 from ipo_tui.errors import UserError
@@ -19,7 +19,7 @@ FOUND = "like-"  # begins the name of a group that no table gave
 
 
 class Item(NamedTuple):
-    entry: Entry
+    entry: CatalogEntry
     key: str  # the same in a copy with other case, separators, formats or folders
     unit: str  # what stays on one side of a split: the image's group, or the image alone
 
@@ -39,9 +39,9 @@ def unit_draws(items: Iterable[Item], purpose: str, seed: int) -> dict[str, floa
     return {unit: draw(purpose, seed, key) for unit, key in keys.items()}
 
 
-def keyed(entries: Sequence[Entry]) -> list[Item]:
+def keyed(entries: Sequence[CatalogEntry]) -> list[Item]:
     """One class's images. Where file names repeat, all but those of the first folder add their folder."""
-    folders: dict[str, list[Entry]] = {}
+    folders: dict[str, list[CatalogEntry]] = {}
     for entry in entries:
         folders.setdefault(entry.path.rpartition("/")[0], []).append(entry)
     owners: dict[tuple[str | None, str], str] = {}
@@ -98,7 +98,7 @@ def split(catalog: Catalog, seed: int, earlier: Mapping[str, bool], progress: Pr
 
     `earlier` says of a path whether it was a test image in the run that is carried over.
     """
-    entries: dict[str, list[Entry]] = {label: [] for label in catalog.labels}
+    entries: dict[str, list[CatalogEntry]] = {label: [] for label in catalog.labels}
     for entry in catalog.entries:
         entries[entry.label].append(entry)
     classes = []

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from ipo_tui.data.pixels import PLAIN, PixelRule
+from ipo_tui.data.pixel_rule import PLAIN, PixelRule
 from ipo_tui.data.selection import Sample, Selection, images_by_class
 from ipo_tui.data.spelling import counted, printable, some
 from ipo_tui.settings import Settings

@@ -116,7 +116,7 @@ BASELINES = ("plain", "hand-written", "ensemble", "linear-head", "coop")
 
 
 @dataclass(frozen=True)
-class Job:
+class SweepJob:
     kind: Literal["search", "baselines", "coop"]
     settings: Settings
     attempt: int = 1
@@ -162,17 +162,17 @@ class Job:
     def finished(self) -> bool:
         return self.file("json").exists()
 
-    def results(self) -> list["Result"]:
+    def results(self) -> list["JobResult"]:
         if not self.finished:
             return []
         try:
-            return msgspec.json.decode(self.file("json").read_bytes(), type=list[Result])
+            return msgspec.json.decode(self.file("json").read_bytes(), type=list[JobResult])
         except msgspec.DecodeError as error:
             raise UserError(
                 f"{self.file('json')} is damaged ({error}); delete it, and sweep again."
             ) from None
 
-    def store(self, results: list["Result"]) -> None:
+    def store(self, results: list["JobResult"]) -> None:
         save_whole(self.file("json"), msgspec.json.encode(results))
 
 
@@ -201,7 +201,7 @@ class Measured:
 
 
 @dataclass(frozen=True)
-class Result:
+class JobResult:
     """A job's figures on one set: its own, and then each target."""
 
     protocol: Protocol

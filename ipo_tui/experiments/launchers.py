@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import submitit
 
 from ipo_tui.errors import UserError, memory_advice
-from ipo_tui.experiments.jobs import Job
+from ipo_tui.experiments.jobs import SweepJob
 from ipo_tui.llm.specs import redact
 from ipo_tui.paths import sweeps_folder
 from ipo_tui.prompts.figures import progress_text
@@ -32,17 +32,17 @@ class Launcher(Protocol):
     def active(self) -> set[str]:
         """The names of the jobs that run or wait in a queue."""
 
-    def start(self, job: Job) -> bool:
+    def start(self, job: SweepJob) -> bool:
         """False if there is no room now."""
 
     def leave(self) -> None: ...
 
 
-def log_folder(job: Job) -> Path:
+def log_folder(job: SweepJob) -> Path:
     return sweeps_folder() / "logs" / job.name
 
 
-def perform(job: Job, environment: Mapping[str, str]) -> None:
+def perform(job: SweepJob, environment: Mapping[str, str]) -> None:
     """Runs in the job's own process, and leaves its result or the cause of its failure."""
     os.environ.update(environment)  # before torch is imported
     with (sweeps_folder() / f"{job.run}.lock").open("a") as lock:
@@ -71,7 +71,7 @@ def perform(job: Job, environment: Mapping[str, str]) -> None:
 class _Requeued(submitit.helpers.Checkpointable):
     """Slurm queues it again when it runs out of time, and its run goes on from the last record."""
 
-    def __call__(self, job: Job) -> None:
+    def __call__(self, job: SweepJob) -> None:
         perform(job, {})
 
 
@@ -93,7 +93,7 @@ class LocalLauncher:
         self._started = {place: each for place, each in self._started.items() if not each[1].done()}
         return {name for name, _ in self._started.values()}
 
-    def start(self, job: Job) -> bool:
+    def start(self, job: SweepJob) -> bool:
         place = next((each for each in range(len(self._places)) if each not in self._started), None)
         if place is None:
             return False
@@ -136,7 +136,7 @@ class SlurmLauncher:
             raise UserError(f"squeue failed ({one_line(listed.stderr)}); sweep again when Slurm answers.")
         return set(self._queued)
 
-    def start(self, job: Job) -> bool:
+    def start(self, job: SweepJob) -> bool:
         if not self._answers or (self._parallel and len(self._queued) >= self._parallel):
             return False
         try:
@@ -165,10 +165,10 @@ def _gpus() -> list[str]:
 
 
 def run_jobs(
-    jobs: Sequence[Job], launcher: Launcher, progress: Progress, note: Callable[[str], None]
+    jobs: Sequence[SweepJob], launcher: Launcher, progress: Progress, note: Callable[[str], None]
 ) -> None:
     waiting = [job for job in jobs if not job.finished]
-    running: list[Job] = []
+    running: list[SweepJob] = []
     for job in waiting:
         job.file("failed").unlink(missing_ok=True)
     try:
@@ -195,7 +195,7 @@ def run_jobs(
         launcher.leave()
 
 
-def failure(job: Job) -> str | None:
+def failure(job: SweepJob) -> str | None:
     """Why the job's latest try gave no result."""
     failed = job.file("failed")
     return failed.read_text(encoding="utf-8") if failed.exists() and not job.finished else None

@@ -17,7 +17,7 @@ from ipo_tui.data.selection import Sample, Selection
 from ipo_tui.data.selector import select
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.coop import WORDS, Context
-from ipo_tui.experiments.jobs import Job, Measured, Protocol, Result
+from ipo_tui.experiments.jobs import JobResult, Measured, Protocol, SweepJob
 from ipo_tui.paths import runs_folder
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.scores import ExamplesFitted
@@ -58,7 +58,7 @@ class _Tested:
         images = self.embedder.images(Path(self.selection.root), samples).clone()
         return images, torch.tensor([sample.label for sample in samples], device=images.device)
 
-    def result(self, rows: Sequence[Measured], run: str) -> Result:
+    def result(self, rows: Sequence[Measured], run: str) -> JobResult:
         selection = self.selection
         test = sorted((each.digest, each.mask.digest if each.mask else each.label) for each in selection.test)
         protocol = Protocol(
@@ -73,14 +73,14 @@ class _Tested:
             {"ipo-tui": __version__, "python": platform.python_version()}
             | {name: version(name) for name in _LIBRARIES},
         )
-        return Result(protocol, tuple(rows), run)
+        return JobResult(protocol, tuple(rows), run)
 
 
 # From a set, and whether it is the job's own: the figures to record, and each method's row.
 _Measure = Callable[[_Tested, bool], tuple[Evaluated, list[Measured]]]
 
 
-def measure(job: Job, progress: Progress) -> list[Result]:
+def measure(job: SweepJob, progress: Progress) -> list[JobResult]:
     folder = RunFolder(runs_folder() / job.run)
     first = None if folder.database.exists() else select(job.settings, progress)
     job.require_unchanged(progress)
@@ -126,7 +126,7 @@ def _finish(folder: RunFolder, prompt_sets: Sequence[PromptSet], progress: Progr
         raise UserError(run.reason or "The run was paused.")
 
 
-def _baseline_prompts(job: Job) -> dict[str, PromptSet]:
+def _baseline_prompts(job: SweepJob) -> dict[str, PromptSet]:
     prompts = {"plain": SEED}
     if job.template:
         prompts["hand-written"] = PromptSet.of(job.template)

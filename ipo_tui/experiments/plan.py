@@ -17,7 +17,7 @@ from ipo_tui.data.spelling import printable
 from ipo_tui.data.text_files import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.downloads import download_if_missing
-from ipo_tui.experiments.jobs import BASELINES, Inputs, Job, Result
+from ipo_tui.experiments.jobs import BASELINES, Inputs, JobResult, SweepJob
 from ipo_tui.experiments.quoted import Quoted, read_quoted
 from ipo_tui.paths import typed_path
 from ipo_tui.prompts.protocols import Progress, silent
@@ -121,11 +121,11 @@ def _only(names: Iterable[str], allowed: Collection[str], what: str) -> None:
 
 @dataclass(frozen=True)
 class Planned:
-    job: Job
+    job: SweepJob
     variant: str  # the varied settings that bear on the job, such as "history 0"
     sets: tuple[str, ...]  # its own, and then its targets
 
-    def results(self) -> list[tuple[str, Result]]:
+    def results(self) -> list[tuple[str, JobResult]]:
         """Each with its set's name. An unfinished job has none."""
         return list(zip(self.sets, self.job.results(), strict=False))
 
@@ -141,7 +141,7 @@ class Sweep:
         return self.planned[0].job.settings.metric
 
     @property
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[SweepJob]:
         return list({each.job.name: each.job for each in self.planned}.values())
 
 
@@ -206,13 +206,17 @@ class _Planner:
                 label = _label({key: text for key, text in variant.items() if key in SCORING})
                 if fixed:
                     template = self._template(name, own)
-                    yield Planned(Job("baselines", scoring, file.attempt, fixed, template), label, (name,))
+                    yield Planned(
+                        SweepJob("baselines", scoring, file.attempt, fixed, template), label, (name,)
+                    )
                 if name in learned:
-                    job = Job("coop", scoring, file.attempt, updates=file.coop.updates, targets=(*targets,))
+                    job = SweepJob(
+                        "coop", scoring, file.attempt, updates=file.coop.updates, targets=(*targets,)
+                    )
                     yield Planned(job, label, sets)
                 if name in searched:
                     label = _label({key: text for key, text in variant.items() if key != "strategy"})
-                    job = Job("search", own, file.attempt, targets=(*targets,))
+                    job = SweepJob("search", own, file.attempt, targets=(*targets,))
                     searches.append(Planned(job, label, sets))
             yield from searches
 
@@ -244,7 +248,7 @@ def _check_kinds(kinds: set[str], file: SweepFile) -> None:
         raise UserError(f"{fitted[0]} learns from whole images, not from masks; drop it from `baselines`.")
 
 
-def _with_inputs(job: Job, digest: Callable[[Settings], str]) -> Job:
+def _with_inputs(job: SweepJob, digest: Callable[[Settings], str]) -> SweepJob:
     return replace(job, inputs=tuple(map(digest, (job.settings, *job.targets))))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from ipo_tui.analysis.evaluation import harmonic_mean
-from ipo_tui.experiments.jobs import Measured, Result
+from ipo_tui.experiments.jobs import JobResult, Measured
 from ipo_tui.experiments.plan import Planned, Sweep
 from ipo_tui.export.markdown import literal, markdown_table
 from ipo_tui.export.tables import csv_text
@@ -35,7 +35,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class SweepTable:
     title: str
     rows: tuple[Row, ...]
     notes: tuple[str, ...]
@@ -45,10 +45,10 @@ class Table:
 
 _Key = tuple[str, bool]  # a method, and whether it is quoted
 _BySeed = dict[int | None, Measured]
-_Results = Sequence[tuple[Planned, str, Result]]  # each with its job and its set
+_Results = Sequence[tuple[Planned, str, JobResult]]  # each with its job and its set
 
 
-def tabulate(sweep: Sweep) -> Table:
+def tabulate(sweep: Sweep) -> SweepTable:
     sets = sweep.file.sets
     results = [(each, name, result) for each in sweep.planned for name, result in each.results()]
     found: dict[str, dict[_Key, _BySeed]] = {name: {} for name in sets}
@@ -72,7 +72,7 @@ def tabulate(sweep: Sweep) -> Table:
     paths = [getattr(job.settings, name) or "" for job in sweep.jobs for name in PATH_SETTINGS]
     notes = tuple(dict.fromkeys(short_message(each, paths) for each in _notes(sweep, results)))
     holds_out = any(result.protocol.novel for _, _, result in results)
-    return Table(sweep.file.title, tuple(rows), notes, accuracy_name(sweep.metric), holds_out)
+    return SweepTable(sweep.file.title, tuple(rows), notes, accuracy_name(sweep.metric), holds_out)
 
 
 def _only_source(sweep: Sweep) -> str | None:
@@ -137,7 +137,7 @@ _LATEX = str.maketrans(
 )
 
 
-def cells(table: Table) -> list[list[str]]:
+def cells(table: SweepTable) -> list[list[str]]:
     """The header, then the rows. Where no set holds classes out, there is one figure."""
     halves = table.holds_out or any(row.novel for row in table.rows)
     measures = MEASURES if halves else MEASURES[:1]
@@ -149,14 +149,14 @@ def cells(table: Table) -> list[list[str]]:
     ]
 
 
-def markdown(table: Table) -> str:
+def markdown(table: SweepTable) -> str:
     header, *rows = cells(table)
     title = [f"**{literal(table.title)}**"] * bool(table.title)
     notes = "\n".join(f"- {literal(note)}" for note in table.notes)
     return "\n\n".join([*title, markdown_table(header, rows), notes]) + "\n"
 
 
-def csv(table: Table) -> str:
+def csv(table: SweepTable) -> str:
     header = ["set", "method", "quoted", "seeds", *(x + end for x in MEASURES for end in ("", "_sd"))]
     rows = []
     for row in table.rows:
@@ -167,7 +167,7 @@ def csv(table: Table) -> str:
     return csv_text(header, rows)
 
 
-def latex(table: Table) -> str:
+def latex(table: SweepTable) -> str:
     """A float that needs no package."""
     header, *rows = ([one_line(cell).translate(_LATEX) for cell in row] for row in cells(table))
     caption = one_line(" ".join([table.title, *table.notes])).translate(_LATEX)

@@ -34,7 +34,7 @@ class Sentence:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FitRecipe:
     """How sentences are fitted. Held-out images choose it."""
 
     penalty: float = 1.0
@@ -48,7 +48,7 @@ class Centring:
     template_weight: float
     offsets: tuple[tuple[str, float], ...]  # by label. A class without one, as a novel one, is not centred
     residual: float = 0.0  # in stored sets only: the share of a discriminant, from 0 to 1
-    recipe: Recipe | None = field(default=None, compare=False)  # for refits; None left the templates alone
+    recipe: FitRecipe | None = field(default=None, compare=False)  # for refits; None left the templates alone
 
 
 @stored("PromptSet", identified_by=("templates", "sentences"))

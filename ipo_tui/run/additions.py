@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ipo_tui.data.carry_over import entries_of
-from ipo_tui.data.catalog import Catalog, Entry
+from ipo_tui.data.catalog import Catalog, CatalogEntry
 from ipo_tui.data.checks import Checker
 from ipo_tui.data.class_files import apply_class_file
 from ipo_tui.data.edits import (
@@ -168,14 +168,14 @@ def _catalog(path: Path, label: str | None, review: bool, progress: Progress) ->
     images = sorted(listing.images, key=natural) if listing else [path.name]
     if not images:
         raise UserError(f"{path} holds no image.")
-    entries = [Entry(each, label or "") for each in images]
+    entries = [CatalogEntry(each, label or "") for each in images]
     root = path if listing else path.parent
     return Catalog(path.name, root, [label or ""], entries, listing.skipped if listing else [])
 
 
 def _by_content(
-    selection: Selection, entries: Sequence[Entry], digests: Mapping[str, str]
-) -> tuple[list[Entry], dict[str, Entry], int]:
+    selection: Selection, entries: Sequence[CatalogEntry], digests: Mapping[str, str]
+) -> tuple[list[CatalogEntry], dict[str, CatalogEntry], int]:
     """The new entries, the moved and changed ones by their former paths, and the number of mere copies."""
     known = {each.path: each.digest for _, each in rows_of(selection)}
     gone: dict[str, list[str]] = {}

@@ -24,7 +24,7 @@ from ipo_tui.run.records import HUMAN_ORIGIN
 from ipo_tui.run.state import Candidate, RunState, before_refits
 from ipo_tui.search.intake import Scorers
 from ipo_tui.search.parameters import RIVAL_PROMPTS
-from ipo_tui.search.proposers import Table, said
+from ipo_tui.search.proposers import SentenceTable, said
 from ipo_tui.search.sentences import as_prompt_set, capped_shots
 from ipo_tui.search.sources import said_by_llm
 from ipo_tui.search.stages import workspace
@@ -34,7 +34,7 @@ from ipo_tui.search.workspace import Workspace, plain_words, shots_of
 @dataclass(frozen=True)
 class Method:
     space: Workspace
-    table: Table
+    table: SentenceTable
     pool: Pool
     how: Hyperparameters | None
 
@@ -56,7 +56,9 @@ def method_of(
     edited = _is_edited(state, prompt_set)
     own = space.best.sentences if edited and keep else ()
     held = {(each.label, each.text) for each in own}
-    table = Table(space, [*own, *(each for each in said(space) if (each.label, each.text) not in held)])
+    table = SentenceTable(
+        space, [*own, *(each for each in said(space) if (each.label, each.text) not in held)]
+    )
     pool = table.pool
     if edited:
         counts, usual = Counter(each.label for each in prompt_set.sentences), space.settings.sentences

@@ -63,7 +63,7 @@ def is_kept(sentence: Sentence) -> bool:
     return sentence.pinned or sentence.source == HUMAN_ORIGIN
 
 
-class Table:
+class SentenceTable:
     """The sentences on offer, as text and as the arrays of a fit. With `fixed`, all stay."""
 
     def __init__(self, space: Workspace, sentences: Sequence[Sentence], fixed: bool = False) -> None:

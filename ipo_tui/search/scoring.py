@@ -11,7 +11,7 @@ import numpy as np
 
 from ipo_tui.analysis.evaluation import Evaluated, Rankings, evaluate, evaluate_masks
 from ipo_tui.core.classifier import Floats
-from ipo_tui.data.pixels import PixelRule
+from ipo_tui.data.pixel_rule import PixelRule
 from ipo_tui.data.selection import Sample, Selection
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.classifier import Reference

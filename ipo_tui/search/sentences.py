@@ -18,8 +18,8 @@ from ipo_tui.prompts.sets import (
     CLASS,
     Centring,
     ClassName,
+    FitRecipe,
     PromptSet,
-    Recipe,
     Sentence,
     fill,
     is_shortcut,
@@ -36,7 +36,7 @@ from ipo_tui.search.parameters import (
     MOST_STEPS,
     WEIGHT_STEP,
 )
-from ipo_tui.search.proposers import Case, Table, ask_about_cases, ask_about_names, proposed, said
+from ipo_tui.search.proposers import Case, SentenceTable, ask_about_cases, ask_about_names, proposed, said
 from ipo_tui.search.workspace import (
     Marks,
     StageResult,
@@ -81,24 +81,26 @@ def sentences(space: Workspace) -> StageResult:
         if not (asked and space.llm.by_hand):  # a person is asked once a round
             cases = [each for each in _cases(space) if each.owner.label not in asked]
             ask_about_cases(space, cases[: max(CLASSES_A_ROUND - len(asked), 0)])
-    return _weighed(space, Table(space, said(space)))
+    return _weighed(space, SentenceTable(space, said(space)))
 
 
 def refit(space: Workspace) -> PromptSet:
     """The set's own sentences, with all weights but the pinned fitted anew."""
-    return _weighed(space, Table(space, space.best.sentences, fixed=True)).choice or space.best
+    return _weighed(space, SentenceTable(space, space.best.sentences, fixed=True)).choice or space.best
 
 
-def as_prompt_set(space: Workspace, table: Table, fitted: Words, how: Hyperparameters | None) -> PromptSet:
+def as_prompt_set(
+    space: Workspace, table: SentenceTable, fitted: Words, how: Hyperparameters | None
+) -> PromptSet:
     rows = zip(fitted.chosen.owners, fitted.weights * fitted.chosen.signs, fitted.chosen.texts, strict=True)
     chosen = [table.sentence(row, float(w)) for _, w, row in sorted(rows, key=lambda x: (x[0], -x[1]))]
     pairs = zip(space.scorer.classes, fitted.offsets, strict=True)
     offsets = tuple((each.label, round(float(offset), 3)) for each, offset in pairs)
-    centring = Centring(round(fitted.template_weight, 3), offsets, recipe=Recipe(*how) if how else None)
+    centring = Centring(round(fitted.template_weight, 3), offsets, recipe=FitRecipe(*how) if how else None)
     return PromptSet(space.best.templates, tuple(chosen), centring)
 
 
-def _weighed(space: Workspace, table: Table) -> StageResult:
+def _weighed(space: Workspace, table: SentenceTable) -> StageResult:
     shots = capped_shots(space)
     trials = _trials(space, shots)
     how, *figures = tune_words(shots, trials, table.pool, space.progress)
@@ -123,7 +125,7 @@ def _trials(space: Workspace, shots: Shots) -> Trials:
     return Trials(shots, shots_of(space.val) if space.val else None, space.seed)
 
 
-def _aurocs(space: Workspace, table: Table) -> list[float | None]:
+def _aurocs(space: Workspace, table: SentenceTable) -> list[float | None]:
     held, offers = unseen(shots_of(space.scorer), shots_of(space.val) if space.val else None), table.pool.said
     figures = aurocs(held, table.pool.vectors[offers.texts], offers.owners).tolist()
     return [None if np.isnan(each) else round(each, 3) for each in figures]
@@ -139,7 +141,7 @@ def _nearest(shots: Shots) -> Indices:
 
 def _cases(space: Workspace) -> list[Case]:
     """The classes that are confused on held-out images or have no sentence, the worst first."""
-    classes, table = space.scorer.classes, Table(space, said(space))
+    classes, table = space.scorer.classes, SentenceTable(space, said(space))
     judge = _trials(space, shots := capped_shots(space))
     how = Hyperparameters() if judge.held_out else None
     logits = judge.logits(lambda fitted: fit_words(fitted, table.pool, how, space.progress).linear)

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ipo_tui.data.images import load_image
-from ipo_tui.data.pixels import PLAIN, PixelRule
+from ipo_tui.data.pixel_rule import PLAIN, PixelRule
 from ipo_tui.data.selection import Sample
 from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.prompts.protocols import Progress, silent

@@ -16,7 +16,8 @@ from torch import Tensor, nn
 from torch.nn.functional import layer_norm, normalize
 
 from ipo_tui.data.images import load_unchanged
-from ipo_tui.data.pixels import PLAIN, PixelRule, framed
+from ipo_tui.data.pixel_rule import PLAIN, PixelRule
+from ipo_tui.data.pixels import framed
 from ipo_tui.vision.patch_tower import PatchTower
 from ipo_tui.vision.text_tower import Ids, TextTower
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ipo_tui.data.pixels import PixelRule
+from ipo_tui.data.pixel_rule import PixelRule
 from ipo_tui.llm.local import LocalLLM
 from ipo_tui.llm.manual import write_request
 from ipo_tui.llm.providers import Remembered

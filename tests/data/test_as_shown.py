@@ -15,7 +15,7 @@ from PIL import Image, ImageCms, TiffImagePlugin
 
 from ipo_tui.data.checks import pixel_warnings
 from ipo_tui.data.images import load_image
-from ipo_tui.data.pixels import PLAIN, SHOWN, PixelRule
+from ipo_tui.data.pixel_rule import PLAIN, SHOWN, PixelRule
 from ipo_tui.data.selector import select
 from ipo_tui.export.script import script_text
 from ipo_tui.run.creation import create_run

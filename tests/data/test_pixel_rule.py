@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, TiffImagePlugin
 
 from ipo_tui.data.images import check_image, load_image, rendered
-from ipo_tui.data.pixels import SHOWN, PixelRule
+from ipo_tui.data.pixel_rule import SHOWN, PixelRule
 from ipo_tui.errors import UserError
 from ipo_tui.run.creation import create_run
 from ipo_tui.settings import Settings

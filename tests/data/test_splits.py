@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ipo_tui.data.catalog import Catalog, Entry
+from ipo_tui.data.catalog import Catalog, CatalogEntry
 from ipo_tui.data.splits import split
 from ipo_tui.prompts.protocols import silent
 from tests.data.colours import colour_folders, swatch
@@ -15,7 +15,7 @@ def held_out(entries, seed=1):
 
 
 def images(label, count, start=0):
-    return [Entry(f"{label}/{label}_{index}.jpg", label) for index in range(start, start + count)]
+    return [CatalogEntry(f"{label}/{label}_{index}.jpg", label) for index in range(start, start + count)]
 
 
 def test_a_quarter_of_a_large_class_is_held_out_and_the_seed_says_which():
@@ -32,20 +32,20 @@ def test_every_class_holds_out_from_a_tenth_to_a_half_and_never_nothing(count):
 
 def test_images_keep_their_side_when_images_and_classes_are_added():
     old = images("a", 60) + images("b", 60)
-    repeated_names = [Entry(f"a/week 2/a_{index}.jpg", "a") for index in range(60)]
+    repeated_names = [CatalogEntry(f"a/week 2/a_{index}.jpg", "a") for index in range(60)]
     after = held_out(images("_new", 9) + images("b", 500, 60) + repeated_names + old)
     assert [test & set(old) for test in after[1:]] == held_out(old)
 
 
 def test_one_file_name_in_many_folders_is_split_image_by_image():
-    (test,) = held_out([Entry(f"a/part{index}/front.jpg", "a") for index in range(400)])
+    (test,) = held_out([CatalogEntry(f"a/part{index}/front.jpg", "a") for index in range(400)])
     assert len(test) == pytest.approx(100, abs=26)
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_group_stays_on_one_side_even_across_classes(seed):
     entries = [
-        Entry(f"{label}/{part}-{view}.jpg", label, None, f"P{part}")
+        CatalogEntry(f"{label}/{part}-{view}.jpg", label, None, f"P{part}")
         for label, parts in {"good": range(12), "dent": range(9, 14), "rust": range(13, 15)}.items()
         for part in parts
         for view in range(3)

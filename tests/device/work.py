@@ -108,7 +108,7 @@ def vision_language_llm():
 
 @work
 def coop():
-    from ipo_tui.experiments.jobs import Job
+    from ipo_tui.experiments.jobs import SweepJob
     from ipo_tui.experiments.measurement import measure
     from ipo_tui.prompts.protocols import silent
     from ipo_tui.settings import Settings
@@ -117,7 +117,7 @@ def coop():
     settings = Settings(
         given.colours, model=given.clip, device=given.device, llm="none", shots=4, novel="half"
     )
-    return [row.base for row in measure(Job("coop", settings, updates=3), silent)[0].rows]
+    return [row.base for row in measure(SweepJob("coop", settings, updates=3), silent)[0].rows]
 
 
 @work

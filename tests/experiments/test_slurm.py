@@ -10,10 +10,10 @@ from submitit.core.utils import DelayedSubmission
 
 from ipo_tui.errors import UserError
 from ipo_tui.experiments import launchers
-from ipo_tui.experiments.jobs import Job
+from ipo_tui.experiments.jobs import SweepJob
 from ipo_tui.settings import Settings
 
-JOB = Job("search", Settings("data"))
+JOB = SweepJob("search", Settings("data"))
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 import pytest
 import torch
 
-from ipo_tui.experiments.jobs import Measured, Protocol, Result
+from ipo_tui.experiments.jobs import JobResult, Measured, Protocol
 from ipo_tui.experiments.plan import plan
 from ipo_tui.experiments.table import tabulate
 from ipo_tui.run.folder import RunFolder
@@ -98,7 +98,7 @@ def test_the_mean_of_a_transfer_is_that_of_the_targets(sweep_file, tmp_path, sea
     for each in sweep.planned:
         protocol = Protocol(each.job.settings, FACTS, "cpu", None, "", {}, (), (), {})
         method = "ipo" if each.job.kind == "search" else "plain"
-        each.job.store([Result(protocol, (Measured(method, "", figures[x]),), "") for x in each.sets])
+        each.job.store([JobResult(protocol, (Measured(method, "", figures[x]),), "") for x in each.sets])
     assert {row.method: row.base.mean for row in tabulate(sweep).rows if row.set is None} == pytest.approx(
         means
     )

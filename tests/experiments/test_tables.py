@@ -6,10 +6,10 @@ import pytest
 from ipo_tui.errors import UserError
 from ipo_tui.experiments import table
 from ipo_tui.experiments.quoted import read_quoted
-from ipo_tui.experiments.table import Row, Spread, Table
+from ipo_tui.experiments.table import Row, Spread, SweepTable
 
 QUOTED = "set,method,base,novel,source\nfour,MaPLe,80,60,a paper\nsix,MaPLe,40,60,a paper\ndtd,MaPLe,1,1,\n"
-TABLE = Table(
+TABLE = SweepTable(
     "50% [off]",
     (
         Row("a_b", "=x | <y> & z", False, (1, 2), Spread(70.04, 1.26), Spread(50, 0), Spread(58.3, 0.5)),

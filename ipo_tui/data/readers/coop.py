@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from ipo_tui.data import limits
-from ipo_tui.data.catalog import Catalog, Entry, Split
+from ipo_tui.data.catalog import Catalog, CatalogEntry, Split
 from ipo_tui.data.files import too_many_files
 from ipo_tui.data.readers.folders import read_folders
 from ipo_tui.data.readers.locator import Locator, none_found
@@ -168,7 +168,7 @@ def listed_catalog(source: Path, splits: dict[Split, Rows], progress: Progress) 
         if done % 1000 == 0:
             progress("Finding files", done, len(rows))
         if found := locator.find(path, split):
-            entries.append(Entry(found, labels[number], split))
+            entries.append(CatalogEntry(found, labels[number], split))
         else:
             skipped.append(Skipped(path, "no such file"))
     if not entries:

@@ -7,7 +7,16 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
-from ipo_tui.data.catalog import NO_HINTS, Catalog, Entry, Hints, Split, split_in, split_named, words_of
+from ipo_tui.data.catalog import (
+    NO_HINTS,
+    Catalog,
+    CatalogEntry,
+    Hints,
+    Split,
+    split_in,
+    split_named,
+    words_of,
+)
 from ipo_tui.data.files import walk
 from ipo_tui.data.labels import (
     combined_labels,
@@ -137,7 +146,9 @@ def read_folders(root: Path, progress: Progress, fewest_classes: int = 2, hints:
     if len(labels) < fewest_classes:
         raise NoClassFolders(f"{root} has 1 class, {some(labels)}, but two classes are the least; {_ADVICE}.")
     entries = [
-        Entry(image, spelled[name], split) for folder, name, split in classes for image in folder.all_images()
+        CatalogEntry(image, spelled[name], split)
+        for folder, name, split in classes
+        for image in folder.all_images()
     ]
     skipped = [Skipped(image, "no label") for folder in reading.unlabelled for image in folder.all_images()]
     skipped += (Skipped(image, "several labels") for folder in several for image in folder.all_images())

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from ipo_tui.data.catalog import NO_HINTS, Catalog, Entry, Split, split_in
+from ipo_tui.data.catalog import NO_HINTS, Catalog, CatalogEntry, Split, split_in
 from ipo_tui.data.files import is_image_name
 from ipo_tui.data.labels import label_key
 from ipo_tui.data.readers import columns
@@ -178,7 +178,7 @@ def _first_fold(tables: list[SideTable]) -> list[SideTable]:
     return list(reversed(first.values()))
 
 
-def _split_by_paths(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
+def _split_by_paths(entries: Sequence[CatalogEntry]) -> Iterator[list[CatalogEntry]]:
     """The entries with the split that their folders name, and then with the one that all file names do."""
     common = posixpath.commonprefix([entry.path for entry in entries]).rfind("/") + 1
 

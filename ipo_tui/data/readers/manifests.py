@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from ipo_tui.data.catalog import NO_HINTS, Catalog, Entry, Hints, Split, split_in
+from ipo_tui.data.catalog import NO_HINTS, Catalog, CatalogEntry, Hints, Split, split_in
 from ipo_tui.data.files import ARCHIVES, SPREADSHEETS, is_image_name, is_junk
 from ipo_tui.data.labels import combined_labels, label_key, means_no_label, one_spelling, spaced_lists
 from ipo_tui.data.readers import columns
@@ -34,7 +34,7 @@ _ITEM = re.compile(r""""([^"]*)"|'([^']*)'|(-?\d+)""")
 @dataclass(frozen=True)
 class Manifest:
     source: Path
-    entries: list[Entry]  # of the files that exist; a label may be empty, or several
+    entries: list[CatalogEntry]  # of the files that exist; a label may be empty, or several
     skipped: list[Skipped]
     warnings: list[str]
     labels: columns.LabelColumns
@@ -113,7 +113,7 @@ def catalog_of(name: str, root: Path, manifests: Sequence[Manifest], hints: Hint
     skipped = [item for each in manifests for item in each.skipped]
     faults = _label_faults(Counter(entry.label for entry in entries), manifests[0].labels.names[0], hints)
     spelled, warnings = one_spelling({(e.label, e.split) for e in entries if e.label not in faults})
-    first: dict[str, Entry] = {}
+    first: dict[str, CatalogEntry] = {}
     reasons = {entry.path: faults[entry.label] for entry in entries if SEVERAL in entry.label}
     usable = dict.fromkeys(
         entry if spelled[entry.label] == entry.label else entry._replace(label=spelled[entry.label])
@@ -147,7 +147,7 @@ def _read_grid(source: Path, progress: Progress, hints: Hints) -> Grid:
     return read_text_grid(source, partial(columns.known_names, hints=hints), progress)
 
 
-def _has_several_labels(entries: Sequence[Entry]) -> bool:
+def _has_several_labels(entries: Sequence[CatalogEntry]) -> bool:
     """Whether any image has."""
     pairs = {(entry.path, entry.label) for entry in entries}
     return len(dict(pairs)) < len(pairs) or any(SEVERAL in label for _, label in pairs)
@@ -160,7 +160,7 @@ def _rows(
     image: int,
     splits: columns.SplitColumns,
     groups: int | None,
-) -> Iterator[tuple[Entry, list[str]]]:
+) -> Iterator[tuple[CatalogEntry, list[str]]]:
     """Each image that the table names, with the cells of its row."""
     sides: dict[str, tuple[Split, int]] = {}
     label_in = cache(_label)  # a label repeats on thousands of rows
@@ -180,7 +180,7 @@ def _rows(
             )
         is_cancelled = cancelled is not None and cells[cancelled].lower() in ("true", "1")
         for path in paths:
-            yield Entry(path, "" if is_cancelled else label_in(labels.of(cells)), split, group), cells
+            yield CatalogEntry(path, "" if is_cancelled else label_in(labels.of(cells)), split, group), cells
 
 
 def _label(cell: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ipo_tui.data import limits
-from ipo_tui.data.catalog import Catalog, Entry, Split, split_in, split_named
+from ipo_tui.data.catalog import Catalog, CatalogEntry, Split, split_in, split_named
 from ipo_tui.data.files import existing, walk
 from ipo_tui.data.images import UnreadableImage, file_digest, upright_size
 from ipo_tui.data.labels import is_column_title
@@ -32,7 +32,7 @@ _HEADER = re.compile(r"(pixel|value|index|idx|id|class|label|name){2,4}")
 
 
 @dataclass(frozen=True)
-class ClassList:
+class MaskClasses:
     source: str  # as a message names it
     labels: dict[int, str]  # by index, in class order
     ignored: frozenset[int]
@@ -42,14 +42,14 @@ _VOC_CLASSES = (
     "background, aeroplane, bicycle, bird, boat, bottle, bus, car, cat, chair, cow, dining table, dog, "
     "horse, motorbike, person, potted plant, sheep, sofa, train, tv monitor"
 )
-VOC = ClassList("Pascal VOC", dict(enumerate(_VOC_CLASSES.split(", "))), frozenset({_BORDER}))
+VOC = MaskClasses("Pascal VOC", dict(enumerate(_VOC_CLASSES.split(", "))), frozenset({_BORDER}))
 
 
 def is_background(label: str) -> bool:
     return loose(label) in ("background", "bg")
 
 
-def read_class_list(file: Path) -> ClassList:
+def read_class_list(file: Path) -> MaskClasses:
     pairs = sorted(pair for pair in _pairs(file) if pair[0] >= 0)
     labels = {index: name for index, name in pairs if loose(name) not in _IGNORED}
     for what, values in (("index", [index for index, _ in pairs]), ("class", list(labels.values()))):
@@ -59,7 +59,7 @@ def read_class_list(file: Path) -> ClassList:
         raise UserError(
             f"{file} must list from 2 to {limits.MAX_CLASSES:,} classes, with indices below 65,536."
         )
-    return ClassList(file.name, labels, frozenset({_BORDER, *dict(pairs)} - labels.keys()))
+    return MaskClasses(file.name, labels, frozenset({_BORDER, *dict(pairs)} - labels.keys()))
 
 
 def _pairs(file: Path) -> list[tuple[int, str]]:
@@ -92,7 +92,7 @@ _FOLDER = re.compile(
 _LIST = re.compile(rf"(trainval|{_SIDE})(_?(list|files|ids|images))?\.txt", re.IGNORECASE)
 _LIST_FOLDERS = ("", "splits", "split", "lists", "ImageSets", "ImageSets/Segmentation")
 _MASK_ENDING = re.compile(r"[_.-](mask|label)$", re.IGNORECASE)
-_PETS = ClassList("Oxford Pets' trimaps", {0: "background", 1: "cat", 2: "dog"}, frozenset({3}))
+_PETS = MaskClasses("Oxford Pets' trimaps", {0: "background", 1: "cat", 2: "dog"}, frozenset({3}))
 
 
 class Pair(NamedTuple):
@@ -105,7 +105,7 @@ class Pair(NamedTuple):
 @dataclass(frozen=True)
 class MaskLayout:
     root: Path
-    classes: ClassList
+    classes: MaskClasses
     pairs: list[Pair]
     skipped: list[Skipped]
 
@@ -150,7 +150,7 @@ def _above_splits(root: Path, top: Path) -> Path:
     return root.parent if root != top and split_named(root.name) else root
 
 
-def _class_list(root: Path) -> ClassList | None:
+def _class_list(root: Path) -> MaskClasses | None:
     folders = [root, *sorted(each for each in root.iterdir() if split_named(each.name))]
     files = (folder / name for folder in folders for name in LIST_NAMES)
     return next((read_class_list(file) for file in files if file.is_file()), None)
@@ -219,7 +219,7 @@ def _pets(root: Path, progress: Progress) -> MaskLayout:
 
 
 def _by_name(
-    root: Path, images: str, masks: str, classes: ClassList, splits: Mapping[str, Split], progress: Progress
+    root: Path, images: str, masks: str, classes: MaskClasses, splits: Mapping[str, Split], progress: Progress
 ) -> MaskLayout:
     """With `splits`, only the names that they list."""
 
@@ -272,7 +272,7 @@ class Masked:
     def catalog(self) -> Catalog:
         root, labels = self.layout.root, list(self.layout.classes.labels.values())
         entries = [
-            Entry(pair.image, labels[self._rarest(self.masks[pair.image].labels)], pair.split)
+            CatalogEntry(pair.image, labels[self._rarest(self.masks[pair.image].labels)], pair.split)
             for pair in self.layout.pairs
             if pair.image in self.masks
         ]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from statistics import median_high, median_low
 
-from ipo_tui.data.catalog import Catalog, Entry, words_of
+from ipo_tui.data.catalog import Catalog, CatalogEntry, words_of
 from ipo_tui.data.labels import means_no_label
 from ipo_tui.data.spelling import composed, counted, plain_number, some
 
@@ -82,7 +82,7 @@ def grouped(catalog: Catalog, clues: Clues) -> Catalog:
     return replace(catalog, entries=entries, warnings=[*catalog.warnings, *_notices(entries, used)])
 
 
-def _notices(entries: Sequence[Entry], used: list[str]) -> list[str]:
+def _notices(entries: Sequence[CatalogEntry], used: list[str]) -> list[str]:
     same = f"the same {' or '.join(used)}"
     trained, tested = (
         {e.group for e in entries if (e.split == "train") is side and e.split} for side in (True, False)
@@ -112,7 +112,7 @@ def _linked(groups: Sequence[str], values: Sequence[str], prefix: str) -> list[s
     return [root(value or group) for group, value in zip(groups, values, strict=True)]
 
 
-def _can_be_split(entries: Sequence[Entry], groups: Sequence[str], sure: bool) -> bool:
+def _can_be_split(entries: Sequence[CatalogEntry], groups: Sequence[str], sure: bool) -> bool:
     """Most classes need two groups. After a clue that is not `sure` they need four, and every class two.
 
     An image without a group counts as one.
@@ -125,7 +125,7 @@ def _can_be_split(entries: Sequence[Entry], groups: Sequence[str], sure: bool) -
     return median_low(counts.values()) >= 4 and all(n > 1 or images[x] < _FEW for x, n in counts.items())
 
 
-def _keeps_to_one_class(entries: Sequence[Entry], values: Sequence[str]) -> bool:
+def _keeps_to_one_class(entries: Sequence[CatalogEntry], values: Sequence[str]) -> bool:
     pairs = {(value, entry.label) for entry, value in zip(entries, values, strict=True) if value}
     return len(pairs) == len(dict(pairs))
 

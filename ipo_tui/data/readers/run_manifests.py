@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from ipo_tui.data.catalog import Catalog, Entry, Mark, RunData, split_named
+from ipo_tui.data.catalog import Catalog, CatalogEntry, Mark, RunManifest, split_named
 from ipo_tui.data.edits import path_within
 from ipo_tui.data.labels import readable_names, typed_key
 from ipo_tui.data.readers.grids import collected
@@ -109,7 +109,7 @@ def read_run_manifest(source: Path, progress: Progress) -> Catalog:
         [each for each in images if each.label and each.path not in excluded],
         skipped,
         [*encoding_warnings, *warnings],
-        run=RunData(tuple(classes), images, aside, marks, run.thresholds if run else None),
+        run=RunManifest(tuple(classes), images, aside, marks, run.thresholds if run else None),
     )
 
 
@@ -145,7 +145,7 @@ def _facts(source: Path, line: int, cell: str) -> RunFacts | ClassFacts:
 
 def _images(
     source: Path, rows: Sequence[Row], run: RunFacts | None, progress: Progress
-) -> tuple[Path, list[Entry], dict[Mark, set[str]], list[Skipped], list[str]]:
+) -> tuple[Path, list[CatalogEntry], dict[Mark, set[str]], list[Skipped], list[str]]:
     """The root, the images that exist, the paths that have each mark, the missing images, and warnings."""
     rows = [(line, cells) for line, cells in rows if cells[0]]
     if not rows:
@@ -154,7 +154,7 @@ def _images(
     # Where no file is in its place, the manifest and its images have moved.
     locator = None if any(os.path.isfile(folder / x) for x in paths) else Locator(source, paths)  # noqa: PTH113
     root = folder / run.root if run and not locator and os.path.isdir(folder / run.root) else folder  # noqa: PTH112
-    images: dict[str, Entry] = {}
+    images: dict[str, CatalogEntry] = {}
     marks: dict[Mark, set[str]] = {mark: set() for mark in Mark}
     skipped = []
     for done, (line, (written, label, side, group, words, own_label, own_side, _)) in enumerate(rows):
@@ -171,7 +171,7 @@ def _images(
         if not found or not os.path.isfile(folder / found):  # noqa: PTH113 (never raises)
             skipped.append(Skipped(written, "no such file"))
             continue
-        entry = Entry(path_within(root, folder / found), label, split, group)
+        entry = CatalogEntry(path_within(root, folder / found), label, split, group)
         if images.setdefault(entry.path, entry) != entry:
             raise UserError(f"{where} lists {printable(written)} again, and differently; keep one row.")
         for word in words.split():
@@ -191,7 +191,7 @@ def _spellings(labels: set[str], defined: Sequence[str]) -> dict[str, str]:
     return {label: own[0] if len(own := alike.get(typed_key(label), [])) == 1 else label for label in labels}
 
 
-def _classes(defined: Sequence[ClassFacts], images: Sequence[Entry]) -> list[ClassName]:
+def _classes(defined: Sequence[ClassFacts], images: Sequence[CatalogEntry]) -> list[ClassName]:
     """A class whose rows were all deleted or relabelled goes, unless images still wait for a label."""
     labels = {each.label for each in images}
     kept = [x for x in defined if x.label in labels or x.without_images or "" in labels]

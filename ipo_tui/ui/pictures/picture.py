@@ -15,7 +15,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from ipo_tui.data.images import UnreadableImage, load_image
-from ipo_tui.data.pixels import PixelRule
+from ipo_tui.data.pixel_rule import PixelRule
 from ipo_tui.data.readers.unpacked import restore
 from ipo_tui.data.selection import Selection
 from ipo_tui.ui import look

@@ -1,12 +1,14 @@
-"""Chooses a run's pixel rule from the values in its images, and warns of images that it leaves blank."""
+"""A run's pixel rule, which is chosen from the values in its images, and warnings of images that it blanks.
+
+numpy and Pillow are imported only to measure an image, so that reading a stored run needs neither.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from ipo_tui.data.pixels import PixelRule
 from ipo_tui.data.spelling import counted, some
-from ipo_tui.settings import Settings
+from ipo_tui.settings import Settings, parse_pixel_range
 
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
@@ -20,6 +22,35 @@ _MEASURED = 2**20  # values of an image; more change no quantile
 _UNIFORM, _FAINT = 16, 64  # of 255, between the darkest and the brightest value
 _NO_DATA_TAG, _NO_DATA_SIZE = 42113, 1e30  # GDAL's tag; without it, rasters mark gaps with a huge float
 _NO_DATA = (-9999, -32768)  # or with one of these
+
+
+@dataclass(frozen=True)
+class PixelRule:
+    pixel_range: tuple[float, float] | None = None  # black and white above 8 bits; None scales each file
+    backdrop: str = "white"  # behind what is transparent
+    as_shown: bool = False  # with its colour profile and channels, past blank frames, and whole if it is long
+
+    @staticmethod
+    def of(settings: Settings) -> "PixelRule":
+        backdrop = PixelRule.backdrop if settings.backdrop == "auto" else settings.backdrop
+        as_shown = settings.as_shown and settings.fit != "stock"
+        return PixelRule(parse_pixel_range(settings.pixel_range), backdrop, as_shown)
+
+    def onto(self, settings: Settings) -> Settings:
+        """What `settings` leave at auto becomes this rule's, so that every later model loads with it."""
+        if settings.pixel_range == "auto" and self.pixel_range:
+            settings = replace(settings, pixel_range=self.range_text)
+        if settings.backdrop == "auto" and self.backdrop != PixelRule.backdrop:
+            settings = replace(settings, backdrop=self.backdrop)
+        return replace(settings, as_shown=self.as_shown)
+
+    @property
+    def range_text(self) -> str:
+        return ",".join(repr(end).removesuffix(".0") for end in self.pixel_range or ())
+
+
+PLAIN = PixelRule()  # for runs that were stored without a rule
+SHOWN = PixelRule(as_shown=True)  # for ordinary images
 
 
 @dataclass(frozen=True)
