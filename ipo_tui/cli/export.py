@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from ipo_tui.cli.output import Reporter, print_json
 from ipo_tui.export.source import ExportOptions
-from ipo_tui.export.writers import STANDARD_OUTPUT, export_run
+from ipo_tui.export.writers import export_run
 from ipo_tui.run.folder import RunFolder
 
 
@@ -14,9 +14,9 @@ def main(args: Namespace) -> None:
     with Reporter() as reporter:
         done = export_run(folder, args.file, args.format, options, reporter)
         reporter.note(*(f"Warning: {each}" for each in done.warnings), *done.notes)
-    if done.path == STANDARD_OUTPUT:
-        return
-    if args.json:
+    if done.text is not None:
+        print(done.text, end="")
+    elif args.json:
         print_json({"name": folder.name, "format": done.format, "path": str(done.path), "notes": done.notes})
     else:
         reporter.note(f"Wrote {done.path} ({done.format}).")

@@ -23,7 +23,7 @@ from ipo_tui.run.state import RunState
 from ipo_tui.run.summary import Json
 
 if TYPE_CHECKING:
-    from ipo_tui.vision.prediction import Prediction
+    from ipo_tui.vision.prediction import Labelled
 
 _COLUMNS = ("path", "label", "confidence", "rank", "probability", "known", "accepted", "verdict")
 _SENTENCES = 3  # in a table or CSV; JSON has them all
@@ -82,7 +82,7 @@ def _label(state: RunState, paths: Sequence[Path], args: Namespace) -> None:
 
 
 def _rows(
-    predictions: Iterable["Prediction"], sorter: Sorter | None, counts: Counter[str], reporter: Reporter
+    predictions: Iterable["Labelled"], sorter: Sorter | None, counts: Counter[str], reporter: Reporter
 ) -> Iterator[Json]:
     for each in predictions:
         if each.error:

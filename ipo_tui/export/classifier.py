@@ -1,8 +1,8 @@
-"""A result as weights, with a script that labels images without this package."""
+"""The classifier export, weights with a script for torch, and the parts that the ONNX export shares."""
 
 import json
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -14,8 +14,7 @@ from safetensors.numpy import save
 from ipo_tui.core.classifier import Classifier, Floats
 from ipo_tui.errors import UserError
 from ipo_tui.export.script import script_text
-from ipo_tui.export.source import Source
-from ipo_tui.export.writers import settings_for
+from ipo_tui.export.source import ExportSource
 from ipo_tui.paths import save_export
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.scores import ModelFacts
@@ -31,6 +30,56 @@ from ipo_tui.vision.specs import absolute_model
 _REQUIREMENTS_HEADER = "# What classify.py needs, in the versions that made this export.\n"
 
 
+@dataclass(frozen=True)
+class LoadedResult:
+    """A run's result with its vision model loaded."""
+
+    source: ExportSource
+    prompt_set: PromptSet
+    model: str  # as `--model` names it, from any working directory
+    embedder: Embedder
+    result: Result
+
+    @classmethod
+    def of(cls, source: ExportSource) -> "LoadedResult":
+        """A run without a result is refused before the model loads."""
+        state, options, prompt_set = source.state, source.options, source.result
+        embedder = load_model(source.settings, source.progress)
+        model = absolute_model(options.model) if options.model else state.settings.model
+        return cls(source, prompt_set, model, embedder, Result.to_ship(embedder, state))
+
+    @property
+    def evidence(self) -> list[str]:
+        """Lines for the exported file: how the result was fitted, and the shortcuts that it may rely on."""
+        state = self.source.state
+        return [*fit_lines(state, state.best), *shortcut_warnings(state)] if state.best else []
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """Lines about the loaded model, for the person who exports."""
+        return model_notices(self.embedder, self.source.state)
+
+
+def classifier_folder(source: ExportSource, folder: Path) -> tuple[str, ...]:
+    """Writes the classifier export into `folder`, and returns notes for the user."""
+    source.make_folder(folder)
+    loaded, state = LoadedResult.of(source), source.state
+    decision = loaded.result.decision
+    write_classifier(
+        folder,
+        model=loaded.model,
+        facts=loaded.embedder.facts,
+        fit=state.settings.fit,
+        logit_scale=loaded.embedder.logit_scale,
+        classes=state.classes,
+        prompt_set=loaded.prompt_set,
+        classifier=loaded.result.classifier,
+        decision=decision,
+        notes=loaded.evidence,
+    )
+    return *loaded.notices, *decision.notes
+
+
 def write_classifier(
     folder: Path,
     *,
@@ -41,15 +90,13 @@ def write_classifier(
     classes: Sequence[ClassName],
     prompt_set: PromptSet,
     classifier: Classifier,
-    notes: Sequence[str] = (),
-    decision: Decision | None = None,
-    origin: Mapping[str, str] | None = None,
-    model_files: Sequence[Path] = (),
+    decision: Decision,
+    notes: Sequence[str],
 ) -> None:
-    """Writes `classifier.safetensors`, `classify.py` and what to install.
+    """Writes `classifier.safetensors`, `classify.py`, the requirements, and a copy of a local model.
 
-    Only plain words have `class_embeddings`, so a program that knows only those stops, and is not wrong.
-    `origin` says where on the hub the model is, and `model_files` are those of a local one, which are copied.
+    Only plain words get `class_embeddings`. A program that reads only those then fails on any other
+    classifier, and gives no wrong labels.
     """
     (weights, offsets), words = classifier.linear, classifier.words
     tensors, format = {"class_weights": weights, "class_offsets": offsets}, 2
@@ -61,17 +108,17 @@ def write_classifier(
     metadata = {
         "format": f"ipo-tui classifier {format}",
         "logit_scale": repr(float(logit_scale)),
-        **result_metadata(model, facts, fit, classes, prompt_set, notes, decision),
-        **(origin or {}),
+        **result_metadata(model, facts, fit, classes, prompt_set, [*notes, *decision.notes]),
+        "keep": repr(decision.keep),
     }
-    tensors |= decision_tensors(decision) if decision else {}
+    tensors |= decision_tensors(decision)
     file = save({name: np.ascontiguousarray(each, np.float32) for name, each in tensors.items()}, metadata)
     library = ("open_clip_torch", "torchvision") if model == "clip" or model.startswith("open_clip:") else ()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         save_export(folder / "classifier.safetensors", file)
         save_export(folder / "classify.py", script_text("torch_classify").encode())
-        for source in model_files:
+        for source in local_files(model):
             (target := folder / source.parent.name / source.name).parent.mkdir(exist_ok=True)
             with suppress(shutil.SameFileError):
                 shutil.copyfile(source, target)
@@ -87,8 +134,8 @@ def result_metadata(
     classes: Sequence[ClassName],
     prompt_set: PromptSet,
     notes: Sequence[str],
-    decision: Decision | None,
 ) -> dict[str, str]:
+    """The entries that every exported model's file has: its vision model, classes, prompts and notes."""
     return {
         "model": short_path(model),
         "weights": facts.weights,
@@ -98,12 +145,13 @@ def result_metadata(
         "labels": json.dumps([name.label for name in classes]),
         "names": json.dumps([name.name for name in classes]),
         "prompt_set": json.dumps(prompt_set.as_json()),
-        "notes": json.dumps([*notes, *(decision.notes if decision else ())]),
-    } | ({"keep": repr(decision.keep)} if decision else {})
+        "notes": json.dumps(notes),
+        **hub_origin(model),
+    }
 
 
 def decision_tensors(decision: Decision) -> dict[str, Floats]:
-    """A number is a tensor of one value."""
+    """The decision's fields by their names in an exported file. A number becomes a tensor of one value."""
     tensors = {
         "anchors": decision.novelty.anchors,
         "anchor_scales": decision.novelty.scales,
@@ -116,63 +164,10 @@ def decision_tensors(decision: Decision) -> dict[str, Floats]:
 
 
 def write_requirements(folder: Path, packages: Iterable[str]) -> None:
-    """With what reads images. A project's own requirements.txt stays, and this list takes another name."""
+    """Pins `packages` and the image libraries. Beside a project's own list, this one takes another name."""
     path = folder / "requirements.txt"
     if path.exists() and not path.read_bytes().startswith(_REQUIREMENTS_HEADER.encode()):
         path = folder / "classify-requirements.txt"
     # What follows a + names a build, which only its maker's own index has.
     pins = (f"{x}=={version(x).partition('+')[0]}\n" for x in (*packages, "numpy", "pillow", "pillow-heif"))
     save_export(path, "".join((_REQUIREMENTS_HEADER, *pins)).encode())
-
-
-@dataclass(frozen=True)
-class Loaded:
-    source: Source
-    model: str
-    embedder: Embedder
-    result: Result
-    decision: Decision | None  # None for masks
-
-    @classmethod
-    def of(cls, source: Source) -> "Loaded":
-        state, options, _ = source.state, source.options, source.result  # which refuses a run without one
-        embedder = load_model(settings_for(source), source.progress)
-        model = absolute_model(options.model) if options.model else state.settings.model
-        result, masks = Result.to_ship(embedder, state), state.settings.kind == "segmentation"
-        return cls(source, model, embedder, result, None if masks else result.decision)
-
-    @property
-    def evidence(self) -> list[str]:
-        state = self.source.state
-        return [*fit_lines(state, state.best), *shortcut_warnings(state)] if state.best else []
-
-    @property
-    def notices(self) -> tuple[str, ...]:
-        return *model_notices(self.embedder, self.source.state), *(
-            self.decision.notes if self.decision else ()
-        )
-
-
-def classifier(source: Source, folder: Path) -> tuple[str, ...]:
-    state, result = source.state, source.result
-    folder.mkdir(exist_ok=True)
-    if state.settings.kind == "segmentation":
-        from ipo_tui.export.onnx import onnx_folder
-
-        return onnx_folder(source, folder)
-    loaded = Loaded.of(source)
-    write_classifier(
-        folder,
-        model=loaded.model,
-        facts=loaded.embedder.facts,
-        fit=state.settings.fit,
-        logit_scale=loaded.embedder.logit_scale,
-        classes=state.classes,
-        prompt_set=result,
-        classifier=loaded.result.classifier,
-        notes=loaded.evidence,
-        decision=loaded.decision,
-        origin=hub_origin(loaded.model),
-        model_files=local_files(loaded.model),
-    )
-    return loaded.notices

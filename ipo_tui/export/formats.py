@@ -7,34 +7,28 @@ from ipo_tui.errors import UserError
 
 
 class Format(NamedTuple):
-    """`writer` names a function of a `Source`, which gives the text.
-
-    With `has_model`, it also takes the path, writes the files itself, and gives lines that say how it went.
-    """
-
     name: str
     endings: tuple[str, ...]
     about: str
-    writer: str
-    has_model: bool = False
+    has_model: bool = False  # then the export is several files, and not one text
 
 
 # Of two formats with one ending, the first is the default.
 _TABLE = (
-    Format("history", (".jsonl", ".ndjson"), "everything, for import and replay", "export.writers:history"),
-    Format("json", (".json",), "the result and its figures", "export.writers:result_json"),
-    Format("csv", (".csv",), "every scored prompt", "export.writers:scored_prompts"),
-    Format("markdown", (".md", ".markdown"), "a short report", "export.writers:markdown"),
-    Format("html", (".html", ".htm"), "a report to hand over", "export.html.report:html"),
-    Format("prompts", (".txt",), "the result, to edit and inject", "export.writers:prompts"),
-    Format("manifest", (".csv",), "the images with corrected labels", "export.writers:manifest"),
-    Format("classifier", (), "weights and a script for torch", "export.classifier:classifier", True),
-    Format("onnx", (".onnx",), "one file and a script, without torch", "export.onnx:onnx_file", True),
+    Format("history", (".jsonl", ".ndjson"), "everything, for import and replay"),
+    Format("json", (".json",), "the result and its figures"),
+    Format("csv", (".csv",), "every scored prompt"),
+    Format("markdown", (".md", ".markdown"), "a short report"),
+    Format("html", (".html", ".htm"), "a report to hand over"),
+    Format("prompts", (".txt",), "the result, to edit and inject"),
+    Format("manifest", (".csv",), "the images with corrected labels"),
+    Format("classifier", (), "weights and a script for torch", has_model=True),
+    Format("onnx", (".onnx",), "one file and a script, without torch", has_model=True),
 )
 FORMATS = {each.name: each for each in _TABLE}
 PRECISIONS = ("fp32", "int8")
 
-# What people may expect of an export, and would get a history under.
+# Endings that no format has. They are refused, since the default would write a history under such a name.
 _FOREIGN = (
     *(".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".pkl", ".npy", ".npz", ".h5", ".tflite", ".mlmodel"),
     *(".pdf", ".doc", ".docx", ".xls", ".xlsx", ".tsv", ".parquet", ".tex", ".xml", ".yaml", ".yml", ".toml"),

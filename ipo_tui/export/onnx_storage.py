@@ -18,13 +18,13 @@ _INLINE_BYTES = 1024  # shapes and axes must stay in the graph
 
 
 def data_file(model: onnx.ModelProto, path: Path) -> Path | None:
-    """Where the weights of a model that is saved at `path` go, if that file cannot hold them."""
+    """The second file that the model needs when saved at `path`, or None if one file holds its weights."""
     large = sum(map(_size, model.graph.initializer)) > _MOST_BYTES
     return path.with_name(f"{path.name}.data") if large else None
 
 
 def save_model(model: onnx.ModelProto, path: Path) -> None:
-    """A write that fails leaves both files as they were."""
+    """Writes `path` and any data file. A write that fails leaves both files as they were."""
     if (data := data_file(model, path)) is None:
         save_export(path, model.SerializeToString())
         return
@@ -71,5 +71,5 @@ def _split(model: onnx.ModelProto, location: str) -> tuple[onnx.ModelProto, byte
 
 
 def _without(message: Any, name: str) -> Any:
-    """A copy of a protobuf message but for one field."""
+    """A copy of a protobuf message without the field `name`."""
     return type(message)(**{field.name: value for field, value in message.ListFields() if field.name != name})

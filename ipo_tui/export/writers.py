@@ -1,14 +1,13 @@
-"""Exports a run, in any of the formats of `exports/formats.py`."""
+"""Exports a run in any of the formats of `export/formats.py`."""
 
-import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from pkgutil import resolve_name
 
 from ipo_tui.errors import UserError
 from ipo_tui.export.formats import choose_format
 from ipo_tui.export.markdown import markdown_report
-from ipo_tui.export.source import ExportOptions, Source
+from ipo_tui.export.source import ExportOptions, ExportSource
 from ipo_tui.export.tables import manifest_csv, memory_csv
 from ipo_tui.paths import save_export
 from ipo_tui.prompts.protocols import Progress, silent
@@ -16,9 +15,7 @@ from ipo_tui.prompts.set_file import set_text
 from ipo_tui.run.fold import fold
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.history_file import history_text
-from ipo_tui.run.options import with_options
 from ipo_tui.run.summary import json_text, result_document, run_summary
-from ipo_tui.settings import Settings
 
 STANDARD_OUTPUT = Path("-")
 _DEFAULTS = ExportOptions()
@@ -30,6 +27,7 @@ class Exported:
     path: Path
     warnings: tuple[str, ...]  # of the run, for whoever relies on its result
     notes: tuple[str, ...]  # of the export itself
+    text: str | None = None  # the export, if the path was `STANDARD_OUTPUT`
 
 
 def export_run(
@@ -39,7 +37,10 @@ def export_run(
     options: ExportOptions = _DEFAULTS,
     progress: Progress = silent,
 ) -> Exported:
-    """Without `format`, the path's ending chooses it."""
+    """Writes the run to `path`, in `format` or else in the format of the path's ending.
+
+    With the path `-`, nothing is written, and the result holds the text.
+    """
     chosen = choose_format(path, format)
     if options.precision and chosen.name != "onnx":
         raise UserError(f"--precision is for an ONNX file, and this export is {chosen.name}; leave it out.")
@@ -49,56 +50,60 @@ def export_run(
     records = folder.records()
     state = fold(records)
     summary = run_summary(folder.name, folder.status(state), state)
-    source = Source(folder.name, records, state, summary, options, progress)
-    writer, notes = resolve_name(f"ipo_tui.{chosen.writer}"), ()
-    if piped:
-        sys.stdout.write(writer(source))
-    else:
-        try:
-            require_free(path, options)
-            if chosen.has_model:
-                notes = writer(source, path)
-            else:
-                save_export(path, writer(source).encode())
-        except OSError as error:
-            raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+    source = ExportSource(folder.name, records, state, summary, options, progress)
     warnings = () if chosen.name == "history" else tuple(summary["warnings"])
+    if piped:
+        return Exported(chosen.name, path, warnings, (), _TEXT_WRITERS[chosen.name](source))
+    notes: tuple[str, ...] = ()
+    try:
+        source.require_free(path)
+        if chosen.has_model:
+            notes = _MODEL_WRITERS[chosen.name](source, path)
+        else:
+            save_export(path, _TEXT_WRITERS[chosen.name](source).encode())
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
     return Exported(chosen.name, path, warnings, notes)
 
 
-def settings_for(source: Source) -> Settings:
-    """The run's, with the model and device that the export was given."""
-    given = {name: value for name in ("model", "device") if (value := getattr(source.options, name))}
-    return with_options(source.state.settings, given)
-
-
-def require_free(path: Path, options: ExportOptions) -> None:
-    taken = any(path.iterdir()) if path.is_dir() else path.is_file() and path.stat().st_size
-    if taken and not options.force:
-        raise UserError(f"{path} exists; give another name, or --force to overwrite it.")
-
-
-def history(source: Source) -> str:
-    return history_text(source.name, source.records)
-
-
-def result_json(source: Source) -> str:
-    return json_text(result_document(source.summary))
-
-
-def scored_prompts(source: Source) -> str:
-    return memory_csv(source.state)
-
-
-def markdown(source: Source) -> str:
-    return markdown_report(source.name, source.state)
-
-
-def prompts(source: Source) -> str:
-    return set_text(source.result, source.state.classes)
-
-
-def manifest(source: Source) -> str:
+def _manifest(source: ExportSource) -> str:
     if source.state.settings.kind == "segmentation":
         raise UserError("A manifest has one label an image, and this run has masks; choose another format.")
     return manifest_csv(source.state, source.progress)
+
+
+# These three import their modules when they are called, since jinja2, torch and onnx are slow to load.
+def _html(source: ExportSource) -> str:
+    from ipo_tui.export.html.report import html_report
+
+    return html_report(source)
+
+
+def _classifier(source: ExportSource, folder: Path) -> tuple[str, ...]:
+    # No model library gives patch embeddings, so a segmenter takes its image tower along as ONNX.
+    if source.state.settings.kind == "segmentation":
+        from ipo_tui.export.onnx import onnx_folder
+
+        return onnx_folder(source, folder)
+    from ipo_tui.export.classifier import classifier_folder
+
+    return classifier_folder(source, folder)
+
+
+def _onnx(source: ExportSource, path: Path) -> tuple[str, ...]:
+    from ipo_tui.export.onnx import onnx_file
+
+    return onnx_file(source, path)
+
+
+# By the format's name. A text writer returns the text. A model writer writes its files, and returns notes.
+_TEXT_WRITERS: dict[str, Callable[[ExportSource], str]] = {
+    "history": lambda source: history_text(source.name, source.records),
+    "json": lambda source: json_text(result_document(source.summary)),
+    "csv": lambda source: memory_csv(source.state),
+    "markdown": lambda source: markdown_report(source.name, source.state),
+    "html": _html,
+    "prompts": lambda source: set_text(source.result, source.state.classes),
+    "manifest": _manifest,
+}
+_MODEL_WRITERS = {"classifier": _classifier, "onnx": _onnx}

@@ -20,7 +20,7 @@ from ipo_tui.search.scoring import Scoring, reference_of
 
 if TYPE_CHECKING:
     from ipo_tui.vision.embedder import Embedder
-    from ipo_tui.vision.prediction import Prediction, Segmented
+    from ipo_tui.vision.prediction import Labelled, Segmented
 
 _MOST_NEIGHBOURS = 256  # of a class, among which an explanation finds similar images
 
@@ -97,7 +97,7 @@ class Result:
             classifier, self.prompt_set, classes, embed, scale, self.reference, self._neighbours
         )
 
-    def label(self, paths: Sequence[Path], top_k: int = 1, explain: bool = False) -> Iterator["Prediction"]:
+    def label(self, paths: Sequence[Path], top_k: int = 1, explain: bool = False) -> Iterator["Labelled"]:
         from ipo_tui.vision.prediction import predictions
 
         explainer = self.explainer(self.state.classes) if explain else None

@@ -58,18 +58,18 @@ class Embedder:
         self.widths = stock.shape[1], *map(token_width, middle_blocks(encoder.visual))
         with memory_advice(f"The device {device}"):
             encoder.model.to(device, _DTYPES[precision])
-        self._preprocessing = replace(encoder.preprocessing.with_fit(fit), rule=rule)
+        self.preprocessing = replace(encoder.preprocessing.with_fit(fit), rule=rule)
         self.pixel_rule = rule
-        self.facts = ModelFacts(encoder.weights, precision, str(self._preprocessing))
+        self.facts = ModelFacts(encoder.weights, precision, str(self.preprocessing))
         self.device = device
         self.logit_scale = encoder.logit_scale
         self.progress = progress
         lock, dim = threading.Lock(), stock.shape[1]
         self._texts = TextEmbeddings(encoder, tower, self.facts, dim, lock)
         self._tokens = lru_cache(2**14)(self._texts.tokens)  # every refit checks the same sentences
-        embeddings = partial(ImageEmbeddings, encoder, self._preprocessing, self.facts, self.widths, lock)
+        embeddings = partial(ImageEmbeddings, encoder, self.preprocessing, self.facts, self.widths, lock)
         self._encoder, self._images = encoder, embeddings()
-        self._patches = cache(lambda: embeddings(_patch_tower(encoder)))  # only segmentation needs a tower
+        self._patches = cache(lambda: embeddings(required_patch_tower(encoder)))  # only for masks
 
     def tokens(self, text: str) -> Tokens:
         return self._tokens(text)
@@ -115,11 +115,11 @@ class Embedder:
 
     @property
     def patch_recipe(self) -> str:
-        return identity(_patch_tower(self._encoder).recipe)
+        return identity(required_patch_tower(self._encoder).recipe)
 
     def view(self, path: Path, size: int) -> Image.Image:
         """What the model sees of an image, at size × size."""
-        frame = self._preprocessing.frame(load_image(path, self.pixel_rule))
+        frame = self.preprocessing.frame(load_image(path, self.pixel_rule))
         return frame.resize((size, size), Image.Resampling.LANCZOS)
 
 
@@ -156,7 +156,7 @@ def load_encoder(model: str, progress: Progress = silent) -> Encoder:
         raise UserError(f"Cannot load {model} ({reason}); give --model a complete checkpoint.") from error
 
 
-def _patch_tower(encoder: Encoder) -> PatchTower:
+def required_patch_tower(encoder: Encoder) -> PatchTower:
     if tower := encoder.patch_tower():
         return tower
     raise UserError("This model has no patch embeddings; give --model a CLIP or SigLIP with a plain ViT.")

@@ -26,7 +26,7 @@ _FIRST_PART, _LARGEST_PART = 32, 1024
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Labelled:
     path: str
     top: tuple[tuple[str, float], ...]  # labels with probabilities from 0 to 1, best first
     error: str | None  # why the image could not be read; `top` is then empty
@@ -44,7 +44,7 @@ def predictions(
     top_k: int,
     decision: Decision | None = None,
     explainer: Explainer | None = None,
-) -> Iterator[Prediction]:
+) -> Iterator[Labelled]:
     """One for each path, in order."""
     if top_k < 1:
         raise UserError(f"--top-k is {top_k}; give 1 or more.")
@@ -56,9 +56,9 @@ def predictions(
         verdicts = decision and decision.decide(images, logits)
         for row, (path, top, error) in enumerate(zip(part, tops, errors, strict=True)):
             if error:
-                yield Prediction(str(path), (), error)
+                yield Labelled(str(path), (), error)
                 continue
-            found = Prediction(
+            found = Labelled(
                 str(path), tuple((classifier.labels[index], float(shares[row, index])) for index in top), None
             )
             if decision and verdicts:

@@ -15,11 +15,12 @@ from ipo_tui.core.classifier import Classifier, Linear
 from ipo_tui.errors import UserError
 from ipo_tui.export.classifier import write_classifier
 from ipo_tui.export.scripts.frames import fitted
+from ipo_tui.prompts.classifier import Reference
+from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.scores import ModelFacts
 from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
 from ipo_tui.vision.embedder import load_embedder
 from ipo_tui.vision.encoder import Preprocessing
-from ipo_tui.vision.model_files import hub_origin, local_files
 from ipo_tui.vision.specs import ALIASES
 from tests.vision.tiny import blotches, tiny_open_clip, tiny_transformers
 from tests.vision.words import classifier, predict
@@ -54,6 +55,16 @@ def paths(tmp_path):
     return sorted(path for path in tmp_path.iterdir() if path.is_file())
 
 
+def trusting(width):
+    """The decision of a run that has no images."""
+    return Decision.of(Reference(np.zeros((0, width), np.float32), ()), LABELS, 1.0, 0.95, 0.0, [])
+
+
+def labels_of(script, paths):
+    rows = script["classify_all"](script["load_encoder"](), paths)
+    return [(row["label"], row["confidence"]) for row in rows]
+
+
 def export(folder, model, fit, paths, precision="fp32"):
     """Writes the classifier, and gives what `predict` says of the paths."""
     embedder = load_embedder(model, "cpu", precision, fit)
@@ -66,8 +77,8 @@ def export(folder, model, fit, paths, precision="fp32"):
         classes=CLASSES,
         prompt_set=RESULT,
         classifier=classifier(embedder, CLASSES, RESULT),
-        origin=hub_origin(model),
-        model_files=local_files(model),
+        decision=trusting(embedder.widths[0]),
+        notes=(),
     )
     best = [prediction.top[0] for prediction in predict(embedder, CLASSES, RESULT, paths, 1)]
     return [(label, pytest.approx(probability, abs=1e-5)) for label, probability in best]
@@ -79,8 +90,7 @@ def test_the_script_gives_predicts_label_and_confidence(models, paths, tmp_path,
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     expected = export(tmp_path / "out", models[kind], fit, paths)
     script = runpy.run_path(str(tmp_path / "out/classify.py"))
-    encode = script["load_encoder"]()
-    assert [script["classify"](encode, path) for path in paths] == expected
+    assert labels_of(script, paths) == expected
 
 
 def test_the_script_runs_where_this_package_cannot_be_imported(models, paths, tmp_path, monkeypatch):
@@ -103,6 +113,8 @@ def write(folder):
         classes=CLASSES,
         prompt_set=RESULT,
         classifier=Classifier(tuple(LABELS), Linear(117.5 * np.eye(5, 4)[::-1].T, np.zeros(4))),
+        decision=trusting(5),
+        notes=(),
     )
 
 
@@ -150,7 +162,7 @@ def test_the_script_keeps_to_the_runs_revision_when_the_hub_moves_on(
     expected = export(tmp_path / "out", f"{prefix}some/model", "auto", paths[:2])
     (repo / "refs/main").write_text("b" * 40)
     script = runpy.run_path(str(tmp_path / "out/classify.py"))
-    assert [script["classify"](script["load_encoder"](), path) for path in paths[:2]] == expected
+    assert labels_of(script, paths[:2]) == expected
 
 
 def test_what_to_install_is_pinned_and_spares_a_projects_own_list(tmp_path):

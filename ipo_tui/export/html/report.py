@@ -27,8 +27,7 @@ from ipo_tui.export.html.sections import (
     image_counts,
     thumbnails,
 )
-from ipo_tui.export.source import Source
-from ipo_tui.export.writers import settings_for
+from ipo_tui.export.source import ExportSource
 from ipo_tui.prompts.figures import METRIC_NAMES, percent
 from ipo_tui.prompts.scores import Estimate, Estimated
 from ipo_tui.prompts.sets import PromptSet
@@ -56,8 +55,23 @@ _TEMPLATES.filters |= {
 }
 
 
-def html_report(source: Source, found: Measurements) -> str:
-    """Test images are shown only as the run has recorded them."""
+def html_report(source: ExportSource) -> str:
+    """The page. The model is loaded only for figures that the run lacks; if that fails, the page says why."""
+    state, result = source.state, source.result
+    found = _held_out(state, result, state.estimated)
+    if found.seen is None:
+        try:
+            with memory_advice():
+                embedder = load_model(source.settings, source.progress)
+                found = _measured(Result.to_ship(embedder, state))
+        except UserError as error:
+            source.progress(f"The report lacks some figures. {error}")
+            found = replace(found, problem=str(error))
+    return _rendered(source, found)
+
+
+def _rendered(source: ExportSource, found: Measurements) -> str:
+    """The page for these measurements. Test images are shown only as the run has recorded them."""
     estimated, seen = found.estimated, found.seen
     state, result, selection = source.state, source.result, source.state.selection
     matrix = recorded_confusions(state, result.key)
@@ -102,21 +116,6 @@ def html_report(source: Source, found: Measurements) -> str:
         by_hand=sections.changes_by_hand(state),
         facts=sections.facts(state),
     )
-
-
-def html(source: Source) -> str:
-    """Loads the model only for what the run has not recorded. If that fails, the report says why."""
-    state, result = source.state, source.result
-    found = _held_out(state, result, state.estimated)
-    if found.seen is None:
-        try:
-            with memory_advice():
-                embedder = load_model(settings_for(source), source.progress)
-                found = _measured(Result.to_ship(embedder, state))
-        except UserError as error:
-            source.progress(f"The report lacks some figures. {error}")
-            found = replace(found, problem=str(error))
-    return html_report(source, found)
 
 
 def _held_out(state: RunState, result: PromptSet, estimated: Estimated | None) -> Measurements:
