@@ -13,10 +13,10 @@ _TICK_SECONDS = 0.2
 def as_finished(
     jobs: Sequence[Callable[[threading.Event], T]], tick: Callable[[], None], at_once: int = 1
 ) -> Iterator[T]:
-    """Yields each job's result, and calls `tick` only while none is ready.
+    """Runs up to `at_once` jobs in threads and yields their results. Calls `tick` while waiting.
 
-    A job gets an event that is set once nobody wants more work from it. After a failure no job
-    starts, but those under way are still yielded before it is raised, since they may have cost money.
+    Each job gets an event that is set when the job should stop. After a failure no further job starts. The
+    results of running jobs, which may have cost money, are yielded before the failure is raised.
     """
     unwanted = threading.Event()
     finished: queue.SimpleQueue[Future[T]] = queue.SimpleQueue()
@@ -55,5 +55,6 @@ def as_finished(
 
 
 def wait_for(job: Callable[[threading.Event], T], tick: Callable[[], None]) -> T:
+    """Runs one job as `as_finished` does, and returns its result."""
     [result] = as_finished([job], tick)
     return result

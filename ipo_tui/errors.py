@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Only CUDA's allocator has an exception of its own. Its libraries, MPS and the CPU say it in words.
+# Only CUDA's allocator has an exception of its own. The other allocators raise these messages.
 _NO_MEMORY = ("out of memory", "can't allocate memory", "_STATUS_ALLOC_FAILED", "_ALLOCATION_FAILED")
 
 
@@ -24,9 +24,9 @@ class OutOfMemory(UserError):
 
 
 class Cancelled(BaseException):
-    """Raised by a progress callback to end the work that called it.
+    """Raised by a progress callback to end the work in progress.
 
-    Not an `Exception`, so that a library's catch-all does not swallow it.
+    Not an `Exception`, so that a library's catch-all lets it through.
     """
 
 
@@ -38,7 +38,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 @contextmanager
 def memory_advice(what: str = "The device") -> Iterator[None]:
-    """Every way into device work passes through this, so that no lack of memory ends in a traceback."""
+    """Turns a lack of memory in the block into `OutOfMemory`. `what` names the device in the message."""
     try:
         yield
     except (RuntimeError, MemoryError) as error:

@@ -23,12 +23,15 @@ _MEGABYTE = 10**6
 @dataclass(frozen=True)
 class Checkpoint:
     repo: str
-    weights: Sequence[str]  # patterns, of which the first that matches is taken
+    weights: Sequence[str]  # file patterns; the first with a match is used
     required: Sequence[str] = ()  # patterns of files that a whole copy also has
     local_form: str = ""  # how the user names a folder instead
 
     def cached(self) -> Path | None:
-        """A whole copy is used as it is, so a run's weights do not change, and no network is needed."""
+        """The folder of a complete cached copy, or None.
+
+        A copy is never updated, so a run's weights do not change and no network is needed.
+        """
         from huggingface_hub import try_to_load_from_cache
         from huggingface_hub.errors import HFValidationError
 
@@ -53,6 +56,7 @@ class Checkpoint:
         return {name: sizes[name] for name in (*small, *weights)}
 
     def fetch(self, progress: Progress) -> Path:
+        """The folder with the model's files, which are downloaded if the cache lacks any."""
         if folder := self.cached():
             return folder
         from huggingface_hub import hf_hub_download
@@ -113,7 +117,7 @@ def _cause(error: BaseException) -> str:
 def _byte_counter(
     file: str, sizes: dict[str, int], received: dict[str, int], unwanted: threading.Event
 ) -> Any:
-    """Stands in for the hub's progress bar, and ends the download when it is not wanted."""
+    """A class to replace the hub's progress bar. It fills `received`, and cancels on `unwanted`."""
 
     class ByteCounter:
         def __init__(self, *, total: int | None = None, initial: int = 0, **style: object) -> None:

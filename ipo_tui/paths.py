@@ -11,7 +11,7 @@ from ipo_tui.errors import UserError
 
 RECORDING = "recorded-run.jsonl"  # in `data/`
 CACHES = ("embeddings", "captions", "answers")  # in the cache folder
-UNPACKED = "unpacked"  # in it too: the images of Parquet files
+UNPACKED = "unpacked"  # in the cache folder: the images of Parquet files
 
 
 def home() -> Path:
@@ -28,12 +28,12 @@ def sweeps_folder() -> Path:
 
 
 def cache_folder() -> Path:
-    """Shared between runs and safe to delete. `IPO_TUI_CACHE` moves it, say to a local disk."""
+    """The cache that runs share, created if missing and safe to delete. `IPO_TUI_CACHE` moves it."""
     return _private(cache_path())
 
 
 def cache_path() -> Path:
-    """The same folder, for a caller that can do without it."""
+    """The path of the cache folder, which may not exist."""
     return typed_path(os.environ.get("IPO_TUI_CACHE") or str(home() / "cache"))
 
 
@@ -52,31 +52,60 @@ def data_folder() -> Path:
 
 
 def request_files(run: Path, pictures: int) -> list[Path]:
-    """Of a request that waits for a person, in the run's folder: its text, and then its pictures."""
+    """The files of a request that waits for a person in the folder `run`: the text, then pictures."""
     names = ("request.txt", *(f"picture-{number + 1}.jpg" for number in range(pictures)))
     return [run / "request" / name for name in names]
 
 
 def bundled(name: str) -> Path:
-    """An entry of `data/`, which a wheel holds inside the package and a checkout beside it."""
+    """The path of an entry of `data/`, which is inside the package in a wheel and beside it in a checkout."""
     package = Path(__file__).resolve().parent
     inside = package / "bundled" / name
     return inside if inside.exists() else package.parent / "data" / name
 
 
 def typed_path(text: str) -> Path:
-    """Absolute. A `~` that names no user stays, where `Path.expanduser` would raise."""
+    """The absolute form of a typed path. An unknown `~user` stays, where `Path.expanduser` would raise."""
     return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111
 
 
 def bytes_in(folder: Path) -> int:
-    """Of the files below it, without following links."""
+    """The total size of the files below a folder, without following links."""
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:
             with suppress(OSError):  # gone meanwhile
                 total += Path(parent, name).lstat().st_size
     return total
+
+
+def save_whole(path: Path, content: bytes, mode: int = 0o600) -> None:
+    """Writes a file atomically: a full disk or a kill leaves the old file, and no reader sees a part."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save_if_possible(path: Path, content: bytes) -> None:
+    """Writes a cache file atomically, and ignores a failure, which costs only time."""
+    with suppress(OSError):
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        save_whole(path, content)
+
+
+def save_export(path: Path, content: bytes) -> None:
+    """Writes a user's file atomically, through any link, with the old file's mode or the umask's.
+
+    A pipe or a device is written directly.
+    """
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)
+    else:
+        save_whole(path.resolve(), content, path.stat().st_mode & 0o777 if path.exists() else 0o666)
 
 
 def _private(folder: Path) -> Path:
@@ -88,29 +117,3 @@ def _private(folder: Path) -> Path:
             f"Cannot make the folder {folder} ({error.strerror}); IPO_TUI_HOME and IPO_TUI_CACHE move it."
         ) from error
     return folder
-
-
-def save_whole(path: Path, content: bytes, mode: int = 0o600) -> None:
-    """A full disk or a kill leaves what was there, and a reader never sees a part."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def save_if_possible(path: Path, content: bytes) -> None:
-    """For a cache, whose loss costs only time."""
-    with suppress(OSError):
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        save_whole(path, content)
-
-
-def save_export(path: Path, content: bytes) -> None:
-    """As the user's umask or the old file allows, through a link, and straight into a pipe or a device."""
-    if path.exists() and not path.is_file():
-        path.write_bytes(content)
-    else:
-        save_whole(path.resolve(), content, path.stat().st_mode & 0o777 if path.exists() else 0o666)

@@ -8,7 +8,7 @@ from ipo_tui.errors import UserError
 
 T = TypeVar("T")
 
-# `--llm auto` is GPU_LLM, which sees images, where a GPU has room for it, and else these two.
+# `--llm auto` is GPU_LLM, which sees images, if a GPU has room. Otherwise the two defaults serve.
 DEFAULT_LLM = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_CAPTIONER = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
 GPU_LLM = "local:Qwen/Qwen3.5-4B"
@@ -29,8 +29,8 @@ class Option:
     metavar: str = "N"
     choices: tuple[str, ...] = ()
     limits: tuple[int, int] | None = None
-    scoring: bool = False  # a score depends on it; the others bear on the search alone
-    tunable: bool = False  # it may change during a run
+    scoring: bool = False  # whether scores depend on the setting, and not only the search
+    tunable: bool = False  # whether the setting may change during a run
 
 
 def _option(default: T, help: str, metavar: str = "N", **facts: Any) -> T:
@@ -38,7 +38,7 @@ def _option(default: T, help: str, metavar: str = "N", **facts: Any) -> T:
 
 
 def _decimal(value: float) -> str:
-    """Never with an exponent, so that a form can read it back."""
+    """The number without an exponent, so that a form can read it back."""
     return f"{value:.9f}".rstrip("0").rstrip(".")
 
 
@@ -64,7 +64,7 @@ class Price:
 
 @dataclass(frozen=True)
 class Settings:
-    """Programs may give these by position, so a new one goes last."""
+    """The settings of a run. `OPTIONS` has the help text and the limits of each."""
 
     dataset: str
     task: str = _option("", "a sentence on what the images are", "TEXT")
@@ -231,7 +231,7 @@ class Settings:
 
     @property
     def chosen_captioner(self) -> str:
-        """For an LLM that gets no pictures."""
+        """The captioner to use when the LLM gets no pictures, or "none"."""
         if self.captioner != "auto":
             return "none" if is_service(self.captioner) and self.pictures != "on" else self.captioner
         if self.llm == "none" or not self._wants_images:
@@ -240,7 +240,7 @@ class Settings:
 
     @property
     def allows_pictures(self) -> bool:
-        """A service gets none until the user has said yes."""
+        """Whether the LLM may be shown images. A service needs `--pictures on`."""
         if self.llm in ("none", DEFAULT_LLM) or self.pictures == "off":
             return False
         return self.pictures == "on" or not is_service(self.llm)
@@ -251,7 +251,7 @@ class Settings:
 
     @property
     def llm_describes(self) -> bool:
-        """Whether the LLM is asked for class sentences. Too many of the small one's are false."""
+        """Whether the LLM is asked for class sentences. The default LLM writes too many false ones."""
         return self.llm not in ("none", DEFAULT_LLM) and "llm" in self.sources.split(",")
 
     @property

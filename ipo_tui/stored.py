@@ -13,7 +13,11 @@ _IDENTIFYING: dict[type, tuple[str, ...]] = {}
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def stored(name: str, identified_by: tuple[str, ...] = ()) -> Callable[[type[T]], type[T]]:
-    """Makes a frozen dataclass. Its fields' names are stored too. By default they all identify a value."""
+    """A decorator that makes a frozen dataclass whose values runs store under `name`.
+
+    The names of the fields are stored too. `identified_by` lists the fields that `identity` and `digest`
+    read, by default all.
+    """
 
     def declare(cls: Any) -> Any:
         cls = dataclass(frozen=True)(cls)
@@ -28,9 +32,10 @@ def stored_name(cls: type) -> str:
 
 
 def identity(value: object) -> str:
-    """A text that is the same in every release. A list may hold only Python's own types."""
+    """A text that identifies the value, the same in every release. A list may hold only built-in types."""
     if isinstance(value, tuple):
-        return f"({', '.join(map(identity, value))}{',' * (len(value) == 1)})"
+        comma = "," if len(value) == 1 else ""
+        return f"({', '.join(map(identity, value))}{comma})"
     if names := _IDENTIFYING.get(type(value)):
         parts = (f"{name}={identity(getattr(value, name))}" for name in names)
         return f"{_NAMES[type(value)]}({', '.join(parts)})"
@@ -38,4 +43,5 @@ def identity(value: object) -> str:
 
 
 def digest(*values: object) -> str:
+    """A short hash of the values' identities."""
     return hashlib.sha256("".join(map(identity, values)).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""The method, from arrays to a classifier. It needs no run, model or torch, and `fit` is the way in."""
+"""The method, from arrays to a classifier. `fit` is the way in, and needs no run, model or torch."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -31,7 +31,7 @@ def fit(
     balanced: bool = False,
     seed: int = 1,
 ) -> Classifier:
-    """A classifier of words plus examples, with its accuracy on held-out images.
+    """Fits a classifier of words plus examples, and measures its accuracy on held-out images.
 
     Args:
         features: the images' embeddings [images, dim]; or a list of those and pooled middle layers from
@@ -41,9 +41,9 @@ def fit(
             and any others are descriptions. A list or an array stands for the classes 0, 1, 2 and so on.
         groups: for each image, the object that it shows. Images of one object are held out together.
         logit_scale: what the model multiplies a cosine by.
-        residual: False gives the words alone.
+        residual: whether the images are added as examples. False gives the words alone.
         balanced: whether each class counts the same, in place of each image.
-        seed: deals the folds.
+        seed: decides which images fall into which fold.
 
     Raises:
         ValueError: if the arguments do not fit together.
@@ -73,7 +73,7 @@ def fit(
     with threads_for(len(labels)):
         how, _, _ = tune_words(shots.take(capped), Trials(shots.take(capped), None, seed), pool)
         words = words_without(np.zeros(len(labels), bool))
-        # The words were tuned on the folds of `seed`, and would look too good on those.
+        # The words were tuned on the folds of `seed`, so the estimate needs other folds.
         examples, held = fit_examples(shots, layers if residual else None, words, words_without, seed + 1)
     classifier = examples.beside(range(len(places)), words) if examples else Classifier((), words)
     classifier = replace(classifier, labels=tuple(places))
@@ -85,7 +85,7 @@ def fit(
 
 
 def threads_for(images: int) -> AbstractContextManager[object]:
-    """Small fits get one thread. numpy's and scipy's thread pools would spend most of their time waiting."""
+    """A context that limits BLAS to one thread for a fit of few images, where threads mostly wait."""
     limit: AbstractContextManager[object] = _thread_pools().limit(
         limits=1 if images <= MOST_IMAGES else None, user_api="blas"
     )

@@ -19,7 +19,7 @@ class Linear(NamedTuple):
     offsets: Floats  # [classes]
 
     def logits(self, features: Floats) -> Floats:
-        """[..., classes]. Weights that are narrower than the features read the first of them."""
+        """Logits [..., classes]. Features beyond the width of the weights are ignored."""
         return features[..., : self.weights.shape[1]] @ self.weights.T + self.offsets
 
 
@@ -27,16 +27,27 @@ class Linear(NamedTuple):
 class Classifier:
     """An image's logits are `share` times the words' logits, plus the examples' logits.
 
-    The methods take features in the form that `fit` got them, or with the layers side by side in one array.
+    The methods take `features` in the form that `fit` got them: embeddings [images, dim], or a list of the
+    embeddings and the middle layers. One array with the layers side by side works too. They raise
+    `ValueError` for features that are too narrow or not finite.
+
+    Attributes:
+        labels: the classes, in the order of the logits' columns.
+        words: the weights that the texts give, over the embedding.
+        examples: the weights that the training images add, over the embedding and the middle layers.
+        share: the factor of the words' logits.
+        temperature: what the logits are divided by to give calibrated probabilities.
+        accuracy: in percent, on held-out images. None if too few images could be held out.
+        words_accuracy: the same figure for the words alone.
     """
 
     labels: tuple[Any, ...]
-    words: Linear  # over the embedding
-    examples: Linear | None = None  # over the embedding and the middle layers
+    words: Linear
+    examples: Linear | None = None
     share: float = 1.0
-    temperature: float = 1.0  # calibrated probabilities are the softmax of the logits divided by it
-    accuracy: float | None = None  # in percent, on held-out images; None where there were too few
-    words_accuracy: float | None = None  # the same, of the words alone
+    temperature: float = 1.0
+    accuracy: float | None = None
+    words_accuracy: float | None = None
 
     @cached_property
     def linear(self) -> Linear:
@@ -48,7 +59,7 @@ class Classifier:
         return Linear(weights, self.examples.offsets + self.share * self.words.offsets)
 
     def logits(self, features: ArrayLike | Sequence[ArrayLike]) -> Floats:
-        """[images, classes]."""
+        """The logits [images, classes] of the images with these features."""
         joined, (dim, width) = np.hstack(as_layers(features)), self._widths
         if joined.shape[1] < width:
             raise ValueError(
@@ -58,11 +69,11 @@ class Classifier:
         return self.linear.logits(joined)
 
     def probabilities(self, features: ArrayLike | Sequence[ArrayLike]) -> Floats:
-        """[images, classes], calibrated."""
+        """The calibrated probabilities [images, classes] of the images with these features."""
         return np.asarray(softmax(self.logits(features) / self.temperature, axis=1), np.float32)
 
     def predict(self, features: ArrayLike | Sequence[ArrayLike]) -> list[Any]:
-        """Each image's likeliest label."""
+        """The likeliest label of each image with these features."""
         return [self.labels[index] for index in self.logits(features).argmax(1)]
 
     @property
@@ -71,7 +82,7 @@ class Classifier:
 
 
 def as_layers(features: ArrayLike | Sequence[ArrayLike]) -> list[Floats]:
-    """Arrays [images, width], from one such array or from a list of them."""
+    """One array [images, width] or a list of such arrays, as a checked list of float32 arrays."""
     several = isinstance(features, list | tuple) and len(features) and np.ndim(features[0]) == 2
     layers = [np.asarray(each, np.float32) for each in (features if several else [features])]  # type: ignore[union-attr]
     if any(each.ndim != 2 or len(each) != len(layers[0]) for each in layers):
@@ -84,5 +95,6 @@ def as_layers(features: ArrayLike | Sequence[ArrayLike]) -> list[Floats]:
 
 
 def unit(vectors: Floats) -> Floats:
+    """The vectors [..., dim], each scaled to length 1."""
     lengths = np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
     return np.asarray(vectors / lengths, np.float32)

@@ -21,11 +21,11 @@ from ipo_tui.core.classifier import Classifier, Floats, Indices, Linear, Rows
 from ipo_tui.core.held_out import ENOUGH_HELD_OUT, HeldOutLogits, Progress, accuracy, silent
 from ipo_tui.core.shots import MOST_IMAGES, Shots
 
-FOLDS = 8  # each fit then has most of the images, as the result does
+FOLDS = 8  # so that each fit has most of the images, as the final fit does
 PENALTY = 0.15  # beside features whose mean squared length is 1
 USUAL_GAIN = 15.0  # on held-out images of six domains, the gain is 9 to 28
 DEPTHS, SHARES = (0.0, 0.25, 0.5, 0.75, 1.0), (0.0, 0.5, 1.0)
-LATER = 3.0  # a middle layer counts so many times the one before; early ones change most with the lighting
+LATER = 3.0  # a middle layer's weight over the previous one's; early ones change most with the lighting
 _CONSTANT = 10.0  # a feature so large that the penalty leaves its weight, the intercept, free
 _LEAST_SPREAD = 1e-4  # copies of one image have none
 
@@ -33,13 +33,16 @@ _LEAST_SPREAD = 1e-4  # copies of one image have none
 @dataclass(frozen=True, eq=False)
 class Examples:
     labels: tuple[Any, ...]  # of the classes that have images
-    linear: Linear  # a row for each of them
-    share: float  # of the words' logits, beside it
-    lead: float  # what a class without images gets in its place
-    depth: float
+    linear: Linear  # a row for each of `labels`
+    share: float  # the factor of the words' logits
+    lead: float  # the logit that a class without images gets in place of the examples' logit
+    depth: float  # the weight of the middle layers
 
     def beside(self, labels: Sequence[Hashable], words: Linear) -> Classifier:
-        """A class without images wins where the words prefer it, and no example is much like the image."""
+        """The classifier of `words` plus these examples, over the classes `labels`.
+
+        A class without images wins where the words prefer that class and no example is much like the image.
+        """
         places = {label: place for place, label in enumerate(self.labels)}
         rows = np.array([places.get(label, -1) for label in labels])
         weights = np.where(rows[:, None] < 0, np.float32(0), self.linear.weights[rows])
@@ -48,8 +51,10 @@ class Examples:
 
 
 def standardizing(layers: Sequence[Floats]) -> tuple[Floats, Floats]:
-    """Each feature's mean and factor. They give the embedding, and the middle layers together, a mean
-    squared length of 1. A middle layer's features are first divided by their spread plus its mean spread.
+    """The mean [features] to subtract and the factor [features] to apply, for layers side by side.
+
+    The embedding gets a mean squared length of 1, and so do the middle layers together. A feature of a middle
+    layer is first divided by the sum of its own spread and the layer's mean spread.
     """
     factors, parts = [], LATER ** np.arange(len(layers) - 1)
     for place, layer in enumerate(layers):
@@ -61,15 +66,15 @@ def standardizing(layers: Sequence[Floats]) -> tuple[Floats, Floats]:
 
 
 def layer_weights(layers: Sequence[Floats], depth: float) -> Floats:
-    """[features]: how much each counts in the similarity of two images."""
+    """Each feature's weight [features] in the similarity of two images."""
     widths = [layer.shape[1] for layer in layers]
     return np.repeat(np.array([1 - depth, *[depth] * (len(layers) - 1)], np.float32), widths)
 
 
 class Ridge:
-    """A ridge regression in closed form. The products of the features are computed once, for every fold.
+    """A ridge regression in closed form, whose Gram matrices are computed once for all folds.
 
-    They are those between images, or between features where those are fewer, so the cost is linear in many.
+    The Gram matrices are over images or over features, whichever are fewer.
     """
 
     def __init__(self, layers: Sequence[Floats], shots: Shots) -> None:
@@ -89,7 +94,7 @@ class Ridge:
         return np.hstack([layer[rows] for layer in self._layers])
 
     def fits(self, targets: Floats, held: Rows, depths: Sequence[float]) -> list[Linear]:
-        """For each depth, the regression on targets [images, outputs] without the held rows."""
+        """For each depth, the regression on targets [images, outputs] without the `held` rows."""
         targets = np.where(held[:, None], np.float32(0), targets * self._roots)
         if self._dual:
             last, middle, constant = (each[np.ix_(~held, ~held)] for each in self._products)
@@ -120,10 +125,20 @@ def fit_examples(
     progress: Progress = silent,
     enough: int = MOST_IMAGES,
 ) -> tuple[Examples | None, HeldOutLogits | None]:
-    """The examples beside these words, and the held-out pass, whose folds stop after `enough` images.
+    """Fits the examples beside `words`, and runs the held-out pass.
 
-    `layers` are the embeddings [images, dim] and the middle layers; without them the words stand alone.
-    `words_without` fits the words again without some rows. The examples' labels are the classes' indices.
+    Args:
+        shots: the labelled images.
+        layers: their embeddings [images, dim] and middle layers. None fits no examples.
+        words: the words, fitted on all images.
+        words_without: fits the words again without the given rows.
+        seed: decides the folds.
+        progress: is called between folds.
+        enough: no further fold is run once this many images were held out.
+
+    Returns:
+        The examples, whose labels are class indices, and the held-out logits. Either is None if the images do
+            not allow it.
     """
     folds = list(shots.folds(FOLDS, seed))
     folds = folds[: np.searchsorted(np.cumsum([each.sum() for each in folds]), enough) + 1]
@@ -135,7 +150,7 @@ def fit_examples(
     alone, output, choice = _held_out(shots, ridge, words_without, folds, depths, progress)
     alone, judged = alone if folds else own, shots.take(rows)
     if ridge is None:
-        return None, _sorted(rows, shots, alone, alone) if folds else None
+        return None, _in_row_order(rows, shots, alone, alone) if folds else None
 
     progress("Fitting the examples")
     # Where the words fail, the embedding, which is trained on words, is likely to know less too.
@@ -154,11 +169,11 @@ def fit_examples(
         return Examples(tuple(np.flatnonzero(seen).tolist()), linear, words_share, lead, depth), None
     alone = alone - alone.mean(1, keepdims=True)
     whole = trust * alone + gain * output
-    # Midway between that and what they add to an image's own class.
+    # Midway between the examples' mean logit and their logit for an image's own class.
     lead = (lead + float((whole - words_share * alone)[np.arange(len(rows)), judged.labels].mean())) / 2
     whole[:, ~seen] = words_share * alone[:, ~seen] + lead
     examples = Examples(tuple(np.flatnonzero(seen).tolist()), linear, words_share, lead, depth)
-    return examples, _sorted(rows, shots, alone, whole)
+    return examples, _in_row_order(rows, shots, alone, whole)
 
 
 def _held_out(
@@ -169,9 +184,9 @@ def _held_out(
     depths: Sequence[float],
     progress: Progress,
 ) -> tuple[Floats, Floats, tuple[float, float] | None]:
-    """The words' logits and the regression's outputs, fold after fold, and the best depth and share.
+    """The words' held-out logits, the regression's held-out outputs, and the best depth and share.
 
-    The first folds try every depth and share, and each takes what the others among them choose.
+    The first folds try every depth and share. Each of them reports the pair that is best on the others.
     """
     by_words, grids, errors, later = [np.zeros((0, shots.classes), np.float32)], [], [], []
     for held in folds:
@@ -182,20 +197,20 @@ def _held_out(
             grids.append(_outputs(ridge, shots, words, held, depths))
             errors.append(np.square(grids[-1] - shots.one_hot[held]).sum(-1) @ shots.shares[held])
         elif ridge:
-            depth, share = _least(np.sum(errors, axis=0))
+            depth, share = _argmin(np.sum(errors, axis=0))
             later.append(_outputs(ridge, shots, words, held, [depths[depth]])[0, share])
     if not errors:
         return np.vstack(by_words), by_words[0], None
     total = np.sum(errors, axis=0)
     first = [
-        grid[_least(total - own if errors[1:] else total)] for grid, own in zip(grids, errors, strict=True)
+        grid[_argmin(total - own if errors[1:] else total)] for grid, own in zip(grids, errors, strict=True)
     ]
-    depth, share = _least(total)
+    depth, share = _argmin(total)
     return np.vstack(by_words), np.vstack([*first, *later]), (depths[depth], SHARES[share])
 
 
 def _outputs(ridge: Ridge, shots: Shots, words: Floats, held: Rows, depths: Sequence[float]) -> Floats:
-    """[depths, shares, held, classes]. One fit serves all shares, as it is linear in its targets."""
+    """Outputs [depths, shares, held, classes]. One fit serves all shares, being linear in its targets."""
     features, (_, scaled), found = ridge.features(held), _scaled(words, shots, ~held), []
     for fitted in ridge.fits(np.hstack([shots.one_hot, scaled]), held, depths):
         of_labels, of_words = np.split(fitted.logits(features), 2, axis=1)
@@ -213,7 +228,10 @@ def _scaled(words: Floats, shots: Shots, rows: Rows) -> tuple[float, Floats]:
 
 
 def _factors(parts: Sequence[Floats], usual: Sequence[float], shots: Shots) -> list[float]:
-    """The positive factors that make the sum of these logits fit best. Few images leave them near `usual`."""
+    """A positive factor for each of the logits in `parts`, such that their sum fits the labels best.
+
+    With few images, the factors stay near `usual`.
+    """
     stacked, start = np.array([each - each.mean(1, keepdims=True) for each in parts]), np.log(usual)
     rows, weights = np.arange(len(shots.labels)), shots.shares * shots.observed.sum()
 
@@ -230,15 +248,16 @@ def _factors(parts: Sequence[Floats], usual: Sequence[float], shots: Shots) -> l
 
 
 def _solved(products: Floats, targets: Floats) -> Floats:
+    """Solves the ridge system. Overwrites `products`."""
     products[np.diag_indices_from(products)] += PENALTY
     factor = cho_factor(products, overwrite_a=True, check_finite=False)
     return np.asarray(cho_solve(factor, targets, check_finite=False), np.float32)
 
 
-def _least(errors: Floats) -> tuple[int, ...]:
+def _argmin(errors: Floats) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(errors.argmin(), errors.shape)))
 
 
-def _sorted(rows: Indices, shots: Shots, words: Floats, logits: Floats) -> HeldOutLogits:
+def _in_row_order(rows: Indices, shots: Shots, words: Floats, logits: Floats) -> HeldOutLogits:
     order = np.argsort(rows)
     return HeldOutLogits(rows[order], shots.take(rows[order]), words[order], logits[order])

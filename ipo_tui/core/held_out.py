@@ -1,4 +1,4 @@
-"""What held-out images say of a fit: its accuracy, its calibration, and which labels it doubts."""
+"""Measures a fit on held-out images: its accuracy, its calibration and the labels that it disputes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,10 +24,10 @@ def silent(doing: str) -> None:
 class HeldOutLogits:
     """Each image's logits under a classifier that was fitted without the image's group."""
 
-    rows: Indices  # into the images that were given
+    rows: Indices  # indices of the held-out images among all images
     shots: Shots  # of those rows
     words: Floats  # [rows, classes], of the words alone
-    logits: Floats  # the same, with the examples if there are any
+    logits: Floats  # [rows, classes], with the examples if there are any
 
     def take(self, rows: Rows) -> "HeldOutLogits":
         return HeldOutLogits(self.rows[rows], self.shots.take(rows), self.words[rows], self.logits[rows])
@@ -42,16 +42,16 @@ class HeldOutLogits:
 
     @property
     def observations(self) -> float:
-        """How many independent images the accuracy is worth. A group counts once."""
+        """The effective number of independent images. A group counts once."""
         by_group = np.bincount(np.unique(self.shots.groups, return_inverse=True)[1], self.shots.shares)
         return float(by_group.sum() ** 2 / (by_group @ by_group))
 
     @property
     def temperature(self) -> float:
-        """Temperature scaling (Guo et al., ICML 2017).
+        """The temperature that calibrates the logits (Guo et al., ICML 2017).
 
-        As in Platt's scaling, a label counts as (n + 1) / (n + 2) sure. Otherwise a few images that are all
-        right would make every probability 1.
+        As in Platt's scaling, a label has the target probability (n + 1) / (n + 2). Otherwise a few images
+        that are all right would make every probability 1.
         """
         rows, doubt, others = np.arange(len(self.rows)), 1 / (self.observations + 2), self.rivals()[0]
 
@@ -71,7 +71,7 @@ class HeldOutLogits:
 
 
 class Trials:
-    """Compares ways to fit the words. Validation images judge, and are never fitted."""
+    """Compares ways to fit the words, on validation images and folds. Validation images are never fitted."""
 
     def __init__(self, shots: Shots, val: Shots | None, seed: int) -> None:
         self._splits = [(shots, val)] if val else []
@@ -79,31 +79,31 @@ class Trials:
             if sum(len(each.labels) for _, each in self._splits) < ENOUGH_HELD_OUT:
                 self._splits.append((shots.take(~held), shots.take(held)))
         self.held_out = sum(len(each.labels) for _, each in self._splits)
-        self._splits = self._splits or [(shots, shots)]  # fair only to what is fitted on no label
+        self._splits = self._splits or [(shots, shots)]  # fair only to a fit that uses no label
         self.labels: Indices = np.concatenate([held.labels for _, held in self._splits])
         shares = np.concatenate([held.shares * len(held.labels) for _, held in self._splits])
         self._shares = shares / (shares.sum() or 1)
 
     def logits(self, fit: Callable[[Shots], Linear]) -> Floats:
-        """[held out, classes]."""
+        """The logits [held out, classes] that `fit` gives to images which were not passed to it."""
         return np.vstack([fit(fitted).logits(held.images) for fitted, held in self._splits])
 
     def accuracy(self, logits: Floats) -> float:
         return round(100 * float(self._shares @ (logits.argmax(1) == self.labels)), 4)
 
     def error(self, logits: Floats) -> float:
-        """The Brier score. Unlike the loss it is bounded, so one mislabelled image cannot decide."""
+        """The Brier score, which is bounded, so that one mislabelled image cannot decide a trial."""
         misses = softmax(logits, axis=1)
         misses[np.arange(len(misses)), self.labels] -= 1
         return float(self._shares @ np.square(misses).sum(1))
 
     def clearly_better(self, challenger: Floats, holder: Floats) -> bool:
-        """More images are right, by over one standard error of the difference."""
+        """Whether `challenger` gets more images right than `holder`, by over one standard error."""
         right = [each.argmax(1) == self.labels for each in (challenger, holder)]
         gains = self._shares * (right[0].astype(int) - right[1])
         return bool(gains.sum() > np.sqrt(np.square(gains).sum()) + 1e-9)
 
 
 def accuracy(logits: Floats, shots: Shots) -> float:
-    """In percent."""
+    """The accuracy in percent of logits [images, classes], with each image weighted by its share."""
     return 100 * float(np.average(logits.argmax(1) == shots.labels, weights=shots.shares.astype(np.float64)))

@@ -1,4 +1,4 @@
-"""The labelled images as arrays, and the one way in which they are dealt into folds."""
+"""The labelled images as arrays, and their division into folds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from ipo_tui.core.classifier import Floats, Indices, Rows
 
-MOST_IMAGES, FEWEST_SHOTS = 4096, 16  # for the words; past these, more images cost time and change little
+MOST_IMAGES, FEWEST_SHOTS = 4096, 16  # the words' cap; more images cost time and change little
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Shots:
 
     @cached_property
     def observed(self) -> Indices:
-        """In how many groups each class is seen [classes]."""
+        """The number of groups [classes] in which each class is seen."""
         pairs = np.unique(self.groups * self.classes + self.labels)
         return np.bincount(pairs % self.classes, minlength=self.classes)
 
@@ -41,7 +41,7 @@ class Shots:
 
     @property
     def shares(self) -> Floats:
-        """Each image's share of a mean [images]."""
+        """Each image's weight [images] in a mean. The weights add up to 1."""
         shares = 1 / self.counts[self.labels] if self.balanced else np.ones(len(self.labels))
         return np.asarray(shares / (shares.sum() or 1), np.float32)
 
@@ -57,19 +57,20 @@ class Shots:
         )
 
     def class_means(self, values: Floats) -> Floats:
-        """From [images, n] to [classes, n]; zeros for a class without images."""
+        """The mean [classes, n] of values [images, n] in each class; zeros for a class without images."""
         sums = np.zeros((self.classes, values.shape[1]), np.float32)
         np.add.at(sums, self.labels, values)
         return np.asarray(sums / np.maximum(self.counts, 1)[:, None], np.float32)
 
     def places(self, seed: int) -> Indices:
-        """[images]: the place of each one's group in a shuffle of its class's groups.
+        """For each image [images], the position of its group in a shuffle of its class's groups.
 
-        A group with several labels, such as the patches of one image, goes with the rarest of them.
+        A group with several labels, such as the patches of one image, counts for the rarest of those labels.
         """
-        return self._dealt(seed)[1]
+        return self._owners_and_places(seed)[1]
 
-    def _dealt(self, seed: int) -> tuple[Indices, Indices]:
+    def _owners_and_places(self, seed: int) -> tuple[Indices, Indices]:
+        """For each image, the class that its group counts for, and the group's position in that class."""
         by_rarity = np.argsort(self.observed[self.labels], kind="stable")
         numbers, firsts = np.unique(self.groups[by_rarity], return_index=True)
         owners, rows = self.labels[by_rarity[firsts]], np.searchsorted(numbers, self.groups)
@@ -80,22 +81,22 @@ class Shots:
         return _places(self.labels, 0) < max(MOST_IMAGES // self.classes, FEWEST_SHOTS)
 
     def folds(self, count: int, seed: int) -> Iterator[Rows]:
-        """The rows to hold out in turn: whole groups, and alike of every class.
+        """The rows to hold out in turn: whole groups, in equal parts of every class.
 
-        A class's only group is never held out. Where most images are of such, there are no folds.
+        A class's only group is never held out. There are no folds if most images are in such groups.
         """
         if not len(self.labels) or np.median(self.observed[self.labels]) < 2:
             return
         alone = np.isin(self.groups, self.groups[self.observed[self.labels] == 1])
         # Each class begins at another fold, or the first folds would hold all images of the rare ones.
-        owners, places = self._dealt(seed)
+        owners, places = self._owners_and_places(seed)
         folds = np.where(alone, -1, (places + owners) % min(count, self.observed.max()))
         for fold in np.unique(folds[~alone]):
             yield folds == fold
 
 
 def _places(labels: Indices, seed: int) -> Indices:
-    """Each item's place in a shuffle of the items with its label."""
+    """Each item's position in a shuffle of the items that share its label."""
     shuffled, counts = np.random.default_rng(seed).permutation(len(labels)), np.bincount(labels)
     order = shuffled[np.argsort(labels[shuffled], kind="stable")]
     places = np.empty(len(order), np.int64)

@@ -20,10 +20,10 @@ from ipo_tui.core.held_out import Progress, Trials, silent
 from ipo_tui.core.shots import Shots
 
 LIGHTEST, HEAVIEST = 0.05, 10.0  # logits for one standard deviation; a lighter sentence is not worth reading
-USUAL_WEIGHT = 0.3  # the penalty pulls towards it, so that with few images all that was said counts alike
+USUAL_WEIGHT = 0.3  # the penalty pulls weights here, so that with few images all sentences count alike
 PENALTIES = (10.0, 3.0, 1.0, 0.3)  # from nearly equal weights to nearly free ones
 UNTUNED_PENALTY = 3.0  # where no image can be held out
-_LONG_FIT = 10**5  # logits; a fit with more reports each step, so that it can be cancelled
+_LONG_FIT = 10**5  # logits; a larger fit reports progress at each step, and so can be cancelled
 _LEAST_SPREAD = 1e-3  # of a cosine; real ones are near 0.02, and copies of one image have none
 
 
@@ -39,12 +39,12 @@ class Offers:
     texts: Indices  # into `Pool.vectors`
     owners: Indices
     signs: Floats  # negative for a sentence that a person wrote as "unlike …"
-    kept: Rows  # it stays, whatever it is worth
-    pinned: Floats  # its weight, or NaN
+    kept: Rows  # whether the sentence stays, whatever its weight
+    pinned: Floats  # a weight that the fit may not change, or NaN
 
     @classmethod
     def of(cls, owners: Indices) -> "Offers":
-        """Each text in turn, for its owner to take or leave."""
+        """One offer for each text in turn, to the class in `owners`. None is kept or pinned."""
         signs, free = np.ones(len(owners), np.float32), np.full(len(owners), np.nan, np.float32)
         return cls(np.arange(len(owners)), owners, signs, np.zeros(len(owners), bool), free)
 
@@ -54,14 +54,18 @@ class Offers:
 
 @dataclass(frozen=True)
 class Pool:
+    """The templates and sentences that a fit chooses from."""
+
     templates: Floats  # [classes, dim]: the weights of the templates alone
     vectors: Floats  # [texts, dim]
     said: Offers  # by a person, the classes file or the LLM
-    most: int | Indices = 5  # sentences for a class, or for each
+    most: int | Indices = 5  # sentences that a class may keep: one limit, or a limit for each class
 
 
 @dataclass(frozen=True)
 class Words:
+    """A fit's chosen sentences and weights, and the linear classifier that they add up to."""
+
     chosen: Offers
     weights: Floats  # [chosen], without their signs
     template_weight: float
@@ -70,12 +74,12 @@ class Words:
 
 
 def spreads(images: Floats, texts: Floats) -> Floats:
-    """[texts]: the standard deviation of each text's cosine over images [images, dim]."""
+    """The standard deviation [texts] of each text's cosine over images [images, dim]."""
     return np.asarray(np.maximum((images @ texts.T).std(0), _LEAST_SPREAD), np.float32)
 
 
 def aurocs(shots: Shots, texts: Floats, owners: Indices) -> Floats:
-    """[texts]: each text's owner against the other classes; NaN where either side has no image."""
+    """Each text's AUROC [texts] for its owner against the other classes; NaN if either has no image."""
     scores, found = texts @ shots.images.T, np.full(len(owners), np.nan, np.float32)
     for owner in np.unique(owners):
         if 0 < (own := shots.labels == owner).sum() < len(own):
@@ -87,7 +91,7 @@ def aurocs(shots: Shots, texts: Floats, owners: Indices) -> Floats:
 
 
 def fit_words(shots: Shots, pool: Pool, how: Hyperparameters | None, progress: Progress = silent) -> Words:
-    """With no hyperparameters, the templates as they are."""
+    """Chooses and weighs the pool's sentences on the shots. `how=None` gives the plain templates."""
     if how is None:
         means = pool.templates @ shots.population.mean(0)
         nothing, offsets = pool.said.take(np.zeros(len(pool.said.texts), bool)), means - means.mean()
@@ -105,9 +109,10 @@ def fit_words(shots: Shots, pool: Pool, how: Hyperparameters | None, progress: P
 def tune_words(
     shots: Shots, trials: Trials, pool: Pool, progress: Progress = silent
 ) -> tuple[Hyperparameters | None, float, float]:
-    """Those that do best on held-out images, or None if that is the templates as they are.
+    """The hyperparameters that do best on held-out images, and two held-out accuracies.
 
-    Then the accuracy there of the templates, and of that choice.
+    The hyperparameters are None if the plain templates do best. The accuracies are those of the plain
+    templates and of the chosen fit.
     """
 
     @cache
@@ -123,7 +128,7 @@ def tune_words(
             wanted = pool.said.kept.any() or not trials.clearly_better(trial(None), trial(how))
         else:
             wanted = trials.clearly_better(trial(how), trial(None))
-    else:  # centring uses no label, so the shots themselves can judge it
+    else:  # centring uses no label, so the shots themselves are a fair test
         centred = trial(None) - pool.templates @ shots.population.mean(0)
         how = Hyperparameters(UNTUNED_PENALTY, trials.clearly_better(centred, trial(None)))
         wanted = described or how.centre_templates
@@ -132,6 +137,7 @@ def tune_words(
 
 
 def _heaviest(words: Words, most: int | Indices) -> Rows:
+    """Which sentences stay: the kept ones, then the heaviest up to each class's limit."""
     offers, keep = words.chosen, words.chosen.kept.copy()
     counts = np.bincount(offers.owners[keep], minlength=len(words.offsets))
     limits = np.broadcast_to(most, counts.shape)
@@ -152,10 +158,10 @@ def _weighed(shots: Shots, pool: Pool, offers: Offers, how: Hyperparameters, pro
     vectors = vectors * (offers.signs / spreads(population, vectors))[:, None]
     scores = (vectors @ (shots.images - centre).T).astype(np.float64)  # [offers, images]
     means = pool.templates @ centre
-    bias = 0 * means if how.centre_templates else means - means.mean()
+    bias = np.zeros_like(means) if how.centre_templates else means - means.mean()
     templates = (pool.templates @ shots.images.T + (bias - means)[:, None]).astype(np.float64)
     shares = shots.shares * shots.observed.sum()
-    usual = np.concatenate([USUAL_WEIGHT * (offers.signs > 0), [1], np.zeros(shots.classes)])
+    usual = np.concatenate([np.where(offers.signs > 0, USUAL_WEIGHT, 0.0), [1], np.zeros(shots.classes)])
     owned = csr_array((np.ones(count, np.float32), (offers.owners, np.arange(count))), (shots.classes, count))
 
     def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
@@ -175,7 +181,7 @@ def _weighed(shots: Shots, pool: Pool, offers: Offers, how: Hyperparameters, pro
         return loss + how.penalty / 2 * distance @ distance, gradient + how.penalty * distance
 
     free = np.isnan(offers.pinned)
-    low = np.where(free, LIGHTEST * offers.kept, offers.pinned)
+    low = np.where(free, np.where(offers.kept, LIGHTEST, 0.0), offers.pinned)
     high = np.where(free, HEAVIEST, offers.pinned)
     bounds = [*zip(low, high, strict=True), (0, HEAVIEST), *[(None, None)] * shots.classes]
     point = minimize(objective, usual, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}).x

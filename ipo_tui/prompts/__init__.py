@@ -1,1 +1,1 @@
-"""Prompt sets, scores and the protocols that the other layers meet at."""
+"""Prompt sets, their scores, and the protocols that the other packages share."""

@@ -16,6 +16,8 @@ from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence, fill
 
 Embed = Callable[[Sequence[str]], Floats]
 
+_SHOWN = 9  # classes in an explanation
+
 
 @dataclass(frozen=True, eq=False)
 class Reference:
@@ -27,14 +29,14 @@ class Reference:
 
     @classmethod
     def from_bytes(cls, stored: bytes, labels: Sequence[str], dim: int | None = None) -> "Reference":
-        """Columns past `dim` are the middle layers'."""
+        """Reads what `to_bytes` wrote. Columns past `dim` belong to the middle layers."""
         rows = np.frombuffer(stored, "<f2").reshape(len(labels), -1).astype(np.float32)
         images = np.ascontiguousarray(rows[:, :dim])
         return cls(images, tuple(labels), rows[:, images.shape[1] :])
 
     @classmethod
     def of(cls, features: Floats, labels: Sequence[str], dim: int | None = None) -> "Reference":
-        """Rounded as a run stores it, so that scores and later predictions agree."""
+        """From features [images, features], rounded as a run stores them, so that scores reproduce."""
         return cls.from_bytes(features.astype("<f2").tobytes(), labels, dim)
 
     def to_bytes(self) -> bytes:
@@ -61,7 +63,16 @@ def classifier_of(
     reference: Callable[[], Reference] | None,
     examples: ExamplesFitted | None = None,
 ) -> Classifier:
-    """`reference` is called only for a centred set. `examples` take the place of a stored discriminant."""
+    """The classifier that a prompt set stands for.
+
+    Args:
+        prompt_set: the words.
+        classes: the classes to tell apart, in the order of the logits.
+        embed: gives unit embeddings [texts, dim] of texts.
+        scale: the model's logit scale.
+        reference: gives the training images. Only a centred set needs them.
+        examples: fitted examples to add, which replace a stored discriminant.
+    """
     labels = tuple(each.label for each in classes)
     shared = template_vectors(prompt_set.templates, classes, embed).mean(0)
     owners, sentences, vectors = embed_sentences(prompt_set.sentences, classes, embed)
@@ -74,14 +85,14 @@ def classifier_of(
         weights /= np.where(centred[owners], spreads(reference().images, vectors), 1)
     own = np.zeros_like(shared)
     np.add.at(own, owners, weights[:, None] * vectors)
-    # A class without an offset scores as in a set that is not centred, and so ranks alike among its kind.
+    # Classes without an offset score as in an uncentred set, so centring does not reorder them.
     found = Classifier(labels, Linear(scale * unit(shared + own), np.zeros(len(labels), np.float32)))
     if prompt_set.centring and reference and centred.any():
         images, known = reference(), [label for label in labels if label in offsets]
         templates = scale * unit(shared[centred])
         summed = prompt_set.centring.template_weight * templates + own[centred]
         fitted = Linear(summed, np.array([offsets[x] for x in known], np.float32) - summed @ images.mean)
-        # On the training images, the others trail the best centred class by as much as under the templates.
+        # On training images, uncentred classes trail the best centred one as far as under the templates.
         lead = fitted.logits(images.images).max(1) - (images.images @ templates.T).max(1)
         found.words.weights[centred], found.words.offsets[centred] = fitted
         found.words.offsets[~centred] = lead.mean()
@@ -91,7 +102,7 @@ def classifier_of(
 
 
 def template_vectors(templates: Sequence[str], classes: Sequence[ClassName], embed: Embed) -> Floats:
-    """[templates, classes, dim]."""
+    """The embeddings [templates, classes, dim] of each template filled with each class's name."""
     texts = [fill(template, each.name) for template in templates for each in classes]
     return embed(texts).reshape(len(templates), len(classes), -1)
 
@@ -99,7 +110,7 @@ def template_vectors(templates: Sequence[str], classes: Sequence[ClassName], emb
 def embed_sentences(
     sentences: Sequence[Sentence], classes: Sequence[ClassName], embed: Embed
 ) -> tuple[Indices, list[Sentence], Floats]:
-    """Those of these classes, with their classes' indices [sentences] and their vectors [sentences, dim]."""
+    """For the sentences of these classes: class indices [n], the sentences, and embeddings [n, dim]."""
     places = {each.label: place for place, each in enumerate(classes)}
     own = [each for each in sentences if each.label in places]
     rows = np.array([places[each.label] for each in own], np.int64)
@@ -107,7 +118,7 @@ def embed_sentences(
 
 
 def packed(examples: Examples, labels: Sequence[str], mean: Floats, context: str, key: str) -> ExamplesFitted:
-    """For a run's history, in half the bytes. The offsets take up the rounding at the features' `mean`."""
+    """The examples in float16, as a run stores them. The offsets cancel the rounding error at `mean`."""
     weights, offsets = examples.linear
     largest = float(np.abs(weights).max()) or 1.0
     halves = (weights / largest).astype("<f2")
@@ -119,6 +130,7 @@ def packed(examples: Examples, labels: Sequence[str], mean: Floats, context: str
 
 
 def unpacked(stored: ExamplesFitted) -> Examples:
+    """The examples that `packed` stored."""
     labels, offsets = zip(*stored.offsets, strict=True)
     weights = np.frombuffer(stored.weights, "<f2").reshape(len(labels), -1).astype(np.float32)
     linear = Linear(stored.largest * weights, np.array(offsets, np.float32))
@@ -126,9 +138,9 @@ def unpacked(stored: ExamplesFitted) -> Examples:
 
 
 def _with_discriminant(words: Classifier, centred: Rows, share: float, reference: Reference) -> Classifier:
-    """A stored set may name a share of a Gaussian discriminant, shrunk as by Wang et al. (ICLR 2024).
+    """Adds the Gaussian discriminant of a stored set, shrunk as by Wang et al. (ICLR 2024).
 
-    No set is fitted this way now, and the first refit replaces the discriminant with examples.
+    Only stored runs have such sets. Their first refit replaces the discriminant with examples.
     """
     places = {label: place for place, label in enumerate(np.array(words.labels, object)[centred])}
     labels = np.array([places.get(label, -1) for label in reference.labels])
@@ -149,9 +161,6 @@ def _with_discriminant(words: Classifier, centred: Rows, share: float, reference
     return Classifier(words.labels, words.words, added, 1 - share)
 
 
-_SHOWN = 9  # classes
-
-
 class Neighbours:
     """Finds training images by the similarity that the examples were fitted with."""
 
@@ -164,7 +173,7 @@ class Neighbours:
         self._paths, self._labels = np.array(paths, object), np.array(labels, object)
 
     def nearest(self, image: Floats, label: str, own: str) -> tuple[str, ...]:
-        """The paths of that class's images that are most like these features, without its `own`."""
+        """The paths of the images of class `label` that are most like `image`, except the path `own`."""
         rows = np.flatnonzero((self._labels == label) & (self._paths != own))
         nearness = self._images[rows] @ ((image - self._means) * self._factors)
         return tuple(self._paths[row] for row in rows[np.argsort(-nearness, kind="stable")[:SUPPORTING]])
@@ -172,13 +181,13 @@ class Neighbours:
 
 @dataclass(frozen=True)
 class Explainer:
-    """Make one with `of`, and use it for many images."""
+    """Splits a classifier's decision into reasons. Make one with `of`, and use it for many images."""
 
     labels: Sequence[str]
     classifier: Classifier
     owners: Sequence[int]  # of each sentence
     texts: Sequence[str]
-    sentences: Linear  # a row for each sentence: its term in the words' logit of its class
+    sentences: Linear  # for each sentence, its term in the words' logit of its class
     neighbours: Neighbours | None
 
     @classmethod
@@ -192,7 +201,7 @@ class Explainer:
         reference: Callable[[], Reference],
         neighbours: Neighbours | None = None,
     ) -> "Explainer":
-        """`reference` is called only for a centred set."""
+        """The explainer of `classifier`, which `classifier_of` made from the same arguments."""
         owners, sentences, vectors = embed_sentences(prompt_set.sentences, classes, embed)
         weights = np.array([each.weight for each in sentences], np.float32)[:, None]
         summed = template_vectors(prompt_set.templates, classes, embed).mean(0)
@@ -209,7 +218,10 @@ class Explainer:
         return cls([each.label for each in classes], classifier, owners.tolist(), said, terms, neighbours)
 
     def explain(self, image: Floats, path: str) -> Explanation:
-        """For an image's features. The reasons add up to the lead of the first class over the second."""
+        """Explains the image at `path`, whose features are `image`.
+
+        The reasons add up to the lead of the first class over the second.
+        """
         classifier, labels = self.classifier, self.labels
         scores, words, terms = (
             x.logits(image) for x in (classifier.linear, classifier.words, self.sentences)

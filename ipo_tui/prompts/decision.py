@@ -13,32 +13,36 @@ from scipy.spatial.distance import squareform
 from ipo_tui.core.classifier import Floats, unit
 from ipo_tui.prompts.classifier import Reference
 
-# The training images are divided into small clusters, so that an export holds no single image's embedding. An
-# image's cosine distance to a cluster's mean is divided by the usual distance of the cluster's own images, as
-# in Tax and Duin's nearest-neighbour data description. Undivided, a plain texture lies near any plain image.
-# The middle layers count too where the classifier reads them, as they tell one kind of picture from another.
-
-NO_LIMIT = float(np.finfo(np.float32).max)  # finite, so that JSON can hold it
+NO_LIMIT = float(np.finfo(np.float32).max)  # JSON has no infinity
 _CLUSTER = 3  # images, at least; with more, varied classes let in more foreign images
 FEWEST_IMAGES = _CLUSTER + 1  # a cluster, and an image to hold out of it
 
-_NEIGHBOURS = 2  # clusters; with 1, a loose cluster lets in whatever is nearest to it
+_NEIGHBOURS = 2  # clusters; with 1, a loose cluster would admit any image nearby
 _AROUND = 5  # the neighbour whose distance is the usual one between images
 _COPY = 0.2  # of the usual distance between images; the samples' images are seldom as close
 _LEAST_SCALE = 1e-3  # real images lie a hundred times as far apart, and copies at 0
 _FOLDS, _ENOUGH_HELD_OUT = 10, 1000
-_ROWS = 1024  # at once
+_ROWS = 1024  # images in one matrix product
 
 
 @dataclass(frozen=True, eq=False)
 class Novelty:
-    anchors: Floats  # [anchors, dim]
-    scales: Floats  # [anchors]
+    """Measures how far an image lies from the training images.
+
+    The training images are divided into small clusters, so that an export holds no single image's embedding.
+    An image's cosine distance to a cluster's mean is divided by the usual distance of the cluster's own
+    images, as in Tax and Duin's nearest-neighbour data description. Without that division, a plain texture
+    would lie near any plain image. The middle layers count too if the classifier reads them, since they tell
+    one kind of picture from another.
+    """
+
+    anchors: Floats  # [anchors, dim]: the clusters' means
+    scales: Floats  # [anchors]: the usual distance within each cluster
     neighbours: int
 
     @classmethod
     def of(cls, images: Floats) -> "Novelty":
-        """From distinct unit embeddings [images, dim]."""
+        """Clusters distinct unit embeddings [images, dim]."""
         if len(images) < _CLUSTER:
             return cls(np.zeros((1, images.shape[1]), np.float32), np.ones(1, np.float32), 1)
         clusters = _clusters(images)
@@ -50,13 +54,16 @@ class Novelty:
         )
 
     def distances(self, features: Floats) -> Floats:
-        """[images]: the mean of the smallest divided distances, from as many features as the anchors have."""
+        """Each image's mean scaled distance [images] to its nearest anchors.
+
+        Features beyond the width of the anchors are ignored.
+        """
         images = unit(features[:, : self.anchors.shape[1]])
         return np.asarray(_nearest(images, self.anchors, self.scales, self.neighbours).mean(1))
 
 
 def _clusters(images: Floats) -> list[Floats]:
-    """The smallest of Ward's clusters that are large enough. Each other image joins the nearest of them."""
+    """The smallest Ward clusters of at least `_CLUSTER` images. Each other image joins the nearest one."""
     distances = np.sqrt(np.maximum(squareform(1 - images @ images.T, checks=False), 0))
     members, cores = [[row] for row in range(len(images))], []
     for first, second in ward(distances)[:, :2].astype(int):
@@ -71,7 +78,7 @@ def _clusters(images: Floats) -> list[Floats]:
 
 
 def distinct(images: Floats) -> NDArray[np.int64]:
-    """The rows that are no copy or near copy of an earlier one. Those would make the spacing seem tight."""
+    """The rows that are no near copy of an earlier row. Copies would make the spacing seem tight."""
     rows = np.sort(np.unique(images, axis=0, return_index=True)[1])
     if len(rows) <= _AROUND:
         return rows
@@ -84,7 +91,7 @@ def distinct(images: Floats) -> NDArray[np.int64]:
 
 
 def held_out_distances(images: Floats, groups: NDArray[np.int64]) -> Floats:
-    """Of images from those that are left without their group."""
+    """The distances of images from clusters that were made without the image's group."""
     folds, found = np.unique(groups, return_inverse=True)[1] % _FOLDS, np.zeros(0, np.float32)
     for fold in np.unique(folds):
         if len(found) < _ENOUGH_HELD_OUT and len(rest := images[folds != fold]) >= _CLUSTER:
@@ -93,7 +100,10 @@ def held_out_distances(images: Floats, groups: NDArray[np.int64]) -> Floats:
 
 
 def remoteness(images: Floats, groups: NDArray[np.int64]) -> Floats:
-    """[images]: the share of the images that lie nearer, each to the other half of the groups."""
+    """For each image [images], the share of images that are less remote.
+
+    The groups are split in two halves, and each image is measured against the other half.
+    """
     halves, distances = np.unique(groups, return_inverse=True)[1] % 2, np.zeros(len(images), np.float32)
     for half in (0, 1):
         rest = images[halves != half][:_ENOUGH_HELD_OUT]
@@ -102,7 +112,7 @@ def remoteness(images: Floats, groups: NDArray[np.int64]) -> Floats:
 
 
 def limit(distances: Floats, keep: float) -> float:
-    """What a new image of the same kind stays within with probability `keep`, or else the largest."""
+    """The distance that a new image stays within with probability `keep`, at most the largest given."""
     if keep >= 1 or len(distances) < FEWEST_IMAGES:
         return NO_LIMIT
     rank = math.ceil(round(keep * (len(distances) + 1), 9))
@@ -119,7 +129,7 @@ def _nearest(images: Floats, anchors: Floats, scales: Floats | float, count: int
 
 
 class Verdicts(NamedTuple):
-    """Each is [images]."""
+    """The decisions on some images. Each field is an array [images]."""
 
     label: NDArray[np.int64]
     probability: Floats  # calibrated, of that label
@@ -130,6 +140,8 @@ class Verdicts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Decision:
+    """The rule that calls a prediction known and accepted, or leaves it for a person."""
+
     novelty: Novelty
     limits: Floats  # [classes]: the largest distance at which an image with that label is known
     temperature: float
@@ -147,7 +159,10 @@ class Decision:
         least_probability: float,
         notes: Sequence[str] = (),
     ) -> "Decision":
-        """A class with no image gets the limit of training images whose whole class was held out."""
+        """Sets limits that keep the share `keep` of images like those in `reference`.
+
+        A class with no image gets the limit of training images whose whole class was held out.
+        """
         firsts = distinct(rounded := unit(reference.features))
         images, owners = rounded[firsts], np.array(reference.labels, str)[firsts]
         usual = limit(held_out_distances(images, np.arange(len(images))), keep)
@@ -161,7 +176,7 @@ class Decision:
         return cls(Novelty.of(images), limits, temperature, least_probability, keep, (*notes, *cautions))
 
     def decide(self, images: Floats, logits: Floats) -> Verdicts:
-        """For features [images, features] and their logits [images, classes]."""
+        """The verdicts on images with features [images, features] and logits [images, classes]."""
         label = logits.argmax(1)
         probability = 1 / np.exp((logits - logits.max(1, keepdims=True)) / self.temperature).sum(1)
         distance = self.novelty.distances(images)

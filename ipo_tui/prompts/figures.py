@@ -8,6 +8,8 @@ from ipo_tui.settings import Budget, Price
 
 METRIC_NAMES = {"accuracy": "accuracy", "balanced": "balanced accuracy", "miou": "mIoU"}
 SHORT_NAMES = {"accuracy": "acc", "balanced": "bal", "miou": "mIoU"}
+_ACCURACY_NAMES = {"accuracy": "accuracy", "balanced": "accuracy", "miou": "mIoU"}
+_RECALL_NAMES = {"accuracy": "recall", "balanced": "recall", "miou": "IoU"}
 
 
 def percent(value: float | None) -> str:
@@ -15,14 +17,14 @@ def percent(value: float | None) -> str:
 
 
 def estimate_text(estimate: Estimate | None) -> str:
-    """Such as 81.2 (72–88)."""
+    """An estimate with its interval, as in "81.2 (72–88)"."""
     if estimate is None or estimate.accuracy is None:
         return percent(None)
     return f"{percent(estimate.accuracy)} ({estimate.low:.0f}–{estimate.high:.0f})"
 
 
 def both_figures(estimate: Estimate) -> str:
-    """Such as 81.2 (72–88) with examples, 60.4 words alone."""
+    """An estimate, as in "81.2 (72–88) with examples, 60.4 words alone"."""
     words = estimate.words_alone
     return estimate_text(estimate) + (
         "" if words is None else f" with examples, {percent(words)} words alone"
@@ -39,13 +41,13 @@ def estimate_sentence(estimate: Estimate, metric: str) -> str:
 
 
 def accuracy_name(metric: str) -> str:
-    """What a score's `accuracy` holds in a run of this metric."""
-    return METRIC_NAMES["miou" if metric == "miou" else "accuracy"]
+    """The name of the figure in `Score.accuracy`, in a run with this metric."""
+    return _ACCURACY_NAMES[metric]
 
 
 def recall_name(metric: str) -> str:
-    """What is measured of each class."""
-    return "IoU" if metric == "miou" else "recall"
+    """The name of a single class's figure, in a run with this metric."""
+    return _RECALL_NAMES[metric]
 
 
 def tested_on(base_images: int, novel_images: int, metric: str) -> str:
@@ -68,7 +70,7 @@ def money(usd: float) -> str:
 
 
 def parse_budget(text: str) -> Budget:
-    """`$2`, `2usd`, `50000`, `50k` or `1.5M tokens`."""
+    """Reads `$2`, `2usd`, `50000`, `50k` or `1.5M tokens`."""
     spaced = text.strip().lower()
     number = r"(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+)"
     if found := re.fullmatch(rf"\$\s*{number}|{number}\s*(?:usd|\$|dollars?)", spaced):

@@ -1,7 +1,7 @@
 """The wording of the meta-prompt."""
 
-# A `string.Template`. What stays the same from step to step stands first, so that a local model or a
-# service's cache can reuse its work on it. It quotes no prompt, since an LLM copies what it is shown.
+# A `string.Template`. The parts that never change come first, so that a local model or a service can cache
+# that prefix. The template quotes no prompt, since an LLM copies what it is shown.
 # Outside a code block, a chat window takes the tags for HTML and drops them.
 DEFAULT_TEMPLATE = """\
 A frozen image-text model classifies my images. I fill one prompt with each class's name, where it says \
@@ -23,7 +23,7 @@ well and is true of the images. The same prompt must serve every class, also fur
 kind that are not in the training images. Put each between <INS> and </INS>, all in one code block.
 """
 
-# Of the runs that were made before a run recorded its template.
+# The template of stored runs that record none.
 FIRST_TEMPLATE = """\
 Help me find the caption template with which an image-text model classifies my images best.
 In a template, <CLASS> stands for the name of the class.
@@ -46,6 +46,7 @@ Write it like "a ... image of <CLASS>" or "a ... photo of a <CLASS>", between <I
 
 
 def default_template(metric: str, wording: str = DEFAULT_TEMPLATE) -> str:
+    """`wording`, reworded for segmentation if the metric is mIoU."""
     if metric != "miou":
         return wording
     wording = wording.replace("classifies my images", "segments my images")

@@ -21,9 +21,9 @@ _THOUGHT_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 
 
 class Progress(Protocol):
-    """Called between small units of work, with no lock held.
+    """A callback for between small units of work, with no lock held.
 
-    It may block while a person's request goes first, and may raise `Cancelled`.
+    The call may block while a person's request goes first, and may raise `Cancelled`.
     """
 
     def __call__(self, doing: str, done: int = 0, total: int = 0, /) -> None: ...
@@ -45,9 +45,11 @@ class Scorer(Protocol):
     @property
     def logit_scale(self) -> float: ...
 
-    def score(self, prompt_sets: Sequence[PromptSet]) -> list[Score]: ...
+    def score(self, prompt_sets: Sequence[PromptSet]) -> list[Score]:
+        """Each prompt set's score on the scorer's images."""
 
-    def outcomes(self, prompt_set: PromptSet) -> list[Outcome]: ...
+    def outcomes(self, prompt_set: PromptSet) -> list[Outcome]:
+        """The outcome of each image under one prompt set."""
 
     def tokens(self, text: str) -> Tokens: ...
 
@@ -58,18 +60,18 @@ class Scorer(Protocol):
         """Unit image embeddings [images, dim] and their class indices [images]."""
 
     def layers(self) -> "list[NDArray[np.float32]]":
-        """The same embeddings, then any pooled middle layers, each [images, width]."""
+        """The embeddings of `examples`, then any pooled middle layers, each [images, width]."""
 
     def groups(self) -> "NDArray[np.int64]":
-        """[images]. Those that show one object share a number."""
+        """A number for each image [images], shared by the images of one object."""
 
     def beside(self, examples: ExamplesFitted | None) -> "Scorer":
         """A scorer of the same images, which adds these examples to every set."""
 
 
 @runtime_checkable
-class SharesImages(Protocol):
-    """A scorer that takes several of its examples from one image."""
+class PatchScorer(Protocol):
+    """A scorer of masks. Its examples are patches, several from each image, and its figures count pixels."""
 
     def sources(self) -> "NDArray[np.int64]":
         """The index of each example's image."""
@@ -82,7 +84,7 @@ class Ask:
     text: str
     count: int
     seed: int
-    answered: frozenset[int] = frozenset()  # indices of replies already stored; not asked for again
+    answered: frozenset[int] = frozenset()  # indices of stored replies, which are not asked for again
     known: frozenset[str] = frozenset()  # texts already tried, which a small model steers away from
     required: str = CLASS  # what a small model must write before it may close the tag; may be empty
     prefill: str = ""  # how a small model's text begins, after the opening tag
@@ -92,7 +94,10 @@ class Ask:
 
 @dataclass(frozen=True)
 class Reply:
-    """An LLM answers an `Ask` in one reply, but a small local model in one reply for each text."""
+    """The answer to an `Ask`.
+
+    A small local model gives one reply for each text, and other LLMs one in all.
+    """
 
     index: int
     text: str  # raw, with whatever a local model's reply was started with
@@ -114,7 +119,7 @@ class Reply:
 
     @property
     def only_reasoned(self) -> bool:
-        """It was cut off before its first word. It is paid for, and its request is still open."""
+        """Whether the reply was cut off before its answer began, which leaves the request open."""
         return self.cut_off and not self.answer
 
     @property
@@ -147,7 +152,7 @@ class ReplyNeeded(Exception):
 
 
 class LLM(Protocol):
-    """Raises `UserError` for what the user can mend: a key, a model's name, a server that stays down."""
+    """A writer of texts. Raises `UserError` for a wrong key, an unknown model or a server that stays down."""
 
     def check(self) -> None:
         """Fail early and cheaply if asking cannot work."""

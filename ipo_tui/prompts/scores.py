@@ -1,4 +1,4 @@
-"""What scoring a prompt set yields."""
+"""The results of scoring a prompt set: scores, outcomes, estimates and explanations."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,10 +11,10 @@ SUPPORTING = 3  # training images in an explanation
 
 @dataclass(frozen=True)
 class Evidence:
-    """For one class sentence."""
+    """How well one class sentence tells its class from the others."""
 
-    auroc: float | None  # its class against the rest, on images that no proposer saw; None if there are none
-    matches: tuple[str, ...]  # the training images that it fits best, of any class
+    auroc: float | None  # on images that no proposer saw; None if there are none
+    matches: tuple[str, ...]  # the training images, of any class, that fit the sentence best
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,14 @@ class Score:
     balanced: float  # mean recall over the classes that have images
     images: int
     val: "Score | None" = None  # the same on validation images, where a run has them
-    words_only: "Score | None" = None  # of a stored set with a discriminant: the same without it
+    words_only: "Score | None" = None  # of a stored set: the score without its discriminant
     evidence: tuple[Evidence, ...] = ()  # for each of the set's sentences
 
     def objective(self, metric: str) -> float:
         return self.balanced if metric == "balanced" else self.accuracy
 
     def rank(self, metric: str) -> tuple[float, float]:
-        """Sorts the better score first: by the objective, then by loss."""
+        """A sort key that puts the better score first: by the objective, then by loss."""
         return -round(self.objective(metric) * 1e6) / 1e6, self.loss
 
 
@@ -50,7 +50,10 @@ class Outcome:
 
     @classmethod
     def of_pixels(cls, path: str, label: int, counts: Mapping[tuple[int, int], int]) -> "Outcome":
-        """`truth` and `predicted` are the largest confusion, and `confidence` the share of wrong pixels."""
+        """The outcome of a mask, from the number of pixels with each pair of truth and prediction.
+
+        `truth` and `predicted` are the largest confusion, and `confidence` is the share of wrong pixels.
+        """
         wrong = {pair: count for pair, count in counts.items() if pair[0] != pair[1]}
         largest = max(wrong, key=wrong.__getitem__, default=(label, label))
         pixels = tuple((*pair, count) for pair, count in sorted(counts.items()))
@@ -58,7 +61,7 @@ class Outcome:
 
     @property
     def tally(self) -> tuple[tuple[int, int, int], ...]:
-        """Truth, prediction and count: of the pixels, or else of the one image."""
+        """Rows of truth, prediction and count: of the pixels with a mask, and else of the one image."""
         return self.pixels or ((self.truth, self.predicted, 1),)
 
     @property
@@ -79,8 +82,8 @@ class Estimate:
     high: float | None
     method: Literal["validation", "cross-validation", "none"]
     images: int = 0
-    note: str | None = None  # why there is none
-    words_alone: float | None = None  # where the figure is with examples: the same without them
+    note: str | None = None  # why there is no estimate
+    words_alone: float | None = None  # the accuracy without the examples, if there are any
 
     @classmethod
     def none(cls, note: str) -> "Estimate":
@@ -103,15 +106,15 @@ class NameScore:
 
 @stored("estimated")
 class Estimated:
-    """What held-out images say of one prompt set in one context."""
+    """The held-out estimate, calibration and outcomes of one prompt set in one context."""
 
     context: str
     key: str  # the prompt set's
     estimate: Estimate
-    temperature: float = 1.0  # calibrated probabilities are the softmax of the logits divided by it
+    temperature: float = 1.0  # what the logits are divided by to give calibrated probabilities
     outcomes: tuple[Outcome, ...] = ()  # over the base classes, with calibrated confidence
     failing_names: tuple[NameScore, ...] = ()  # the worst first
-    residual: bool | None = None  # whether examples were wanted; None in a run that was stored without them
+    residual: bool | None = None  # whether examples were wanted; None if the run does not record that
 
 
 @stored("examples_fitted")
@@ -134,7 +137,7 @@ class Reason:
     label: str  # whose sentence it is
     text: str
     lead: float  # in logits: positive speaks for the first class, and negative for the second
-    images: tuple[str, ...] = ()  # for the residual: the first class's training images that are most like it
+    images: tuple[str, ...] = ()  # for the residual: the first class's most similar training images
 
 
 @dataclass(frozen=True)
@@ -145,7 +148,7 @@ class Explanation:
 
 @dataclass(frozen=True)
 class Overlap:
-    """Pixels for each class, over all images. Means are in percent, over the classes that the masks show."""
+    """Each class's pixel counts over all images. Means are in percent, over the classes in the masks."""
 
     hits: tuple[int, ...]
     truths: tuple[int, ...]
@@ -154,7 +157,7 @@ class Overlap:
 
     @property
     def ious(self) -> tuple[tuple[int, int], ...]:
-        """For each class, intersection and union; both 0 where no mask shows it."""
+        """Each class's intersection and union; both are 0 for a class that no mask shows."""
         rows = zip(self.hits, self.truths, self.claims, strict=True)
         return tuple((hit, truth + claim - hit if truth else 0) for hit, truth, claim in rows)
 
@@ -164,11 +167,6 @@ class Overlap:
 
     def miou(self, classes: Iterable[int]) -> float | None:
         return _mean_percent(map(self.ious.__getitem__, classes))
-
-
-def _mean_percent(fractions: Iterable[tuple[int, int]]) -> float | None:
-    shares = [part / whole for part, whole in fractions if whole]
-    return 100 * sum(shares) / len(shares) if shares else None
 
 
 @dataclass(frozen=True)
@@ -187,3 +185,8 @@ class ModelFacts:
     weights: str  # a digest of the weights and the architecture
     precision: str  # fp32 or bf16
     preprocessing: str
+
+
+def _mean_percent(fractions: Iterable[tuple[int, int]]) -> float | None:
+    shares = [part / whole for part, whole in fractions if whole]
+    return 100 * sum(shares) / len(shares) if shares else None

@@ -22,19 +22,19 @@ _WEIGHTED = re.compile(rf"(?=[-+]|\d*[.,]\d)({_NUMBER})\s+(.+)")
 
 
 def set_text(prompt_set: PromptSet, classes: Sequence[ClassName]) -> str:
+    """The text of a set's file, with a section for each of `classes`."""
     centring = prompt_set.centring
     offsets = dict(centring.offsets) if centring else {}
-    lines = [
-        _HEADER,
-        f"[{_TEMPLATES}]",
-        *(" " * each.startswith("#") + each for each in prompt_set.templates),
-    ]
+    lines = [_HEADER, f"[{_TEMPLATES}]"]
+    # The space keeps a template from being read as a comment.
+    lines += [f" {each}" if each.startswith("#") else each for each in prompt_set.templates]
     if centring:
         lines.append(f"template weight = {centring.template_weight}")
     for label in (each.label for each in classes):
         lines += ["", f"[class: {one_line(label)}]"]
         lines += [f"{each.weight:+} {each.text}" for each in prompt_set.sentences_of(label)]
-        lines += [f"offset = {offsets[label]}"] if label in offsets else []
+        if label in offsets:
+            lines.append(f"offset = {offsets[label]}")
     return "\n".join(lines) + "\n"
 
 
@@ -43,6 +43,7 @@ def is_set_file(text: str) -> bool:
 
 
 def read_set(text: str, classes: Sequence[ClassName]) -> PromptSet:
+    """The prompt set in the text of a file. Raises `UserError`, with the line's number, for a mistake."""
     labels = {one_line(each.name).casefold(): each.label for each in classes}
     labels |= {one_line(each.label).casefold(): each.label for each in classes}
     labels |= {one_line(each.label): each.label for each in classes}
@@ -68,10 +69,11 @@ def read_set(text: str, classes: Sequence[ClassName]) -> PromptSet:
         else:
             weighted = _WEIGHTED.fullmatch(line)
             words, weight = (weighted[2], _number(weighted[1])) if weighted else (line, NEW_WEIGHT)
-            sentences += [Sentence(label, words, weight)] * bool(weight)
+            if weight:
+                sentences.append(Sentence(label, words, weight))
     if not numbers and not offsets:
         return PromptSet(tuple(templates), tuple(sentences))
-    # A stored file may have a line for the residual. The run fits its own examples beside any words.
+    # A line for the residual is ignored, since a run fits its own examples beside any words.
     centring = Centring(numbers.get("template weight", 1.0), tuple(offsets.items()))
     return PromptSet(tuple(templates), tuple(sentences), centring)
 

@@ -1,4 +1,4 @@
-"""Outside text made safe to show, and prompts mended of near misses."""
+"""Makes outside text safe to show, and mends near misses of <CLASS> in prompts."""
 
 import re
 from dataclasses import replace
@@ -16,7 +16,7 @@ _QUOTED = re.compile(r'"([^"]*)"|“([^“”]*)”|`([^`]*)`|\'([^\']*)\'')
 
 
 def plain(text: str) -> str:
-    """Without escape codes and control characters. Line breaks stay, and tabs become spaces."""
+    """The text without escape codes and control characters. Line breaks stay, and tabs become spaces."""
     return _CONTROLS.sub("", _ESCAPES.sub("", text)).replace("\t", " ")
 
 
@@ -25,7 +25,7 @@ def one_line(text: str) -> str:
 
 
 def mend(prompt: str) -> str:
-    """One line, without wrapping quotes, and with `<class>`, `{}` and the like read as <CLASS>."""
+    """The prompt on one line, without wrapping quotes, and with `<class>`, `{}` and the like as <CLASS>."""
     prompt = one_line(prompt)
     while quoted := _QUOTED.fullmatch(prompt):
         prompt = quoted[quoted.lastindex or 0].strip()
@@ -37,7 +37,7 @@ def mend(prompt: str) -> str:
 
 
 def mend_set(prompt_set: PromptSet) -> PromptSet:
-    """A candidate is words alone, so a stored set leaves its discriminant behind."""
+    """The set with each text mended, and without any stored discriminant."""
     sentences = tuple(replace(each, text=mend(each.text)) for each in prompt_set.sentences)
     return replace(
         prompt_set.words_only, templates=tuple(map(mend, prompt_set.templates)), sentences=sentences
@@ -45,6 +45,6 @@ def mend_set(prompt_set: PromptSet) -> PromptSet:
 
 
 def word_pattern(words: tuple[str, ...]) -> re.Pattern[str]:
-    """Matches any of the words or phrases whole, in any case, but not inside <CLASS>."""
+    """A pattern for any of the words or phrases, whole and in any case, but not inside <CLASS>."""
     choices = "|".join(re.escape(word) for word in words)
     return re.compile(rf"(?<![\w<])(?:{choices})(?![\w>])", re.IGNORECASE)

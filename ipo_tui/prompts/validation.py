@@ -14,15 +14,23 @@ from ipo_tui.stored import digest
 _PROBE = "zqx"  # stands for the class, so that rewording a class changes no fingerprint
 _MAX_CHARACTERS = 4000  # far past any text encoder; spares tokenizing a pasted document
 
+Tokenize = Callable[[str], Tokens]
+
+_MULTILINGUAL = "siglip2"
+_COMMON_WORDS = ("вода", "νερό", "ماء", "पानी", "動物")
+_SHOWN = 3
+
 
 class Validator:
-    def __init__(self, tokenize: Callable[[str], Tokens], classes: Sequence[ClassName]) -> None:
+    """Checks prompt sets against one model's tokenizer and a run's classes."""
+
+    def __init__(self, tokenize: Tokenize, classes: Sequence[ClassName]) -> None:
         self._tokenize = tokenize
         self._names = {each.label: each.name for each in classes}
         self._longest = max(self._names.values(), key=lambda name: len(tokenize(name).ids))
 
     def longest(self, prompt_set: PromptSet, part: int | None = None) -> Tokens:
-        """The set's longest text, or that of one part. A template takes the longest class name."""
+        """The tokens of the set's longest text, or of one `part`. Templates take the longest name."""
         texts = [fill(template, self._longest) for template in prompt_set.templates]
         texts += [fill(each.text, self._names.get(each.label, "")) for each in prompt_set.sentences]
         texts = texts if part is None else [texts[part]]
@@ -38,7 +46,7 @@ class Validator:
         return None
 
     def fingerprint(self, prompt_set: PromptSet) -> str:
-        """Equal for sets that tokenize alike, whatever the order of their parts."""
+        """A digest that is equal for sets that tokenize alike, whatever the order of their parts."""
         templates = sorted(self._ids(template) for template in prompt_set.templates)
         sentences = sorted((s.label, self._ids(s.text), float(s.weight)) for s in prompt_set.sentences)
         facts: tuple[object, ...] = templates, sentences
@@ -52,7 +60,7 @@ class Validator:
 
 
 def form_problem(prompt_set: PromptSet, labels: Container[str]) -> str | None:
-    """What is wrong with a set under any model."""
+    """Why no model could score the set, or None. `labels` are the run's classes."""
     if not prompt_set.templates or not all(prompt_set.parts):
         return "empty"
     if any(CLASS not in template for template in prompt_set.templates):
@@ -73,21 +81,17 @@ def form_problem(prompt_set: PromptSet, labels: Container[str]) -> str | None:
     return None
 
 
-Tokenize = Callable[[str], Tokens]
-
-_MULTILINGUAL = "siglip2"
-_COMMON_WORDS = ("вода", "νερό", "ماء", "पानी", "動物")
-_SHOWN = 3
-
-
 def name_notices(tokenize: Tokenize, classes: Sequence[ClassName]) -> tuple[str, ...]:
+    """Warnings of class names that the model reads as one, or whose script it hardly reads."""
     by_ids: dict[tuple[int, ...], list[str]] = {}
     for each in classes:
         by_ids.setdefault(_ids(tokenize, each.name), []).append(each.name)
     notices = []
     # The data's summary has warned of names that are spelled alike.
     if alike := [names for names in by_ids.values() if len({name.casefold() for name in names}) > 1]:
-        groups = "; ".join(_quoted(names) for names in alike[:_SHOWN]) + "; and more" * (len(alike) > _SHOWN)
+        groups = "; ".join(_quoted(names) for names in alike[:_SHOWN])
+        if len(alike) > _SHOWN:
+            groups += "; and more"
         notices.append(
             f"Classes with the same name cannot be told apart, and the model reads these as one: {groups}. "
             "Put the difference into words with --classes."
@@ -102,7 +106,7 @@ def name_notices(tokenize: Tokenize, classes: Sequence[ClassName]) -> tuple[str,
 
 
 def check_name_tokens(tokenize: Tokenize, classes: Sequence[ClassName], label: str, name: str) -> None:
-    """Refuses a new name for one class that the model would take for another's."""
+    """Raises `UserError` if `name`, for class `label`, tokenizes as another class's name does."""
     ids = _ids(tokenize, name)
     for other in classes:
         if other.label != label and _ids(tokenize, other.name) == ids:
@@ -116,13 +120,13 @@ def _ids(tokenize: Tokenize, name: str) -> tuple[int, ...]:
 
 
 def _is_latin(name: str) -> bool:
-    """Mostly, as “α-helix” is."""
+    """Whether at least half of the letters are Latin, as in “α-helix”."""
     scripts = [unicodedata.name(each, "").partition(" ")[0] for each in name if each.isalpha()]
     return 2 * scripts.count("LATIN") >= len(scripts)
 
 
 def _is_multilingual(tokenize: Tokenize) -> bool:
-    """An English tokenizer drops other scripts, or spells them by the letter or the byte."""
+    """Whether the tokenizer has words of other scripts. An English one drops or spells them."""
     tokens = [tokenize(word) for word in _COMMON_WORDS]
     kept = all(word in each.seen for word, each in zip(_COMMON_WORDS, tokens, strict=True))
     pieces = sum(len(each.ids) - len(tokenize("a").ids) + 1 for each in tokens)
@@ -131,4 +135,4 @@ def _is_multilingual(tokenize: Tokenize) -> bool:
 
 def _quoted(names: Sequence[str]) -> str:
     shown = ", ".join(f"“{one_line(name)[:60]}”" for name in names[:_SHOWN])
-    return shown + f" and {len(names) - _SHOWN:,} more" * (len(names) > _SHOWN)
+    return f"{shown} and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else shown

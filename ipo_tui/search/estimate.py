@@ -1,4 +1,4 @@
-"""The fit of a prompt set with its examples, repeated on folds to estimate its accuracy."""
+"""Fits a prompt set's examples, and estimates its accuracy by repeating the fit on folds."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -17,22 +17,25 @@ from ipo_tui.core.words import UNTUNED_PENALTY, Hyperparameters, Pool, Words, fi
 from ipo_tui.data.edits import Added
 from ipo_tui.prompts.classifier import classifier_of, packed
 from ipo_tui.prompts.decision import remoteness
-from ipo_tui.prompts.protocols import Progress, Scorer, silent
+from ipo_tui.prompts.protocols import PatchScorer, Progress, Scorer, silent
 from ipo_tui.prompts.scores import Estimate, Estimated, ExamplesFitted, NameScore, Outcome
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.run.records import HUMAN_ORIGIN
 from ipo_tui.run.state import Candidate, RunState, before_refits
 from ipo_tui.search.intake import Scorers
-from ipo_tui.search.parameters import RIVAL_PROMPTS
 from ipo_tui.search.proposers import SentenceTable, said
 from ipo_tui.search.sentences import as_prompt_set, capped_shots
 from ipo_tui.search.sources import said_by_llm
 from ipo_tui.search.stages import workspace
 from ipo_tui.search.workspace import Workspace, plain_words, shots_of
 
+RIVAL_PROMPTS = 50  # the best prompts of the memory, among which each fold picks its own
+
 
 @dataclass(frozen=True)
-class Method:
+class WordsFitter:
+    """Fits the words of one prompt set again, on any of the shots."""
+
     space: Workspace
     table: SentenceTable
     pool: Pool
@@ -42,10 +45,13 @@ class Method:
         return fit_words(shots, self.pool, self.how, self.space.progress)
 
 
-def method_of(
+def fitter_of(
     state: RunState, scorers: Scorers, prompt_set: PromptSet, progress: Progress, keep: bool = False
-) -> Method:
-    """After a person's edit, no class gets more sentences than it has. With `keep`, those very ones."""
+) -> WordsFitter:
+    """The fitter that repeats the fit of `prompt_set`.
+
+    After a person's edit, no class gets more sentences than it has. With `keep`, its present sentences stay.
+    """
     centring, space = prompt_set.centring, workspace(state, scorers, prompt_set, progress)
     fitted = dict(centring.offsets) if centring else {}
     unfitted = any(each.label not in fitted for each in scorers.train.classes)
@@ -65,11 +71,11 @@ def method_of(
         most = [counts[each.label] if each.label in fitted else usual for each in scorers.train.classes]
         kept = pool.said.kept | (np.arange(len(pool.said.kept)) < len(own))
         pool = replace(pool, most=np.array(most), said=replace(pool.said, kept=kept))
-    return Method(space, table, pool, how)
+    return WordsFitter(space, table, pool, how)
 
 
 def refit_is_due(state: RunState) -> bool:
-    """A fitted result follows the data and the model's weights.
+    """Whether the result must be fitted again, since the data or the model's weights have changed.
 
     A run that began without labels is fitted from the start.
     """
@@ -91,17 +97,19 @@ def refit_is_due(state: RunState) -> bool:
 
 
 def _new_descriptions(state: RunState, best: Candidate) -> bool:
-    """Whether `add` has brought a described class since a result that was not fitted."""
+    """Whether a class with descriptions was added after `best` was proposed."""
     added = (each for seq, each in state.actions.items() if seq > best.id and seq not in state.undone)
     return any(x.descriptions for each in added if isinstance(each, Added) for x in each.classes)
 
 
 def refitted(state: RunState, scorers: Scorers, best: Candidate, progress: Progress) -> PromptSet:
-    method = method_of(state, scorers, best.prompt_set, progress, keep=True)
-    return as_prompt_set(method.space, method.table, method.fit(capped_shots(method.space)), method.how)
+    """The words of `best`, fitted to the run's present data."""
+    fitter = fitter_of(state, scorers, best.prompt_set, progress, keep=True)
+    return as_prompt_set(fitter.space, fitter.table, fitter.fit(capped_shots(fitter.space)), fitter.how)
 
 
 def _is_edited(state: RunState, prompt_set: PromptSet) -> bool:
+    """Whether a centred set comes from a person's edit, and not from the search."""
     if not prompt_set.centring:
         return False
     found = next((x for x in reversed(state.candidates.values()) if x.prompt_set == prompt_set), None)
@@ -122,18 +130,33 @@ def fitted(
     progress: Progress = silent,
     val: bool = True,
 ) -> Fitted:
-    """The estimate is on validation images, if `val` and the run has some; else by cross-validation."""
-    selection, judge = state.selection, scorers.val if val else None
-    found = Estimated(scorers.context, prompt_set.key, Estimate.none(""), residual=residual)
+    """The estimate of a prompt set and, with `residual`, its examples.
+
+    The estimate is on validation images if `val` is set and the run has some, and else by cross-validation.
+    """
+    fit = _fitted_on_masks if isinstance(scorers.train, PatchScorer) else _fitted_on_images
+    return fit(state, scorers, prompt_set, residual, progress, scorers.val if val else None)
+
+
+def _fitted_on_images(
+    state: RunState,
+    scorers: Scorers,
+    prompt_set: PromptSet,
+    residual: bool,
+    progress: Progress,
+    val: Scorer | None,
+) -> Fitted:
+    selection = state.selection
     examples = held = None
-    if selection.train and (residual or not (judge or selection.mask_indices)):
+    if selection.train and (residual or not val):
         examples, held = held_out_pass(state, scorers, prompt_set, residual, progress)
-    if selection.mask_indices:
-        return Fitted(replace(found, estimate=_of_masks(judge, prompt_set, examples)), examples)
     names = name_scores(scorers.train, prompt_set.templates) if selection.train else []
-    found = replace(found, failing_names=tuple(sorted((x for x in names if x.fails), key=lambda x: x.recall)))
-    if judge:
-        held, samples = on_validation(judge, compiled(scorers, prompt_set, examples)), selection.val
+    failing = tuple(sorted((each for each in names if each.fails), key=lambda each: each.recall))
+    found = Estimated(
+        scorers.context, prompt_set.key, Estimate.none(""), failing_names=failing, residual=residual
+    )
+    if val:
+        held, samples = on_validation(val, compiled(scorers, prompt_set, examples)), selection.val
     else:
         samples, queued = selection.train, set(selection.queued)
         held = held and held.take(np.array([samples[row].path not in queued for row in held.rows], bool))
@@ -141,7 +164,7 @@ def fitted(
         return Fitted(replace(found, estimate=Estimate.none(_why_none(state))), examples)
     count, temperature = held.observations, held.temperature
     figure, low, high = (round(x, 2) for x in (held.accuracy, *wilson(held.accuracy / 100 * count, count)))
-    estimate = Estimate(figure, low, high, "validation" if judge else "cross-validation", len(held.rows))
+    estimate = Estimate(figure, low, high, "validation" if val else "cross-validation", len(held.rows))
     if examples:
         estimate = replace(estimate, words_alone=round(held.words_accuracy, 2))
     confidences = softmax(held.logits / temperature, axis=1).max(1)
@@ -154,8 +177,32 @@ def fitted(
     return Fitted(replace(found, estimate=estimate, temperature=temperature, outcomes=outcomes), examples)
 
 
+def _fitted_on_masks(
+    state: RunState,
+    scorers: Scorers,
+    prompt_set: PromptSet,
+    residual: bool,
+    progress: Progress,
+    val: Scorer | None,
+) -> Fitted:
+    """Held-out patches give no mIoU, so the estimate needs validation images."""
+    examples = None
+    if state.selection.train and residual:
+        examples, _ = held_out_pass(state, scorers, prompt_set, residual, progress)
+    if val is None:
+        estimate = Estimate.none("masks need validation images; start a run with --val-shots")
+    else:
+        whole = val.beside(examples)
+        [score] = whole.score([prompt_set])
+        low, high = miou_interval(whole.outcomes(prompt_set), len(val.classes))
+        low, high = min(low, score.accuracy), max(high, score.accuracy)
+        words = val.score([prompt_set])[0].accuracy if examples else None
+        estimate = Estimate(score.accuracy, low, high, "validation", score.images, words_alone=words)
+    return Fitted(Estimated(scorers.context, prompt_set.key, estimate, residual=residual), examples)
+
+
 def compiled(scorers: Scorers, prompt_set: PromptSet, examples: ExamplesFitted | None = None) -> Classifier:
-    """Over the base classes."""
+    """The classifier of a prompt set and its examples, over the base classes."""
     scorer = scorers.train
     return classifier_of(
         prompt_set, scorer.classes, scorer.embed, scorer.logit_scale, scorers.centre, examples
@@ -170,11 +217,11 @@ def held_out_pass(
     progress: Progress,
     enough: int = MOST_IMAGES,
 ) -> tuple[ExamplesFitted | None, HeldOutLogits | None]:
-    """Over the training images. With `residual`, it fits the examples too."""
+    """The examples, if `residual` is set, and the training images' logits when each is held out."""
     shots, layers = shots_of(scorers.train, scorers.unlabelled), scorers.train.layers() if residual else None
     words = compiled(scorers, prompt_set).words
     without = _words_without(state, scorers, prompt_set, shots, progress) or (lambda held: words)
-    # The words were tuned on the folds of the run's seed, and would look too good on those.
+    # The words were tuned on the folds of the run's seed, so the estimate needs other folds.
     examples, held = fit_examples(shots, layers, words, without, state.settings.seed + 1, progress, enough)
     if not (examples and layers):
         return None, held
@@ -183,13 +230,14 @@ def held_out_pass(
 
 
 def on_validation(val: Scorer, classifier: Classifier) -> HeldOutLogits:
+    """The classifier's logits for the validation images."""
     shots = shots_of(val)
     words, whole = classifier.words.logits(shots.images), classifier.linear.logits(np.hstack(val.layers()))
     return HeldOutLogits(np.arange(len(words)), shots, words, whole)
 
 
 def name_scores(scorer: Scorer, templates: Sequence[str]) -> list[NameScore]:
-    """Of the classes that have images."""
+    """How the templates alone do on each class that has images."""
     shots, scores = shots_of(scorer), []
     predicted = plain_words(scorer, PromptSet(tuple(templates))).logits(shots.images).argmax(1)
     for index in np.flatnonzero(shots.counts):
@@ -204,13 +252,18 @@ def name_scores(scorer: Scorer, templates: Sequence[str]) -> list[NameScore]:
 def _words_without(
     state: RunState, scorers: Scorers, prompt_set: PromptSet, shots: Shots, progress: Progress
 ) -> Callable[[Rows], Linear] | None:
-    """Gives the words that the run would have had without some images. None if no image chose them."""
+    """A function that gives the words which the run would have chosen without some rows.
+
+    None if no image had a part in choosing the words.
+    """
     if prompt_set.centring:
-        method, capped = method_of(state, scorers, prompt_set, progress), shots.capped()
-        return lambda held: method.fit(shots.take(capped & ~held)).linear
+        fitter, capped = fitter_of(state, scorers, prompt_set, progress), shots.capped()
+        return lambda held: fitter.fit(shots.take(capped & ~held)).linear
     # The head of the memory won on these very images, so each fold picks its own among the best.
     memory = [each for each in state.memory[:RIVAL_PROMPTS] if not each.prompt_set.centring]
-    if state.choice or state.selection.mask_indices or not memory or memory[0].prompt_set != prompt_set:
+    if state.choice or not memory or memory[0].prompt_set != prompt_set:
+        return None
+    if isinstance(scorers.train, PatchScorer):  # a fold's patches cannot be subtracted from an mIoU
         return None
     rivals = [compiled(scorers, each.prompt_set).words for each in memory]
     scores = [state.current_scores[each.id] for each in memory]
@@ -235,14 +288,3 @@ def _why_none(state: RunState) -> str:
     if len({each.group or each.digest for each in train}) < len(train):
         return "most classes show a single object, so no image can be held out"
     return "at 1 shot, no image can be held out"
-
-
-def _of_masks(val: Scorer | None, prompt_set: PromptSet, examples: ExamplesFitted | None) -> Estimate:
-    if val is None:
-        return Estimate.none("masks need validation images; start a run with --val-shots")
-    whole = val.beside(examples)
-    [score] = whole.score([prompt_set])
-    low, high = miou_interval(whole.outcomes(prompt_set), len(val.classes))
-    low, high = min(low, score.accuracy), max(high, score.accuracy)
-    words = val.score([prompt_set])[0].accuracy if examples else None
-    return Estimate(score.accuracy, low, high, "validation", score.images, words_alone=words)

@@ -1,4 +1,4 @@
-"""The one way into a run for a prompt, whoever wrote it: mend, check, score."""
+"""Mends, checks and scores every prompt that enters a run, whoever wrote it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -34,13 +34,16 @@ class Scorers:
         return self.centre().unlabelled if self.centre and self.has_unlabelled else None
 
     def score(self, prompt_sets: Sequence[PromptSet]) -> list[Score]:
+        """Each set's training score, with its validation score and its sentences' evidence."""
         if not prompt_sets:
             return []
         if self.has_unlabelled and not self.paths:
             return [Score(0.0, 0.0, 0.0, 0)] * len(prompt_sets)
-        return [self._explained(*pair) for pair in zip(prompt_sets, self._figures(prompt_sets), strict=True)]
+        return [
+            self._with_evidence(*pair) for pair in zip(prompt_sets, self._figures(prompt_sets), strict=True)
+        ]
 
-    def _explained(self, prompt_set: PromptSet, score: Score) -> Score:
+    def _with_evidence(self, prompt_set: PromptSet, score: Score) -> Score:
         if prompt_set.sentences and self.paths:
             score = replace(score, evidence=evidence(self.train, self.val, self.paths, prompt_set.sentences))
         return score
@@ -55,7 +58,7 @@ class Scorers:
 
 
 def vet(state: RunState, scorers: Scorers, offers: Sequence[Proposed]) -> list[Proposed]:
-    """The offers mended, each with the status and reason that it earns. A duplicate's parent is its twin."""
+    """The offers mended, each with its status and reason. A duplicate has the original as its parent."""
     vetted = []
     fresh: set[str] = set()
     for offer in offers:
@@ -67,6 +70,7 @@ def vet(state: RunState, scorers: Scorers, offers: Sequence[Proposed]) -> list[P
 
 
 def scored(scorers: Scorers, vetted: Sequence[Proposed]) -> list[Proposed]:
+    """The offers, with a score for each that is accepted or pending."""
     scores = iter(scorers.score([each.prompt_set for each in vetted if each.status in SCORED]))
     return [
         replace(each, context=scorers.context, score=next(scores)) if each.status in SCORED else each

@@ -1,4 +1,4 @@
-"""One step of the loop: ask, store the reply, parse, score. It can be taken up again at any point."""
+"""One step of the loop: ask, store the reply, parse, score. A step can resume at any point."""
 
 import hashlib
 import re
@@ -18,7 +18,7 @@ from ipo_tui.search.sources import Sources, spread
 def take_step(
     journal: Journal, sources: Sources, scorers: Callable[[], Scorers], feedback: Callable[[], str] = str
 ) -> None:
-    """Ends with every reply of the open step scored. The caller records the step's end."""
+    """Opens or resumes a step, and scores all its replies. The caller records the step's end."""
     state = journal.state()
     if state.open_step and state.open_step.answers:
         _collect(journal, sources, scorers)
@@ -27,7 +27,7 @@ def take_step(
     sources.keep_to_budget()
     remarks = feedback()
     for shrink in range(MAX_SHRINK + 1):
-        scorers()  # waits for what a person is adding, so that it is in the meta-prompt
+        scorers()  # waits until a person's new prompts are scored, so that the meta-prompt has them
         state = journal.state()
         asked = render(state, remarks, shrink)
         if not state.open_step or state.open_step.asked != asked:
@@ -45,6 +45,7 @@ def take_step(
 
 
 def _collect(journal: Journal, sources: Sources, scorers: Callable[[], Scorers]) -> None:
+    """Scores the open step's stored replies, then asks for the missing ones and scores those."""
     state = journal.state()
     step = state.steps[-1]
     read = {state.candidates[id_].proposal.reply for id_ in step.candidates}
@@ -65,6 +66,7 @@ def _collect(journal: Journal, sources: Sources, scorers: Callable[[], Scorers])
 
 
 def _admit(journal: Journal, scorers: Scorers, reply: Reply) -> None:
+    """Records the prompts in a reply, until the step has as many scored ones as it asked for."""
     state = journal.state()
     step = state.steps[-1]
     status = PromptStatus.ACCEPTED if state.run.auto else PromptStatus.PENDING
@@ -78,11 +80,12 @@ def _admit(journal: Journal, scorers: Scorers, reply: Reply) -> None:
     for offer in vet(state, scorers, offers[: 10 * step.asked.count]):
         if room > 0:
             kept.append(offer)
-            room -= offer.status in SCORED
+            if offer.status in SCORED:
+                room -= 1
     journal.append(scored(scorers, kept))
 
 
 def _is_echo(text: str, state: RunState) -> bool:
-    """An example that the template quotes is a prompt like any other."""
+    """Whether the text repeats the template's instructions. A quoted example does not count."""
     instructions = " ".join(re.sub('"[^"]*"', "", state.template).split())
     return CLASS in text and len(text.split()) > 4 and text in instructions

@@ -1,4 +1,4 @@
-"""The meta-prompt, rendered from a run's state."""
+"""The meta-prompt, rendered from a run's state, and its feedback on the prompts so far."""
 
 import re
 from collections import Counter
@@ -16,7 +16,6 @@ from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.prompts.text import one_line
 from ipo_tui.run.records import HUMAN_ORIGIN, Asked, PromptStatus
 from ipo_tui.run.state import Candidate, RunState
-from ipo_tui.search.parameters import LEAST_EFFECT, MOST_NAMED
 from ipo_tui.search.sources import spread
 
 PLACEHOLDERS = ("task", "captions", "memory", "feedback", "note", "count")
@@ -25,8 +24,16 @@ _MAX_DESCRIPTIONS = 128
 _MAX_DESCRIBED = 12_000  # characters; some servers cut a long request short and report no overflow
 _MAX_ADDED = 20  # of a person's new prompts, so that a long file of them does not flood the meta-prompt
 
+MOST_NAMED = 3  # of the worst prompts, the confusions and the words, so that the meta-prompt stays short
+LEAST_EFFECT = 0.02  # the change in loss from which a word is named as helping or hurting
+
+_FILLERS = {"a", "an", "the", "of", "on", "in", "with", "from", "and", "or", "for", "at", "to", "by", "is"}
+
+Ranked = Sequence[tuple[PromptSet, Score]]
+
 
 def check_template(text: str) -> None:
+    """Raises `UserError` if a meta-prompt's template has an unknown placeholder."""
     names = Template(text).get_identifiers()
     if unknown := [name for name in names if name not in PLACEHOLDERS]:
         raise UserError(
@@ -35,7 +42,7 @@ def check_template(text: str) -> None:
 
 
 def render(state: RunState, feedback: str = "", shrink: int = 0) -> Asked:
-    """Each level of `shrink` halves the images or captions and the memory, for a small window."""
+    """The next step's request. Each level of `shrink` halves the images or captions and the memory."""
     settings, scores = state.settings, state.current_scores
     shown, sheets = _shown(state, shrink), _sheets(state, shrink)
     lines = (
@@ -55,7 +62,7 @@ def render(state: RunState, feedback: str = "", shrink: int = 0) -> Asked:
 
 
 def _shown(state: RunState, shrink: int) -> list[Candidate]:
-    """Best first: the head of the memory, the seed, the pins, and what a person added since the last step."""
+    """The prompts to show, best first: the memory's head, the seed, the pins and a person's new ones."""
     scores, length = state.current_scores, state.settings.history >> shrink
     singles = [each for each in state.memory if each.prompt_set.is_single]
     typed = _typed_since_last_step(state)
@@ -71,7 +78,7 @@ def _shown(state: RunState, shrink: int) -> list[Candidate]:
 
 
 def _typed_since_last_step(state: RunState) -> set[int]:
-    """A prompt that was typed again stands for its twin."""
+    """The ids of a person's new prompts. A duplicate gives the id of its original."""
     seen = state.steps[state.steps_done - 1].seq if state.steps_done else 0
     typed: set[int] = set()
     for each in state.candidates.values():
@@ -90,7 +97,7 @@ def _task(task: str) -> str:
 
 
 def _sheets(state: RunState, shrink: int) -> tuple[Sheet, ...]:
-    """The pictures stand for `$captions`, so a template without it gets none."""
+    """The contact sheets to attach. They stand for `$captions`, so a template without that gets none."""
     settings = state.settings
     placed = "captions" in Template(state.template).get_identifiers()
     if not (placed and state.llm_sees and settings.pictures_in_meta_prompt):
@@ -104,7 +111,7 @@ def _on_pictures(sheets: tuple[Sheet, ...]) -> str:
 
 
 def _descriptions(state: RunState, shrink: int) -> str:
-    # In the images' order, since a service answers in any.
+    # In the images' order, since a service's replies arrive in any order.
     written, selection = state.captions, state.selection
     images = spread(selection, len(selection.train)) if written else []
     captions = [text for each in images if (text := written.get(each.path))]
@@ -122,6 +129,7 @@ def _descriptions(state: RunState, shrink: int) -> str:
 
 
 def note_to_llm(state: RunState) -> str:
+    """A person's note and banned words, as the LLM is told them."""
     steering = state.steering
     return "\n\n".join(
         (
@@ -135,13 +143,8 @@ def _block(heading: str, lines: list[str]) -> str:
     return "\n".join([heading, *(f"- {line}" for line in lines)]) if lines else ""
 
 
-_FILLERS = {"a", "an", "the", "of", "on", "in", "with", "from", "and", "or", "for", "at", "to", "by", "is"}
-
-Ranked = Sequence[tuple[PromptSet, Score]]
-
-
 def feedback(scorer: Scorer, ranked: Ranked) -> str:
-    """`ranked` is best first."""
+    """Lines on the worst prompts, the best one's confusions and single words. `ranked` is best first."""
     if not ranked:
         return ""
     return "\n".join([*_worst(scorer, ranked), *_confused(scorer, ranked[0][0]), *_words(ranked)])
@@ -161,7 +164,7 @@ def _confused(scorer: Scorer, best: PromptSet) -> list[str]:
 
 
 def _words(ranked: Ranked) -> list[str]:
-    """Compares the mean loss of the prompts that have a word with that of the others."""
+    """Lines on the words whose prompts have a lower or higher mean loss than the other prompts."""
     rows = [
         (set(re.findall(r"\w[\w-]*", each.text.replace(CLASS, " ").lower())) - _FILLERS, score.loss)
         for each, score in ranked
@@ -171,7 +174,7 @@ def _words(ranked: Ranked) -> list[str]:
         having = [loss for words, loss in rows if word in words]
         if len(having) < len(rows):
             gain = (total - sum(having)) / (len(rows) - len(having)) - fmean(having)
-            gains[word] = gain * len(having) / (len(having) + 1)  # a word seen once may be a bystander
+            gains[word] = gain * len(having) / (len(having) + 1)  # discounts a word that few prompts have
     order = sorted(gains, key=gains.__getitem__)
     helped = [word for word in order[::-1] if gains[word] > LEAST_EFFECT][:MOST_NAMED]
     hurt = [word for word in order if gains[word] < -LEAST_EFFECT][:MOST_NAMED]

@@ -1,4 +1,4 @@
-"""Who offers sentences for a class, and what the LLM is asked about classes."""
+"""The sources of class sentences, and the questions that ask the LLM for them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,17 +14,15 @@ from ipo_tui.prompts.protocols import CLOSE, OPEN, Ask, ContextOverflow
 from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence, fill
 from ipo_tui.prompts.text import mend, one_line
 from ipo_tui.run.records import HUMAN_ORIGIN
-from ipo_tui.search.parameters import (
-    CAPTIONS,
-    FROM_A_NAME,
-    MOST_TRIED,
-    NAMES_BY_HAND,
-    PHRASES,
-    SHEETS_BY_HAND,
-)
 from ipo_tui.search.replies import lead_in
 from ipo_tui.search.workspace import Workspace, plain_words
 
+SHEETS_BY_HAND, NAMES_BY_HAND = 10, 32  # in one question; chat windows take about ten attachments
+PHRASES = 8  # asked for each class; more than a class keeps, so that the fit has a choice
+CAPTIONS, MOST_TRIED = 2, 30  # of each class, so that a question fits a small window
+FROM_A_NAME = 5  # phrases asked for a novel class; there are no images to choose among more
+
+# Gives the texts that one source offers for a class. `--sources` chooses among the keys of `PROPOSERS`.
 Proposer = Callable[[Workspace, ClassName], Iterable[str]]
 
 PROPOSERS: dict[str, Proposer] = {
@@ -32,9 +30,19 @@ PROPOSERS: dict[str, Proposer] = {
     "llm": lambda space, owner: (space.llm.said() if space.llm else space.recorded).get(owner.label, ()),
 }
 
+_PURPOSE = (
+    "A frozen image-text model such as CLIP classifies my images by matching them with short phrases "
+    "that describe each class."
+)
+_TRUTH = (
+    "Each must be true of most images of the class, so that an expert would agree with it. Write plain, "
+    "concrete words, about three to ten, as in a caption, with no negation and no comparison. Describe the "
+    "subject, and never the background, the lighting or the camera."
+)
+
 
 def proposed(space: Workspace, owner: ClassName, source: str) -> Iterator[Sentence]:
-    """What the run's settings, bans and verdicts let this source offer."""
+    """The sentences of one source for a class, without those that settings, bans or verdicts rule out."""
     if source in space.settings.sources.split(","):
         for text in dict.fromkeys(map(mend, PROPOSERS[source](space, owner))):
             if (owner.label, text) not in space.rejected and space.may_say(fill(text, owner.name)):
@@ -42,7 +50,7 @@ def proposed(space: Workspace, owner: ClassName, source: str) -> Iterator[Senten
 
 
 def said(space: Workspace) -> list[Sentence]:
-    """All that was said of the base classes. A person's own and pinned sentences come first."""
+    """Every sentence on offer for the base classes. A person's own and pinned sentences come first."""
     own = [each for each in space.best.sentences if is_kept(each)]
     # The result may hold sentences from another run, whose LLM or file is not this one's.
     sources = set(space.settings.sources.split(",")) & PROPOSERS.keys()
@@ -60,11 +68,12 @@ def said(space: Workspace) -> list[Sentence]:
 
 
 def is_kept(sentence: Sentence) -> bool:
+    """Whether a fit must keep the sentence."""
     return sentence.pinned or sentence.source == HUMAN_ORIGIN
 
 
 class SentenceTable:
-    """The sentences on offer, as text and as the arrays of a fit. With `fixed`, all stay."""
+    """The sentences on offer, as text and as a fit's `Pool`. With `fixed`, a fit keeps them all."""
 
     def __init__(self, space: Workspace, sentences: Sequence[Sentence], fixed: bool = False) -> None:
         scorer = space.scorer
@@ -80,24 +89,14 @@ class SentenceTable:
         self.pool = Pool(templates, vectors, offers, space.settings.sentences)
 
     def sentence(self, row: int, weight: float) -> Sentence:
+        """The sentence in `row` with a fitted weight, unless its weight is pinned."""
         origin = self.sentences[row]
         return origin if origin.pinned else replace(origin, weight=round(weight, 2))
 
 
-_PURPOSE = (
-    "A frozen image-text model such as CLIP classifies my images by matching them with short phrases "
-    "that describe each class."
-)
-_TRUTH = (
-    "Each must be true of most images of the class, so that an expert would agree with it. Write plain, "
-    "concrete words, about three to ten, as in a caption, with no negation and no comparison. Describe the "
-    "subject, and never the background, the lighting or the camera."
-)
-
-
 @dataclass(frozen=True)
 class Case:
-    """A base class, as it stands before a round."""
+    """What the LLM is told about one base class in a round."""
 
     owner: ClassName
     rival: ClassName
@@ -109,6 +108,7 @@ class Case:
 
 
 def ask_about_cases(space: Workspace, cases: Sequence[Case]) -> None:
+    """Asks the LLM for phrases for each case. A question that does not fit is shrunk once."""
     assert space.llm
     size = SHEETS_BY_HAND if space.llm.by_hand else 1
     for first in range(0, len(cases), size):
@@ -129,7 +129,10 @@ def ask_about_cases(space: Workspace, cases: Sequence[Case]) -> None:
 
 
 def ask_about_names(space: Workspace, classes: Sequence[ClassName]) -> None:
-    """The question depends on the task and the name alone, so the cache answers it for every seed."""
+    """Asks the LLM for phrases for classes without images.
+
+    A question depends on the task and the name alone, so the cache answers it for every seed.
+    """
     assert space.llm
     size = NAMES_BY_HAND if space.llm.by_hand else 1
     for first in range(0, len(classes), size):
@@ -198,7 +201,8 @@ def _heading(owners: Sequence[ClassName], owner: ClassName) -> str:
 def _question(space: Workspace, blocks: Sequence[str], request: str) -> str:
     several = len(blocks) > 1
     form = f"Put each between {OPEN} and {CLOSE}, all in one code block."
-    form += " Inside the tags, begin with the class's number and a colon." * several
-    task = f"The images: {one_line(space.task)}" * bool(space.task)
+    if several:
+        form += " Inside the tags, begin with the class's number and a colon."
+    task = f"The images: {one_line(space.task)}" if space.task else ""
     asked = f"For {'each' if several else 'this'} class, {request} {_TRUTH} {form}"
     return "\n\n".join(filter(None, (_PURPOSE, task, space.note, *blocks, asked)))

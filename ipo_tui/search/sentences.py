@@ -27,18 +27,10 @@ from ipo_tui.prompts.sets import (
 )
 from ipo_tui.prompts.text import one_line, word_pattern
 from ipo_tui.run.records import HeldOut, Shortcut
-from ipo_tui.search.parameters import (
-    CLASSES_A_ROUND,
-    CONFUSIONS,
-    ERROR_PER_STEP,
-    MOST_NAMES,
-    MOST_SHOWN,
-    MOST_STEPS,
-    WEIGHT_STEP,
-)
 from ipo_tui.search.proposers import Case, SentenceTable, ask_about_cases, ask_about_names, proposed, said
 from ipo_tui.search.workspace import (
-    Marks,
+    MOST_SHOWN,
+    Performance,
     StageResult,
     Workspace,
     image_indices,
@@ -48,7 +40,13 @@ from ipo_tui.search.workspace import (
     shown,
 )
 
-_MATCHES = 3
+CLASSES_A_ROUND = 10  # bounds a round's cost, however many classes there are
+CONFUSIONS = 3  # named for each class, so that a question fits a small window
+MOST_NAMES = 32  # novel classes that the LLM is asked about, which bounds the cost
+# No image can weigh a novel class's phrase, so it stays light: a step for 8 points of the templates' error.
+WEIGHT_STEP, MOST_STEPS, ERROR_PER_STEP = 0.05, 5, 0.08
+
+_MATCHES = 3  # images in a sentence's evidence
 
 
 def unseen(shots: Shots, val: Shots | None) -> Shots:
@@ -60,7 +58,10 @@ def unseen(shots: Shots, val: Shots | None) -> Shots:
 def evidence(
     train: Scorer, val: Scorer | None, paths: Sequence[str], sentences: Sequence[Sentence]
 ) -> tuple[Evidence, ...]:
-    """For "unlike", the AUROC and the matches are those of the opposite. `paths` are the training images'."""
+    """Each sentence's AUROC and best-fitting images. `paths` are those of the training images.
+
+    An "unlike" sentence is measured with its direction reversed.
+    """
     shots = shots_of(train)
     owners, known, vectors = embed_sentences(sentences, train.classes, train.embed)
     vectors = vectors * np.sign([each.weight or 1 for each in known]).astype(np.float32)[:, None]
@@ -76,6 +77,7 @@ def evidence(
 
 
 def sentences(space: Workspace) -> StageResult:
+    """One round of the stage: asks the LLM about the worst classes, then fits all sentences on offer."""
     if space.llm and space.may_ask and len(space.scorer.classes) > 1:
         asked = space.llm.asked_this_round() & {each.label for each in space.scorer.classes}
         if not (asked and space.llm.by_hand):  # a person is asked once a round
@@ -85,13 +87,14 @@ def sentences(space: Workspace) -> StageResult:
 
 
 def refit(space: Workspace) -> PromptSet:
-    """The set's own sentences, with all weights but the pinned fitted anew."""
+    """`space.best` with the same sentences, and with all weights but the pinned ones fitted again."""
     return _weighed(space, SentenceTable(space, space.best.sentences, fixed=True)).choice or space.best
 
 
 def as_prompt_set(
     space: Workspace, table: SentenceTable, fitted: Words, how: Hyperparameters | None
 ) -> PromptSet:
+    """A fit as a centred prompt set, with each class's sentences in order of weight."""
     rows = zip(fitted.chosen.owners, fitted.weights * fitted.chosen.signs, fitted.chosen.texts, strict=True)
     chosen = [table.sentence(row, float(w)) for _, w, row in sorted(rows, key=lambda x: (x[0], -x[1]))]
     pairs = zip(space.scorer.classes, fitted.offsets, strict=True)
@@ -101,6 +104,7 @@ def as_prompt_set(
 
 
 def _weighed(space: Workspace, table: SentenceTable) -> StageResult:
+    """Tunes and fits the table's sentences, and notes those that are shortcuts."""
     shots = capped_shots(space)
     trials = _trials(space, shots)
     how, *figures = tune_words(shots, trials, table.pool, space.progress)
@@ -117,6 +121,7 @@ def _weighed(space: Workspace, table: SentenceTable) -> StageResult:
 
 
 def capped_shots(space: Workspace) -> Shots:
+    """The training images that the words are fitted on."""
     shots = shots_of(space.scorer, space.unlabelled)
     return shots.take(shots.capped())
 
@@ -126,13 +131,14 @@ def _trials(space: Workspace, shots: Shots) -> Trials:
 
 
 def _aurocs(space: Workspace, table: SentenceTable) -> list[float | None]:
+    """The AUROC of each of the table's sentences, on images that no proposer saw."""
     held, offers = unseen(shots_of(space.scorer), shots_of(space.val) if space.val else None), table.pool.said
     figures = aurocs(held, table.pool.vectors[offers.texts], offers.owners).tolist()
     return [None if np.isnan(each) else round(each, 3) for each in figures]
 
 
 def _nearest(shots: Shots) -> Indices:
-    """[classes]: for each class, the other whose images are most like its own."""
+    """For each class [classes], the other class with the most similar images."""
     means = unit(shots.class_means(shots.images - shots.images.mean(0)))
     nearness = means @ means.T
     np.fill_diagonal(nearness, -np.inf)
@@ -142,17 +148,16 @@ def _nearest(shots: Shots) -> Indices:
 def _cases(space: Workspace) -> list[Case]:
     """The classes that are confused on held-out images or have no sentence, the worst first."""
     classes, table = space.scorer.classes, SentenceTable(space, said(space))
-    judge = _trials(space, shots := capped_shots(space))
-    how = Hyperparameters() if judge.held_out else None
-    logits = judge.logits(lambda fitted: fit_words(fitted, table.pool, how, space.progress).linear)
-    doubt = np.zeros((len(classes), len(classes)))
-    np.add.at(doubt, judge.labels, softmax(logits, axis=1))
-    doubt += doubt.T
-    np.fill_diagonal(doubt, 0)
-    wrong = Counter(pair for pair in zip(judge.labels, logits.argmax(1), strict=True) if pair[0] != pair[1])
-    wanted = {index for pair in wrong for index in pair} | set(range(len(classes))) - set(
-        table.pool.said.owners
-    )
+    trials = _trials(space, shots := capped_shots(space))
+    how = Hyperparameters() if trials.held_out else None
+    logits = trials.logits(lambda fitted: fit_words(fitted, table.pool, how, space.progress).linear)
+    confusion = np.zeros((len(classes), len(classes)))
+    np.add.at(confusion, trials.labels, softmax(logits, axis=1))
+    confusion += confusion.T
+    np.fill_diagonal(confusion, 0)
+    wrong = Counter(pair for pair in zip(trials.labels, logits.argmax(1), strict=True) if pair[0] != pair[1])
+    undescribed = set(range(len(classes))) - set(table.pool.said.owners)
+    wanted = {index for pair in wrong for index in pair} | undescribed
 
     every, nearest = shots_of(space.scorer), _nearest(shots)
     sources, visible = image_indices(space.scorer), shown(every)
@@ -169,10 +174,9 @@ def _cases(space: Workspace) -> list[Case]:
         return dict(own[:CONFUSIONS])
 
     cases = []
-    for index in [each for each in np.argsort(-doubt.sum(1), kind="stable") if each in wanted][
-        : 2 * CLASSES_A_ROUND
-    ]:
-        rival = int(doubt[index].argmax()) if doubt[index].any() else int(nearest[index])
+    worst_first = [each for each in np.argsort(-confusion.sum(1), kind="stable") if each in wanted]
+    for index in worst_first[: 2 * CLASSES_A_ROUND]:
+        rival = int(confusion[index].argmax()) if confusion[index].any() else int(nearest[index])
         tried = [
             (each.text, auroc)
             for each, auroc in figures
@@ -184,16 +188,20 @@ def _cases(space: Workspace) -> list[Case]:
 
 
 def describe_novel(space: Workspace, novel: Sequence[ClassName]) -> list[Sentence]:
-    """A class that the user has described gets those descriptions, and no others."""
+    """Sentences for classes without images: the user's descriptions if any, and else the LLM's."""
     most, names = space.settings.sentences, name_vectors(space.scorer, (*novel, *space.scorer.classes))
     given = [list(proposed(space, each, "classes"))[:most] for each in novel]
     if space.llm and space.may_ask:
-        bare = [novel[index] for index in _most_crowded(names, len(novel)) if not given[index]][:MOST_NAMES]
+        bare = [novel[index] for index in _most_confusable(names, len(novel)) if not given[index]][
+            :MOST_NAMES
+        ]
         ask_about_names(space, [each for each in bare if each.label not in space.llm.said()])
     # The worse the templates alone do on the base classes, the more any name needs explaining.
     shots = shots_of(space.scorer)
-    wrong = 1 - Marks.of(plain_words(space.scorer, PromptSet(space.best.templates)), shots).accuracy / 100
-    error_rate = (wrong * len(shots.labels) + 1) / (len(shots.labels) + 2)  # so that few never give 0 or 1
+    wrong = (
+        1 - Performance.of(plain_words(space.scorer, PromptSet(space.best.templates)), shots).accuracy / 100
+    )
+    error_rate = (wrong * len(shots.labels) + 1) / (len(shots.labels) + 2)  # smoothed, for few images
     weight = round(WEIGHT_STEP * min(max(round(error_rate / ERROR_PER_STEP), 1), MOST_STEPS), 2)
     found: list[Sentence] = []
     for index, (owner, own) in enumerate(zip(novel, given, strict=True)):
@@ -204,9 +212,10 @@ def describe_novel(space: Workspace, novel: Sequence[ClassName]) -> list[Sentenc
 
 
 def _written(space: Workspace, owner: ClassName, names: Floats, index: int) -> list[Sentence]:
-    """The LLM's phrases that point to their class among names [classes, dim], each after the class's name.
+    """The LLM's phrases for `owner` that lie nearest to its name, which is row `index` of `names`.
 
-    A small model writes "a fluffy cat" of a dog. Without the name, such a text is nearer to other names.
+    The name is taken out of a phrase for the comparison, so that "a fluffy cat", written of a dog, is
+    dropped. Each phrase that stays gets the prefix "<CLASS>: ".
     """
     naming = word_pattern((one_line(owner.name),))
     offered = list(proposed(space, owner, "llm"))
@@ -217,8 +226,8 @@ def _written(space: Workspace, owner: ClassName, names: Floats, index: int) -> l
     return [each for each in named if space.may_say(fill(each.text, owner.name))]
 
 
-def _most_crowded(names: Floats, count: int) -> list[int]:
-    """The first `count` of names [classes, dim], those with the nearest neighbour first."""
+def _most_confusable(names: Floats, count: int) -> list[int]:
+    """The indices of the first `count` of names [classes, dim], by nearness to any other name."""
     nearness = names[:count] @ names.T
     np.fill_diagonal(nearness, -1)
     return [int(index) for index in np.argsort(-nearness.max(1), kind="stable")]

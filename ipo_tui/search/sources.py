@@ -16,9 +16,13 @@ from ipo_tui.search.replies import parse_descriptions
 from ipo_tui.search.stop_rules import why_over_budget
 from ipo_tui.stored import digest
 
+_MOST_FROM_A_REPLY = 400  # each is embedded, so a reply that runs on must not hold up the run
+
 
 @dataclass(frozen=True)
 class Sources:
+    """A run's journal, with the functions that give an LLM or a captioner for a spec."""
+
     journal: Journal
     llm: Callable[[str], LLM]
     cached_llm: Callable[[str], LLM]  # answers a question that any run has asked before from the cache
@@ -27,6 +31,7 @@ class Sources:
     publish: Callable[[Ask], None]  # puts a request where a person can pick it up
 
     def consult(self, ask: Ask, sheets: tuple[Sheet, ...], about: tuple[str, ...]) -> None:
+        """Asks a stage's question about the classes with the labels `about`, and records the replies."""
         state = self.journal.state()
         spec = state.settings.llm
         question = spec, ask.text, ask.count, ask.seed, ask.prefill, sheets, len(state.rounds)
@@ -43,7 +48,10 @@ class Sources:
         key: str | None = None,
         about: tuple[str, ...] = (),
     ) -> Iterator[Reply]:
-        """`key` names a stage's question. `PicturesRefused` is recorded, so the next try has captions."""
+        """Yields the LLM's replies to `ask`, with `sheets` attached. `key` names a stage's question.
+
+        `PicturesRefused` and `ReplyNeeded` are recorded and raised again, so that the next try can resume.
+        """
         state = self.journal.state()
         ask = replace(ask, pictures=tuple(draw_sheet(state.selection, each) for each in sheets))
         try:
@@ -61,13 +69,14 @@ class Sources:
             raise
 
     def caption(self, samples: Sequence[Sample], spec: str) -> None:
+        """Records a caption from the captioner `spec` for each sample that has none."""
         state = self.journal.state()
         missing = [sample for sample in samples if sample.path not in state.written_captions]
         if spec == "none" or not missing:
             return
         self.keep_to_budget()
         paths = [Path(state.selection.root) / sample.path for sample in missing]
-        for path, sample in zip(paths, missing, strict=True):  # no other picture may stand in, or be sent
+        for path, sample in zip(paths, missing, strict=True):  # a changed file must not be sent
             check_unchanged(path, sample.digest)
         with rendered(paths, state.selection.pixels) as files:
             for reply in self.captioner(spec).describe(files, state.settings.task):
@@ -75,12 +84,13 @@ class Sources:
                 self.journal.append([Captioned(described, spec, reply, self.usd(spec, reply))])
 
     def keep_to_budget(self) -> None:
+        """Raises `UserError` if the budget is spent."""
         if reason := why_over_budget(self.journal.state()):
             raise UserError(reason)
 
 
 def spread(selection: Selection, count: int) -> list[Sample]:
-    """Training images, one class after another, so that a few captions cover many classes."""
+    """`count` training images, from each class in turn, so that a few captions cover many classes."""
     rounds = itertools.zip_longest(*by_class(selection).values())
     return [sample for row in rounds for sample in row if sample][:count]
 
@@ -92,10 +102,8 @@ def by_class(selection: Selection) -> dict[str, list[Sample]]:
     return groups
 
 
-_MOST_FROM_A_REPLY = 400  # each is embedded, so a reply that runs on must not hold up the run
-
-
 def said_by_llm(replies: Sequence[Consulted]) -> dict[str, list[str]]:
+    """The phrases in these replies, by label. A class that was asked about has a list, even if empty."""
     said: dict[str, list[str]] = {label: [] for each in replies for label in each.about}
     for each in replies:
         for label, text in parse_descriptions(each.reply, each.about)[:_MOST_FROM_A_REPLY]:
@@ -104,6 +112,8 @@ def said_by_llm(replies: Sequence[Consulted]) -> dict[str, list[str]]:
 
 
 class RunConsultant:
+    """The `Consultant` of a run, which reads and writes the run's records."""
+
     def __init__(self, sources: Sources) -> None:
         self._sources, self._state = sources, sources.journal.state
         self._said: dict[str, list[str]] = {}

@@ -24,7 +24,7 @@ STAGE_FUNCTIONS: dict[str, Callable[[Workspace], StageResult]] = {
 
 
 def run_stage(stage: str, journal: Journal, sources: Sources, scorers: Scorers, progress: Progress) -> None:
-    """Everything commits at the end, at once: an interrupted stage starts again from its stored replies."""
+    """Runs a stage, and commits its results at once. An interrupted stage restarts from stored replies."""
     state = journal.state()
     requested = state.queue[:1] == [stage]
     start = _starting_point(state)
@@ -41,13 +41,14 @@ def run_stage(stage: str, journal: Journal, sources: Sources, scorers: Scorers, 
 
 
 def descriptions_are_due(state: RunState) -> bool:
-    """The user's descriptions are weighed before anything is asked for, and unless a result is chosen."""
+    """Whether the user's descriptions must be weighed: before any stage or chosen result."""
     wanted = state.settings.scores_descriptions
     untouched = not state.stages and not state.steering.choices and state.best == state.seed
     return bool(wanted and untouched and state.selection.train and any(x.descriptions for x in state.classes))
 
 
 def weigh_descriptions(journal: Journal, scorers: Scorers, progress: Progress) -> None:
+    """Fits the user's descriptions beside the seed prompt, without an LLM, and records the result."""
     state = journal.state()
     space = workspace(state, scorers, SEED, progress)
     result, novel = sentences(space), _novel_sentences(state, space)
@@ -55,6 +56,7 @@ def weigh_descriptions(journal: Journal, scorers: Scorers, progress: Progress) -
 
 
 def workspace(state: RunState, scorers: Scorers, best: PromptSet, progress: Progress) -> Workspace:
+    """What a stage may use of the run, with `best` as the result so far. It has no LLM."""
     settings, scores, validator = state.settings, state.current_scores, scorers.validator
     standing = [
         each for each in state.candidates.values() if each.id in scores and state.status_of(each) in SCORED
@@ -84,19 +86,19 @@ def workspace(state: RunState, scorers: Scorers, best: PromptSet, progress: Prog
 
 
 def _starting_point(state: RunState) -> Candidate | None:
-    """Stages build on one another while their results wait for a verdict."""
+    """The last chosen candidate if it still waits for a verdict, and else the run's best."""
     chosen = [state.candidates[each.candidate] for each in state.steering.choices[-1:]]
     return next((each for each in chosen if state.status_of(each) is PromptStatus.PENDING), state.best)
 
 
 def _goes_round_again(state: RunState, space: Workspace) -> bool:
-    """While rounds are left, and the LLM was asked about some class in this one."""
+    """Whether rounds are left, and the LLM was asked about some class in this round."""
     asked = space.llm is not None and bool(space.llm.asked_this_round())
     return asked and len(state.rounds) + 1 < state.settings.rounds
 
 
 def _novel_sentences(state: RunState, space: Workspace) -> tuple[Sentence, ...]:
-    """Those that a novel class already has stay as they are: a person may have edited them."""
+    """The novel classes' sentences. Existing ones stay, since a person may have edited them."""
     kept, classes = state.steering.novel.sentences, state.classes
     having = {each.label for each in kept}
     bare = [classes[index] for index in state.selection.novel if classes[index].label not in having]
@@ -113,7 +115,7 @@ def _ending(
     novel: tuple[Sentence, ...],
     last: bool,
 ) -> Callable[[RunState], list[Event]]:
-    """Scores at once, and gives the records for the state at the commit."""
+    """Scores a stage's candidates now. Returns the function that makes their records at the commit."""
     start = _starting_point(state)
     parents = (start.id,) if start and stage != "seeds" else ()
     found = dict.fromkeys([*result.candidates, *filter(None, [result.choice])])

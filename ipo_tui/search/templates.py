@@ -9,20 +9,21 @@ from functools import cache
 
 import numpy as np
 
+from ipo_tui.prompts.protocols import PatchScorer
 from ipo_tui.prompts.sets import CLASS, PromptSet, fill, word_cuts
 from ipo_tui.prompts.text import one_line
-from ipo_tui.search.parameters import (
-    CHALLENGERS,
-    FEWEST_TRIALS,
-    FROM_EACH_LIST,
-    KEPT,
-    MOST_CHANGES,
-    MOST_TASK_WORDS,
-    MOST_TRIALS,
-    PARENTS,
-    TEXTS,
-)
-from ipo_tui.search.workspace import Marks, StageResult, Workspace, labelled, plain_words, standardized
+from ipo_tui.search.workspace import Performance, StageResult, Workspace, labelled, plain_words, standardized
+
+# The seeds
+FROM_EACH_LIST = 2  # of `GENERAL` and `SPECIFIC`; each template costs a text for every class
+MOST_TASK_WORDS = 12  # so that a template made of the task leaves room for the class's name
+# The edits
+PARENTS = 4  # templates to edit; the number of splices and swaps grows with the square
+TEXTS = 240  # to embed, which sets the number of trials
+FEWEST_TRIALS, MOST_TRIALS = 3, 30  # one of each kind of edit; more would fit the few images by chance
+KEPT = 3  # edits that are recorded, so that near copies do not fill the memory
+# The ensemble
+CHALLENGERS, MOST_CHANGES = 4, 3  # each further try is another chance to fit the base classes by luck
 
 # These differ in how the picture was taken, and say nothing of what it shows.
 GENERAL = (
@@ -72,27 +73,32 @@ SPECIFIC = tuple(
     )
 )
 
+_DANGLING = {"a", "an", "the", "of", "on", "in", "with", "from", "and", "or", "for", "at", "to", "by"}
+
+Templates = tuple[str, ...]
+
 
 def task_templates(task: str) -> tuple[str, ...]:
-    """The task's first sentence stands as the user wrote it, so it needs no grammar."""
+    """Two templates that quote the task's first sentence unchanged, or none without a task."""
     first = re.split(r"[.;:!?](?:\s|$)", one_line(task.replace(CLASS, "")))[0]
     words = " ".join(first.split()[:MOST_TASK_WORDS])
     return (f"{CLASS}, {words}", f"{words}: {CLASS}") if words else ()
 
 
 def seeds(space: Workspace) -> StageResult:
+    """The stage that offers templates from the task and from the two lists."""
     templates = [*label_free_templates(space), *_suiting(space, SPECIFIC)]
     return StageResult(tuple(map(PromptSet.of, dict.fromkeys(templates))))
 
 
 def label_free_templates(space: Workspace) -> tuple[str, ...]:
-    """The task's templates and general ones. The kind of image is guessed only where there is no task."""
+    """Templates chosen without labels: the task's, or else a specific one, and general ones."""
     own = [each for each in task_templates(space.task) if space.usable(PromptSet.of(each))]
     return tuple(dict.fromkeys([*(own or _suiting(space, SPECIFIC)[:1]), *_suiting(space, GENERAL)]))
 
 
 def _suiting(space: Workspace, templates: Sequence[str]) -> list[str]:
-    """The nearest to the images and the task. Each is embedded once, however many classes there are."""
+    """The few templates nearest to the images and the task. Each is embedded once, not for each class."""
     usable = [each for each in templates if space.usable(PromptSet.of(each))]
     if not usable:
         return []
@@ -103,10 +109,8 @@ def _suiting(space: Workspace, templates: Sequence[str]) -> list[str]:
     return [usable[index] for index in np.argsort(-fits, kind="stable")[:FROM_EACH_LIST]]
 
 
-_DANGLING = {"a", "an", "the", "of", "on", "in", "with", "from", "and", "or", "for", "at", "to", "by"}
-
-
 def edits(space: Workspace) -> StageResult:
+    """The stage that scores deletions, splices and swaps of the best templates, and keeps the best few."""
     known = dict.fromkeys(t for each in (*space.prompts, space.best) for t in each.templates)
     parents = list(known)[:PARENTS]
     shuffler = random.Random(space.seed)
@@ -130,13 +134,13 @@ def _deletions(parents: Sequence[str]) -> Iterator[str]:
 
 
 def _splices(parents: Sequence[str]) -> Iterator[str]:
-    """What one prompt says before the class, with what another says after it."""
+    """One template's words before <CLASS>, with another's words after it."""
     for first, second in itertools.permutations(parents, 2):
         yield first.partition(CLASS)[0] + CLASS + second.partition(CLASS)[2]
 
 
 def _swaps(parents: Sequence[str]) -> Iterator[str]:
-    """A word gives way to one that stands before the same word in another prompt."""
+    """Templates with a word replaced by one that precedes the same next word in another template."""
     for first, second in itertools.permutations([parent.split() for parent in parents], 2):
         for (at, (old, after)), (new, same) in itertools.product(
             enumerate(itertools.pairwise(first)), itertools.pairwise(second)
@@ -154,49 +158,47 @@ def _reads_well(template: str) -> bool:
     )
 
 
-Templates = tuple[str, ...]
-
-
 def ensemble(space: Workspace) -> StageResult:
+    """The stage that chooses which templates are averaged."""
     known = dict.fromkeys(template for each in (space.best, *space.prompts) for template in each.templates)
     challengers = [each for each in known if space.usable(PromptSet.of(each))][:CHALLENGERS]
-    choose = _by_miou if space.scorer.metric == "miou" else _by_classes
+    choose = _by_miou if isinstance(space.scorer, PatchScorer) else _by_classes
     choice = replace(space.best, templates=choose(space, challengers))
     return StageResult((choice,), choice) if space.usable(choice) else StageResult(())
 
 
 def _by_classes(space: Workspace, challengers: Sequence[str]) -> Templates:
-    """Templates chosen without labels, unless the labels clearly know better."""
+    """Templates chosen without labels, unless others do clearly better on the labelled images."""
     label_free, best = label_free_templates(space), space.best
-    # Sentences were weighed beside their templates, which therefore hold the place.
+    # Sentences were weighed beside their templates, so the search starts from those.
     held = best.templates if best.sentences or best.centring or not label_free else label_free
-    own = () if best.centring else best.sentences  # else they are weighed anew later
+    own = () if best.centring else best.sentences  # centred sentences are fitted again later
     shots = labelled(space.scorer, space.val)
 
     @cache
-    def marks(chosen: Templates) -> Marks:
-        return Marks.of(plain_words(space.scorer, PromptSet(chosen, own)), shots)
+    def performance(chosen: Templates) -> Performance:
+        return Performance.of(plain_words(space.scorer, PromptSet(chosen, own)), shots)
 
     for done in range(MOST_CHANGES):
         space.progress("trying ensembles", done, MOST_CHANGES)
-        trials = dict.fromkeys(filter(None, [label_free, *_changes(held, challengers)]))
-        better = [each for each in trials if marks(each).clearly_better_than(marks(held))]
+        trials = dict.fromkeys(filter(None, [label_free, *_variants(held, challengers)]))
+        better = [each for each in trials if performance(each).clearly_better_than(performance(held))]
         if not better:
             break
-        held = min(better, key=lambda each: (round(marks(each).loss, 2), len(each)))
+        held = min(better, key=lambda each: (round(performance(each).loss, 2), len(each)))
     return held
 
 
 def _by_miou(space: Workspace, challengers: Sequence[str]) -> Templates:
-    """The result's own templates, changed for as long as that segments the labelled images better.
+    """The result's own templates, changed step by step while the mIoU on the labelled images rises.
 
-    With masks, templates chosen without labels are no safe start: the wording sets where the background
-    ends, and a task's words, such as "photos of pets", make the background look like the objects.
+    With masks, templates chosen without labels are no safe start: the wording sets where the background ends,
+    and a task's words, such as "photos of pets", make the background look like the objects.
     """
     held, scorers = space.best.templates, [each for each in (space.scorer, space.val) if each]
     for done in range(MOST_CHANGES):
         space.progress("trying ensembles", done, MOST_CHANGES)
-        trials = list(dict.fromkeys(filter(None, [held, *_changes(held, challengers)])))
+        trials = list(dict.fromkeys(filter(None, [held, *_variants(held, challengers)])))
         sets = [replace(space.best, templates=each) for each in trials]
         sums = np.sum([[x.accuracy * x.images for x in each.score(sets)] for each in scorers], axis=0)
         if not sums.argmax():  # a tie goes to the holder, which is first
@@ -205,8 +207,8 @@ def _by_miou(space: Workspace, challengers: Sequence[str]) -> Templates:
     return held
 
 
-def _changes(held: Templates, challengers: Sequence[str]) -> Iterator[Templates]:
-    """Without one of the templates, with one more, or a challenger alone."""
+def _variants(held: Templates, challengers: Sequence[str]) -> Iterator[Templates]:
+    """The ensembles with one template fewer or one more, and each challenger alone."""
     yield from (tuple(each for each in held if each != dropped) for dropped in held)
     yield from ((*held, each) for each in challengers if each not in held)
     yield from ((each,) for each in challengers)

@@ -1,4 +1,4 @@
-"""All that a stage may use. No test image and no novel class is in reach of it."""
+"""What a stage may use, which includes no test image and no novel class."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,38 +12,44 @@ from ipo_tui.core.held_out import accuracy
 from ipo_tui.core.shots import Shots
 from ipo_tui.data.sheets import Sheet
 from ipo_tui.prompts.classifier import classifier_of
-from ipo_tui.prompts.protocols import Ask, Progress, Scorer, SharesImages
+from ipo_tui.prompts.protocols import Ask, PatchScorer, Progress, Scorer
 from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
 from ipo_tui.prompts.text import one_line
 from ipo_tui.run.records import HeldOut, Shortcut
-from ipo_tui.search.parameters import CONFIDENCE, LEAST_GAIN, MOST_SHOWN
 from ipo_tui.settings import Settings
+
+MOST_SHOWN = 8  # images of a class, so that two classes fit one picture at the scorer's resolution
+CONFIDENCE = 0.99  # high, since many templates are tried on the same few images
+LEAST_GAIN = 0.01  # in loss; anything smaller is a tie
 
 
 class Consultant(Protocol):
     """The run's LLM. Its replies are recorded, and cached across runs."""
 
     @property
-    def sees(self) -> bool: ...
+    def sees(self) -> bool:
+        """Whether the LLM gets pictures."""
 
     @property
     def by_hand(self) -> bool:
-        """Whether a person carries each question, so that one should cover several classes."""
+        """Whether a person carries each question, in which case a question covers several classes."""
 
     def consult(self, ask: Ask, sheets: tuple[Sheet, ...], about: tuple[str, ...]) -> None:
-        """`about` has the labels of the classes that it asks sentences for."""
+        """Asks for sentences for the classes with the labels `about`. `said` then has the answers."""
 
     def said(self) -> Mapping[str, Sequence[str]]:
-        """By label, for every class that it was ever asked about."""
+        """The phrases that the LLM has written, by label, for every class that it was asked about."""
 
-    def asked_this_round(self) -> set[str]: ...
+    def asked_this_round(self) -> set[str]:
+        """The labels of the classes that the LLM was asked about in this round."""
 
-    def captions(self, paths: Sequence[str]) -> list[str]: ...
+    def captions(self, paths: Sequence[str]) -> list[str]:
+        """Captions of these training images, which are written now if missing."""
 
 
 @dataclass(frozen=True)
 class Workspace:
-    scorer: Scorer  # base classes, training images; trials on it are not recorded
+    scorer: Scorer  # of the base classes' training images; its scores are not recorded
     val: Scorer | None
     settings: Settings
     prompts: tuple[PromptSet, ...]  # the memory and the pending candidates, best on training images first
@@ -51,12 +57,12 @@ class Workspace:
     usable: Callable[[PromptSet], bool]  # valid for the model, and free of banned words and prompts
     progress: Progress
     llm: Consultant | None = None
-    may_ask: bool = True  # for class sentences. When False, what the LLM has said still counts
+    may_ask: bool = True  # whether the LLM may be asked for sentences; earlier answers count either way
     paths: tuple[str, ...] = ()  # of the training images
     rejected: set[tuple[str, str]] = field(default_factory=set)  # labels and texts
     note: str = ""  # a person's, to the LLM
     unlabelled: Floats | None = None  # further images to centre on
-    recorded: Mapping[str, Sequence[str]] = field(default_factory=dict)  # without `llm`: what it once said
+    recorded: Mapping[str, Sequence[str]] = field(default_factory=dict)  # stands in for `llm.said()`
 
     @property
     def task(self) -> str:
@@ -67,7 +73,7 @@ class Workspace:
         return self.settings.seed
 
     def may_say(self, text: str) -> bool:
-        """Whether a sentence may be this. A class's name must already stand in place of <CLASS>."""
+        """Whether `text`, with <CLASS> already filled in, is usable as a sentence."""
         sentence = Sentence(self.scorer.classes[0].label, text, 1.0)
         return self.usable(PromptSet(self.best.templates[:1], (sentence,)))
 
@@ -81,37 +87,38 @@ class StageResult:
 
 
 def shots_of(scorer: Scorer, unlabelled: Floats | None = None) -> Shots:
+    """The scorer's examples as `Shots`."""
     balanced = scorer.metric != "accuracy"  # the other metrics are means over classes
     return Shots(*scorer.examples(), len(scorer.classes), scorer.groups(), balanced, unlabelled)
 
 
 def labelled(scorer: Scorer, val: Scorer | None) -> Shots:
-    """Every image that the user allowed the search."""
+    """The training and the validation images together."""
     return shots_of(scorer).joined(shots_of(val)) if val else shots_of(scorer)
 
 
 def image_indices(scorer: Scorer) -> Indices:
-    """For each of the scorer's examples, the image that it comes from."""
-    return scorer.sources() if isinstance(scorer, SharesImages) else np.arange(len(scorer.groups()))
+    """For each of the scorer's examples, the index of the image that the example comes from."""
+    return scorer.sources() if isinstance(scorer, PatchScorer) else np.arange(len(scorer.groups()))
 
 
 def shown(shots: Shots) -> Rows:
-    """The rows that a proposer of sentences may see: half of a class's groups. The rest are evidence."""
+    """The rows that a proposer of sentences may see: half of a class's groups. The rest give the evidence."""
     return np.asarray(shots.places(0) < np.clip(shots.observed // 2, 1, MOST_SHOWN)[shots.labels])
 
 
 def plain_words(scorer: Scorer, prompt_set: PromptSet) -> Linear:
-    """Of a set that is not centred."""
+    """The linear classifier of a set that is not centred."""
     return classifier_of(prompt_set, scorer.classes, scorer.embed, scorer.logit_scale, None).words
 
 
 def name_vectors(scorer: Scorer, classes: Sequence[ClassName]) -> Floats:
-    """[classes, dim], of the bare names."""
+    """The embeddings [classes, dim] of the bare class names."""
     return scorer.embed([one_line(each.name) for each in classes])
 
 
 @dataclass(frozen=True)
-class Marks:
+class Performance:
     """How one classifier does on the shots."""
 
     accuracy: float  # in percent
@@ -119,17 +126,17 @@ class Marks:
     class_losses: Floats  # of the classes that have images
 
     @classmethod
-    def of(cls, words: Linear, shots: Shots) -> "Marks":
+    def of(cls, words: Linear, shots: Shots) -> "Performance":
         logits = words.logits(shots.images)
         losses = -log_softmax(logits, axis=1)[np.arange(len(logits)), shots.labels]
         by_class = shots.class_means(losses[:, None])[shots.counts > 0, 0]
         return cls(accuracy(logits, shots), float(shots.shares @ losses), by_class)
 
-    def clearly_better_than(self, holder: "Marks") -> bool:
+    def clearly_better_than(self, holder: "Performance") -> bool:
         """Whether more images are right and the loss falls clearly, with each class as one observation.
 
-        A template must serve classes that the search never sees, and more images of the same few
-        classes say nothing about those.
+        A template must serve classes that the search never sees, and more images of the same few classes say
+        nothing about those.
         """
         gains = holder.class_losses - self.class_losses
         # A bland template lowers the loss just by making the classes more alike.

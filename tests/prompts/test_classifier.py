@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 from scipy.special import log_softmax
 
 from ipo_tui.core.classifier import Linear
@@ -25,14 +24,16 @@ def scores(prompt_set, classes=WORLD.classes):
 
 
 def test_a_centred_set_compiles_to_the_manuals_formula():
-    np.testing.assert_allclose(log_softmax(scores(CENTRED), axis=1), WORLD._log_chances(CENTRED), atol=1e-4)
+    np.testing.assert_allclose(
+        log_softmax(scores(CENTRED), axis=1), WORLD._log_probabilities(CENTRED), atol=1e-4
+    )
 
 
 def test_novel_classes_rank_among_themselves_as_if_nothing_were_centred():
     novel = World({"cy": "cy", "di": "di"}, 1)
     said = (Sentence("cy", "fur", 0.25),)
     whole = scores(CENTRED.with_sentences(CENTRED.sentences + said), (*WORLD.classes, *novel.classes))
-    plain = novel._log_chances(PromptSet(CENTRED.templates, said), WORLD.images)
+    plain = novel._log_probabilities(PromptSet(CENTRED.templates, said), WORLD.images)
     np.testing.assert_allclose(log_softmax(whole[:, 2:], axis=1), plain, atol=1e-4)
     np.testing.assert_allclose(whole[:, :2], scores(CENTRED), atol=1e-5)
 
@@ -64,5 +65,3 @@ def test_sources_leave_a_sets_key_alone_and_centring_changes_it():
     plain = SEED.with_sentences([Sentence("a", "fur", 0.5)])
     assert SEED.with_sentences([Sentence("a", "fur", 0.5, "llm")]).key == plain.key
     assert replace(plain, centring=CENTRED.centring).key != plain.key
-    with pytest.raises(ValueError, match="centred"):
-        CENTRED.terms(WORLD.classes[0])

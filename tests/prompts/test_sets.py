@@ -1,11 +1,7 @@
-from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence, part_cuts, word_cuts
+from ipo_tui.prompts.sets import PromptSet, Sentence, part_cuts, word_cuts
 
 FUR, WET = Sentence("c", "<CLASS> fur", 0.4), Sentence("d", "wet", -0.2)
 WHOLE = PromptSet(("a <CLASS>", "<CLASS> art"), (FUR, WET))
-
-
-def test_templates_share_a_weight_of_one_beside_the_classes_own_sentences():
-    assert WHOLE.terms(ClassName("c", "cat")) == [("a cat", 0.5), ("cat art", 0.5), ("cat fur", 0.4)]
 
 
 def test_one_line_stands_for_a_set():

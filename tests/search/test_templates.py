@@ -130,7 +130,7 @@ def test_the_ensemble_keeps_the_templates_that_sentences_were_weighed_beside():
 
 
 def masks(world):
-    world.metric = "miou"
+    world.metric, world.sources = "miou", world.groups
     return world
 
 

@@ -57,13 +57,14 @@ class World:
     def groups(self):
         return np.arange(len(self.labels))
 
-    def _log_chances(self, prompt_set, images=None):
+    def _log_probabilities(self, prompt_set, images=None):
         """By the manual's formula, one class and one text at a time."""
         images, columns = self.images if images is None else images, []
         for each in self.classes:
             if not prompt_set.centring:
-                texts, weights = zip(*prompt_set.terms(each), strict=True)
-                summed = weights @ self.embed(texts)
+                summed = self.embed([fill(text, each.name) for text in prompt_set.templates]).mean(0)
+                for sentence in prompt_set.sentences_of(each.label):
+                    summed += sentence.weight * self.embed([fill(sentence.text, each.name)])[0]
                 columns.append(self.logit_scale * images @ summed / np.linalg.norm(summed))
                 continue
             shared = self.embed([fill(text, each.name) for text in prompt_set.templates]).sum(0)
@@ -85,20 +86,20 @@ class World:
 
     def accuracy_on(self, other, prompt_set):
         """On another world's images, centred on these."""
-        return 100 * (self._log_chances(prompt_set, other.images).argmax(1) == other.labels).mean()
+        return 100 * (self._log_probabilities(prompt_set, other.images).argmax(1) == other.labels).mean()
 
     def score(self, prompt_sets):
         rows, scores = np.arange(len(self.labels)), []
-        for chances in map(self._log_chances, prompt_sets):
-            accuracy = 100 * (chances.argmax(1) == self.labels).mean()
-            scores.append(Score(accuracy, -chances[rows, self.labels].mean(), accuracy, len(rows)))
+        for logs in map(self._log_probabilities, prompt_sets):
+            accuracy = 100 * (logs.argmax(1) == self.labels).mean()
+            scores.append(Score(accuracy, -logs[rows, self.labels].mean(), accuracy, len(rows)))
         return scores
 
     def accuracy(self, prompt_set):
         return self.score([prompt_set])[0].accuracy
 
     def outcomes(self, prompt_set):
-        rows = zip(self.labels, self._log_chances(prompt_set), strict=True)
+        rows = zip(self.labels, self._log_probabilities(prompt_set), strict=True)
         return [Outcome("", truth, row.argmax(), np.exp(row.max())) for truth, row in rows]
 
 
