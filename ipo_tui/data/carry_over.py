@@ -12,7 +12,7 @@ from ipo_tui.data.splits import FOUND
 
 
 class Earlier:
-    """An earlier run's images, found again among the data's `paths` by their content, or else their place."""
+    """An earlier run's images, matched with the data's `paths` by content, or else by path."""
 
     def __init__(self, previous: Selection, paths: list[str], checker: Checker) -> None:
         self._previous, self._checker = previous, checker
@@ -22,26 +22,26 @@ class Earlier:
         self._same_data = bool(self._paths)
         absent = [path for path in previous.added if path in rows and path not in self._paths]
         places = {path: path_within(checker.root, Path(previous.root, path)) for path in absent}
-        if self._same_data:  # other data has no use for the images that were added to this
+        if self._same_data:  # added images are carried over only to the same data
             self._digests |= (found := checker.readable("Checking added images", list(places.values())))
             self._paths |= {path: place for path, place in places.items() if place in found}
-        self._rows = {new: rows[old] for old, new in self._paths.items()}  # by their paths now
+        self._rows = {new: rows[old] for old, new in self._paths.items()}  # by present path
 
     @property
     def entries(self) -> list[CatalogEntry]:
-        """With their earlier labels and groups."""
+        """The matched images at their present paths, with their earlier labels and groups."""
         return entries_of(self._previous, (replace(x, path=path) for path, (_, x) in self._rows.items()))
 
     @property
     def were_test(self) -> dict[str, bool]:
-        """For each path whose side the earlier run decided."""
+        """For each path whose side the earlier run decided, whether that side was test."""
         previous, root = self._previous, self._checker.root
         kept = [path_within(root, Path(previous.root, path)) for path in previous.kept_for_training]
         sides = {path: side == "test" for path, (side, _) in self._rows.items() if side not in WAITING}
         return dict.fromkeys([*previous.kept_for_training, *kept], False) | sides
 
     def onto(self, selection: Selection, groups: Mapping[str, str], test_only: bool) -> Selection:
-        """With the added classes and images, the labels and the exclusions, whichever shots were drawn."""
+        """`selection` with the earlier run's added classes and images, corrected labels and exclusions."""
         previous = self._previous
         corrected, added, queued, excluded = (
             {self._paths[path] for path in marked if path in self._paths} for marked in _marks(previous)
@@ -91,13 +91,13 @@ class Earlier:
 
 
 def entries_of(selection: Selection, samples: Iterable[Sample]) -> list[CatalogEntry]:
-    """As `Groups` takes them. While most images may have no label, the few labels are left out."""
+    """The samples as entries for `Groups`. Labels are left out if the run began without labels."""
     labels = {} if selection.unlabelled else dict(enumerate(each.label for each in selection.classes))
     return [CatalogEntry(each.path, labels.get(each.label, ""), None, each.group) for each in samples]
 
 
 def has_changes(selection: Selection) -> bool:
-    """Whether a run knows something of its images that their files and folders do not say."""
+    """Whether the selection has groups or edits that its files and folders do not show."""
     named = any(each.group and not each.group.startswith(FOUND) for _, each in rows_of(selection))
     return bool(named or selection.corrected or selection.added or selection.excluded)
 
@@ -105,7 +105,7 @@ def has_changes(selection: Selection) -> bool:
 def with_run_data(
     selection: Selection, run: RunManifest, checker: Checker, groups: Mapping[str, str]
 ) -> Selection:
-    """With the order, the marks, and the unlabelled and excluded images of a run's manifest."""
+    """`selection` with the order, marks, and unlabelled and excluded images of a run's manifest."""
     rows = {sample.path: (side, sample) for side, sample in rows_of(selection)}
     places = {each.label: place for place, each in enumerate(selection.classes)}
     digests = checker.readable("Checking images", [each.path for each in run.aside])
@@ -137,7 +137,7 @@ def _marks(selection: Selection) -> list[set[str]]:
 def _new_paths(
     previous: Selection, rows: Mapping[str, Row], digests: Mapping[str, str], root: Path
 ) -> dict[str, str]:
-    """Each earlier path's file now. No file stands for two, so one of two copies can stay excluded."""
+    """The present path of each earlier path. No file is matched twice, so a copy can stay excluded."""
     places = {old: [path_within(root, Path(previous.root, old)), old] for old in rows}
     by_content: dict[str, list[str]] = {}
     for path, digest in digests.items():

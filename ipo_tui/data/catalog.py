@@ -29,11 +29,11 @@ class CatalogEntry(NamedTuple):
 class Mark(StrEnum):
     """What a run's manifest may say of an image."""
 
-    USED = "used"  # the run had it, and so has compared it with its other images
+    USED = "used"  # the run had the image, and has compared it with the others
     CORRECTED = "corrected"
     ADDED = "added"
     QUEUED = "queued"
-    RANDOM = "random"  # the queue has offered it at random, and it has no label yet
+    RANDOM = "random"  # offered at random by the queue, and still without a label
     TO_REVIEW = "to_review"
     EXCLUDED = "excluded"
 
@@ -43,9 +43,9 @@ class RunManifest:
     """What a run's manifest holds besides the labelled images."""
 
     classes: tuple[ClassName, ...]
-    images: list[CatalogEntry]  # all of them, in the run's order
-    aside: list[CatalogEntry]  # those that are excluded, or have the empty label
-    marks: dict[Mark, set[str]]  # the paths that have each
+    images: list[CatalogEntry]  # every image, in the run's order
+    aside: list[CatalogEntry]  # the excluded and the unlabelled images
+    marks: dict[Mark, set[str]]  # the paths that have each mark
     thresholds: tuple[float, float] | None
 
     @property
@@ -76,7 +76,7 @@ class Hints:
 
     image_column: str = ""
     label_column: str = ""
-    labels: frozenset[str] = frozenset()  # those of `--classes`, each as its `label_key`
+    labels: frozenset[str] = frozenset()  # the `label_key` of each label in `--classes`
 
     @property
     def names_columns(self) -> bool:
@@ -97,11 +97,11 @@ def split_named(name: str) -> Split | None:
 
 @lru_cache(maxsize=1024)
 def split_in(name: str) -> Split | None:
-    """The one split that is a word of a name, as in `seg_train`, `trainLabels` or `val2017`."""
+    """The split that a word of the name stands for, as in `seg_train`. None for no split or several."""
     splits = {"train" if word == "trainval" else split_named(word) for word in words_of(name)} - {None}
     return splits.pop() if len(splits) == 1 else None
 
 
 def words_of(name: str) -> list[str]:
-    """In lower case, and without numbers."""
+    """The words of a name, in lower case and without numbers."""
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

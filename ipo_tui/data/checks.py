@@ -18,6 +18,8 @@ _FILES_A_REPORT = 16
 
 
 class Checker:
+    """Checks and hashes the files under `root`, and remembers the results."""
+
     def __init__(self, root: Path, progress: Progress) -> None:
         self.root = root
         self._progress = progress
@@ -27,11 +29,11 @@ class Checker:
         self._exposures: dict[str, Exposure] = {}
 
     def pixel_rule(self, settings: Settings) -> PixelRule:
-        """The one that suits the images checked so far."""
+        """The pixel rule that suits the images checked so far."""
         return choose_rule(self._exposures.values(), settings)
 
     def with_pixel_rule(self, selection: Selection, settings: Settings) -> Selection:
-        """With that rule, and warnings of the images that it does not suit."""
+        """`selection` with the rule of `pixel_rule`, and warnings of images that do not suit it."""
         rule = self.pixel_rule(settings)
         warnings = *selection.warnings, *exposure_warnings(self._exposures, rule)
         return replace(selection, pixels=rule, warnings=warnings)
@@ -41,7 +43,7 @@ class Checker:
         return [Skipped(path, reason) for path, reason in self._faults.items()]
 
     def take(self, doing: str, queues: Sequence[Sequence[Item]], count: int | None) -> tuple[Sample, ...]:
-        """The first `count` readable images in each class's queue, or all of them."""
+        """The first `count` readable images in each class's queue; all of them if `count` is None."""
         taken: list[list[str]] = [[] for _ in queues]
         ends = [0] * len(queues)
         while True:
@@ -61,12 +63,12 @@ class Checker:
         )
 
     def readable(self, doing: str, paths: Sequence[str]) -> dict[str, str]:
-        """The digests of those that pass the check."""
+        """The digest of each path that is a readable image. `doing` is the progress text."""
         self._each(doing, [path for path in paths if path not in self._readable], check=True)
         return {path: self._digests[path] for path in paths if path in self._readable}
 
     def digests(self, doing: str, paths: Sequence[str]) -> dict[str, str]:
-        """Hashes files without decoding them. Those that cannot be read are left out."""
+        """The digest of each path whose file can be read. No image is decoded."""
         self._each(doing, [path for path in paths if path not in self._digests], check=False)
         return {path: self._digests[path] for path in paths if path in self._digests}
 
@@ -78,8 +80,10 @@ class Checker:
             for done, (path, result) in enumerate(zip(paths, results, strict=True), 1):
                 if isinstance(result, tuple):
                     self._digests[path], exposure = result
-                    self._exposures.update({path: exposure} if exposure else {})
-                    self._readable.update([path] * check)
+                    if exposure:
+                        self._exposures[path] = exposure
+                    if check:
+                        self._readable.add(path)
                 else:
                     assert isinstance(result, UnreadableImage)
                     self._faults[path] = result.reason
@@ -88,7 +92,7 @@ class Checker:
 
 
 def pixel_warnings(paths: Sequence[Path], rule: PixelRule) -> list[str]:
-    """Of new images that a finished run's rule does not suit."""
+    """Warnings of the new images that a finished run's pixel rule does not suit."""
     with closing(read_each(check_image, paths)) as results:
         unsuited = {
             str(path): each

@@ -43,11 +43,11 @@ class ClassList:
     source: str  # for messages
     rows: list[_Row]
     warnings: tuple[str, ...] = ()
-    header: _Row | None = None  # of a single column; it is a class only where the data has such a label
+    header: _Row | None = None  # a single column's title, which is a class if the data has such a label
 
     @staticmethod
     def of(source: str, classes: Sequence[ClassName]) -> "ClassList":
-        """The list that gives these classes again."""
+        """The list that reproduces these classes."""
         usual = readable_names([each.label for each in classes])
         rows = (
             _Row(line, each.label, each.name if each.name != name else "", each.descriptions)
@@ -60,7 +60,7 @@ class ClassList:
         return not any(row.name or row.descriptions for row in self.rows)
 
     def alone(self) -> list[ClassName]:
-        """The classes, for data that has no labels."""
+        """The list's own classes, for data that has no labels."""
         labels = list(dict.fromkeys(row.label for row in self.rows if row.label))
         if not 2 <= len(labels) <= limits.MAX_CLASSES:
             raise UserError(
@@ -69,11 +69,12 @@ class ClassList:
         return self.onto([ClassName(*pair) for pair in zip(labels, readable_names(labels), strict=True)])[0]
 
     def fits(self, classes: Sequence[ClassName]) -> bool:
+        """Whether any row names one of the classes."""
         index = LabelIndex(classes)
         return any(index.find(row.label) for row in self.rows if row.label)
 
     def onto(self, classes: Sequence[ClassName]) -> tuple[list[ClassName], list[str]]:
-        """The classes as the list names them, and warnings. Those that it leaves out stay as they are."""
+        """The classes with the list's names and descriptions, and warnings. Unlisted classes stay."""
         index = LabelIndex(classes)
         names: dict[int, str] = {}
         descriptions: dict[int, list[str]] = {}
@@ -124,7 +125,7 @@ class ClassList:
         return named, [*self.warnings, *lacking]
 
     def _keyed(self, classes: Sequence[ClassName]) -> list[_Row]:
-        """Lines such as `0 cat` or `0: cat`, if they have every label."""
+        """The rows read as `0 cat` or `0: cat`, if that covers every label. Otherwise none."""
         if not self.is_bare or self.fits(classes):
             return []
         found = [(row.line, match) for row in self.rows if (match := _KEYED.fullmatch(row.label))]
@@ -133,7 +134,7 @@ class ClassList:
         return rows if {label_key(x.label) for x in rows} >= {label_key(x.label) for x in classes} else []
 
     def _numbered(self, classes: Sequence[ClassName]) -> list[_Row]:
-        """Bare names stand for the labels 0, 1, 2 and so on, or 1, 2, 3, in order."""
+        """Bare names paired in order with labels that count from 0 or 1. Otherwise no rows."""
         numbers = [plain_number(item.label) for item in classes]
         rows = [self.header, *self.rows] if self.header and len(self.rows) < len(classes) else self.rows
         in_a_row = any(numbers == [str(first + at) for at in range(len(rows))] for first in (0, 1))
@@ -144,18 +145,24 @@ class ClassList:
 
 
 def is_name_list(option: str) -> bool:
-    """Whether `--classes` holds the names themselves. A file of that name goes first."""
+    """Whether `--classes` holds the names themselves. An existing file takes precedence."""
     like_a_file = option.startswith(("/", "~/", "./", "../")) or option.endswith((".csv", ".tsv", ".txt"))
     return "," in option and not like_a_file and not os.path.lexists(typed_path(option))
 
 
 def read_classes(option: str) -> ClassList:
+    """Reads the value of `--classes`: a file's path, or names between commas."""
     if is_name_list(option):
         return ClassList("--classes", _between_commas(option))
     path = existing(option, "--classes a file, or names separated by commas")
     text, warnings = load_text(path)
     listed = _from_file(path, text)
     return replace(listed, warnings=(*warnings, *listed.warnings))
+
+
+def apply_class_file(file: str, classes: Sequence[ClassName]) -> tuple[list[ClassName], list[str]]:
+    """The classes as a `--classes` file names and describes them, and warnings."""
+    return read_classes(file).onto(classes)
 
 
 def _from_file(path: Path, whole: str) -> ClassList:
@@ -175,17 +182,13 @@ def _from_file(path: Path, whole: str) -> ClassList:
     return ClassList(path.name, rows)
 
 
-def apply_class_file(file: str, classes: Sequence[ClassName]) -> tuple[list[ClassName], list[str]]:
-    return read_classes(file).onto(classes)
-
-
 def _between_commas(text: str) -> list[_Row]:
     (names,) = csv.reader([_tidy(text)], skipinitialspace=True)
     return [_Row(1, name.strip()) for name in names if name.strip()]
 
 
 def _from_json(path: Path, text: str) -> ClassList:
-    """A list of names, or a mapping of labels to names, or of names to their numbers."""
+    """Reads a list of names, a mapping of labels to names, or a mapping of names to numbers."""
     try:
         found = msgspec.json.decode(text, type=list[str] | dict[str, str | int])
     except msgspec.DecodeError:
@@ -221,11 +224,11 @@ def _from_table(path: Path) -> ClassList:
         texts = (_tidy(text) for place in table.places["description"] for text in cells[place].splitlines())
         rows.append(_Row(line, label, name, tuple(filter(None, texts))))
     unused = f"{path.name} has columns besides label, name and description, unread: {some(table.ignored)}."
-    return ClassList(path.name, rows, (unused,) * bool(table.ignored))
+    return ClassList(path.name, rows, (unused,) if table.ignored else ())
 
 
 def _check_spelling(path: Path, titles: Sequence[str]) -> None:
-    """A mistyped column would lose all that it holds."""
+    """Refuses a title that is nearly a known column's, since the column would be ignored."""
     for title in titles:
         meant = get_close_matches(loose(title).rstrip(digits), [column.name for column in _COLUMNS], 1, 0.75)
         if meant and not any(column_places([title], _COLUMNS).values()):

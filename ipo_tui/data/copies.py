@@ -27,8 +27,8 @@ _THUMBNAIL = np.dtype(
     [("grey", "u1", (_SIDE, _SIDE)), ("colour", "u1", (3, _COLOUR_SIDE, _COLOUR_SIDE)), ("aspect", "f4")]
 )
 
-_NEIGHBOURS = 3  # that an image is laid over
-_DIMENSIONS, _TRIALS = 32, 256  # of a signature, and the altered thumbnails that its weights come from
+_NEIGHBOURS = 3  # images that each image is aligned with
+_DIMENSIONS, _TRIALS = 32, 256  # a signature's width, and the altered thumbnails that its weights come from
 _LEAF, _TREES = 1024, 6  # neighbours are sought among this many similar images, this many times
 _BATCH = 64
 
@@ -36,12 +36,12 @@ _NOISE = 2.0  # grey levels; fainter detail counts for less
 _ROUGHLY = 0.75  # the correlation at the best rough pose from which a pair is aligned
 # Copies of photos reach 0.97, and different objects stay under 0.8. Plain trousers of 28 pixels reach 0.9.
 _SAME = 0.91
-_STRETCH = 0.5  # what unequal scaling takes off, since it makes one outline fit another
+_STRETCH = 0.5  # the penalty for unequal scaling, which can make one outline fit another
 _TINT = 0.35  # the most that a colour may differ, as a share of the brightness
 
 
 def thumbnail(image: Image.Image) -> bytes:
-    """Of an RGB image, what `copy_sets` compares."""
+    """The small form of an RGB image that `copy_sets` compares."""
     small = image.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC, reducing_gap=3)
     colour = np.asarray(small.reduce(_SIDE // _COLOUR_SIDE)).transpose(2, 0, 1)
     return np.array(
@@ -50,9 +50,9 @@ def thumbnail(image: Image.Image) -> bytes:
 
 
 def copy_sets(thumbnails: Sequence[bytes], known: int, progress: Progress) -> list[int]:
-    """For each thumbnail, a number that its copies share. The first `known` seek no copies themselves.
+    """For each thumbnail, a number that its copies share. The first `known` start no search.
 
-    A set that grew looks for more copies, so the frames of a long burst or a slow film all come together.
+    A set that grew is searched from again, so all frames of a long burst or a slow film end in one set.
     """
     images = np.frombuffer(b"".join(thumbnails), _THUMBNAIL)
     sets, seeking = np.arange(len(images)), np.arange(len(images)) >= known
@@ -80,7 +80,7 @@ def copy_sets(thumbnails: Sequence[bytes], known: int, progress: Progress) -> li
 
 
 def connected(count: int, links: Sequence[Sequence[int]]) -> list[int]:
-    """For each of `count` rows, the first row that the linked pairs lead to."""
+    """For each of `count` rows, the lowest row that `links` connect it with."""
     parents = list(range(count))
 
     def root(row: int) -> int:
@@ -103,7 +103,7 @@ def _batches(rows: Array) -> list[Array]:
 
 
 def _features(grey: Array, colour: Array) -> Array:
-    """[images, features]. Turning or mirroring an image changes none of them."""
+    """Features [images, features] that do not change when an image is turned or mirrored."""
     count, grey, weights = len(grey), grey.astype(np.float32), _centre(_SIDE, 0.3)
 
     def mean(values: Array) -> Array:
@@ -149,7 +149,7 @@ def _rings(images: Array, radii: Sequence[float], harmonics: Sequence[int]) -> l
 
 
 def _signatures(images: Array, features: Array) -> Array:
-    """The mixes of features that differ most between these images, and least between one and its frames."""
+    """The mixes of features that vary most between images, and least between altered copies of one."""
     rng = np.random.default_rng(0)
     rows = np.arange(_TRIALS) * len(images) // _TRIALS
     warps = np.eye(2, 3) * rng.uniform(0.82, 1, (_TRIALS, 1, 1))
@@ -207,7 +207,7 @@ def _leaves(signatures: Array) -> Iterator[Array]:
 
 
 def _copies(images: Array, pairs: Array) -> Array:
-    """Those of the pairs [pairs, 2] of rows that are copies."""
+    """The pairs, of row numbers [pairs, 2], whose two images are copies."""
     first, second = (images[rows] for rows in pairs.T)
     equal = (first["grey"] == second["grey"]).all((1, 2)) & (first["colour"] == second["colour"]).all(
         (1, 2, 3)
@@ -223,7 +223,7 @@ def _copies(images: Array, pairs: Array) -> Array:
 
 
 def _rough_poses(first: Array, second: Array) -> tuple[Array, Array]:
-    """Tries each turn of the first images on each shift and zoom of the second: the best match, its warp."""
+    """Each pair's best correlation and its warp, over turns of `first` and moves of `second`."""
     (turns, turning), (moves, moving) = _poses()
 
     def posed(images: Array, poses: Array, sampling: Array) -> Array:
@@ -274,17 +274,20 @@ def _aligned(first: Array, second: Array, warps: Array) -> Array:
 
 
 def _agreement(first: Array, second: Array, warps: Array) -> Array:
-    """The correlation of fine detail. It leaves out the corners, which a turn empties."""
+    """Each pair's correlation of fine detail, without the corners, which a turn leaves empty."""
     shared = (_radii(_SIDE) < 0.88) & (np.linalg.norm(warps @ _points(_SIDE), axis=1) < 0.88)
     one, other = (
         _unit(_detail(each, 0.7, 1.2).reshape(len(each), -1) * shared)
         for each in (first, _warped(second, warps))
     )
-    return np.asarray((one * other).sum(1) * (shared.mean(1) > 0.25))
+    return np.where(shared.mean(1) > 0.25, (one * other).sum(1), 0)
 
 
 def _stretch(first: Array, second: Array, warps: Array) -> Array:
-    """The log of how unequally the warps scale: the thumbnails, or else images of these aspect ratios."""
+    """The log of each warp's unequal scaling: of the thumbnails or of the originals, whichever is less.
+
+    `first` and `second` are the originals' aspect ratios.
+    """
     whole = warps[..., :2].copy()
     whole[:, 0] *= second[:, None]
     whole[..., 0] /= first[:, None]
@@ -293,7 +296,7 @@ def _stretch(first: Array, second: Array, warps: Array) -> Array:
 
 
 def _tint(first: Array, second: Array, warps: Array) -> Array:
-    """The largest difference in colour."""
+    """Each pair's largest difference in colour."""
     second = np.stack([_warped(second[:, channel], warps) for channel in range(3)], 1)
     shared = (_radii(_COLOUR_SIDE) < 0.8) & (np.linalg.norm(warps @ _points(_COLOUR_SIDE), axis=1) < 0.8)
     one, other = (
@@ -306,7 +309,7 @@ def _tint(first: Array, second: Array, warps: Array) -> Array:
 
 
 def _detail(images: Array, fine: float, coarse: float) -> Array:
-    """What lies between two blurs, scaled so that faint texture counts as much as a strong outline."""
+    """The difference of two blurs, scaled so that faint texture counts as much as a strong outline."""
     band = _blurred(images, fine) - _blurred(images, coarse)
     return np.asarray(band / np.sqrt(_blurred(band**2, 1.5 * coarse) + _NOISE**2))
 
@@ -328,7 +331,7 @@ def _warped(images: Array, warps: Array) -> Array:
 
 
 def _sampled(images: Array, points: Array) -> Array:
-    """Bilinear values [images, points] at points [images or 1, 2, points]. The edge goes on for ever."""
+    """Bilinear values [images, points] at points [images or 1, 2, points], clamped to the edge."""
     side, pixels = images.shape[-1], images.ravel()
     places = ((points + 1) * (side / 2) - 0.5).clip(0, side - 1.001)
     whole = np.floor(places)

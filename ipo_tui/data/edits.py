@@ -18,25 +18,27 @@ Row = tuple[str, Sample]  # an image and its side
 
 @stored("relabelled")
 class Relabelled:
-    """An image that had no label joins the side of its group, or else training."""
+    """Gives images a label. One that had none joins the side of its group, or else training."""
 
     paths: tuple[str, ...]
     label: str
-    at_random: bool = False  # the queue drew it at random, so it may count in the estimate
-    name: str = ""  # of the class, if this edit makes it
+    at_random: bool = False  # the queue drew the images at random, so they may count in the estimate
+    name: str = ""  # the name of a class that this edit creates
 
 
 @stored("excluded")
 class Excluded:
+    """Sets images aside, or restores them if `on` is False."""
+
     paths: tuple[str, ...]
     on: bool = True
 
 
 @stored("added")
 class Added:
-    """The samples' labels index the run's classes followed by `classes`."""
+    """Adds classes and images. The samples' labels index the run's classes followed by `classes`."""
 
-    known_classes: int  # how many the run had
+    known_classes: int  # the number of classes before this edit
     classes: tuple[ClassName, ...] = ()
     train: tuple[Sample, ...] = ()
     val: tuple[Sample, ...] = ()
@@ -55,7 +57,7 @@ DataEdit = Relabelled | Excluded | Added
 
 
 def edited(selection: Selection, edits: Iterable[DataEdit]) -> Selection:
-    """Raises `LookupError` or `ValueError` for an image or a class that is not there."""
+    """The selection after the edits. Raises `LookupError` or `ValueError` for an unknown image or class."""
     classes, unused = selection.classes, selection.unused
     queued = {*selection.queued, *selection.queued_excluded}
     corrected, added = set(selection.corrected), set(selection.added)
@@ -69,25 +71,29 @@ def edited(selection: Selection, edits: Iterable[DataEdit]) -> Selection:
         side = rows[place][0]
         if side in WAITING and sample.label != UNLABELLED:
             side = sides.get(sample.group, "train")
-            queued.update([sample.path] * (side == "train" and not at_random))
+            if side == "train" and not at_random:
+                queued.add(sample.path)
         rows[place] = side, sample
 
     for edit in edits:
         match edit:
             case Relabelled(paths, label, at_random, name):
-                classes += (ClassName(label, name),) * bool(name)
+                if name:
+                    classes += (ClassName(label, name),)
                 index = [each.label for each in classes].index(label)
                 for place in map(places.__getitem__, paths):
                     put(place, replace(rows[place][1], label=index), at_random)
                 corrected.update(paths)
             case Excluded(paths, on):
                 named = {rows[places[path]][1].path for path in paths}
-                (excluded.update if on else excluded.difference_update)(named)
+                if on:
+                    excluded |= named
+                else:
+                    excluded -= named
             case Added():
                 classes, unused = classes + edit.classes, unused - edit.were_unused
-                moves = {
-                    path: sample.path for path, sample in edit.replaced
-                }  # all at once, as names may swap
+                # All paths change at once, since two files may have swapped names.
+                moves = {path: sample.path for path, sample in edit.replaced}
                 for marked in (queued, corrected, added, excluded):
                     renamed = {moves[path] for path in marked & moves.keys()}
                     marked.difference_update(moves)
@@ -102,8 +108,9 @@ def edited(selection: Selection, edits: Iterable[DataEdit]) -> Selection:
                     rows += [(side, each) for each in getattr(edit, side)]
                     added.update(each.path for each in getattr(edit, side))
                 sides = sides_of_groups(rows)
-    if any(not UNLABELLED * (side in WAITING) <= each.label < len(classes) for side, each in rows):
-        raise ValueError("an image has a class that is not there")
+    for side, each in rows:
+        if not (0 <= each.label < len(classes) or (each.label == UNLABELLED and side in WAITING)):
+            raise ValueError("an image has a class that is not there")
     marked_selection = replace(
         selection,
         classes=classes,
@@ -116,15 +123,15 @@ def edited(selection: Selection, edits: Iterable[DataEdit]) -> Selection:
 
 
 def rows_of(selection: Selection) -> list[Row]:
-    """Every image. An excluded one has the side that it would return to."""
+    """Every image with its side. An excluded image has the side that it would return to."""
     rows = [(side, each) for side in SIDES for each in getattr(selection, side)]
     return rows + list(zip(selection.excluded_sides, selection.excluded, strict=True))
 
 
 def arranged(selection: Selection, rows: Sequence[Row], excluded: Collection[str]) -> Selection:
-    """With these images in place of its own. Those whose paths are `excluded` are set aside.
+    """`selection` with `rows` as its images, of which those with paths in `excluded` are set aside.
 
-    `selection.queued` has the excluded images too.
+    The given `selection.queued` must list the excluded images too.
     """
 
     def on_side(name: str) -> tuple[Sample, ...]:
@@ -146,7 +153,7 @@ def arranged(selection: Selection, rows: Sequence[Row], excluded: Collection[str
 
 
 def sides_of_groups(rows: Iterable[Row]) -> dict[str, str]:
-    """Of each group that has a labelled image. One that is on several sides counts for training."""
+    """The side of each group that has a labelled image. A group on several sides counts as train."""
     sides: dict[str, str] = {}
     for side, sample in rows:
         if sample.group and side not in WAITING and sides.setdefault(sample.group, side) != side:
@@ -155,7 +162,7 @@ def sides_of_groups(rows: Iterable[Row]) -> dict[str, str]:
 
 
 def path_within(root: Path, path: Path) -> str:
-    """An absolute path as a run records it."""
+    """An absolute path as a run records it: relative to `root` if it lies inside."""
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
 
 
@@ -165,7 +172,7 @@ def sides_by_path(selection: Selection) -> dict[str, tuple[str, Sample]]:
 
 
 def find_image(selection: Selection, text: str) -> str:
-    """The path under which a run knows an image: given as that, as a path on disk, or as its end."""
+    """The run's path for an image that `text` names by that path, a path on disk, or a path's end."""
     known = sides_by_path(selection)
     if text in known:
         return text

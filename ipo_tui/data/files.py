@@ -44,14 +44,14 @@ def is_junk(name: str) -> bool:
 
 
 def how_to_open(name: str) -> str | None:
-    """What a file is and what to do with it, if it may hold images or labels in a form that is not read."""
+    """Advice for a spreadsheet or an archive, neither of which is read. None for any other file."""
     if name.lower().endswith(SPREADSHEETS):
         return 'a spreadsheet; save it as "CSV UTF-8"'
     return "an archive; unpack it" if name.lower().endswith(ARCHIVES) else None
 
 
 def existing(path: str | Path, what: str) -> Path:
-    """The absolute form of a path that a user gave."""
+    """The absolute form of a user's path. If it is missing, the `UserError` asks for `what`."""
     if not str(path).strip():
         raise UserError(f"No path is given; give {what}.")
     try:
@@ -64,13 +64,13 @@ def existing(path: str | Path, what: str) -> Path:
     return found
 
 
-def find_images(paths: Sequence[Path], progress: Progress = silent) -> list[Path]:
-    """Files as they are given, and each folder's images in natural order. Each path comes once."""
+def find_images(paths: Sequence[Path]) -> list[Path]:
+    """The given files, and each given folder's images in natural order, without repeats."""
     found: list[Path] = []
     for path in paths:
         if existing(path, "an image or a folder of images").is_dir():
             folder = path.expanduser()
-            found += (folder / image for image in sorted(walk(folder, progress).images, key=natural))
+            found += (folder / image for image in sorted(walk(folder).images, key=natural))
         else:
             found.append(path.expanduser())
     if not found:
@@ -79,7 +79,10 @@ def find_images(paths: Sequence[Path], progress: Progress = silent) -> list[Path
 
 
 def walk(root: Path, progress: Progress = silent) -> FileListing:
-    """Follows symbolic links, except one that leads back to a folder above it."""
+    """Lists everything below `root`.
+
+    Follows symbolic links, except one that leads to a folder above itself.
+    """
     listing = FileListing()
     waiting = [("", frozenset(_identity(parent) for parent in root.resolve().parents))]
     seen = 0

@@ -14,7 +14,7 @@ from ipo_tui.data.pixel_rule import PixelRule
 from ipo_tui.data.splits import FOUND
 from ipo_tui.prompts.protocols import Progress
 
-_FILLS = 0.75  # of a class
+_FILLS = 0.75  # the share of a class from which one picture may be a fixed camera's
 _FILES_A_REPORT = 16
 _ONE_SCENE = (
     "In most classes nearly all images show the same picture, as a fixed camera's do, so each counts as its "
@@ -23,7 +23,7 @@ _ONE_SCENE = (
 
 
 class Copies:
-    """Which images are copies or frames of one picture. A file that cannot be read is a copy of none."""
+    """Finds the images that are copies or frames of one picture. Unreadable files are left out."""
 
     def __init__(self, root: Path, progress: Progress) -> None:
         self._root, self._progress = root, progress
@@ -31,7 +31,7 @@ class Copies:
         self.thumbnails: dict[str, bytes] = {}  # by path
 
     def add(self, paths: Sequence[str], rule: PixelRule, known: Sequence[str] = ()) -> None:
-        """`known` images are compared with the new ones, and not with each other."""
+        """Compares `paths` with each other and with `known`. Two known images are not compared."""
         from ipo_tui.data.copies import copy_sets
 
         self._read(known, rule)
@@ -55,7 +55,7 @@ class Copies:
 
 
 class Groups:
-    """The groups of the entries added so far. A later entry can join two of them."""
+    """The groups of the entries added so far. A later entry can join two groups."""
 
     def __init__(self, checker: Checker, progress: Progress) -> None:
         self._checker, self._copies = checker, Copies(checker.root, progress)
@@ -66,7 +66,7 @@ class Groups:
     def add(
         self, entries: Iterable[CatalogEntry], rule: PixelRule, known: Iterable[CatalogEntry] = ()
     ) -> None:
-        """`known` entries have the groups that an earlier comparison gave them."""
+        """Groups new entries. Those in `known` already have their groups from an earlier comparison."""
         old = {each.path: each for each in known if each.path not in self._entries}
         new = {each.path: each for each in entries if each.path not in self._entries}
         if new:
@@ -75,7 +75,11 @@ class Groups:
             self.names = self._named(self._pictures())
 
     def _pictures(self) -> dict[str, Hashable]:
-        """A likeness that fills most classes comes from the camera, and would leave nothing to test on."""
+        """For each path, a key that its copies share.
+
+        If one picture fills most classes, the camera is fixed and grouping would leave nothing to test on.
+        Only identical thumbnails then count as copies, or no images at all.
+        """
         pictures: dict[str, Hashable] = dict(self._copies.sets())
         self.warnings = []
         for narrower in (self._copies.thumbnails.__getitem__, str):  # the same pixels; the file alone
@@ -89,14 +93,15 @@ class Groups:
         return pictures
 
     def _named(self, pictures: dict[str, Hashable]) -> dict[str, str]:
-        """A group keeps a name that it has, a table's first. A new one is named after its content."""
+        """Each path's group name. A table's name goes first, then an earlier name, then a new digest."""
         from ipo_tui.data.copies import connected
 
         entries, links = list(self._entries.values()), []
         firsts: dict[Hashable, int] = {}
         for row, entry in enumerate(entries):
             keys = [("picture", pictures.get(entry.path, entry.path))]
-            keys += [("group", entry.group)] * bool(entry.group)
+            if entry.group:
+                keys.append(("group", entry.group))
             links += [(row, first) for key in keys if (first := firsts.setdefault(key, row)) != row]
         members = defaultdict(list)
         for entry, first in zip(entries, connected(len(entries), links), strict=True):

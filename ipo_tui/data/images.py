@@ -46,7 +46,7 @@ class UnreadableImage(UserError):
 
 
 def load_image(source: Path | BinaryIO, rule: PixelRule = SHOWN) -> "Image":
-    """Upright 8-bit RGB, by a run's `rule`."""
+    """The image as upright 8-bit RGB, by a run's pixel rule. Raises `UnreadableImage`."""
     from ipo_tui.data.pixels import to_rgb
 
     with opened(source) as image:
@@ -54,7 +54,10 @@ def load_image(source: Path | BinaryIO, rule: PixelRule = SHOWN) -> "Image":
 
 
 def check_image(path: Path) -> Exposure | None:
-    """Raises where `load_image` would. Of a sound and ordinary JPEG or PNG, no pixel is decoded."""
+    """Raises where `load_image` would, and gives the image's exposure.
+
+    A sound and ordinary JPEG or PNG is checked without decoding a pixel, and gives None.
+    """
     with suppress(UnreadableImage), opened(path) as image:
         if image.format == "PNG" and _is_ordinary(image, path):
             image.verify()  # the checksum of every chunk
@@ -69,7 +72,7 @@ def check_image(path: Path) -> Exposure | None:
 
 
 def _is_ordinary(image: "ImageFile", path: Path) -> bool:
-    """No pixel rule bears on it, and its file is too large for a blank picture."""
+    """Whether no pixel rule affects the image, and its file is too large for a blank picture."""
     if image.format == "PNG":
         from ipo_tui.data.pixels import is_wide_colour
 
@@ -79,7 +82,7 @@ def _is_ordinary(image: "ImageFile", path: Path) -> bool:
 
 
 def _without_scans(jpeg: bytes) -> bytes:
-    """Its marker segments alone. The decoder fails on a fault in these, never on one in the pixel data."""
+    """The JPEG's marker segments alone. Only a fault in those makes the decoder fail."""
     segments, end = [jpeg[:2]], 2
     while found := _MARKER.search(jpeg, end):
         if found[0] == _END_OF_IMAGE:
@@ -90,7 +93,7 @@ def _without_scans(jpeg: bytes) -> bytes:
 
 
 def load_unchanged(path: Path, digest: str, rule: PixelRule = SHOWN) -> "Image":
-    """As `load_image`, for a file that a run has listed."""
+    """As `load_image`, but raises `UserError` if the file is missing or no longer has `digest`."""
     _check_present(path)
     image = load_image(path, rule)
     check_unchanged(path, digest)  # after decoding, so that a file replaced meanwhile is noticed
@@ -120,7 +123,7 @@ def upright_size(path: Path) -> tuple[int, int]:
 
 @contextmanager
 def opened(source: Path | BinaryIO) -> Iterator["ImageFile"]:
-    """Not yet decoded. Whatever goes wrong with it is raised as `UnreadableImage`."""
+    """The image, opened but not decoded. Any error in the block is raised as `UnreadableImage`."""
     from PIL import Image, UnidentifiedImageError
 
     _prepare_pillow()
@@ -164,7 +167,9 @@ def _prepare_pillow() -> None:
 
     pillow_heif.register_heif_opener()
     Image.MAX_IMAGE_PIXELS = limits.MAX_PIXELS
-    logging.getLogger("PIL.TiffImagePlugin").addHandler(logging.NullHandler())  # it logs what it then raises
+    logging.getLogger("PIL.TiffImagePlugin").addHandler(
+        logging.NullHandler()
+    )  # it logs errors that it also raises
     warnings.simplefilter("error", Image.DecompressionBombWarning)
 
 
@@ -185,7 +190,7 @@ def _reason(error: Exception) -> str:
 
 
 def _unusable_tiff(source: Path | BinaryIO) -> str | None:
-    """Pillow takes a sound TIFF of other bands than grey or colour for no image at all."""
+    """Why Pillow cannot open a sound TIFF that is neither grey nor colour. None for other files."""
     from PIL.TiffImagePlugin import BITSPERSAMPLE, SAMPLESPERPIXEL, ImageFileDirectory_v2
 
     with suppress(Exception), source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
@@ -201,7 +206,7 @@ def _unusable_tiff(source: Path | BinaryIO) -> str | None:
 
 @contextmanager
 def rendered(paths: Sequence[Path], rule: PixelRule) -> Iterator[Sequence[Path]]:
-    """With no range or backdrop, the files themselves. Else 8-bit copies, which last as long as the block."""
+    """Files that show the images under `rule`: the originals if it changes nothing, or temporary copies."""
     if rule in (PLAIN, SHOWN):
         yield paths
         return

@@ -16,7 +16,7 @@ _UNLABELLED = re.compile(
 )
 # What spreadsheets, data frames and databases write into a cell that has no value.
 _MISSING = re.compile(r"(?i:#(n/\w|nv|\S{3,}[!?])|n/a|<na>|nan|null)|NA|\\N|[-?–—]+")
-# Words for where images are kept, or how far work on them is. A name of only these says nothing they show.
+# Words for where images are kept, or for the state of work on them. They say nothing about the content.
 _DOUBTFUL = re.compile(
     r"unknown|unseen|unsure|unsupervised|test|eval(uation)?|hold|out|holdout|misc|new|old|raw|all|extra|more"
     r"|inbox|incoming|pending|queue|pool|todo|te?mp|to|for|be|needs?|(un)?(check|review)(ed)?|later|backups?"
@@ -24,7 +24,7 @@ _DOUBTFUL = re.compile(
     r"|camera|roll|inputs?|outputs?|results|uploads?|downloads?|thumbnails|thumbs|duplicates"
 )
 _ALSO_THINGS = {"camera", "roll", "pool", "folder", "queue", "check", "part", "old", "out"}  # if alone
-# Those of them that no one calls a class.
+# The doubtful names that are never a class.
 _WORKING_FOLDER = re.compile(
     r"(new|untitled)folder|cameraroll|dcim|inbox|incoming|pending|todo|te?mp|backups?|thumbnails|duplicates"
     r"|(up|down)loads?|outputs?|results|holdout|(to|tobe|for|needs?)(check|review)(ed)?"
@@ -34,7 +34,11 @@ _COLUMN_TITLE = re.compile(
     r"|categor(y|ies)|tags?|types?|kinds?|species|breeds?|targets?|descriptions?"
     r"|klassen?|kategorie|classe|categorie|nom|clase|nombre|etiqueta|categoria|nome|класс|类别|标签|ラベル)"
 )
-_SHORT_WORDS = ("ok", "ng", "no")  # in other words so short, as in `Aa` or `Co`, case may tell classes apart
+_SHORT_WORDS = ("ok", "ng", "no")  # in other two-letter words, such as `Aa`, case may tell classes apart
+
+_NUMBERED = re.compile(r"(n[0-9]{8}|[0-9]+)([._\-) ]+)(?=[^\W\d_])")
+_FILLER = {"class", "cls", "label", "category", "type", "group", "folder", "img", "images", "sku", "nan"}
+_PLAIN_SHORT_WORDS = {"ox", "tv", "pc", "cd", "up"}
 
 
 def means_no_label(text: str) -> bool:
@@ -42,7 +46,7 @@ def means_no_label(text: str) -> bool:
 
 
 def is_doubtful(label: str) -> bool:
-    """Whether it is named as a store of images is, rather than a class: `New folder (2)`, `cat - Copy`."""
+    """Whether the label looks like a storage folder's name, such as `New folder (2)` or `cat - Copy`."""
     words = words_of(label)
     if len(words) < 2:
         return any(_DOUBTFUL.fullmatch(word) and word not in _ALSO_THINGS for word in words)
@@ -51,18 +55,18 @@ def is_doubtful(label: str) -> bool:
 
 
 def is_working_folder(name: str, siblings: Collection[str]) -> bool:
-    """Whether it surely is no class: `New folder (2)`, `to review`, or `cat - Copy` beside `cat`."""
+    """Whether the folder is surely no class: `to review`, or `cat - Copy` beside `cat`."""
     original = re.sub(r"(?i)^copy of |[ _-]+copy( ?\(?\d+\)?)?$", "", name)
     return bool(_WORKING_FOLDER.fullmatch("".join(words_of(name)))) or name != original in siblings
 
 
 def is_column_title(text: str) -> bool:
-    """Whether it is what a list of classes is headed with."""
+    """Whether the text is a usual heading for a list of classes."""
     return bool(_COLUMN_TITLE.fullmatch(composed(loose(text))))
 
 
 def label_key(label: str) -> str:
-    """The same for spellings that may be one class."""
+    """A key that is equal for spellings that may be one class."""
     return plain_number(label) or loose(label)
 
 
@@ -79,7 +83,9 @@ def one_spelling(uses: Collection[tuple[str, Split | None]]) -> tuple[dict[str, 
     distinct = {key for (key, _), count in counts.items() if count > 1}
     first: dict[tuple[str, str], str] = {}
     spelled = {
-        label: first.setdefault((keys[label], plain[label] * (keys[label] in distinct)), composed(label))
+        label: first.setdefault(
+            (keys[label], plain[label] if keys[label] in distinct else ""), composed(label)
+        )
         for label, _ in sorted(uses, key=lambda use: (use[1] != "train", len(use[0]), use[0]))
     }
     merged = [f"{own} = {label}" for label, own in spelled.items() if composed(label) != own]
@@ -92,7 +98,7 @@ def one_spelling(uses: Collection[tuple[str, Split | None]]) -> tuple[dict[str, 
 
 
 def typed_key(label: str) -> str:
-    """Without the differences that people make when they type one name twice."""
+    """The label without the differences in case and separators that come from typing a name twice."""
     words = re.split(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", composed(label))
     return plain_number(label) or " ".join(
         word.casefold() if len(word) > 2 or word.lower() in _SHORT_WORDS else word for word in words
@@ -100,11 +106,11 @@ def typed_key(label: str) -> str:
 
 
 def combined_labels(counts: Mapping[str, int], of_folders: bool = False) -> set[str]:
-    """Those that list other labels, as `cat|dog` does beside `cat` and `dog`. `counts` has their images.
+    """The labels that list other labels, as `cat|dog` does. `counts` has each label's images.
 
-    A name may hold any of the separators, so a list shows itself by parts that are all labels. A table that
-    has such a list with `|` or `;` has no other use for that sign. Elsewhere in a table, a lone image's
-    `cat|bird` is a list beside `cat` alone.
+    A name may hold a separator, so a label counts as a list only if all its parts are labels. In a table, one
+    such list with `|` or `;` makes a list of every label with that sign. So does a single known part, if the
+    label has only one image.
     """
     combined: set[str] = set()
     for separator in "|;,":
@@ -135,13 +141,8 @@ def spaced_lists(counts: Mapping[str, int], column: str) -> set[str]:
     return {label for label in spaced if counts[label] == 1 and words[label] <= counts.keys()}
 
 
-_NUMBERED = re.compile(r"(n[0-9]{8}|[0-9]+)([._\-) ]+)(?=[^\W\d_])")
-_FILLER = {"class", "cls", "label", "category", "type", "group", "folder", "img", "images", "sku", "nan"}
-_PLAIN_SHORT_WORDS = {"ox", "tv", "pc", "cd", "up"}
-
-
 def readable_names(labels: Sequence[str]) -> list[str]:
-    """`001.Black_footed_Albatross` reads "black footed albatross", but `10_euro` keeps its number."""
+    """A name for each label: `001.Black_Tern` reads "black tern", but `10_euro` keeps its number."""
     numbers = [_NUMBERED.match(label) for label in labels]
     in_a_row = _count_up([match[1] if match else "" for match in numbers])
     bare = [
@@ -183,6 +184,7 @@ class LabelIndex:
                 tier.setdefault(key, []).append(index)
 
     def find(self, text: str) -> list[int]:
+        """The indices of the classes that `text` fits best; empty if it fits none."""
         for tier, key in zip(self._tiers, (text, text, label_key(text), label_key(text)), strict=True):
             if key in tier:
                 return tier[key]
@@ -201,12 +203,12 @@ def _count_up(numbers: list[str]) -> bool:
 
 
 def _words(label: str) -> str:
-    words = (word for token in re.split(r"[_\s]+", label) for word in _humps(token))
+    words = (word for token in re.split(r"[_\s]+", label) for word in _camel_case_words(token))
     return " ".join(filter(None, words)).lower() or label
 
 
-def _humps(token: str) -> list[str]:
-    """`AnnualCrop` and `USBCable` are two words; `iPhone`, `McLaren` and `LEDs` are one."""
+def _camel_case_words(token: str) -> list[str]:
+    """Splits `AnnualCrop` and `USBCable` in two, and leaves `iPhone`, `McLaren` and `LEDs` whole."""
     starts = [0]
     for at in range(1, len(token)):
         word, rest = token[starts[-1] : at], token[at + 1 :]

@@ -18,9 +18,12 @@ if TYPE_CHECKING:
 IGNORED = -1
 _INDICES = 2**16
 
+Colour = tuple[int, int, int]
+BACKGROUND_COLOUR, IGNORED_COLOUR = (0, 0, 0), (128, 128, 128)
+
 
 def read_indices(path: Path) -> "tuple[NDArray[np.uint16], list[int] | None]":
-    """[height, width], and the palette. Grey that was saved as RGB, or with alpha, counts as indices."""
+    """A mask's indices [height, width] and its palette. Grey saved as RGB or with alpha is read too."""
     import numpy as np
 
     with opened(path) as image:
@@ -46,12 +49,8 @@ def read_labels(root: Path, mask: Mask) -> "NDArray[np.int16]":
     return classes[read_indices(root / mask.path)[0]]
 
 
-Colour = tuple[int, int, int]
-BACKGROUND_COLOUR, IGNORED_COLOUR = (0, 0, 0), (128, 128, 128)
-
-
 def class_colours(selection: Selection) -> list[Colour]:
-    """Hues a golden angle apart, so that neighbours in the list differ most."""
+    """A colour for each class. Hues are a golden angle apart, so that neighbouring classes differ most."""
     colours = []
     for label in range(len(selection.classes)):
         red, green, blue = colorsys.hsv_to_rgb((0.44 + 0.618 * label) % 1, 0.85, 1 - 0.2 * (label // 8 % 3))
@@ -69,7 +68,7 @@ def painted(labels: "NDArray[np.integer]", colours: Sequence[Colour]) -> "Image"
 
 
 def indexed(labels: "NDArray[np.integer]", selection: Selection) -> "Image":
-    """With the indices of the data's own masks: a palette image, or 16-bit grey past 255."""
+    """Labels [height, width] as a mask with the data's own indices: a palette image, or 16-bit past 255."""
     import numpy as np
     from PIL import Image
 

@@ -1,7 +1,8 @@
-"""Reads many image files on every core. Run as a module, it is one of the reading processes.
+"""Reads many image files on every core. Run as a module, this file is one reading process.
 
-Threads would not do for small files, which spend most of their time in Python. `multiprocessing` would fork
-a process that holds locks, or import the caller's script again.
+Threads are too slow for small files, which spend most of their time in Python. `multiprocessing` would fork a
+process that holds locks, or import the caller's script again. loky is slower to start, and its processes
+outlive a parent that is killed.
 """
 
 import os
@@ -21,21 +22,24 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_READERS = 32  # each may hold a few decoded photos
-_FILES_A_PROCESS = 128  # with fewer, starting it takes longer than it saves
+_FILES_A_PROCESS = 128  # with fewer files, a process takes longer to start than it saves
 _CHUNK = 16
 
 
 def cores() -> int:
-    """Those that this process may use, which under Slurm are fewer than the machine's."""
+    """The number of cores that this process may use, which under Slurm is less than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def read_each(work: Callable[[T], R], items: Sequence[T], ahead: int = 0) -> Generator[R | UserError]:
-    """Each item's result or error, in order, with `ahead` more under way. `work` must pickle."""
+    """Yields `work(item)`, or the `UserError` that it raised, for each item in order.
+
+    `work` must be picklable. `ahead` further items are read before they are asked for.
+    """
     readers = min(cores(), _MOST_READERS)
     in_processes = readers > 1 and len(items) >= 2 * _FILES_A_PROCESS
     readers, size = (min(readers, len(items) // _FILES_A_PROCESS), _CHUNK) if in_processes else (readers, 1)
-    processes = [_start() for _ in range(readers * in_processes)]
+    processes = [_start() for _ in range(readers)] if in_processes else []
     idle, own = processes.copy(), threading.local()
 
     def run(chunk: Sequence[T]) -> list[R | UserError]:
@@ -79,7 +83,7 @@ def _start() -> "subprocess.Popen[bytes]":
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        process_group=0,  # Ctrl-C is for its parent, and it ends when its input does
+        process_group=0,  # Ctrl-C reaches only the parent; a reader ends when its input closes
     )
 
 

@@ -28,7 +28,7 @@ _NO_DATA = (-9999, -32768)  # or with one of these
 class PixelRule:
     pixel_range: tuple[float, float] | None = None  # black and white above 8 bits; None scales each file
     backdrop: str = "white"  # behind what is transparent
-    as_shown: bool = False  # with its colour profile and channels, past blank frames, and whole if it is long
+    as_shown: bool = False  # apply colour profiles and channels, skip blank frames, keep long images whole
 
     @staticmethod
     def of(settings: Settings) -> "PixelRule":
@@ -37,7 +37,7 @@ class PixelRule:
         return PixelRule(parse_pixel_range(settings.pixel_range), backdrop, as_shown)
 
     def onto(self, settings: Settings) -> Settings:
-        """What `settings` leave at auto becomes this rule's, so that every later model loads with it."""
+        """`settings` with this rule in place of "auto", so that every later model loads with the rule."""
         if settings.pixel_range == "auto" and self.pixel_range:
             settings = replace(settings, pixel_range=self.range_text)
         if settings.backdrop == "auto" and self.backdrop != PixelRule.backdrop:
@@ -55,18 +55,19 @@ SHOWN = PixelRule(as_shown=True)  # for ordinary images
 
 @dataclass(frozen=True)
 class Exposure:
-    """What one image holds."""
+    """The range of values in one image."""
 
     values: tuple[float, float] | None = None  # the lowest and highest, in a file of over 8 bits
     contrasts: dict[str, int] = field(default_factory=dict)  # in any other file: on each backdrop
-    first_page: "Exposure | None" = None  # of a file with several
-    white: float = 255  # beside `values`: what is white where a run has no range
+    first_page: "Exposure | None" = None  # in a file with several pages
+    white: float = 255  # the value of white, if the run has no pixel range
 
     def under(self, as_shown: bool) -> "Exposure":
         return self if as_shown else self.first_page or self
 
 
 def measure(image: "ImageFile") -> Exposure:
+    """Decodes an opened image, and gives its exposure."""
     from ipo_tui.data.pixels import decode, decode_shown, has_pages
 
     no_data, paged = float(getattr(image, "tag_v2", {}).get(_NO_DATA_TAG, "nan")), has_pages(image)
@@ -94,12 +95,13 @@ def _exposure(decoded: "Decoded", no_data: float) -> Exposure:
     if values[-1] == _WHITES[-1] and below.size > values.size / 2 and below[0] < below[-1] <= _WHITES[-2]:
         values = below  # no sensor of fewer bits gives the file's highest value, so it marks faults or gaps
     stray = min(int(values.size * _STRAY) + 3, values.size // 2)
-    stray *= bool(values[stray] < values[-1 - stray])  # else they are all that the image shows
+    if values[stray] >= values[-1 - stray]:  # the stray values are all that the image shows
+        stray = 0
     return Exposure((float(values[stray]), float(values[-1 - stray])), white=white)
 
 
 def choose_rule(exposures: Collection[Exposure], settings: Settings) -> PixelRule:
-    """For a new run. What `settings` give goes first."""
+    """The pixel rule for a new run with these images. Values in `settings` take precedence."""
     given = PixelRule.of(replace(settings, as_shown=True))
     exposures = [each.under(given.as_shown) for each in exposures]
 
@@ -114,6 +116,7 @@ def choose_rule(exposures: Collection[Exposure], settings: Settings) -> PixelRul
 
 
 def exposure_warnings(exposures: Mapping[str, Exposure], rule: PixelRule) -> list[str]:
+    """Warnings of the images, given by path, that the rule leaves dark, blank or clipped."""
     uniform, clipped, unscaled = [], [], []
     for path in sorted(exposures):
         each = exposures[path].under(rule.as_shown)
@@ -123,10 +126,12 @@ def exposure_warnings(exposures: Mapping[str, Exposure], rule: PixelRule) -> lis
             continue
         if each.values:
             contrast = (min(each.values[1], high) - max(each.values[0], low)) * 255 / (high - low)
-            clipped += [path] * (each.values[0] < low or each.values[1] > high)
+            if each.values[0] < low or each.values[1] > high:
+                clipped.append(path)
         else:
             contrast = each.contrasts[rule.backdrop]
-        uniform += [path] * (contrast <= _UNIFORM)
+        if contrast <= _UNIFORM:
+            uniform.append(path)
     warnings = []
     if unscaled:
         warnings.append(
@@ -147,7 +152,7 @@ def exposure_warnings(exposures: Mapping[str, Exposure], rule: PixelRule) -> lis
 
 
 def _range(values: Collection[tuple[float, float]]) -> tuple[float, float] | None:
-    """From 0 to the next usual white, if the images fill a quarter of that. Else, just what they hold."""
+    """From 0 to the next usual white if the values fill a quarter of that range, and else their own range."""
     if not values:
         return None
     low, high = min(low for low, _ in values), max(high for _, high in values)

@@ -35,13 +35,13 @@ Decoded = tuple[Image.Image, NDArray[np.float32] | None]
 UNIFORM = 16  # of 255, between the darkest and the brightest value of a blank picture
 _OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B" if sys.byteorder == "little" else ";16L"}
 _NATIVE = {"I;16BS": "I;16NS", "I;32BS": "I;32NS", "F;32BF": "F;32NF"}
-_SEARCHED_FRAMES, _SEARCHED_PIXELS = 1000, 2**26  # for one that is not blank
+_SEARCHED_FRAMES, _SEARCHED_PIXELS = 1000, 2**26  # how far to look for a frame that is not blank
 _FADED_IN = 0.75  # of the strongest frame's contrast
 _MOST_RESIZED_PIXELS = 2**24
 
 
 def has_pages(image: ImageFile.ImageFile) -> bool:
-    """A JPEG's further pictures are previews and depth maps, and a HEIF file opens at its main one."""
+    """Whether the file has several frames. A JPEG's or HEIF's further pictures are previews, not frames."""
     return image.format in ("GIF", "PNG", "WEBP", "AVIF", "TIFF") and getattr(image, "is_animated", False)
 
 
@@ -64,7 +64,7 @@ def layout_of(image: ImageFile.ImageFile) -> tuple[Iterator[range], Colours | No
 
 
 def _channels(image: ImageFile.ImageFile, tags: Mapping[int, Any]) -> tuple[int, int, list[Any]]:
-    """How many a TIFF has, how many pages apart they lie, and the colours that it names, from 0 to 255."""
+    """A TIFF's number of channels, the step in pages between them, and their named colours (0 to 255)."""
     text = str(tags.get(_DESCRIPTION, ""))
     if text.startswith("ImageJ="):
         found = re.search(r"^channels=(\d+)", text, re.MULTILINE)
@@ -83,7 +83,8 @@ def _channels(image: ImageFile.ImageFile, tags: Mapping[int, Any]) -> tuple[int,
 
 
 def _imagej_colours(tags: Mapping[int, Any]) -> list[Any]:
-    """The top of each channel's look-up table. A header lists the kinds of block, with a count for each."""
+    """The top colour of each channel's look-up table in an ImageJ file."""
+    # A header lists the kinds of block, with a count for each.
     data, ends = bytes(tags.get(_IMAGEJ_DATA, b"")), np.cumsum(tags.get(_IMAGEJ_SIZES, 0))
     way, block = -1 if data.startswith(b"JIJI") else 1, 0
     for start in range(4, ends[0], 8):
@@ -101,7 +102,7 @@ def _are_alike(image: ImageFile.ImageFile, pages: range) -> bool:
 
 
 def _whole_pages(image: ImageFile.ImageFile) -> Iterator[range]:
-    """Without thumbnails and masks, unless the file has nothing else."""
+    """Each page that is no thumbnail or mask, or the first page if there is no other."""
     page = found = 0
     while _seeks(image, page):
         if not getattr(image, "tag_v2", {}).get(_SUBFILE_TYPE, 0) & _THUMBNAIL_OR_MASK:
@@ -126,11 +127,14 @@ def to_rgb(
     backdrop: str = "white",
     as_shown: bool = False,
 ) -> Image.Image:
-    """`image` comes from `Image.open`, not yet loaded. `backdrop` shows through what is transparent.
+    """The image as upright 8-bit RGB.
 
-    `pixel_range` has the values of black and white in a file of more than 8 bits. Without it, each file is
-    scaled by itself. `as_shown` gives what `decode_shown` chooses, in sRGB. Otherwise the result is the first
-    frame's values, whatever its colour profile.
+    Args:
+        image: from `Image.open`, not yet loaded.
+        pixel_range: the values of black and white in a file of over 8 bits. None scales each file by itself.
+        backdrop: the colour that shows through transparent pixels.
+        as_shown: True gives the frame that `decode_shown` chooses, in sRGB. False gives the first frame's
+            values, whatever the colour profile.
     """
     profile = image.info.get("icc_profile") if as_shown else None
     picture, values = decode_shown(image) if as_shown else decode(image, wide_colour=pixel_range is not None)
@@ -149,7 +153,7 @@ def to_rgb(
 
 
 def decode(image: ImageFile.ImageFile, wide_colour: bool = True) -> Decoded:
-    """The frame that `image` stands at."""
+    """The current frame of `image`."""
     low_bytes = _low_bytes(image) if wide_colour and is_wide_colour(image) else None
     picture = _upright(image)
     if low_bytes:
@@ -158,7 +162,7 @@ def decode(image: ImageFile.ImageFile, wide_colour: bool = True) -> Decoded:
 
 
 def decode_shown(image: ImageFile.ImageFile) -> Decoded:
-    """The first frame with all its channels or, if that is blank, the first that shows the picture."""
+    """The first frame with all its channels or, if that frame is blank, the first one with a picture."""
     if not has_pages(image):
         return decode(_byte_order_mended(image))
     content = _content(image)
@@ -184,7 +188,7 @@ def decode_shown(image: ImageFile.ImageFile) -> Decoded:
 
 
 def framed(image: Image.Image, recipe: Mapping[str, Any]) -> Image.Image:
-    """Resized, then cropped or padded with black to a model's size. `recipe` is a `Preprocessing`'s."""
+    """The image resized, then cropped or padded with black, by the fields of a `Preprocessing`."""
     size = width, height = recipe["width"], recipe["height"]
     fit, left, top = recipe["fit"], 0, 0
     if max(image.size) / min(image.size) > recipe.get("pad_above", np.inf):
@@ -218,7 +222,7 @@ def is_wide_colour(image: ImageFile.ImageFile) -> bool:
 
 
 def hides_bands(image: ImageFile.ImageFile) -> bool:
-    """Of a TIFF whose bands lie one after another, Pillow may give the first alone, or misread wide ones."""
+    """Whether Pillow would drop or misread bands of this TIFF, as it may if they are stored in planes."""
     tags = getattr(image, "tag_v2", {})
     if tags.get(SAMPLESPERPIXEL, 1) == 1:
         return False
@@ -242,7 +246,7 @@ def _decode_pages(file: ImageFile.ImageFile, pages: Sequence[int], colours: Colo
 
 
 def _byte_order_mended(image: ImageFile.ImageFile) -> ImageFile.ImageFile:
-    """libtiff unpacks big-endian signed and float values in this machine's order, and Pillow swaps them."""
+    """Stops Pillow from swapping big-endian values that libtiff has already put in native order."""
     for place, tile in enumerate(image.tile):
         if tile.codec_name == "libtiff" and isinstance(tile.args, tuple) and tile.args[0] in _NATIVE:
             image.tile[place] = tile._replace(args=(_NATIVE[tile.args[0]], *tile.args[1:]))
@@ -275,7 +279,7 @@ def _in_srgb(picture: Image.Image, profile: bytes) -> Image.Image:
 
 @lru_cache(16)
 def _conversion(profile: bytes, mode: str) -> Callable[[Image.Image], Image.Image] | None:
-    """To sRGB. None for sRGB itself, and for a profile that is damaged or of another mode, as in a viewer."""
+    """A function that converts to sRGB. None if the profile is sRGB, damaged or for another mode."""
     try:
         transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
     except ImageCms.PyCMSError:
@@ -287,7 +291,7 @@ def _conversion(profile: bytes, mode: str) -> Callable[[Image.Image], Image.Imag
 
 
 def _low_bytes(image: ImageFile.ImageFile) -> Image.Image:
-    """Told that the bytes come in the other order, Pillow keeps the lower 8 bits."""
+    """The lower 8 bits of 16-bit colours, which Pillow keeps when it is told the opposite byte order."""
     twin = Image.open(io.BytesIO(_content(image)))
     twin.seek(image.tell())
     for place, tile in enumerate(twin.tile):
@@ -315,7 +319,10 @@ def _upright(image: ImageFile.ImageFile) -> Image.Image:
 
 
 def _with_end_marker(jpeg: bytes) -> ImageFile.ImageFile | None:
-    """None if pixels are missing too, which shows in that other bytes before the marker change them."""
+    """The JPEG with its missing end marker added, or None if pixels are missing too.
+
+    Pixels are missing if padding before the marker changes the picture.
+    """
     whole, padded = (Image.open(io.BytesIO(jpeg + extra + b"\xff\xd9")) for extra in (b"", bytes(range(255))))
     return whole if whole.tobytes() == padded.tobytes() else None
 
@@ -327,7 +334,9 @@ def _content(image: ImageFile.ImageFile) -> bytes:
 
 
 def own_white(mode: str, values: NDArray[np.float32], sensors: bool = False) -> float:
-    """With `sensors`, values of 10 and 12 bits fill the scale too, where at 16 bits they would be black."""
+    """The lowest usual value of white that covers `values`. `sensors` allows for 10 and 12 bits too."""
     top = float(values.max(initial=0, where=np.isfinite(values)))
-    whites = [1.0] * (mode == "F") + [255.0] + [1023.0, 4095.0] * sensors + [65535.0]
+    whites = [255.0, 1023.0, 4095.0, 65535.0] if sensors else [255.0, 65535.0]
+    if mode == "F":
+        whites.insert(0, 1.0)
     return next((white for white in whites if top <= white), top)

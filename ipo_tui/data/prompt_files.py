@@ -35,6 +35,7 @@ class PromptFile:
 
 
 def read_prompts(path: Path, text: str) -> PromptFile:
+    """The prompts in `text`, the content of `path`. Raises `UserError` for none, or too many."""
     found = _from_json(path, text) or _from_table(path, text) or _from_lines(path, text)
     if len(found.prompt_sets) > limits.MAX_PROMPTS:
         raise UserError(
@@ -74,11 +75,13 @@ def _from_lines(path: Path, text: str) -> PromptFile:
     comments = []
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line.startswith(("#", "//")):
-            comments += [str(number)] * (CLASS in mend(line))
+            if CLASS in mend(line):
+                comments.append(str(number))
         elif line and not _FRAME.fullmatch(line) and not (number == 1 and _KEY.fullmatch(loose(line))):
             prompts += _in_line(line)
     found = _exported(path, prompts)
-    found.notes.extend([f"Comments in {path.name} are left out: line {some(comments)}."] * bool(comments))
+    if comments:
+        found.notes.append(f"Comments in {path.name} are left out: line {some(comments)}.")
     return found
 
 
@@ -99,7 +102,7 @@ def _in_line(line: str) -> list[str]:
 
 
 def _exported(path: Path, texts: list[str]) -> PromptFile:
-    """Undoes what an export adds: the quote that keeps a cell from being a formula, and the line of a set."""
+    """The texts as prompt sets, without what an export adds: a formula's guard and a set's summary."""
     sets, lost = [], 0
     for text in filter(None, map(one_line, texts)):
         text, noted = _SET_NOTE.subn("", re.sub(r"^'(?=[-=+@])", "", text))
@@ -110,4 +113,4 @@ def _exported(path: Path, texts: list[str]) -> PromptFile:
         f"{path.name} has only the templates of {counted(lost, 'prompt set')}. "
         "To keep class sentences, export the run's result as a .txt file."
     )
-    return PromptFile(sets, [note] * bool(lost))
+    return PromptFile(sets, [note] if lost else [])

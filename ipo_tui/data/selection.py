@@ -14,14 +14,16 @@ UNLABELLED = -1
 class Mask:
     path: str
     digest: str
-    legend: tuple[tuple[int, int], ...]  # each index in the file with its class; any other is ignored
+    legend: tuple[
+        tuple[int, int], ...
+    ]  # pairs of an index in the file and its class; other indices are ignored
 
     @property
     def labels(self) -> tuple[int, ...]:
         return tuple(label for _, label in self.legend)
 
     def relabelled(self, places: Mapping[int, int]) -> "Mask":
-        """A class that has no place is ignored."""
+        """The mask with its classes renumbered by `places`. Any other class becomes ignored."""
         return replace(self, legend=tuple((i, places[label]) for i, label in self.legend if label in places))
 
 
@@ -30,7 +32,7 @@ class Sample:
     path: str  # relative to the selection's root, or absolute
     label: int  # indexes the selection's classes
     digest: str  # the SHA-256 of the file, in hex
-    mask: Mask | None = None  # with one, `label` is the class that the image was drawn for
+    mask: Mask | None = None  # with a mask, `label` is the class that the image was drawn for
     group: str = ""  # shared by the images of one object; empty for an image that stands alone
 
     @property
@@ -55,7 +57,7 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Selection:
-    """`train` and `val` hold the shots of base classes alone; `test` holds every class."""
+    """A run's classes and images. `train` and `val` hold base classes alone, and `test` every class."""
 
     name: str
     root: str  # absolute
@@ -67,14 +69,14 @@ class Selection:
     skipped: tuple[Skipped, ...] = ()
     warnings: tuple[str, ...] = ()
     found: tuple[int, ...] = ()  # how many images the data lists for each class
-    # With these two, a later selection puts the images that are not recorded here on the same side.
+    # These two let a later selection put the images that are not recorded here on the same side.
     split_seed: int | None = None  # None where the data came with its split
     kept_for_training: tuple[str, ...] = ()  # paths that the seed alone would make test images
     mask_indices: tuple[int, ...] = ()  # where images have masks: each class's index in a mask file
     background: int | None = None  # among the classes of masks
     # Images that wait for a label, and meanwhile have `UNLABELLED`.
-    unlabelled: tuple[Sample, ...] = ()  # those that the run began with; scores are centred on them too
-    to_review: tuple[Sample, ...] = ()  # those added later
+    unlabelled: tuple[Sample, ...] = ()  # from the start of the run; scores are centred on these too
+    to_review: tuple[Sample, ...] = ()  # added later
     queued: tuple[str, ...] = ()  # training images that the labelling queue chose, which are no fair test
     excluded: tuple[Sample, ...] = ()
     pixels: PixelRule = PLAIN

@@ -36,55 +36,6 @@ from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import ClassName
 from ipo_tui.settings import Settings
 
-
-def unlabelled_samples(
-    paths: Sequence[str | Path], progress: Progress = silent
-) -> tuple[tuple[Sample, ...], tuple[Skipped, ...]]:
-    """The readable images in these files and folders, and what was skipped. All paths are absolute."""
-    images: list[str] = []
-    skipped: list[Skipped] = []
-    for path in (existing(each, "an image or a folder of images") for each in paths):
-        if path.is_dir():
-            listing = walk(path, progress)
-            images += (str(path / image) for image in sorted(listing.images, key=natural))
-            skipped += (replace(each, path=str(path / each.path)) for each in listing.skipped)
-        else:
-            images.append(str(path))
-    return _checked(Checker(Path("/"), progress), list(dict.fromkeys(images)), skipped)
-
-
-def unlabelled_selection(
-    folder: Path,
-    classes: Sequence[ClassName],
-    settings: Settings,
-    progress: Progress,
-    previous: Selection | None = None,
-) -> Selection:
-    listing, checker = walk(folder, progress), Checker(folder, progress)
-    samples, skipped = _checked(checker, sorted(listing.images, key=natural), listing.skipped)
-    if not samples:
-        example = f" ({printable(skipped[0].path)}: {skipped[0].reason})" if skipped else ""
-        raise UserError(f"{folder} holds no image that can be read{example}; give a folder that does.")
-    paths = [each.path for each in samples]
-    earlier, groups = Earlier(previous, paths, checker) if previous else None, Groups(checker, progress)
-    entries = [*(CatalogEntry(path, "") for path in paths), *(earlier.entries if earlier else ())]
-    groups.add(entries, checker.pixel_rule(settings))
-    samples = tuple(replace(each, group=groups.names[each.path]) for each in samples)
-    named = Selection(folder.resolve().name, str(folder), tuple(classes), (), (), (), ())
-    warnings = *name_warnings(classes), *groups.warnings
-    selection = replace(named, skipped=skipped, warnings=warnings, unlabelled=samples)
-    selection = earlier.onto(selection, groups.names, test_only=False) if earlier else selection
-    return checker.with_pixel_rule(selection, settings)
-
-
-def _checked(
-    checker: Checker, images: Sequence[str], skipped: Sequence[Skipped]
-) -> tuple[tuple[Sample, ...], tuple[Skipped, ...]]:
-    digests = checker.readable("Checking images", images)
-    faults = sorted({*skipped, *checker.skipped}, key=lambda item: (item.path, item.reason))
-    return tuple(Sample(path, UNLABELLED, digest) for path, digest in digests.items()), tuple(faults)
-
-
 _MOST_HASHED = 20_000  # with more unused images, a run starts without reading them
 
 
@@ -96,13 +47,17 @@ def select(
     test_only: bool = False,
     class_list: ClassList | None = None,
 ) -> Selection:
-    """Every image in the result has been checked, and has its group.
+    """Reads the data that `settings` name, and draws a run's images. Each is checked and has its group.
 
-    What a person did to the data of `previous` is carried over. Where the data has no split of its own,
-    images also keep the side that they had there.
-    `test_only` takes no shots, and so accepts data without training images.
     A folder without labels gives unlabelled images alone, and the classes of `--classes`.
-    `class_list` stands in for what `--classes` names.
+
+    Args:
+        settings: the data set, shots, seed and other options.
+        progress: is called while files are read.
+        previous: an earlier run's selection, whose edits are carried over. If the data has no split of its
+            own, images also keep the side that they had.
+        test_only: takes no shots, and so accepts data without training images.
+        class_list: replaces the list that `--classes` names.
     """
     given = class_list or _class_list(settings)
     masked = read_masked(settings.dataset, progress) if settings.kind == "segmentation" else None
@@ -136,7 +91,7 @@ def select(
         earlier = Earlier(previous, [entry.path for entry in (*catalog.entries, *aside)], checker)
     grouping = _Grouping(checker, settings, progress, earlier, run)
     if drawn or (settings.val_shots and not test_only and not _has_validation(catalog)):
-        grouping.compare(catalog.entries)  # we draw a split, which no group may cross
+        grouping.compare(catalog.entries)  # a split will be drawn, and no group may cross it
         catalog = replace(catalog, entries=[grouping.grouped(entry) for entry in catalog.entries])
     sides = split(catalog, seed, grouping.were_test if drawn else {}, progress)
     sides = masked.among_base(sides, novel) if masked else sides
@@ -216,6 +171,39 @@ def classes_of(
     return classes, novel, warnings + name_warnings(classes)
 
 
+def unlabelled_selection(
+    folder: Path,
+    classes: Sequence[ClassName],
+    settings: Settings,
+    progress: Progress,
+    previous: Selection | None = None,
+) -> Selection:
+    """The selection of a folder whose images have no labels yet."""
+    listing, checker = walk(folder, progress), Checker(folder, progress)
+    samples, skipped = _checked(checker, sorted(listing.images, key=natural), listing.skipped)
+    if not samples:
+        example = f" ({printable(skipped[0].path)}: {skipped[0].reason})" if skipped else ""
+        raise UserError(f"{folder} holds no image that can be read{example}; give a folder that does.")
+    paths = [each.path for each in samples]
+    earlier, groups = Earlier(previous, paths, checker) if previous else None, Groups(checker, progress)
+    entries = [*(CatalogEntry(path, "") for path in paths), *(earlier.entries if earlier else ())]
+    groups.add(entries, checker.pixel_rule(settings))
+    samples = tuple(replace(each, group=groups.names[each.path]) for each in samples)
+    named = Selection(folder.resolve().name, str(folder), tuple(classes), (), (), (), ())
+    warnings = *name_warnings(classes), *groups.warnings
+    selection = replace(named, skipped=skipped, warnings=warnings, unlabelled=samples)
+    selection = earlier.onto(selection, groups.names, test_only=False) if earlier else selection
+    return checker.with_pixel_rule(selection, settings)
+
+
+def _checked(
+    checker: Checker, images: Sequence[str], skipped: Sequence[Skipped]
+) -> tuple[tuple[Sample, ...], tuple[Skipped, ...]]:
+    digests = checker.readable("Checking images", images)
+    faults = sorted({*skipped, *checker.skipped}, key=lambda item: (item.path, item.reason))
+    return tuple(Sample(path, UNLABELLED, digest) for path, digest in digests.items()), tuple(faults)
+
+
 def _without_labels(
     settings: Settings, given: ClassList, progress: Progress, previous: Selection | None
 ) -> Selection:
@@ -227,7 +215,10 @@ def _without_labels(
 
 
 def _folders_are_no_classes(catalog: Catalog, given: ClassList) -> bool:
-    """As a camera's are. With as many names as folders, the names may be meant for the folders."""
+    """Whether the folders are unrelated to `--classes`, as a camera's folders are.
+
+    A list with as many names as folders may be meant to name those folders.
+    """
     if not catalog.from_folders or catalog.coop_names:
         return False
     classes = [ClassName(*pair) for pair in zip(catalog.labels, readable_names(catalog.labels), strict=True)]
@@ -235,7 +226,7 @@ def _folders_are_no_classes(catalog: Catalog, given: ClassList) -> bool:
 
 
 def _has_validation(catalog: Catalog) -> bool:
-    """Without test images, the validation images take their place."""
+    """Whether the data has validation images, which it must have besides its test images."""
     return {"val", "test"} <= {entry.split for entry in catalog.entries}
 
 
@@ -269,7 +260,7 @@ class _Grouping:
 
     @property
     def were_test(self) -> dict[str, bool]:
-        """The earlier run's sides. An image that it did not have takes its group's."""
+        """Whether each path was a test image in the earlier run. A new image follows its group."""
         sides, names = self._earlier.were_test if self._earlier else {}, self.groups.names
         by_group: dict[str, bool] = {}
         for path in sides.keys() & names.keys():
@@ -277,9 +268,9 @@ class _Grouping:
         return {path: by_group[name] for path, name in names.items() if name and name in by_group} | sides
 
     def spread(self, queues: ByClass, count: int, others: Iterable[Item]) -> ByClass:
-        """The queues with one image of every group before a second of any, as far as `count` shots reach.
+        """The queues with one image of every group before a second of any, for the first `count` shots.
 
-        No more of a queue is read than it takes to find that many groups. `others` are read with them.
+        Only as much of a queue is read as it takes to find `count` groups. `others` are compared too.
         """
         reach, entries = [count] * len(queues), [item.entry for item in others]
         while True:
@@ -306,6 +297,7 @@ def _shots(
     grouping: _Grouping,
     run: RunManifest | None,
 ) -> tuple[tuple[Sample, ...], tuple[Sample, ...]]:
+    """The training and the validation images of the base classes."""
     count = None if settings.shots == "all" else settings.shots
     train, val, val_count = sides.train, sides.val, settings.val_shots or None
     has_groups = any(item.entry.group for items in train for item in items)
@@ -350,12 +342,12 @@ def _nothing_left(settings: Settings, side: str, checker: Checker) -> UserError:
 def unused_images(
     selection: Selection, first: Selection, settings: Settings, progress: Progress
 ) -> list[CatalogEntry]:
-    """Each with the side that it would have. `first` is the selection before any edit.
+    """The images that the run left unused, each with the side that it would have.
 
-    Images that the data no longer holds are left out, and so are all if the data is gone.
+    `first` is the selection before any edit. Images that the data no longer holds are left out.
     """
     had = {each.path for _, each in rows_of(first)}
-    # A stored run may have no count of them.
+    # A stored run may have no count of unused images.
     uncounted = not first.unused and (settings.shots != "all" or first.novel) and sum(first.found) > len(had)
     if not (selection.unused or uncounted):
         return []

@@ -30,18 +30,18 @@ def unlabelled_sheets(paths: Sequence[str]) -> tuple[Sheet, ...]:
 
 
 def draw_sheet(selection: Selection, sheet: Sheet) -> bytes:
-    """A JPEG of pixels alone: no file's name or metadata is in it."""
+    """The sheet as a JPEG, which holds no file's name or metadata."""
     from PIL import Image, ImageDraw, ImageOps
 
     digests = {each.path: each.digest for each in selection.train + selection.excluded}
     columns = math.ceil(math.sqrt(sum(len(panel.paths) for panel in sheet)))
     pitch = _TILE + _GAP
-    heights = [math.ceil(len(each.paths) / columns) * pitch + _HEADING * bool(each.heading) for each in sheet]
+    heights = [math.ceil(len(each.paths) / columns) * pitch + _heading_height(each) for each in sheet]
     picture = Image.new("RGB", (columns * pitch + _GAP, sum(heights) + _GAP), "white")
     top = _GAP
     for panel, height in zip(sheet, heights, strict=True):
         ImageDraw.Draw(picture).text((_GAP, top), panel.heading, "black", font_size=_HEADING - 2 * _GAP + 4)
-        first_row = top + _HEADING * bool(panel.heading)
+        first_row = top + _heading_height(panel)
         for place, path in enumerate(panel.paths):
             image = load_unchanged(Path(selection.root) / path, digests[path], selection.pixels)
             row, column = divmod(place, columns)
@@ -51,3 +51,7 @@ def draw_sheet(selection: Selection, sheet: Sheet) -> bytes:
     jpeg = io.BytesIO()
     picture.save(jpeg, "JPEG", quality=90)
     return jpeg.getvalue()
+
+
+def _heading_height(panel: Panel) -> int:
+    return _HEADING if panel.heading else 0

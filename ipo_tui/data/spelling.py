@@ -10,7 +10,7 @@ _NUMBERS = re.compile(r"([0-9]{1,30})")
 
 
 def composed(text: str) -> str:
-    """macOS spells an accent as a second character, and other systems as part of the letter."""
+    """The text with each accent joined to its letter. macOS spells an accent as a second character."""
     return unicodedata.normalize("NFC", text)
 
 
@@ -40,9 +40,13 @@ def printable(text: str, most: int = 80) -> str:
 
 
 def some(items: Collection[str], most: int = 5, width: int = 80) -> str:
+    """The first `most` items between commas, and the number of the others."""
     shown = ", ".join(printable(item, width) for item in islice(items, most))
     return f"{shown} and {len(items) - most:,} more" if len(items) > most else shown
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+    """A count with its noun, as in "1 class" or "2 classes"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}es" if noun.endswith("s") else f"{count:,} {noun}s"

@@ -17,21 +17,35 @@ from ipo_tui.prompts.sets import ClassName
 
 FOUND = "like-"  # begins the name of a group that no table gave
 
+TEST_SHARE = 0.25
+
 
 class Item(NamedTuple):
     entry: CatalogEntry
-    key: str  # the same in a copy with other case, separators, formats or folders
+    key: str  # of the file's name; ignores case, separators, the format and mostly the folder
     unit: str  # what stays on one side of a split: the image's group, or the image alone
 
 
+ByClass = list[list[Item]]
+
+
+@dataclass(frozen=True)
+class Sides:
+    train: ByClass
+    val: ByClass
+    test: ByClass
+    kept_for_training: list[str]
+    warnings: list[str]
+
+
 def draw(purpose: str, seed: int, key: str) -> float:
-    """Uniform from 0 to 1, and the same on every machine and Python version."""
+    """A number that is uniform from 0 to 1, and the same on every machine and Python version."""
     digest = hashlib.blake2b(f"{purpose}\0{seed}\0{key}".encode(), digest_size=8).digest()
     return int.from_bytes(digest) / 2**64
 
 
 def unit_draws(items: Iterable[Item], purpose: str, seed: int) -> dict[str, float]:
-    """A table's group draws by its name, and any other unit by the first key of its images."""
+    """A random number for each unit, from a table's name for the group, or else from the lowest key."""
     keys: dict[str, str] = {}
     for entry, key, unit in items:
         key = loose(entry.group) if entry.group and not entry.group.startswith(FOUND) else key
@@ -40,7 +54,7 @@ def unit_draws(items: Iterable[Item], purpose: str, seed: int) -> dict[str, floa
 
 
 def keyed(entries: Sequence[CatalogEntry]) -> list[Item]:
-    """One class's images. Where file names repeat, all but those of the first folder add their folder."""
+    """One class's entries as items. A file name that repeats in a later folder has that folder in its key."""
     folders: dict[str, list[CatalogEntry]] = {}
     for entry in entries:
         folders.setdefault(entry.path.rpartition("/")[0], []).append(entry)
@@ -57,12 +71,12 @@ def keyed(entries: Sequence[CatalogEntry]) -> list[Item]:
 
 
 def shuffled(items: Iterable[Item], seed: int) -> list[Item]:
-    """In the order in which shots are taken."""
+    """The items in the order in which shots are taken."""
     return in_turns(sorted(items, key=lambda item: (draw("shots", seed, item.key), item.entry.path)))
 
 
 def in_turns(order: Sequence[Item]) -> list[Item]:
-    """One image of every group before a second of any."""
+    """The items reordered so that every group has one image before any has a second."""
     taken: dict[str, int] = {}
     turns = []
     for item in order:
@@ -73,20 +87,6 @@ def in_turns(order: Sequence[Item]) -> list[Item]:
     return [order[place] for place in sorted(range(len(order)), key=turns.__getitem__)]
 
 
-TEST_SHARE = 0.25
-
-ByClass = list[list[Item]]
-
-
-@dataclass(frozen=True)
-class Sides:
-    train: ByClass
-    val: ByClass
-    test: ByClass
-    kept_for_training: list[str]
-    warnings: list[str]
-
-
 def needs_drawing(catalog: Catalog) -> bool:
     """Whether the data leaves the side of some image open."""
     given = {entry.split for entry in catalog.entries}
@@ -94,9 +94,9 @@ def needs_drawing(catalog: Catalog) -> bool:
 
 
 def split(catalog: Catalog, seed: int, earlier: Mapping[str, bool], progress: Progress) -> Sides:
-    """Keeps the data's own split, and draws what it leaves open.
+    """The images by side and class. Keeps the data's own split, and draws what that leaves open.
 
-    `earlier` says of a path whether it was a test image in the run that is carried over.
+    `earlier` has, by path, whether an image was a test image in the run that is carried over.
     """
     entries: dict[str, list[CatalogEntry]] = {label: [] for label in catalog.labels}
     for entry in catalog.entries:
@@ -157,7 +157,7 @@ def reserve_for_validation(train: ByClass, count: int, seed: int) -> set[str]:
 
 
 def _earlier_units(items: Sequence[Item], earlier: Mapping[str, bool]) -> dict[str, bool]:
-    """A group that had images on both sides goes to training, since the search may have seen it."""
+    """Whether each unit was for testing. One that was on both sides may have been seen, so was not."""
     units: dict[str, bool] = {}
     for item in items:
         if item.entry.path in earlier:
@@ -203,7 +203,7 @@ def _balance(
 
 
 def check_shared_classes(catalog: Catalog) -> None:
-    """Figures on classes that training lacks would look like a poor model, and hide the misreading."""
+    """Refuses data whose val or test split shares no class with training, as a misread one does."""
     labels: dict[Split | None, set[str]] = {}
     for entry in catalog.entries:
         labels.setdefault(entry.split, set()).add(entry.label)
@@ -220,6 +220,7 @@ def check_shared_classes(catalog: Catalog) -> None:
 def novel_classes(
     option: str, classes: Sequence[ClassName], background: int | None = None
 ) -> tuple[int, ...]:
+    """The indices of the classes that the value of `--novel` holds out."""
     word = option.strip().lower()
     if word in ("auto", "none", ""):
         return ()

@@ -10,9 +10,11 @@ from ipo_tui.settings import Settings
 
 _CLASSES = 60
 
+_FEW_TEST_IMAGES = 5
+
 
 def summarize(selection: Selection) -> list[str]:
-    """Lines without markup or control characters: under 100 of them, however large the data."""
+    """The selection in under 100 lines, however large the data, without markup or control characters."""
     return [
         *_totals(selection),
         *_classes(selection),
@@ -35,14 +37,15 @@ def _totals(selection: Selection) -> list[str]:
     }
     if selection.train or selection.val or selection.test:
         drawn = "split as given" if seed is None else f"split by seed {seed}"
-        using = (
-            f"Using {len(selection.train):,} train, {len(selection.val):,} val and {len(selection.test):,} "
-            "test images" + f" ({drawn})" * bool(selection.test and selection.found)
-        )
+        train, val, test = map(len, (selection.train, selection.val, selection.test))
+        using = f"Using {train:,} train, {val:,} val and {test:,} test images"
+        if selection.test and selection.found:
+            using += f" ({drawn})"
     else:
         found, using = f", {counted(len(others.pop('unlabelled')), 'image')}", "No image has a label yet"
     counts = "".join(f"; {len(samples):,} {kind}" for kind, samples in others.items() if samples)
-    counts += f"; {selection.unused:,} unused" * bool(selection.unused)
+    if selection.unused:
+        counts += f"; {selection.unused:,} unused"
     return [f"{printable(selection.name)}: {classes}{found}", using + counts]
 
 
@@ -85,10 +88,9 @@ def _skipped(selection: Selection) -> list[str]:
     ]
 
 
-_FEW_TEST_IMAGES = 5
-
-
 def count_warnings(selection: Selection, settings: Settings) -> list[str]:
+    """Warnings of classes with too few images, and of a single novel class."""
+
     def short(samples: Sequence[Sample], among: Sequence[int], wanted: int, kind: str) -> list[str]:
         counts = images_by_class(samples)
         fewest = sorted((index for index in among if counts[index] < wanted), key=counts.__getitem__)
@@ -109,7 +111,7 @@ def count_warnings(selection: Selection, settings: Settings) -> list[str]:
 
 
 def copy_warnings(selection: Selection, unused: Mapping[str, str]) -> list[str]:
-    """Of one object on two sides of the data's own split, and one file in two classes.
+    """Warnings of one object on two sides of the data's own split, and of one file in two classes.
 
     `unused` has the digests of the training images that are no shots, by path.
     """
@@ -136,6 +138,7 @@ def copy_warnings(selection: Selection, unused: Mapping[str, str]) -> list[str]:
 
 
 def carry_over_warnings(selection: Selection, previous: Selection) -> list[str]:
+    """A warning if the earlier run searched on images that are now test images."""
     seen = {sample.digest for sample in (*previous.train, *previous.val)}
     leaks = [sample.path for sample in selection.test if sample.digest in seen]
     return (

@@ -19,10 +19,15 @@ from ipo_tui.errors import UserError
 _WINDOWS_PAGES = re.compile(r"cp(874|932|949|950|125\d)|gb18030|big5.*")
 _MORE_THAN_ACCENTS = re.compile(rb"[\x80-\xff]{3}")
 
+DELIMITERS = ",\t;|"
+_TITLE_ROWS = 50  # how far down the header may stand
+
+Row = tuple[int, list[str]]  # the line on which a row starts, and its cells
+
 
 class Text(NamedTuple):
     content: str  # with line feeds, however its lines ended
-    warnings: tuple[str, ...]  # one that names the encoding, unless it is UTF-8
+    warnings: tuple[str, ...]  # names the encoding, unless that is UTF-8
 
 
 def read_text(path: Path, most_bytes: int | None = None) -> str:
@@ -64,9 +69,9 @@ def _decode(data: bytes, encoding: str) -> str | None:
 
 
 def _likeliest_encoding(data: bytes) -> str | None:
-    """The detector's models are of prose, so it gets the cells beyond ASCII, each once, and no file names."""
     import chardet
 
+    # The detector's models are of prose, so it gets each cell beyond ASCII once, and no plain file names.
     if b"\0" not in data:  # UTF-16 cannot be cut at single bytes
         cells = dict.fromkeys(re.findall(rb"[^\r\n,;\t]+", data))
         data = b", ".join(cell for cell in cells if not cell.isascii())
@@ -76,16 +81,10 @@ def _likeliest_encoding(data: bytes) -> str | None:
     def score(encoding: str, confidence: float) -> float:
         codec = codecs.lookup(encoding).name
         weight = 1 if _WINDOWS_PAGES.fullmatch(codec) else weight_of_others
-        return confidence * weight + lead_of_western * (codec == "cp1252")
+        return confidence * weight + (lead_of_western if codec == "cp1252" else 0)
 
     scores = {name: score(name, each["confidence"]) for each in guesses if (name := each["encoding"])}
     return max(scores, key=scores.__getitem__, default=None)
-
-
-DELIMITERS = ",\t;|"
-_TITLE_ROWS = 50  # how far down the header may stand
-
-Row = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
 
 class NoHeader(UserError):
@@ -116,9 +115,9 @@ def read_table(
     needed: Sequence[Sequence[str]],
     unnamed: Callable[[list[str]], list[str] | None],
 ) -> Table:
-    """The header is the first row that has all the columns of one set in `needed`.
+    """Reads a delimited file. The header is the first row with all columns of some set in `needed`.
 
-    Without a header, `unnamed` names the columns of a first row that it takes for data.
+    If there is no header, `unnamed` gets the first row and gives names for its columns, or None to refuse.
     """
     text = read_text(path)
     heads = {delimiter: head_rows(path, text, delimiter) for delimiter in DELIMITERS}
@@ -138,6 +137,7 @@ def read_table(
 
 
 def head_rows(path: Path, text: str, delimiter: str) -> list[Row]:
+    """The first rows of the text, among which the header may be."""
     rows: list[Row] = []
     try:
         # Not strict, since a title need not be valid CSV.
@@ -149,7 +149,7 @@ def head_rows(path: Path, text: str, delimiter: str) -> list[Row]:
 
 
 def column_places(cells: list[str], columns: Sequence[Column]) -> dict[str, list[int]]:
-    """The places that each column may have. Its own name goes before its other spellings."""
+    """For each column, its places among the cells. The exact name is preferred to other spellings."""
     keys = [loose(cell) for cell in cells]
     matches = {}
     for column in columns:
@@ -175,9 +175,9 @@ def _table(
 
 
 def body_rows(path: Path, text: str, delimiter: str, header: list[str], start: int) -> Iterator[Row]:
-    """From the line `start` on, without the header. Each row is as wide as that."""
+    """The rows from the line `start` on, without the header, each padded to the header's width."""
     for line, cells in _rows(path, text, delimiter, after=start - 1):
-        if cells == header:  # files that were joined have it more than once
+        if cells == header:  # a file that was joined from several repeats its header
             continue
         if any(cells[len(header) :]):
             raise UserError(

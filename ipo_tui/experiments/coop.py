@@ -19,7 +19,7 @@ _NAMES_AT_ONCE = 128
 
 
 class Context:
-    """A word's vectors start as its tokens' embeddings, so before any update this is the plain sentence."""
+    """CoOp's learned vectors, which start as the token embeddings of "a photo of a"."""
 
     def __init__(self, encoder: Encoder, device: str) -> None:
         self._encoder = encoder
@@ -34,7 +34,7 @@ class Context:
         return len(self._encoder.tokenize(word)) - len(self._encoder.tokenize(""))
 
     def classes(self, names: Sequence[str], without: int | None = None) -> Tensor:
-        """Unit vectors [names, dim]. `without` is the place of a word whose vectors are left out."""
+        """Unit class vectors [names, dim]. `without` is the index of a word whose vectors are left out."""
         places = [place for place in range(len(WORDS)) if place != without]
         texts = [" ".join([*(WORDS[place] for place in places), f"{name}."]) for name in names]
         if long := [text for text in texts if len(self._encoder.tokenize(text)) > self._encoder.limit]:
@@ -59,7 +59,7 @@ class Context:
         seed: int,
         progress: Progress,
     ) -> int:
-        """From images [images, dim] with labels [images]. Gives the number of updates."""
+        """Trains on images [images, dim] with labels [images], and returns the number of updates."""
         per_epoch = max(len(images) // _BATCH, 1)
         updates = updates or per_epoch * _epochs(len(images) / len(names))
         warming = min(per_epoch, updates // 10)
@@ -76,13 +76,15 @@ class Context:
         return updates
 
     def _backward(self, names: Sequence[str], images: Tensor, labels: Tensor) -> None:
-        """Holds the graph of one chunk of names at a time, at the price of a second pass over them."""
+        """Accumulates a batch's gradient. Many names take a second pass in chunks, to save memory."""
         chunked = len(names) > _NAMES_AT_ONCE
         with torch.set_grad_enabled(not chunked):
             classes = self.classes(names)
         logits = self._encoder.logit_scale * images @ classes.requires_grad_().T
         torch.autograd.backward(cross_entropy(logits, labels))
-        for at in range(0, len(names) * chunked, _NAMES_AT_ONCE):
+        if not chunked:
+            return
+        for at in range(0, len(names), _NAMES_AT_ONCE):
             assert classes.grad is not None
             chunk = slice(at, at + _NAMES_AT_ONCE)
             torch.autograd.backward(self.classes(names[chunk]), classes.grad[chunk])

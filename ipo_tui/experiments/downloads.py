@@ -43,7 +43,7 @@ _WITH_SPLITS = {
 
 
 def download_if_missing(dataset: str, note: Callable[[str], None]) -> None:
-    """Does nothing unless `dataset` names a set that is not here and that torchvision has."""
+    """Downloads the known set that `dataset` names, if it is missing and torchvision has it."""
     known, data = meant_set(dataset), data_folder()
     if not known or not known.downloads or known.find(data):
         return
@@ -64,7 +64,7 @@ def download_if_missing(dataset: str, note: Callable[[str], None]) -> None:
 
 
 def _download(known: KnownSet, root: Path) -> Path:
-    """The folder that holds the set in CoOp's layout."""
+    """Downloads a set into `root`, and returns the folder that holds it in CoOp's layout."""
     from torchvision import datasets
 
     if known.name == "fgvc_aircraft":  # CoOp uses its own split

@@ -1,4 +1,4 @@
-"""A sweep's jobs and their results, which are kept by what they depend on and shared between sweeps."""
+"""A sweep's jobs and their results, which are stored under a digest of their inputs and shared by sweeps."""
 
 import hashlib
 import os
@@ -26,6 +26,41 @@ from ipo_tui.settings import Settings
 
 _FOLDER_PREFIXES = ("hf:", "open_clip:local-dir:", "local:")
 
+BASELINES = ("plain", "hand-written", "ensemble", "linear-head", "coop")
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """What a test figure depends on, besides the method."""
+
+    settings: Settings
+    model: ModelFacts
+    device: str
+    split_departure: str | None  # None is CoOp's whole split
+    test_digest: str  # of the test images' contents and labels, or masks
+    images: dict[str, int]
+    classes: tuple[str, ...]  # in label order
+    novel: tuple[int, ...]
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Measured:
+    method: str
+    prompt: str
+    base: float | None  # None for a lone class, which has no other to be ranked against
+    novel: float | None = None
+    h: float | None = None
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """A job's figures on one set: its own, and then each target."""
+
+    protocol: Protocol
+    rows: tuple[Measured, ...]
+    run: str  # the name of the run that measured them
+
 
 class Inputs:
     """Reads each data set and model folder once, however many jobs name it."""
@@ -36,7 +71,7 @@ class Inputs:
         self._models: dict[str, str] = {}
 
     def digest(self, settings: Settings) -> str:
-        """Of the images, labels, splits, groups, masks, class names and descriptions, and of the models.
+        """A digest of the images, labels, splits, groups, masks, class names, descriptions and models.
 
         Raises `UserError` for data or classes that a run would refuse. No image is decoded.
         """
@@ -76,7 +111,7 @@ class Inputs:
         return self._models.get(spec, spec)
 
     def _contents(self, name: str, files: Sequence[str]) -> str:
-        """Hashing a large set takes minutes, so it is repeated only if one of its files was touched."""
+        """A digest of the files' contents. It is remembered until a file changes, as hashing is slow."""
         remembered = sweeps_folder() / "digests" / digest_of([_status(each) for each in files])
         if remembered.exists():
             return remembered.read_text()
@@ -89,30 +124,6 @@ class Inputs:
         if None not in digests:
             save_if_possible(remembered, digest.encode())
         return digest
-
-
-def digest_of(*facts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()
-
-
-def _status(file: str) -> tuple[bytes, int, int, int, int] | None:
-    """Any write changes `st_ctime_ns`, which no copying tool can set back."""
-    with suppress(OSError):
-        status = Path(file).stat()
-        return os.fsencode(file), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return None
-
-
-def _file_digest(file: str) -> str | None:
-    """None for a file that cannot be read, which a run skips."""
-    with suppress(OSError):
-        if Path(file).is_file():
-            with Path(file).open("rb") as opened:
-                return hashlib.file_digest(opened, "sha256").hexdigest()
-    return None
-
-
-BASELINES = ("plain", "hand-written", "ensemble", "linear-head", "coop")
 
 
 @dataclass(frozen=True)
@@ -128,9 +139,9 @@ class SweepJob:
 
     @property
     def run(self) -> str:
-        """Without the targets, so that asking for transfer later repeats no search.
+        """The name of the job's run, which depends on its files' paths too, since a run records those.
 
-        A run finds its files by their paths, so this name also depends on those.
+        The name ignores the targets, so that asking for transfer later repeats no search.
         """
         data = re.sub(r"[^\w.-]+", "-", Path(self.settings.dataset).name)[:30]
         paths = [getattr(self.settings, name) for name in PATH_SETTINGS]
@@ -138,7 +149,7 @@ class SweepJob:
 
     @property
     def name(self) -> str:
-        """Of the results. It depends on what the files hold, and not on where they are."""
+        """The name of the job's results, which depends on the files' contents and not on their paths."""
         return f"sweep-{self._named(self.inputs, list(map(_portable, self.targets)))}"
 
     def _named(self, *more: object) -> str:
@@ -147,7 +158,7 @@ class SweepJob:
         return f"{method}-seed{self.settings.seed}-{digest_of(facts, more)[:10]}"
 
     def require_unchanged(self, progress: Progress) -> None:
-        """A job may wait for hours, and the results of other files must not be stored under its name."""
+        """Raises `UserError` if the job's files have changed since it was planned."""
         now = Inputs(progress)
         for settings, planned in zip((self.settings, *self.targets), self.inputs, strict=False):
             if now.digest(settings) != planned:
@@ -162,7 +173,7 @@ class SweepJob:
     def finished(self) -> bool:
         return self.file("json").exists()
 
-    def results(self) -> list["JobResult"]:
+    def results(self) -> list[JobResult]:
         if not self.finished:
             return []
         try:
@@ -172,43 +183,34 @@ class SweepJob:
                 f"{self.file('json')} is damaged ({error}); delete it, and sweep again."
             ) from None
 
-    def store(self, results: list["JobResult"]) -> None:
+    def store(self, results: list[JobResult]) -> None:
         save_whole(self.file("json"), msgspec.json.encode(results))
 
 
-@dataclass(frozen=True)
-class Protocol:
-    """What a test figure depends on, besides the method."""
-
-    settings: Settings
-    model: ModelFacts
-    device: str
-    split_departure: str | None  # None is CoOp's whole split
-    test_digest: str  # of the test images' contents and labels, or masks
-    images: dict[str, int]
-    classes: tuple[str, ...]  # in label order
-    novel: tuple[int, ...]
-    versions: dict[str, str]
+def digest_of(*facts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()
 
 
-@dataclass(frozen=True)
-class Measured:
-    method: str
-    prompt: str
-    base: float | None  # None for a lone class, which has no other to be ranked against
-    novel: float | None = None
-    h: float | None = None
+def _status(file: str) -> tuple[bytes, int, int, int, int] | None:
+    """What tells whether a file changed.
+
+    Any write changes `st_ctime_ns`, which no copying tool can set back.
+    """
+    with suppress(OSError):
+        status = Path(file).stat()
+        return os.fsencode(file), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return None
 
 
-@dataclass(frozen=True)
-class JobResult:
-    """A job's figures on one set: its own, and then each target."""
-
-    protocol: Protocol
-    rows: tuple[Measured, ...]
-    run: str  # which measured them
+def _file_digest(file: str) -> str | None:
+    """The file's SHA-256, or None for an unreadable file, which a run skips."""
+    with suppress(OSError):
+        if Path(file).is_file():
+            with Path(file).open("rb") as opened:
+                return hashlib.file_digest(opened, "sha256").hexdigest()
+    return None
 
 
 def _portable(settings: Settings) -> dict[str, object]:
-    """Without the device, and without the settings that `Inputs.digest` stands for."""
+    """The settings without the device, and without the paths that `Inputs.digest` stands for."""
     return {name: value for name, value in vars(settings).items() if name not in (*PATH_SETTINGS, "device")}

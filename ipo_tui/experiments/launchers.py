@@ -27,15 +27,16 @@ _SLURM_DEFAULTS = {"time": 24 * 60}
 
 
 class Launcher(Protocol):
-    pause: float  # seconds between looks
+    pause: float  # seconds between polls
 
     def active(self) -> set[str]:
         """The names of the jobs that run or wait in a queue."""
 
     def start(self, job: SweepJob) -> bool:
-        """False if there is no room now."""
+        """Starts or queues the job. False if there is no room now."""
 
-    def leave(self) -> None: ...
+    def leave(self) -> None:
+        """Called when the sweep ends or is interrupted."""
 
 
 def log_folder(job: SweepJob) -> Path:
@@ -43,10 +44,10 @@ def log_folder(job: SweepJob) -> Path:
 
 
 def perform(job: SweepJob, environment: Mapping[str, str]) -> None:
-    """Runs in the job's own process, and leaves its result or the cause of its failure."""
+    """Runs a job in its own process, and stores its result or the cause of its failure."""
     os.environ.update(environment)  # before torch is imported
     with (sweeps_folder() / f"{job.run}.lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # a job that outlived its sweep may still be at it
+        fcntl.flock(lock, fcntl.LOCK_EX)  # a job that outlived its sweep may still be running
         if job.finished:
             return
         said = [0.0]
@@ -69,7 +70,7 @@ def perform(job: SweepJob, environment: Mapping[str, str]) -> None:
 
 
 class _Requeued(submitit.helpers.Checkpointable):
-    """Slurm queues it again when it runs out of time, and its run goes on from the last record."""
+    """A job that Slurm queues again at its time limit. Its run resumes from the last record."""
 
     def __call__(self, job: SweepJob) -> None:
         perform(job, {})
@@ -148,7 +149,7 @@ class SlurmLauncher:
         return True
 
     def leave(self) -> None:
-        """The jobs go on."""
+        """Leaves the jobs running."""
 
     def _executor(self, folder: Path, name: str) -> submitit.SlurmExecutor:
         executor = submitit.SlurmExecutor(folder)
@@ -167,6 +168,7 @@ def _gpus() -> list[str]:
 def run_jobs(
     jobs: Sequence[SweepJob], launcher: Launcher, progress: Progress, note: Callable[[str], None]
 ) -> None:
+    """Runs the unfinished jobs and waits for them. `note` gets a line as each one ends."""
     waiting = [job for job in jobs if not job.finished]
     running: list[SweepJob] = []
     for job in waiting:

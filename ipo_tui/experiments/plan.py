@@ -56,7 +56,7 @@ class SweepFile(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def read_sweep_file(path: Path) -> SweepFile:
-    """Its errors leave out the file's name, which the caller adds."""
+    """Reads and checks a sweep file. The caller adds the file's name to any `UserError`."""
     document = _document(path, ())
     _only(document, (*SweepFile.__struct_fields__, "extends"), "it")
     try:
@@ -100,7 +100,7 @@ def _document(path: Path, extending: tuple[Path, ...]) -> dict[str, Any]:
 
 
 def _with_underscores(table: dict[str, Any]) -> None:
-    """A setting may be spelled as its flag is, as in `val-shots`."""
+    """Respells keys such as `val-shots` with underscores, in place."""
     for key in list(table):
         value, name = table.pop(key), key.replace("-", "_")
         if name in table:
@@ -126,7 +126,7 @@ class Planned:
     sets: tuple[str, ...]  # its own, and then its targets
 
     def results(self) -> list[tuple[str, JobResult]]:
-        """Each with its set's name. An unfinished job has none."""
+        """The job's results, each with its set's name. An unfinished job has none."""
         return list(zip(self.sets, self.job.results(), strict=False))
 
 
@@ -148,8 +148,11 @@ class Sweep:
 def plan(
     path: Path, flags: Mapping[str, str], note: Callable[[str], None] | None, progress: Progress = silent
 ) -> Sweep:
-    """`flags` override the file. With `note`, missing sets are downloaded. Every set is listed and hashed."""
-    flagged = anchored(with_options(Settings(""), flags))  # their paths start here, and the file's there
+    """The jobs of the sweep file at `path`, with every set listed and hashed.
+
+    `flags` override the file's settings. If `note` is given, missing sets are downloaded and it is told so.
+    """
+    flagged = anchored(with_options(Settings(""), flags))  # before the change of directory below
     flags = {name: as_text(getattr(flagged, name)) for name in flags}
     try:
         file = read_sweep_file(path)
@@ -195,7 +198,7 @@ class _Planner:
     def planned(self) -> Iterator[Planned]:
         file = self._file
         searched = file.sets if file.search is None else file.search
-        learned = (searched if file.coop.sets is None else file.coop.sets) * ("coop" in file.baselines)
+        learned = searched if file.coop.sets is None else file.coop.sets
         fixed = tuple(each for each in file.baselines if each != "coop")
         for seed, name in itertools.product(file.seeds, file.sets):
             sets = (name, *(each for each in file.sets if each != name and file.transfer))
@@ -209,7 +212,7 @@ class _Planner:
                     yield Planned(
                         SweepJob("baselines", scoring, file.attempt, fixed, template), label, (name,)
                     )
-                if name in learned:
+                if "coop" in file.baselines and name in learned:
                     job = SweepJob(
                         "coop", scoring, file.attempt, updates=file.coop.updates, targets=(*targets,)
                     )
@@ -253,7 +256,7 @@ def _with_inputs(job: SweepJob, digest: Callable[[Settings], str]) -> SweepJob:
 
 
 def _for_scoring(settings: Settings) -> Settings:
-    """Without what only a search reads, so that searches share their baselines."""
+    """The settings without those that only a search reads, so that searches share their baselines."""
     kept = {name: getattr(settings, name) for name in SCORING}
     idle = Settings(settings.dataset, llm="none", captioner="none", strategy="ipo", steps=0, residual=False)
     return replace(idle, **kept)

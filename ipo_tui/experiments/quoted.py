@@ -30,7 +30,7 @@ class Quoted:
 
 
 def read_quoted(path: Path, sets: Sequence[str]) -> list[Quoted]:
-    """Rows of known sets that the sweep leaves out are passed over, and so are rows of means."""
+    """The published figures for `sets` in a table. Rows of means and of other known sets are skipped."""
     table = read_table(path, _COLUMNS, [("set", "method", "base")], lambda cells: None)
     names = {known_set(name) or loose(name): name for name in sets}
     rows: dict[tuple[str, str], Quoted] = {}

@@ -61,7 +61,7 @@ class Timing:
 
 
 def check_kernel(device: str) -> Check:
-    """The largest error of a matrix product, as a share of its largest entry."""
+    """Checks the largest error of a matrix product on the device, as a share of the largest entry."""
     matrix = torch.randn(_KERNEL_SIDE, _KERNEL_SIDE, generator=torch.Generator().manual_seed(0))
     expected, moved = matrix[:64].double() @ matrix.double(), matrix.to(device)
     error = float(((moved @ moved)[:64].cpu() - expected).abs().max() / expected.abs().max())
@@ -71,7 +71,10 @@ def check_kernel(device: str) -> Check:
 def time_vision(
     model: str, device: str, precision: str, progress: Progress
 ) -> tuple[list[Check], list[Timing]]:
-    """Stock is the library's own calls in fp32, behind a `DataLoader`. Nothing is cached for either."""
+    """Checks and times embedding and scoring, with no cache, beside the stock library.
+
+    The stock figures are of the library's own calls in fp32, behind a `DataLoader`.
+    """
     count, classes = _CPU_SIZES if device == "cpu" else _GPU_SIZES
     names = [ClassName(str(number), f"flower {number}") for number in range(classes)]
     texts = [fill(_STEP[0], each.name) for each in names[:_COMPARED]]
@@ -115,7 +118,7 @@ def time_vision(
 
 
 def time_llm(name: str, device: str, progress: Progress) -> Timing:
-    """Tokens written, over the time to read a short request and answer it. Stock is `generate`."""
+    """Times a local LLM's answer to a short request, in tokens a second, beside the stock `generate`."""
     import transformers
 
     from ipo_tui.llm.loader import dtype_for, load_part, takes_images
@@ -150,7 +153,7 @@ def _scoring_times(score: Callable[[Sequence[str]], object]) -> tuple[float, flo
 
 
 def _timed(work: Callable[[], T]) -> tuple[float, T]:
-    """`work` must wait for the device."""
+    """The seconds that `work` takes, and its result. `work` must wait for the device."""
     start = time.perf_counter()
     result = work()
     return time.perf_counter() - start, result
@@ -176,7 +179,7 @@ def _stock_images(encoder: Encoder, samples: Sequence[Sample], device: str) -> T
 
 
 def _photos(folder: Path, count: int, classes: int) -> list[Sample]:
-    """Smooth noise at ImageNet's usual size."""
+    """Writes JPEG files of smooth noise at ImageNet's usual size."""
     generator, samples = np.random.default_rng(0), []
     for number in range(count):
         path = folder / f"{number}.jpg"

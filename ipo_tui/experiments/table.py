@@ -16,6 +16,17 @@ from ipo_tui.run.short_paths import PATH_SETTINGS, short_message
 
 MEASURES = ("base", "novel", "h")
 
+_Key = tuple[str, bool]  # a method, and whether it is quoted
+_BySeed = dict[int | None, Measured]
+_Results = Sequence[tuple[Planned, str, JobResult]]  # each with its job and its set
+
+_LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$", "–": "--"}
+    | {"[": "{[}", "]": "{]}", "*": "{*}"}  # or the `\\` that ends the line above would take them
+)
+
 
 @dataclass(frozen=True)
 class Spread:
@@ -41,11 +52,6 @@ class SweepTable:
     notes: tuple[str, ...]
     measure: str = "accuracy"  # or mIoU
     holds_out: bool = False  # some set has novel classes, though perhaps no figure for them
-
-
-_Key = tuple[str, bool]  # a method, and whether it is quoted
-_BySeed = dict[int | None, Measured]
-_Results = Sequence[tuple[Planned, str, JobResult]]  # each with its job and its set
 
 
 def tabulate(sweep: Sweep) -> SweepTable:
@@ -76,13 +82,16 @@ def tabulate(sweep: Sweep) -> SweepTable:
 
 
 def _only_source(sweep: Sweep) -> str | None:
-    """The one set that results are transferred from. No mean includes it, so that all rows compare."""
+    """The set that results are transferred from, if there is just one. Means leave that set out."""
     sources = {each.sets[0] for each in sweep.planned if each.job.targets}
     return sources.pop() if len(sources) == 1 else None
 
 
 def _mean(parts: Sequence[Measured]) -> Measured:
-    """H is that of the mean base and novel accuracies, as in published tables."""
+    """The mean figures.
+
+    H is the harmonic mean of the mean base and novel accuracies, as in published tables.
+    """
     columns = ([getattr(each, measure) for each in parts] for measure in MEASURES[:2])
     base, novel = (None if None in values else fmean(values) for values in columns)
     return Measured(
@@ -124,17 +133,10 @@ def _notes(sweep: Sweep, results: _Results) -> Iterator[str]:
         lines = dict.fromkeys(line for each in searches for line in departures(each))
         yield f"Unlike the paper: {'; '.join(lines)}."
     for each in sweep.quoted:
-        yield f"{each.figures.method} is quoted{f' from {each.source}' * bool(each.source)}, and was not run."
+        origin = f" from {each.source}" if each.source else ""
+        yield f"{each.figures.method} is quoted{origin}, and was not run."
     if unfinished := sum(not job.finished for job in sweep.jobs):
         yield f"Jobs without a result: {unfinished} of {len(sweep.jobs)}."
-
-
-_LATEX = str.maketrans(
-    {char: f"\\{char}" for char in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$", "–": "--"}
-    | {"[": "{[}", "]": "{]}", "*": "{*}"}  # or the `\\` that ends the line above would take them
-)
 
 
 def cells(table: SweepTable) -> list[list[str]]:
@@ -143,7 +145,7 @@ def cells(table: SweepTable) -> list[list[str]]:
     measures = MEASURES if halves else MEASURES[:1]
     header = ["set", "method", "seeds", *(("base", "novel", "H") if halves else (table.measure,))]
     return [header] + [
-        [_set(row), row.method + " (quoted)" * row.quoted, str(len(row.seeds) or "–")]
+        [_set(row), f"{row.method} (quoted)" if row.quoted else row.method, str(len(row.seeds) or "–")]
         + [_spelled(getattr(row, measure)) for measure in measures]
         for row in table.rows
     ]
@@ -151,7 +153,7 @@ def cells(table: SweepTable) -> list[list[str]]:
 
 def markdown(table: SweepTable) -> str:
     header, *rows = cells(table)
-    title = [f"**{literal(table.title)}**"] * bool(table.title)
+    title = [f"**{literal(table.title)}**"] if table.title else []
     notes = "\n".join(f"- {literal(note)}" for note in table.notes)
     return "\n\n".join([*title, markdown_table(header, rows), notes]) + "\n"
 
@@ -168,13 +170,15 @@ def csv(table: SweepTable) -> str:
 
 
 def latex(table: SweepTable) -> str:
-    """A float that needs no package."""
+    """The table as a LaTeX float that needs no package."""
     header, *rows = ([one_line(cell).translate(_LATEX) for cell in row] for row in cells(table))
     caption = one_line(" ".join([table.title, *table.notes])).translate(_LATEX)
     lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
     lines.append(rf"\begin{{tabular}}{{ll{'r' * (len(header) - 2)}}}")
     for above, row in zip([[""], header, *rows], [header, *rows], strict=False):
-        lines += [r"\hline"] * (row[0] != above[0]) + [" & ".join(row) + r" \\"]
+        if row[0] != above[0]:
+            lines.append(r"\hline")
+        lines.append(" & ".join(row) + r" \\")
     return "\n".join([*lines, r"\hline", r"\end{tabular}", r"\end{table}"]) + "\n"
 
 

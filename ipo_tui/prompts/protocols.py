@@ -129,7 +129,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class Effort:
-    """`--reasoning` and `--reply-tokens`."""
+    """The values of `--reasoning` and `--reply-tokens`."""
 
     reasoning: str = "auto"
     reply_tokens: int = 0

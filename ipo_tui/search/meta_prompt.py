@@ -129,7 +129,7 @@ def _descriptions(state: RunState, shrink: int) -> str:
 
 
 def note_to_llm(state: RunState) -> str:
-    """A person's note and banned words, as the LLM is told them."""
+    """The meta-prompt's lines with a person's note and banned words."""
     steering = state.steering
     return "\n\n".join(
         (

@@ -3,8 +3,8 @@ import hashlib
 import pytest
 
 from ipo_tui.data.readers.layouts import read_catalog
-from ipo_tui.data.selection import UNLABELLED, Sample, Skipped
-from ipo_tui.data.selector import select, unlabelled_samples
+from ipo_tui.data.selection import UNLABELLED, Sample
+from ipo_tui.data.selector import select
 from ipo_tui.data.summary import summarize
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import silent
@@ -80,17 +80,6 @@ def test_folders_that_are_none_of_the_names_hold_unlabelled_images(tmp_path):
 def test_bare_names_stand_for_numbered_labels_in_order(tmp_path):
     selection = selected(tree(tmp_path, "0/", "1/"), classes="paper,glass")
     assert selection.classes == (ClassName("0", "paper"), ClassName("1", "glass"))
-
-
-def test_any_files_and_folders_become_samples_with_absolute_paths(flat, monkeypatch):
-    (flat / "more/notes.txt").write_text("")
-    monkeypatch.chdir(flat)
-    samples, skipped = unlabelled_samples(["2.png", "more", flat / "2.png"])
-    assert [(each.path, each.label) for each in samples] == [
-        (f"{flat}/2.png", UNLABELLED),
-        (f"{flat}/more/1.png", UNLABELLED),
-    ]
-    assert skipped == (Skipped(f"{flat}/more/notes.txt", "no image extension"),)
 
 
 def test_a_catalog_may_have_one_class_when_asked(tmp_path):

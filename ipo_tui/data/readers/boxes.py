@@ -30,7 +30,7 @@ _COLUMN = re.compile(
 
 class Boxes(NotAManifest):
     def __init__(self, name: object, is_table: bool = False) -> None:
-        column = " If a column labels the whole image, give --label-column." * is_table
+        column = " If a column labels the whole image, give --label-column." if is_table else ""
         super().__init__(
             f"{name} holds boxes or outlines of objects, and ipo-tui classifies whole images. Cut the "
             "objects out into a folder for each class, or give a CSV table with each image's path and label."
@@ -39,7 +39,7 @@ class Boxes(NotAManifest):
 
 
 def holds_boxes(file: Path) -> bool:
-    """By the marks of YOLO, COCO, Pascal VOC and common labelling tools."""
+    """Whether the file has boxes in the form of YOLO, COCO, Pascal VOC or a common labelling tool."""
     mark = _MARKS.get(file.suffix.lower())
     with suppress(OSError):
         if mark and file.is_file():
@@ -49,7 +49,7 @@ def holds_boxes(file: Path) -> bool:
 
 
 def refuse_boxes_in(folder: Path) -> None:
-    """Raises `Boxes` if a file in or below the folder holds some."""
+    """Raises `Boxes` if a file in or below the folder holds boxes."""
     for parent, folders, files in islice(os.walk(folder), _FOLDERS):
         folders[:] = sorted(name for name in folders if not is_junk(name))
         names = (name for name in sorted(files) if name.lower().endswith(tuple(_MARKS)) and not is_junk(name))

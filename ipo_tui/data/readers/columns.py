@@ -26,7 +26,7 @@ _MINUS, _UNSURE = {"-1", "-1.0"}, {"?", "u", "uncertain", "unsure", "unknown"}
 _HELD_OUT = re.compile("holdout|heldout|eval(uation)?")
 UNCERTAIN = f"{SEVERAL}?"  # in place of a label
 _MOSTLY = 0.9
-_FEW_ROWS = 10  # up to so many, each label may well occur once
+_FEW_ROWS = 10  # in a table so short, each label may well occur only once
 
 
 class NoLabelColumn(NotAManifest):
@@ -56,7 +56,7 @@ class SplitColumns:
     flags: tuple[Split, ...] = ()
 
     def of(self, cells: list[str], where: str) -> Split | None:
-        """`where` names the row in a refusal."""
+        """The split of a row, or None if its cells are empty. `where` names the row in an error."""
         words = [cells[place] for place in self.places]
         if not any(words) and len(self.flags) != 1:
             return None
@@ -80,10 +80,14 @@ def known_names(cells: list[str], hints: Hints) -> int:
 
 
 def image_column(source: Path, grid: Grid, disk: Disk, hints: Hints) -> tuple[int, Locator]:
-    """The column that names most files that exist. Whole names go before ids, which any numbers may match."""
+    """The column that names most existing files, and its locator.
+
+    File names take precedence over ids, since any column of numbers may match those.
+    """
     named = [_given(source, grid, "--image-column", hints.image_column)] if hints.image_column else []
     named = named or _named(grid, "path")
-    rows = [grid.header] * (grid.header_line is not None) + [cells for _, cells in grid.rows]
+    header_rows = [] if grid.header_line is None else [grid.header]  # the header may be a row of data
+    rows = header_rows + [cells for _, cells in grid.rows]
     if not grid.rows and not (rows and any(map(is_image_name, grid.header))):
         raise NotAManifest(f"{source.name} lists no images; add a row with a path and a label for each.")
 
@@ -105,7 +109,7 @@ def image_column(source: Path, grid: Grid, disk: Disk, hints: Hints) -> tuple[in
             )
         if best:
             return best[0], locators[best[0]]
-    examples = (path for place in named for path in paths(place)[grid.header_line is not None :])
+    examples = (path for place in named for path in paths(place)[len(header_rows) :])
     others = (path for cell in rows[-1] for path in cell.split(SEVERAL))
     if example := next(examples, None) or next(
         (x for x in others if is_image_name(x) or is_address(x)), None
@@ -121,8 +125,10 @@ def split_column(source: Path, grid: Grid, hints: Hints) -> SplitColumns:
     """The column that is named for the split, or holds names of splits, or else flags such as `is_valid`."""
     if (named := _only(source, grid, "split")) is not None:
         return SplitColumns([named])
-    labels = [_given(source, grid, "--label-column", x) for x in [hints.label_column] if x]
-    labels = labels or _named(grid, "label")
+    if hints.label_column:
+        labels = [_given(source, grid, "--label-column", hints.label_column)]
+    else:
+        labels = _named(grid, "label")
     flags: dict[int, Split] = {}
     for place, name in enumerate(grid.header):
         if place in labels:
@@ -135,7 +141,7 @@ def split_column(source: Path, grid: Grid, hints: Hints) -> SplitColumns:
         split = split_in(" ".join(words))
         if split and (words[0] in ("is", "in", "for") or (labels and len(words) == 1)):
             on = sum(count for word, count in counts.items() if word.lower() in _ON)
-            # What nearly every image is, is valid in another sense.
+            # An `is_valid` that is set for most images means "usable", and not "validation".
             most = len(grid.rows) / 2 if split == "val" else len(grid.rows) - 1
             if {word.lower() for word in counts} <= _ON | _OFF and 0 < on <= most:
                 flags[place] = split
@@ -143,7 +149,7 @@ def split_column(source: Path, grid: Grid, hints: Hints) -> SplitColumns:
 
 
 def _are_splits(values: set[str], may_be_one: bool) -> bool:
-    """All are splits, as `Training` and `PublicTest` are, or `train` stands beside one that is held out."""
+    """Whether a column's values all name splits, or are `train` beside a name for held-out images."""
     values = values - {""}
     if not values or len(values) > _FEW_ROWS or any(is_image_name(x) or "/" in x for x in values):
         return False
@@ -154,7 +160,7 @@ def _are_splits(values: set[str], may_be_one: bool) -> bool:
 
 
 def object_columns(grid: Grid, taken: Sequence[int | None]) -> list[int]:
-    """Those that may say which object an image shows."""
+    """The columns, besides those `taken`, that may say which object an image shows."""
     free = (place for place in range(len(grid.header)) if place not in taken)
     return [p for p in free if may_name_objects(grid.header[p], {cells[p] for _, cells in grid.rows})]
 
@@ -164,7 +170,7 @@ def group_column(source: Path, grid: Grid) -> int | None:
 
 
 def label_columns(source: Path, grid: Grid, taken: Sequence[int | None], hints: Hints) -> LabelColumns:
-    """`taken` are the columns that hold something else."""
+    """The column with the labels, or a column for each class. `taken` columns hold something else."""
 
     def chosen(places: list[int], guessed: bool = False) -> LabelColumns:
         return LabelColumns(places, [grid.header[place] for place in places], guessed)
@@ -201,7 +207,7 @@ def label_columns(source: Path, grid: Grid, taken: Sequence[int | None], hints: 
 
 
 def _may_be_labels(values: set[str], rows: int) -> bool:
-    """Labels repeat and differ, and are no measurements."""
+    """Whether a column's values repeat, vary, and are no measurements."""
     return 1 < len(values - {""}) <= rows / 2 and not any(
         re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", x) for x in values
     )
@@ -213,7 +219,7 @@ def _is_one_hot(grid: Grid, flags: list[int], candidates: list[int]) -> bool:
 
 
 def _named(grid: Grid, column: str) -> list[int]:
-    """A nested column goes by the last part of its name, unless a plain one has that name."""
+    """The places of a known column. Nested names such as `data.image` count only if no plain name fits."""
     nested = [name.rpartition(".")[2] for name in grid.header]
     return column_places(grid.header, _COLUMNS)[column] or column_places(nested, _COLUMNS)[column]
 
@@ -225,12 +231,10 @@ def _only(source: Path, grid: Grid, column: str) -> int | None:
 
 
 def _given(source: Path, grid: Grid, flag: str, name: str) -> int:
-    """By its name, or by its number from 1."""
+    """The place of the column that a flag gives by name, or by its number from 1."""
     for spelling in (str, loose, lambda title: loose(title.rpartition(".")[2])):
-        if (
-            len(places := [p for p, title in enumerate(grid.header) if spelling(title) == spelling(name)])
-            == 1
-        ):
+        places = [place for place, title in enumerate(grid.header) if spelling(title) == spelling(name)]
+        if len(places) == 1:
             return places[0]
     if name.isdecimal() and 1 <= int(name) <= len(grid.header):
         return int(name) - 1

@@ -22,6 +22,10 @@ from ipo_tui.prompts.protocols import Progress
 
 DOWNLOADED_SPLIT = "split_torchvision.json"
 
+Rows = list[tuple[str, int, str]]
+
+_SPLITS: tuple[Split, ...] = ("train", "val", "test")
+
 
 @dataclass(frozen=True)
 class KnownSet:
@@ -38,7 +42,7 @@ class KnownSet:
         return data / "torchvision" / self.name
 
     def find(self, data: Path) -> Path | None:
-        """CoOp's own copy goes before a download."""
+        """The set's folder under `data`, or None. CoOp's own copy takes precedence over a download."""
         if (data / self.folder / self.index).is_file():
             return data / self.folder
         return self.download_folder(data) if self.download_folder(data).is_dir() else None
@@ -83,7 +87,7 @@ def known_set(name: str) -> KnownSet | None:
 
 
 def meant_set(dataset: str) -> KnownSet | None:
-    """The set that a DATASET argument names. A file or folder of that name goes first."""
+    """The set that a DATASET argument names, unless a file or folder has that name."""
     return None if os.path.lexists(dataset) else known_set(dataset)
 
 
@@ -92,7 +96,7 @@ def dataset_path(dataset: str) -> Path:
         return typed_path(dataset)
     if found := known.find(data_folder()):
         return found
-    download = f"; `ipo-tui run {known.name}` can also download it" * known.downloads
+    download = f"; `ipo-tui run {known.name}` can also download it" if known.downloads else ""
     raise UserError(f"{known.name} is not here; {known.missing(data_folder())}{download}.")
 
 
@@ -114,9 +118,6 @@ def split_departure(dataset: Path, test_images: int) -> str | None:
     if test_images != known.test_images:
         return f"it has {test_images:,} test images, and CoOp's split {known.test_images:,}"
     return None
-
-
-Rows = list[tuple[str, int, str]]
 
 
 class _SplitFile(msgspec.Struct):
@@ -152,7 +153,7 @@ def read_coop(source: Path, progress: Progress) -> Catalog:
 
 
 def listed_catalog(source: Path, splits: dict[Split, Rows], progress: Progress) -> Catalog:
-    """A row is a path, a label number and a class name."""
+    """The catalog of each split's rows. A row is a path, a label number and a class name."""
     rows = [(split, *row) for split, part in splits.items() for row in part]
     if not rows:
         raise UserError(f"{source.name} lists no images; give a split file that does.")
@@ -190,11 +191,8 @@ def _names(source: Path, pairs: set[tuple[int, str]]) -> dict[int, str]:
     return names
 
 
-_SPLITS: tuple[Split, ...] = ("train", "val", "test")
-
-
 def index_of(folder: Path) -> Path | None:
-    """The file that lists the classes, if the folder holds one of the two sets."""
+    """The file that lists the classes, if the folder holds FGVC Aircraft or ImageNet."""
     if (index := folder / "variants.txt").is_file() and (folder / "images_variant_test.txt").is_file():
         return index
     index = folder / "classnames.txt"
@@ -202,6 +200,7 @@ def index_of(folder: Path) -> Path | None:
 
 
 def read_indexed(folder: Path, progress: Progress) -> Catalog | None:
+    """The catalog of FGVC Aircraft or ImageNet, which have no split file. None for other folders."""
     if not (index := index_of(folder)):
         return None
     catalog = (_aircraft if index.name == "variants.txt" else _imagenet)(index, progress)
@@ -222,7 +221,7 @@ def _aircraft(index: Path, progress: Progress) -> Catalog:
 
 
 def _imagenet(index: Path, progress: Progress) -> Catalog:
-    """Its test labels are secret, so everyone tests on the val split."""
+    """ImageNet's catalog, with the val split as the test split, since the test labels are secret."""
     names, catalog = dict(_pairs(index)), read_folders(index.with_name("images"), progress)
     if unnamed := [label for label in catalog.labels if not names.get(label)]:
         raise UserError(f"{index} has no line for the folders {some(unnamed)}; add one for each.")

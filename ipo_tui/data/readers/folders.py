@@ -32,8 +32,18 @@ from ipo_tui.data.spelling import counted, loose, natural, some
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
+_CONTAINERS = ("images", "image", "imgs", "img", "data")
+_PREDICTING = {"pred", "predict", "prediction", "predictions", "inference"}
+_SPLIT_WORD = re.compile(r"^(?i:(train|test)(ing)?|val(id(ation)?)?)|[_\-. ](?i:(train|test)(ing)?|val\w*)$")
+_ADVICE = (
+    "put each class's images in a folder of its own, or give a CSV manifest; "
+    "or name the classes with --classes, as in --classes glass,paper,metal, to start without labels"
+)
+
 
 class Folder:
+    """A node in the tree of folders that hold images."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         self.images: list[str] = []
@@ -65,57 +75,10 @@ class Folder:
             yield from child.paths()
 
     def unwrapped(self) -> "Folder":
-        """Itself, or the folder of folders that is all it holds."""
+        """This folder or, if it only wraps one folder of folders, that inner folder."""
         only = next(iter(self.children.values())) if len(self.children) == 1 and not self.images else None
         return only.unwrapped() if only and only.children else self
 
-
-def class_level(
-    where: Path, upper: dict[str, Folder], hints: Hints, labelled: Callable[[Folder], dict[str, Folder]]
-) -> list[tuple[str, Folder]]:
-    """The `upper` folders by label, or the `labelled` folders inside them if the hints name those."""
-    lower = [list(folder.unwrapped().children) for folder in upper.values()]
-    names = {name for own in lower for name in own}
-    if hints.labels.isdisjoint(map(label_key, upper)) and not hints.labels.isdisjoint(map(label_key, names)):
-        return [item for folder in upper.values() for item in labelled(folder.unwrapped()).items()]
-    if not hints.labels and len(upper) > 1 and (rivals := _rival_classes(list(upper), lower)):
-        inside = next(name for name, own in zip(upper, lower, strict=True) if rivals[0] in own)
-        raise UserError(
-            f"The classes in {where} may be {some(upper)}, or else {some(rivals)}. List the right ones with "
-            f"--classes, or give one folder, such as {where / inside}."
-        )
-    return list(upper.items())
-
-
-def _rival_classes(upper: list[str], lower: list[list[str]]) -> list[str]:
-    """Subfolders that recur, as under `Photo` and `Sketch` or in a second copy, or outnumber the upper."""
-    uses = Counter(label_key(name) for own in lower for name in own)
-    uses.update(label_key(name) for name, own in zip(upper, lower, strict=True) if name not in own)
-    nested = [own for own in lower if own]
-    lone = len(nested) == 1 and len(nested[0]) >= len(lower)
-    rivals = {label_key(name): name for own in nested for name in own if lone or uses[label_key(name)] > 1}
-    if len(rivals) < 2 or are_batches(list(rivals.values())):
-        return []
-    return sorted(rivals.values(), key=natural)
-
-
-def are_batches(names: list[str]) -> bool:
-    """Dates, or one word with numbers, as in `day 1` and `day 2`. Bare numbers may well be classes."""
-    stems = {"".join(words_of(name)) for name in names}
-    return (
-        len(stems) == 1
-        and stems.isdisjoint(("class", "label", "c", "n"))
-        and not all(map(str.isdigit, names))
-    )
-
-
-_CONTAINERS = ("images", "image", "imgs", "img", "data")
-_PREDICTING = {"pred", "predict", "prediction", "predictions", "inference"}
-_SPLIT_WORD = re.compile(r"^(?i:(train|test)(ing)?|val(id(ation)?)?)|[_\-. ](?i:(train|test)(ing)?|val\w*)$")
-_ADVICE = (
-    "put each class's images in a folder of its own, or give a CSV manifest; "
-    "or name the classes with --classes, as in --classes glass,paper,metal, to start without labels"
-)
 
 _Classes = list[tuple[Folder, str, Split | None]]  # a folder, with its images' label and split
 
@@ -129,6 +92,7 @@ class NoImages(NoClassFolders):
 
 
 def read_folders(root: Path, progress: Progress, fewest_classes: int = 2, hints: Hints = NO_HINTS) -> Catalog:
+    """The catalog of the class folders under `root`. Raises `NoClassFolders` if there are too few."""
     listing = walk(root, progress)
     if not listing.images:
         others = sorted(f"{item.path} ({item.reason})" for item in listing.skipped)
@@ -196,7 +160,7 @@ class _Reading:
         ]
 
     def _labelled(self, parent: Folder) -> dict[str, Folder]:
-        """Its children in order, but for those that are named as images without labels are."""
+        """A folder's children in order. Those with names like `unlabelled` go to `self.unlabelled`."""
         children = dict(sorted(parent.children.items(), key=lambda item: natural(item[0])))
         beside_classes = len(children) > 2 and not _splits_among(children)
         has_classes = sum(not is_doubtful(name) for name in children) > 1
@@ -210,7 +174,7 @@ class _Reading:
         return children
 
     def _in_splits(self, splits: dict[Folder, Split]) -> _Classes:
-        # One folder in each split, or one that is named like it, holds the classes and is none.
+        # A lone folder is a wrapper and no class if every split has one, or if it is named like its split.
         all_wrapped = self.fewest_classes > 1 and all(len(each.children) <= 1 for each in splits)
         classes: _Classes = []
         for folder, split in splits.items():
@@ -232,6 +196,48 @@ class _Reading:
         return classes
 
 
+def class_level(
+    where: Path, upper: dict[str, Folder], hints: Hints, labelled: Callable[[Folder], dict[str, Folder]]
+) -> list[tuple[str, Folder]]:
+    """The class folders with their labels: `upper`, or their subfolders if the hints name those.
+
+    `labelled` gives a folder's children that may be classes. Raises `UserError` if either level may be meant.
+    """
+    lower = [list(folder.unwrapped().children) for folder in upper.values()]
+    names = {name for own in lower for name in own}
+    if hints.labels.isdisjoint(map(label_key, upper)) and not hints.labels.isdisjoint(map(label_key, names)):
+        return [item for folder in upper.values() for item in labelled(folder.unwrapped()).items()]
+    if not hints.labels and len(upper) > 1 and (rivals := _rival_classes(list(upper), lower)):
+        inside = next(name for name, own in zip(upper, lower, strict=True) if rivals[0] in own)
+        raise UserError(
+            f"The classes in {where} may be {some(upper)}, or else {some(rivals)}. List the right ones with "
+            f"--classes, or give one folder, such as {where / inside}."
+        )
+    return list(upper.items())
+
+
+def _rival_classes(upper: list[str], lower: list[list[str]]) -> list[str]:
+    """Subfolders that may be the classes: they recur, as under `Photo` and `Sketch`, or are many."""
+    uses = Counter(label_key(name) for own in lower for name in own)
+    uses.update(label_key(name) for name, own in zip(upper, lower, strict=True) if name not in own)
+    nested = [own for own in lower if own]
+    lone = len(nested) == 1 and len(nested[0]) >= len(lower)
+    rivals = {label_key(name): name for own in nested for name in own if lone or uses[label_key(name)] > 1}
+    if len(rivals) < 2 or are_batches(list(rivals.values())):
+        return []
+    return sorted(rivals.values(), key=natural)
+
+
+def are_batches(names: list[str]) -> bool:
+    """Whether the names are dates, or one word with numbers, as `day 1` is. Bare numbers may be classes."""
+    stems = {"".join(words_of(name)) for name in names}
+    return (
+        len(stems) == 1
+        and stems.isdisjoint(("class", "label", "c", "n"))
+        and not all(map(str.isdigit, names))
+    )
+
+
 def _is_wrapper(name: str, folder: Folder) -> bool:
     if split_named(name):
         return bool(folder.children) and all(split_named(child) for child in folder.children)
@@ -239,7 +245,7 @@ def _is_wrapper(name: str, folder: Folder) -> bool:
 
 
 def _splits_among(children: dict[str, Folder]) -> dict[str, Split]:
-    """A lone `train` with images straight in it may be the vehicle, and `bullet_train` surely is."""
+    """The children that are splits. A lone `train` of images may be a class, as `bullet_train` is."""
     worded = {name: split for name in children if (split := split_in(name))}
     affixes = {tuple(word for word in words_of(name) if not split_named(word)) for name in worded}
     has_folders = any(children[name].children for name in worded)
@@ -250,6 +256,7 @@ def _splits_among(children: dict[str, Folder]) -> dict[str, Split]:
 
 
 def _splits_below(where: Path, children: dict[str, Folder]) -> _Classes:
+    """The classes of a layout like `cats/train`, or none."""
     if all(folder.children and all(map(split_named, folder.children)) for folder in children.values()):
         classes = [
             (part, label, split_named(name))
@@ -269,7 +276,7 @@ def _splits_below(where: Path, children: dict[str, Folder]) -> _Classes:
 
 
 def _splits_in_names(children: dict[str, Folder]) -> _Classes:
-    """As in `train_cats`, `train_dogs`, `test_cats` and `test_dogs`."""
+    """The classes of a layout like `train_cats` and `test_cats`, or none."""
     classes = [
         (folder, _SPLIT_WORD.sub("", name, 1).strip("_-. "), split_in(name))
         for name, folder in children.items()
@@ -282,9 +289,9 @@ def _splits_in_names(children: dict[str, Folder]) -> _Classes:
 
 
 def _subfolders(classes: _Classes) -> Clues:
-    """Numbered folders inside a class or above it, such as `part 17`, may each hold one object's images.
+    """Clues from numbered folders in or above a class, such as `part 17`, which may each be one object.
 
-    Folders such as `beagle` are kinds, of which training should see every one.
+    Folders such as `beagle` give no clue. They are kinds, and training should see every kind.
     """
     above = {folder: folder.path.rstrip("/").rpartition("/")[0] for folder, _, _ in classes}
     are_inside = len(set(above.values())) > 1

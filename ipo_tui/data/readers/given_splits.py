@@ -66,19 +66,22 @@ def side_tables(catalog: Catalog, files: Sequence[Path], progress: Progress) -> 
             tables.append(_side_table(file, grid, image, locator, split, own, known))
         except NotAManifest:
             continue
-        except UserError:  # a fault stops the run only where it would cost the split
+        except UserError:  # a fault stops the run only if the split would be lost
             if gives_split and not has_split(catalog):
                 raise
     return tables
 
 
 def is_split_list(file: Path, folder: Path) -> bool:
-    """By its name or its folder's."""
+    """Whether the name of the file, or of its folder, suggests a list of a split."""
     return bool(split_of(file, folder)) or any(word in file.stem.lower() for word in ("split", "partition"))
 
 
 def with_given_split(catalog: Catalog, tables: Sequence[SideTable]) -> Catalog:
-    """Where the labels came without a split. Images that no list names are for training."""
+    """The catalog with the split that the tables or its paths give, unless it has a split.
+
+    Images that no list names are for training.
+    """
     if has_split(catalog):
         return catalog
     tables = _first_fold([table for table in tables if table.splits])
@@ -109,7 +112,7 @@ def _side_table(
     own: Split | None,
     known: set[str],
 ) -> SideTable:
-    """`own` is the split that the file is named for, and `known` the paths that count."""
+    """The splits and clues of the `known` paths in a table. `own` is the split in the file's name."""
     objects = columns.object_columns(grid, [image, *split.places])
     if (group := columns.group_column(file, grid)) is not None:
         objects = [group]
@@ -122,21 +125,22 @@ def _side_table(
         for name in filter(None, cells[image].split(SEVERAL)):
             path = locator.find(name, side, "" if label is None else cells[label])
             if path in known and not _is_another_splits_id(name, path, side):
-                table.splits.update({path: side} if side else {})
+                if side:
+                    table.splits[path] = side
                 for place in objects:
                     table.clues[grid.header[place]][path] = cells[place]
     return table
 
 
 def _label_place(file: Path, grid: Grid, taken: list[int]) -> int | None:
-    """Where class folders repeat a file name, the label tells which is meant."""
+    """The label column, if any, which tells apart files of one name in several class folders."""
     with suppress(UserError):
         return columns.label_columns(file, grid, taken, NO_HINTS).places[0]
     return None
 
 
 def _is_another_splits_id(name: str, path: str, side: Split | None) -> bool:
-    """A competition counts its test images from 1 as it does those in `train/`, and they may not be here."""
+    """Whether a test id matched a file in `train/` only because both splits count from 1."""
     folders = set(map(split_in, path.split("/")[:-1]))
     return side == "test" and "train" in folders and "/" not in name and not is_image_name(name)
 
@@ -154,7 +158,7 @@ def _coco(file: Path, disk: Disk) -> tuple[Grid, int, Locator] | None:
 
 
 def _cub(file: Path, known: set[str]) -> SideTable:
-    """CUB's layout: `images.txt` numbers the images, and this file has 1 for each number that is to train."""
+    """Reads CUB's split: `images.txt` numbers the images, and `file` has 1 for each training image."""
     names, flags = (
         dict(line.strip().partition(" ")[::2] for line in read_text(each).splitlines())
         for each in (file.with_name("images.txt"), file)
@@ -167,7 +171,7 @@ def _cub(file: Path, known: set[str]) -> SideTable:
 
 
 def _first_fold(tables: list[SideTable]) -> list[SideTable]:
-    """Of `train1.txt`, `test1.txt`, `train2.txt` and so on, which each divide all images, the first."""
+    """The tables of the first fold, if `train1.txt`, `train2.txt` and so on each divide all images."""
     tables = sorted(tables, key=lambda table: natural(table.source.name))
     trained, tested = (
         {p for t in tables for p, own in t.splits.items() if own == x} for x in ("train", "test")
@@ -179,7 +183,7 @@ def _first_fold(tables: list[SideTable]) -> list[SideTable]:
 
 
 def _split_by_paths(entries: Sequence[CatalogEntry]) -> Iterator[list[CatalogEntry]]:
-    """The entries with the split that their folders name, and then with the one that all file names do."""
+    """Yields the entries with the split that their folders name, then with that of their file names."""
     common = posixpath.commonprefix([entry.path for entry in entries]).rfind("/") + 1
 
     def in_folders(folder: str, label: str) -> Split | None:

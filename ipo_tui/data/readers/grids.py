@@ -12,13 +12,13 @@ from ipo_tui.data.text_files import DELIMITERS, Row, body_rows, head_rows, load_
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
-SEVERAL = "\0"  # stands between the values of a cell that has several; no text holds it
+SEVERAL = "\0"  # separates the values of a cell that has several; never occurs in text
 
 _AFTER_PATH = re.compile(rf"(.*?(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})\"?)\s+(.+)", re.IGNORECASE)
 
 
 class NotAManifest(UserError):
-    """The file labels no images. Where it was only found in a folder, it is passed over."""
+    """The file labels no images. A file that was only found in a folder is then passed over."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Grid:
 
 
 def read_text_grid(source: Path, known_names: Callable[[list[str]], int], progress: Progress) -> Grid:
-    """The header is the row with most `known_names`. Without any, it is the first row of the usual width."""
+    """Reads delimited text. The header is the row with most `known_names`, or the first full row."""
     text, warnings = load_text(source)
     if not text.strip():
         raise NotAManifest(f"{source.name} is empty; give it a row with a path and a label for each image.")
@@ -57,6 +57,7 @@ def read_text_grid(source: Path, known_names: Callable[[list[str]], int], progre
 
 
 def collected(source: Path, rows: Iterable[Row], progress: Progress) -> list[Row]:
+    """The rows as a list, with progress reports. Raises `UserError` past the limit of images."""
     kept: list[Row] = []
     for row in rows:
         if len(kept) % 1000 == 0:
@@ -71,7 +72,7 @@ def _header(head: list[Row], known_names: Callable[[list[str]], int]) -> Row:
     ((usual, _),) = Counter(sum(map(bool, cells)) for _, cells in reversed(head)).most_common(1)
     least = max(2, usual - 1)  # a data frame's index has no name
     return max(
-        head, key=lambda row: (known_names(row[1]) * (len(row[1]) > 1), sum(map(bool, row[1])) >= least)
+        head, key=lambda row: (known_names(row[1]) if len(row[1]) > 1 else 0, sum(map(bool, row[1])) >= least)
     )
 
 
@@ -85,7 +86,7 @@ def _spaced_grid(source: Path, text: str, progress: Progress) -> Grid:
 
 
 def _spaced_cells(line: str) -> list[str]:
-    """Both a path and a label may hold spaces, so the cut comes after the extension where there is one."""
+    """Splits `path label` after the path's extension if there is one, since both may hold spaces."""
     first, *rest = match.groups() if (match := _AFTER_PATH.fullmatch(line)) else line.split(maxsplit=1)
     if rest and re.fullmatch(r"[-\d.\s]+", rest[0]):
         rest = rest[0].split()

@@ -42,6 +42,7 @@ _WANTED = "a folder of class folders, a table of labels in CSV, JSON or Parquet,
 def read_catalog(
     dataset: str, progress: Progress, fewest_classes: int = 2, hints: Hints = NO_HINTS
 ) -> Catalog:
+    """The catalog of the folder or file at `dataset`. Raises `UserError` for no known layout."""
     path = existing(dataset, _WANTED)
     unpacked.release()
     if path.is_dir():
@@ -58,7 +59,7 @@ def read_catalog(
 
 
 def has_columns_to_choose(dataset: str) -> bool:
-    """Whether the data is read from a table, of which `--image-column` and `--label-column` can say more."""
+    """Whether the data is read from a table, to which `--image-column` and the like apply."""
     path = existing(dataset, _WANTED)
     if not path.is_dir():  # a file of no known kind has a refusal of its own
         return not is_run_manifest(path) and not (path.suffix.lower() == ".json" and has_coop_form(path))
@@ -67,7 +68,7 @@ def has_columns_to_choose(dataset: str) -> bool:
 
 
 def _holds_table(folder: Path) -> bool:
-    """One that lists images, as notes and files of class names do not."""
+    """Whether the folder has a table that lists images. Notes and lists of class names do not count."""
     disk = Disk(folder)
     for file in (each for each in tables_in(near_folders(folder)) if not is_run_manifest(each)):
         try:
@@ -111,7 +112,7 @@ def _read_file(path: Path, progress: Progress, hints: Hints) -> Catalog:
 
 
 def _are_stores(folders: list[str]) -> bool:
-    """Whether they only hold the images, as `skin_images_1` and `skin_images_2` do."""
+    """Whether the folders only store images and are no classes, like `skin_images_1` and `skin_images_2`."""
     numbered = len(folders) > 1 and are_batches(folders) and any(map(is_doubtful, words_of(folders[0])))
     return numbered or all(map(is_doubtful, folders))
 
@@ -186,13 +187,13 @@ def _labelled(folder: Path, progress: Progress, fewest_classes: int, hints: Hint
 
 
 def _completed(catalog: Catalog, files: list[Path], progress: Progress) -> Catalog:
-    """With the split and the groups that its paths, its own columns and these other files give."""
+    """The catalog with the split and groups that its paths, its columns and the other `files` give."""
     tables = side_tables(catalog, files, progress) if catalog.from_folders or not has_split(catalog) else []
     return grouped(with_given_split(catalog, tables), merged([clues_in(tables), catalog.clues]))
 
 
 def _naming_unread(fault: UserError, root: Path, folders: list[Path], kinds: tuple[str, ...]) -> UserError:
-    """The fault, with the file first that may hold what is missing."""
+    """The error, preceded by advice on any unread files of these `kinds` that may hold the data."""
     files = [file for file in unread_in(folders) if file.name.lower().endswith(kinds)]
     if not files:
         return fault

@@ -33,7 +33,7 @@ class Disk:
         self._holders: dict[_Level, dict[str, list[str]]] = {}
 
     def levels(self, top: str) -> Iterator[_Level]:
-        """A folder, then the folders in it, and so on."""
+        """Yields the folder `top`, then the folders in it, and so on."""
         level: _Level = (top,)
         for _ in range(_LEVELS):
             yield level
@@ -63,7 +63,7 @@ class Disk:
         return found if os.path.isfile(posixpath.join(self._prefix, found)) else None  # noqa: PTH113
 
     def _list(self, folder: str) -> tuple[list[str], dict[str, list[str]]]:
-        """Its subfolders, and its names by their folded form. An image also answers without its extension."""
+        """A folder's subfolders, and its names by folded form. Images are also listed without extension."""
         if folder not in self._listed:
             _, folders, files = next(os.walk(posixpath.join(self._prefix, folder)), ("", [], []))
             spellings: dict[str, list[str]] = {}
@@ -82,9 +82,9 @@ class Disk:
 
 
 class Locator:
-    """Paths start at the listing file's folder, or at the folders under it that hold the images.
+    """Finds listed paths, which start at the listing file's folder or at image folders below it.
 
-    Those of another machine lose as few of their leading folders as it takes to find them here.
+    Paths from another machine lose as few leading folders as it takes to find the files here.
     """
 
     def __init__(self, source: Path, paths: Sequence[str], disk: Disk | None = None) -> None:
@@ -94,12 +94,12 @@ class Locator:
 
     @property
     def share(self) -> float:
-        """How many of the paths name a file, from 0 to 1, going by a sample."""
+        """The share of the paths that name a file, from 0 to 1, estimated from a sample."""
         return sum(map(bool, self._hits)) / max(1, len(self._hits))
 
     @property
     def moved(self) -> str | None:
-        """An example, where paths have lost leading folders."""
+        """An example of a path that lost leading folders, or None if no path did."""
         pairs = (
             (path, found)
             for path, hit in zip(self._probes, self._hits, strict=False)
@@ -108,9 +108,9 @@ class Locator:
         return next((f"{path} is taken to be {found}" for path, found in pairs if self._dropped), None)
 
     def find(self, path: str, split: Split | None = None, label: str = "") -> str | None:
-        """The path as the disk spells it, relative to the root where it is inside.
+        """The path as the disk spells it, relative to the root if inside. None if there is no such file.
 
-        Of several folders that hold it, one named for its split or its label goes first.
+        If several folders hold the file, one that is named for `split` or `label` is preferred.
         """
         matches = self._matches(self._level, _local(path), self._dropped)
         if len(self._level) == 1 or not matches:
@@ -128,14 +128,14 @@ class Locator:
 
     @cached_property
     def _lesser_rivals(self) -> set[str]:
-        """Folders that repeat names of one that holds more of the listed files, as thumbnails do."""
+        """Folders whose file names recur in a folder with more listed files, as thumbnails' do."""
         counts = Counter(start for hit in self._hits for start in hit)
         return {
             start for hit in self._hits for start in hit if counts[start] < max(map(counts.__getitem__, hit))
         }
 
     def _matches(self, level: _Level, path: str, dropped: int) -> dict[str, str]:
-        """A labelling tool's own copy, or else the file that was uploaded."""
+        """As `Disk.matches`, but falls back on the name that a file had before Label Studio's upload."""
         found = self._disk.matches(level, _tail(path, dropped))
         if not found and (original := _UPLOADED.sub(r"\1", path)) != path:
             return self._disk.matches(level, _tail(original, dropped))
@@ -175,7 +175,7 @@ def none_found(source: Path, example: str) -> ImagesNotFound:
 
 
 def _local(path: str) -> str:
-    """With forward slashes, and of a web address only the part that may name a file."""
+    """The path with forward slashes. Of a web address, only the part that may name a file."""
     path = path.replace("\\", "/")
     if "://" in path or "/?" in path:
         path = unquote(re.sub(r"/\?\w+=", "/", path).partition("?")[0]).removeprefix("file://")
@@ -186,7 +186,7 @@ def _local(path: str) -> str:
 
 
 def _look_up(spellings: dict[str, list[str]], name: str) -> list[str]:
-    """Also as a web server quotes or cleans a name, and as a spreadsheet rewrites an id: 7 or 7.0 for 007."""
+    """The spellings of a name on disk, allowing for URL quoting, upload cleaning, and 7 or 7.0 for 007."""
     found = spellings.get(_fold(name)) or spellings.get(_fold(unquote(name)))
     return found or spellings.get(f"/{plain_number(name) or _fold(unquote(name))}", [])
 

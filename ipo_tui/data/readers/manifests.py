@@ -30,6 +30,13 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet")
 _LIST = re.compile(r"""(?:\{\s*"\w+"\s*:\s*)?\[\s*((?:"[^"]*"|'[^']*'|[-\d\s,])*)\]\s*\}?""")
 _ITEM = re.compile(r""""([^"]*)"|'([^']*)'|(-?\d+)""")
 
+_WRAPPERS = 8
+_LISTS = re.compile("imagesets|splits?|lists?|meta(data)?|annotations?", re.IGNORECASE)
+_MOST_IN_A_FOLDER = 16  # files of one suffix; more are notes on single images, or shards
+_UNREAD = (*SPREADSHEETS, *ARCHIVES, ".mat")
+# A sample submission has dummy labels.
+_NO_MANIFEST = re.compile(r"readme|licen[sc]e|.*submission", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -42,6 +49,7 @@ class Manifest:
 
 
 def read_manifest(source: Path, progress: Progress, hints: Hints = NO_HINTS) -> Catalog:
+    """The catalog of one table."""
     manifest = load_manifest(source, Disk(source.parent), progress, hints)
     return catalog_of(source.stem, source.parent, [manifest], hints)
 
@@ -49,7 +57,7 @@ def read_manifest(source: Path, progress: Progress, hints: Hints = NO_HINTS) -> 
 def located_grid(
     source: Path, disk: Disk, progress: Progress, hints: Hints, split: Split | None
 ) -> tuple[Grid, int, Locator]:
-    """A table, its column of images, and what finds those."""
+    """A table's grid, its column of images, and the locator of those images."""
     if source.suffix.lower() == ".txt" and holds_boxes(source):
         raise Boxes(source.name)
     grid = _read_grid(source, progress, hints)
@@ -62,7 +70,7 @@ def located_grid(
 def load_manifest(
     source: Path, disk: Disk, progress: Progress, hints: Hints, split: Split | None = None
 ) -> Manifest:
-    """`split` is the one that the file is named for, and tells where to look for its images."""
+    """Reads one table. `split`, from the file's name, tells where to look for its images."""
     grid, image, locator = located_grid(source, disk, progress, hints, split)
     splits, group = columns.split_column(source, grid, hints), columns.group_column(source, grid)
     boxed = has_box_columns(grid.header) and not hints.label_column
@@ -109,6 +117,7 @@ def load_manifest(
 
 
 def catalog_of(name: str, root: Path, manifests: Sequence[Manifest], hints: Hints) -> Catalog:
+    """The catalog of the tables together. Images without exactly one label are skipped."""
     entries = [entry for each in manifests for entry in each.entries]
     skipped = [item for each in manifests for item in each.skipped]
     faults = _label_faults(Counter(entry.label for entry in entries), manifests[0].labels.names[0], hints)
@@ -148,7 +157,7 @@ def _read_grid(source: Path, progress: Progress, hints: Hints) -> Grid:
 
 
 def _has_several_labels(entries: Sequence[CatalogEntry]) -> bool:
-    """Whether any image has."""
+    """Whether any image has more than one label."""
     pairs = {(entry.path, entry.label) for entry in entries}
     return len(dict(pairs)) < len(pairs) or any(SEVERAL in label for _, label in pairs)
 
@@ -184,14 +193,14 @@ def _rows(
 
 
 def _label(cell: str) -> str:
-    """A cell may hold a list, as `['cat']` or `{"choices": ["cat", "dog"]}`."""
+    """A cell's label. The items of a list such as `['cat', 'dog']` are joined by `SEVERAL`."""
     if listed := _LIST.fullmatch(cell):
         cell = SEVERAL.join(dict.fromkeys(map("".join, _ITEM.findall(listed[1]))))
     return _tidy(cell)
 
 
 def _label_faults(counts: Counter[str], column: str, hints: Hints) -> dict[str, str]:
-    """Why each label that makes no class does not. Any that `--classes` lists makes one."""
+    """For each label that makes no class, the reason. A label in `--classes` is always a class."""
     faults = dict.fromkeys(combined_labels(counts) | spaced_lists(counts, column), "several labels")
     faults |= {label: f'no label, only "{printable(label)}"' for label in counts if means_no_label(label)}
     return (
@@ -202,7 +211,7 @@ def _label_faults(counts: Counter[str], column: str, hints: Hints) -> dict[str, 
 
 
 def _is_leftover(path: str) -> bool:
-    """A manifest written by `find` lists `.DS_Store` too, but may well point into `~/.cache`."""
+    """Whether a path is junk such as `.DS_Store`. Other hidden folders, such as `~/.cache`, are fine."""
     *folders, name = path.replace("\\", "/").split("/")
     hidden = (".ipynb_checkpoints", ".Trash", ".@__thumb")
     return is_junk(name) or any(x.startswith(hidden) if x[:1] == "." else is_junk(x) for x in folders)
@@ -210,15 +219,6 @@ def _is_leftover(path: str) -> bool:
 
 def _tidy(cell: str) -> str:
     return sys.intern(composed(SEVERAL.join(map(one_line, cell.split(SEVERAL)))))
-
-
-_WRAPPERS = 8
-_LISTS = re.compile("imagesets|splits?|lists?|meta(data)?|annotations?", re.IGNORECASE)
-_MOST_IN_A_FOLDER = 16  # more are notes on single images, or shards
-_UNREAD = (*SPREADSHEETS, *ARCHIVES, ".mat")
-_NO_MANIFEST = re.compile(
-    r"readme|licen[sc]e|.*submission", re.IGNORECASE
-)  # a sample submission has dummy labels
 
 
 def top_folders(folder: Path) -> list[Path]:
@@ -245,19 +245,19 @@ def tables_in(folders: list[Path]) -> list[Path]:
 
 
 def near_folders(folder: Path) -> list[Path]:
-    """Where the tables of a data set may be: in its top folders, or one further down."""
+    """The folders that may hold a data set's tables: its top folders, and one level below."""
     tops = top_folders(folder)
     return tops + _children(tops[-1])[0]
 
 
 def list_folders(folder: Path, others: Collection[str] = ()) -> list[Path]:
-    """Where lists of its images may be: also in `ImageSets/Main`, but in no folder named in `others`."""
+    """The folders that may hold lists of images, such as `ImageSets/Main`, except those in `others`."""
     near = [each for each in near_folders(folder) if each == folder or each.name not in others]
     return near + [inner for each in near if _LISTS.fullmatch(each.name) for inner in _children(each)[0]]
 
 
 def unread_in(folders: list[Path]) -> list[Path]:
-    """Spreadsheets, MATLAB files and archives, but for those with their unpacked or CSV form beside them."""
+    """The spreadsheets, MATLAB files and archives that have no unpacked or CSV form beside them."""
     found: list[Path] = []
     for folder in folders:
         inside, files = _children(folder)
@@ -269,10 +269,11 @@ def unread_in(folders: list[Path]) -> list[Path]:
 
 
 def read_manifests(folder: Path, progress: Progress, hints: Hints, imageless: bool = False) -> Catalog | None:
-    """None if the folder has no manifest. Files that label no images are passed over, if another does.
+    """The catalog of a folder's manifests, or None if it has none.
 
-    So is the manifest of a run, which may have been exported beside the table that the run was made from.
-    In a folder that is `imageless`, any file that lists images is meant as the manifest.
+    If some file labels images, files that do not are passed over. So is a run's manifest, which may have been
+    exported beside the run's own table. In an `imageless` folder, any file that lists images counts as meant
+    to be the manifest.
     """
     disk = Disk(folder)
     manifests: list[Manifest] = []
@@ -317,7 +318,7 @@ def read_manifests(folder: Path, progress: Progress, hints: Hints, imageless: bo
 
 
 def _is_meant_as_manifest(file: Path) -> bool:
-    """Text and JSON files are as often notes and settings."""
+    """Whether the name suggests a manifest. Text and JSON files are often notes or settings."""
     return (
         file.suffix.lower() not in (".txt", ".json")
         or bool(split_in(file.stem))
@@ -326,9 +327,10 @@ def _is_meant_as_manifest(file: Path) -> bool:
 
 
 def _joined(folder: Path, manifests: list[Manifest]) -> list[Manifest]:
-    """Each with its split. Of exports that say the same in two formats, one.
+    """The manifests to use, with the splits of their file names.
 
-    A table of all images is left out where those of the splits say the same.
+    Of two formats with the same rows, one is used. A table of all images is left out if the splits' tables
+    have the same rows.
     """
     parts = [each for each in manifests if split_of(each.source, folder) and not _is_trainval(each)]
     covered = {entry[:2] for each in parts for entry in each.entries}
@@ -379,7 +381,7 @@ def _names(folder: Path, files: list[Path]) -> str:
 
 
 def _children(folder: Path) -> tuple[list[Path], list[Path]]:
-    """Its folders, and the files that may be tables or hold some."""
+    """A folder's subfolders, and its files that may be tables or contain tables."""
     _, folders, files = next(os.walk(folder), ("", [], []))
     files = [name for name in files if name.lower().endswith((*SUFFIXES, *_UNREAD))]
     inside, tables = (

@@ -24,11 +24,25 @@ from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
 
 LIST_NAMES = ("classes.txt", "class_names.txt", "_classes.csv", "labelmap.txt")
-_BORDER = 255  # ignored, unless the list gives it to a class
+_BORDER = 255  # an index that is ignored, unless the class list names it
 _IGNORED = {"ignore", "ignored", "void", "unlabeled", "unlabelled"}
 _INDEX, _GAP = r"(-?[0-9]{1,5})", r"(?: ?[,:;=] ?| )"
 _INDEX_FIRST, _INDEX_LAST = re.compile(rf"{_INDEX}{_GAP}(\S.*)"), re.compile(rf"(.*?\S){_GAP}{_INDEX}")
 _HEADER = re.compile(r"(pixel|value|index|idx|id|class|label|name){2,4}")
+
+_VOC_CLASSES = (
+    "background, aeroplane, bicycle, bird, boat, bottle, bus, car, cat, chair, cow, dining table, dog, "
+    "horse, motorbike, person, potted plant, sheep, sofa, train, tv monitor"
+)
+
+_WANTED = "a folder with images/, masks/ and classes.txt, or one in Pascal VOC's or Oxford Pets' layout"
+_SIDE = "train|training|val|valid|validation|test|testing"
+_FOLDER = re.compile(
+    rf"(?P<before>{_SIDE})?((jpeg)?(image|img)|(?P<masks>mask|label|ann|annotation))s?(dir)?(?P<after>{_SIDE})?"
+)
+_LIST = re.compile(rf"(trainval|{_SIDE})(_?(list|files|ids|images))?\.txt", re.IGNORECASE)
+_LIST_FOLDERS = ("", "splits", "split", "lists", "ImageSets", "ImageSets/Segmentation")
+_MASK_ENDING = re.compile(r"[_.-](mask|label)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -38,11 +52,23 @@ class MaskClasses:
     ignored: frozenset[int]
 
 
-_VOC_CLASSES = (
-    "background, aeroplane, bicycle, bird, boat, bottle, bus, car, cat, chair, cow, dining table, dog, "
-    "horse, motorbike, person, potted plant, sheep, sofa, train, tv monitor"
-)
+class Pair(NamedTuple):
+    image: str  # both relative to the layout's root
+    mask: str
+    split: Split | None
+    labels: Mapping[int, str]  # what this mask's indices stand for
+
+
+@dataclass(frozen=True)
+class MaskLayout:
+    root: Path
+    classes: MaskClasses
+    pairs: list[Pair]
+    skipped: list[Skipped]
+
+
 VOC = MaskClasses("Pascal VOC", dict(enumerate(_VOC_CLASSES.split(", "))), frozenset({_BORDER}))
+_PETS = MaskClasses("Oxford Pets' trimaps", {0: "background", 1: "cat", 2: "dog"}, frozenset({3}))
 
 
 def is_background(label: str) -> bool:
@@ -63,7 +89,7 @@ def read_class_list(file: Path) -> MaskClasses:
 
 
 def _pairs(file: Path) -> list[tuple[int, str]]:
-    """A name on each line, counted from 0; or on every line an index and a name, in either order."""
+    """A class list's indices and names. Lines hold a name alone, or an index and a name in either order."""
     lines = [composed(" ".join(line.split())) for line in read_text(file).splitlines()]
     lines = [line for line in lines if line and not line.startswith("#")]
     if len(lines) > 1 and (_HEADER.fullmatch(loose(lines[0])) or is_column_title(lines[0])):
@@ -84,32 +110,6 @@ def _pairs(file: Path) -> list[tuple[int, str]]:
     return list(enumerate(lines, -1 if lines[0] == "__ignore__" else 0))  # labelme counts so
 
 
-_WANTED = "a folder with images/, masks/ and classes.txt, or one in Pascal VOC's or Oxford Pets' layout"
-_SIDE = "train|training|val|valid|validation|test|testing"
-_FOLDER = re.compile(
-    rf"(?P<before>{_SIDE})?((jpeg)?(image|img)|(?P<masks>mask|label|ann|annotation))s?(dir)?(?P<after>{_SIDE})?"
-)
-_LIST = re.compile(rf"(trainval|{_SIDE})(_?(list|files|ids|images))?\.txt", re.IGNORECASE)
-_LIST_FOLDERS = ("", "splits", "split", "lists", "ImageSets", "ImageSets/Segmentation")
-_MASK_ENDING = re.compile(r"[_.-](mask|label)$", re.IGNORECASE)
-_PETS = MaskClasses("Oxford Pets' trimaps", {0: "background", 1: "cat", 2: "dog"}, frozenset({3}))
-
-
-class Pair(NamedTuple):
-    image: str  # both relative to the layout's root
-    mask: str
-    split: Split | None
-    labels: Mapping[int, str]  # what this mask's indices stand for
-
-
-@dataclass(frozen=True)
-class MaskLayout:
-    root: Path
-    classes: MaskClasses
-    pairs: list[Pair]
-    skipped: list[Skipped]
-
-
 def read_mask_layout(dataset: str, progress: Progress) -> MaskLayout:
     folder = existing(dataset, _WANTED)
     if not (found := _find(folder)):
@@ -122,14 +122,14 @@ def read_mask_layout(dataset: str, progress: Progress) -> MaskLayout:
 
 
 def are_images_and_masks(folders: Sequence[str]) -> bool:
-    """As `images` and `masks` are. Beside `no masks`, `masks` is a class."""
+    """Whether the folders are like `images` and `masks`. Beside `no masks`, `masks` is a class."""
     names = set(map(loose, folders))
     has_masks = not names.isdisjoint(("masks", "annotations", "segmentationclass"))
     return has_masks and any((match := _FOLDER.fullmatch(name)) and not match["masks"] for name in names)
 
 
 def _find(folder: Path) -> tuple[Path, Callable[[Path, Progress], MaskLayout]] | None:
-    """Archives wrap their data in a folder or two, as in VOCdevkit/VOC2012."""
+    """The data set's root and its reader. Looks up to two folders down, as for VOCdevkit/VOC2012."""
     markers = {"SegmentationClass": _voc, "annotations/trimaps": _pets} | dict.fromkeys(LIST_NAMES, _listed)
     for depth in range(3):
         roots = {
@@ -146,7 +146,7 @@ def _find(folder: Path) -> tuple[Path, Callable[[Path, Progress], MaskLayout]] |
 
 
 def _above_splits(root: Path, top: Path) -> Path:
-    """Roboflow puts a class list into each split's folder."""
+    """The parent of `root` if `root` is a split's folder, where Roboflow puts its class lists."""
     return root.parent if root != top and split_named(root.name) else root
 
 
@@ -172,10 +172,8 @@ def _listed(root: Path, progress: Progress) -> MaskLayout:
         (masks if is_mask else images).setdefault(key, []).append(file)
     lines = {line: side for folder in _LIST_FOLDERS for line, side in _splits(root / folder).items()}
     # A line may hold the mask's path after the image's.
-    pairs, listed = (
-        [],
-        {Path(name).name: side for line, side in lines.items() for name in (line.split()[0], line)},
-    )
+    listed = {Path(name).name: side for line, side in lines.items() for name in (line.split()[0], line)}
+    pairs = []
     skipped = [each for each in listing.skipped if not _is_list(Path(each.path).name)]
     for key, files in images.items():
         if key not in masks and len(files) > 1:  # cat.jpg beside cat.png
@@ -204,7 +202,10 @@ def _voc(root: Path, progress: Progress) -> MaskLayout:
 
 
 def _pets(root: Path, progress: Progress) -> MaskLayout:
-    """A trimap has 1 for the pet and 2 for the background. A cat's file name begins with a capital."""
+    """Oxford Pets' layout.
+
+    A trimap has 1 for the pet and 2 for the background; cats' names are capitalized.
+    """
     splits = {line.split()[0]: side for line, side in _splits(root / "annotations").items()}
     if coop := next((file for file in sorted(root.iterdir()) if is_split_file(file.name)), None):
         splits = {
@@ -221,7 +222,7 @@ def _pets(root: Path, progress: Progress) -> MaskLayout:
 def _by_name(
     root: Path, images: str, masks: str, classes: MaskClasses, splits: Mapping[str, Split], progress: Progress
 ) -> MaskLayout:
-    """With `splits`, only the names that they list."""
+    """Pairs the files of one name in the folders `images` and `masks`; with `splits`, only those listed."""
 
     def by_name(folder: str) -> dict[str, str]:
         files = sorted(walk(existing(root / folder, _WANTED), progress).images, key=lambda x: (_is_png(x), x))
@@ -240,7 +241,7 @@ def _by_name(
 
 
 def _splits(folder: Path) -> dict[str, Split]:
-    """The side of each line in the lists. A later one overrides an earlier: `val.txt` does `trainval.txt`."""
+    """The split of each line in a folder's lists. `val.txt` overrides `trainval.txt`."""
     files = [file for file in sorted(folder.glob("*.txt")) if _LIST.fullmatch(file.name) and file.is_file()]
     sides: tuple[Split, ...] = ("train", "val", "test")
     return {
@@ -263,6 +264,8 @@ def _is_png(file: str) -> bool:
 
 @dataclass(frozen=True)
 class Masked:
+    """A data set whose masks have all been read and checked."""
+
     layout: MaskLayout
     masks: dict[str, Mask]  # by the image's path
     skipped: list[Skipped]
@@ -286,10 +289,10 @@ class Masked:
         return next((place for place, label in enumerate(labels) if is_background(label)), None)
 
     def among_base(self, sides: Sides, novel: Collection[int]) -> Sides:
-        """Training and validation images, each counting for its rarest base class.
+        """`sides` with each training and validation image counted for its rarest base class.
 
-        The background has no shots of its own: the others' show it, and a mask with nothing else is often
-        a faulty one.
+        The background gets no shots of its own. The other classes' images show it, and a mask with nothing
+        else is often faulty.
         """
         skipped = {*novel, self.background}
 
@@ -303,7 +306,10 @@ class Masked:
         return replace(sides, train=regrouped(sides.train), val=regrouped(sides.val))
 
     def onto(self, selection: Selection) -> Selection:
-        """The shots' masks lose the novel classes, whose pixels the search thus ignores."""
+        """`selection` with masks.
+
+        The shots' masks lose the novel classes, so the search ignores those pixels.
+        """
 
         def masked(samples: Sequence[Sample], kept: Iterable[int]) -> tuple[Sample, ...]:
             same = {label: label for label in kept}
@@ -366,7 +372,7 @@ def read_masked(dataset: str, progress: Progress) -> Masked:
 
 
 def _check_palettes(colours: dict[int, dict[bytes, str]]) -> list[str]:
-    """Refuses masks that number their colours anew. Colours that only differ may be two tools' choices."""
+    """Refuses masks that give one colour different indices. Warns of palettes that merely differ."""
     uses = Counter(colour for files in colours.values() for colour in files)
     varying = {index: files for index, files in colours.items() if len(files) > 1}
     said = {
@@ -385,7 +391,7 @@ def _check_palettes(colours: dict[int, dict[bytes, str]]) -> list[str]:
 def _read(
     layout: MaskLayout, places: dict[str, int], pair: Pair
 ) -> tuple[Mask, dict[int, bytes]] | Skipped | UserError:
-    """A sound mask comes with the colours that its palette gives its indices."""
+    """A mask and its indices' palette colours; or why the pair is skipped, or the error to report."""
     import numpy as np
 
     path, reading = layout.root / pair.mask, pair.image

@@ -28,12 +28,12 @@ _NUMBERED = re.compile(
     r"(?<![a-z])(patient|lesion|subject|specimen|participant|person|slide|video)[ _-]?(?:id)?[ _-]?0*(\d+)"
 )
 _CODE = re.compile(r"[A-Za-z]+[-_ ]?\d[\w-]*")
-_FEW = 8  # so few images of a class may well be of one object
+_FEW = 8  # a class with fewer images may well show only one object
 _UNKNOWN = {"", "-1", "unknown", "none"}
 
 
 def names_objects(column: str, values: Collection[str]) -> bool:
-    """Whether a column surely does: `patient_id`, or `lesion` with numbers in it, and not kinds of lesion."""
+    """Whether a column surely identifies objects: `patient_id`, or `lesion` with numbers as values."""
     words = words_of(column.rpartition(".")[2])
     if not re.fullmatch(rf"({_OBJECTS})s?({'|'.join(_IDS)})?|.*instanceuid", "".join(words[-2:])):
         return bool(words) and words[0] == "patient" and words[1:] == ["name"]
@@ -42,7 +42,7 @@ def names_objects(column: str, values: Collection[str]) -> bool:
 
 
 def may_name_objects(column: str, values: Collection[str]) -> bool:
-    """By its name, or by values such as `P_017`. `grouped` decides, by how they fall among the images."""
+    """Whether a column may identify objects, going by its name or by values such as `P_017`."""
     if names_objects(column, values):
         return True
     if any(map(_NO_OBJECT.match, words_of(column))):
@@ -51,7 +51,7 @@ def may_name_objects(column: str, values: Collection[str]) -> bool:
 
 
 def grouped(catalog: Catalog, clues: Clues) -> Catalog:
-    """With one group for the images that any fitting clue links. Groups that the data names go first."""
+    """The catalog with one group for the images that a plausible clue links, unless it has groups."""
     entries = catalog.entries
     if any(entry.group for entry in entries):
         return catalog
@@ -80,6 +80,15 @@ def grouped(catalog: Catalog, clues: Clues) -> Catalog:
         return catalog
     entries = [entry._replace(group=group) for entry, group in zip(entries, groups, strict=True)]
     return replace(catalog, entries=entries, warnings=[*catalog.warnings, *_notices(entries, used)])
+
+
+def merged(clues: Sequence[Mapping[str, Mapping[str, str]]]) -> Clues:
+    """The clues of several tables together."""
+    whole: Clues = {}
+    for each in clues:
+        for name, own in each.items():
+            whole.setdefault(name, {}).update(own)
+    return whole
 
 
 def _notices(entries: Sequence[CatalogEntry], used: list[str]) -> list[str]:
@@ -113,9 +122,10 @@ def _linked(groups: Sequence[str], values: Sequence[str], prefix: str) -> list[s
 
 
 def _can_be_split(entries: Sequence[CatalogEntry], groups: Sequence[str], sure: bool) -> bool:
-    """Most classes need two groups. After a clue that is not `sure` they need four, and every class two.
+    """Whether the classes have enough groups to split. An image without a group counts as one.
 
-    An image without a group counts as one.
+    Most classes need two groups. If the clue is not `sure`, most need four, and all but the smallest need
+    two.
     """
     units = {(entry.label, group or entry.path) for entry, group in zip(entries, groups, strict=True)}
     counts = Counter(label for label, _ in units)
@@ -146,12 +156,3 @@ def _known(value: str) -> bool:
 
 def _key(value: str) -> str:
     return (plain_number(value) or composed(value).casefold()) if _known(value) else ""
-
-
-def merged(clues: Sequence[Mapping[str, Mapping[str, str]]]) -> Clues:
-    """The clues of several tables as those of one."""
-    whole: Clues = {}
-    for each in clues:
-        for name, own in each.items():
-            whole.setdefault(name, {}).update(own)
-    return whole

@@ -40,7 +40,7 @@ def read_json_grid(source: Path, progress: Progress) -> Grid:
 
 
 def read_parquet_grid(source: Path, progress: Progress) -> Grid:
-    """Images that the file holds are written out, since a run reads them again and again."""
+    """Reads a Parquet file. Embedded images are unpacked to the cache, since a run rereads them."""
     with opened_parquet(source) as file:
         names = _class_names(file.schema_arrow.metadata or {})
         return _grid(source, unpacked_records(source, file), names, progress)
@@ -54,7 +54,7 @@ def _json_line(source: Path, number: int, line: str) -> Any:
 
 
 def _records(source: Path, document: Any) -> tuple[list[Any], list[str]]:
-    """From a list of records or a mapping of files to labels, and the class names that stand beside it."""
+    """The records in a JSON document, and any list of class names beside them."""
     if not isinstance(document, dict):
         rows = document if isinstance(document, list) else []
         return [dict(enumerate(row, 1)) if isinstance(row, list) else row for row in rows], []
@@ -85,7 +85,7 @@ def _records(source: Path, document: Any) -> tuple[list[Any], list[str]]:
 
 
 def _from_columns(document: dict[str, Any]) -> list[Any]:
-    """As a data frame is saved: column by column, or with its header under `columns`."""
+    """The records of a data frame saved by column or with a `columns` header. Otherwise none."""
     if isinstance(header := document.get("columns"), list) and isinstance(document.get("data"), list):
         rows = (row for row in document["data"] if isinstance(row, list))
         return [dict(zip(map(str, header), row, strict=False)) for row in rows]
@@ -100,7 +100,7 @@ def _from_columns(document: dict[str, Any]) -> list[Any]:
 
 
 def _grid(source: Path, records: Iterable[Any], names: Mapping[str, list[str]], progress: Progress) -> Grid:
-    """`names` has, for a column, what its numbers stand for."""
+    """The records as a grid. `names` has, for some columns, the class names that their numbers stand for."""
     places: dict[str, int] = {}
     meanings = {
         column: {str(n): name for n, name in enumerate(own)} | {"-1": ""} for column, own in names.items()
@@ -135,7 +135,7 @@ def _leaves(value: Any, column: str) -> Iterator[tuple[str, str]]:
 
 
 def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, list[str]]:
-    """Hugging Face stores labels as numbers, and their names in the schema."""
+    """For each column, the class names that Hugging Face stores in a Parquet schema."""
     try:
         features = json.loads(metadata[b"huggingface"])["info"]["features"]
         inner = {name: each.get("feature", each) for name, each in features.items() if isinstance(each, dict)}

@@ -1,6 +1,6 @@
 """The manifest that a run exports: its columns and cells, and how it is read back.
 
-Other tables are read by guesses and tidied. This one says exactly what a run's data was, and so is not.
+Unlike other tables, a run's manifest is read exactly, with no guessing or tidying.
 """
 
 import csv
@@ -28,7 +28,7 @@ from ipo_tui.prompts.sets import ClassName
 
 COLUMNS = ("path", "label", "split", "group", "marks", "excluded_label", "excluded_split", "run_facts")
 
-_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)(\s*[-=+@]|\t)")  # a label such as -1 is none
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)(\s*[-=+@]|\t)")  # a label such as -1 is no formula
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -52,7 +52,7 @@ class ClassFacts(msgspec.Struct, tag="class", tag_field="about", omit_defaults=T
 
 
 def to_cell(text: str) -> str:
-    """A cell that neither a spreadsheet nor a terminal runs, and that `from_cell` gives back exactly."""
+    """The text as a cell that no spreadsheet or terminal executes. `from_cell` reverses this exactly."""
     cell = f"'{text}" if _FORMULA.match(text) else text
     return cell if from_cell(cell) == text and not _CONTROLS.search(text) else json.dumps(text)
 
@@ -65,7 +65,7 @@ def from_cell(cell: str) -> str:
 
 
 def is_run_manifest(file: Path) -> bool:
-    """By its header, in whichever encoding a spreadsheet has saved it."""
+    """Whether the file has a run manifest's header, in any encoding that a spreadsheet saves."""
     with suppress(OSError):
         if file.is_file():
             with file.open("rb") as opened:
@@ -75,7 +75,7 @@ def is_run_manifest(file: Path) -> bool:
 
 
 def read_run_manifest(source: Path, progress: Progress) -> Catalog:
-    """The catalog's entries are the images that have a label and are not excluded."""
+    """The manifest's catalog, whose entries are the images that are labelled and not excluded."""
     text, encoding_warnings = load_text(source)
     rows = collected(source, _rows(source, text), progress)
     facts = [_facts(source, line, cells[-1]) for line, cells in rows if cells[-1]]
@@ -114,7 +114,7 @@ def read_run_manifest(source: Path, progress: Progress) -> Catalog:
 
 
 def _rows(source: Path, text: str) -> Iterator[Row]:
-    """With the cells of `COLUMNS`, wherever those stand. A column that is gone is empty."""
+    """The rows, with their cells in the order of `COLUMNS`. A missing column gives empty cells."""
     delimiter = max(DELIMITERS, key=text.partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True)
     try:
@@ -184,7 +184,7 @@ def _images(
 
 
 def _spellings(labels: set[str], defined: Sequence[str]) -> dict[str, str]:
-    """Each label's class. One that a person or a spreadsheet respelled, as `7` for `007`, finds its own."""
+    """Each label's class. A respelled label, such as `7` for `007`, maps to the defined one."""
     alike: dict[str, list[str]] = {}
     for label in defined:
         alike.setdefault(typed_key(label), []).append(label)
@@ -192,7 +192,7 @@ def _spellings(labels: set[str], defined: Sequence[str]) -> dict[str, str]:
 
 
 def _classes(defined: Sequence[ClassFacts], images: Sequence[CatalogEntry]) -> list[ClassName]:
-    """A class whose rows were all deleted or relabelled goes, unless images still wait for a label."""
+    """The defined and the new classes. One that lost all its images goes, unless some image has no label."""
     labels = {each.label for each in images}
     kept = [x for x in defined if x.label in labels or x.without_images or "" in labels]
     new = sorted(labels - {"", *(each.label for each in kept)}, key=natural)

@@ -41,7 +41,7 @@ def opened_parquet(source: Path) -> Iterator["ParquetFile"]:
 
 
 def holds_images(source: Path) -> bool:
-    """Whether it is a Parquet file with images inside, and so no table about image files."""
+    """Whether the file is Parquet with images inside, as opposed to a table about image files."""
     if source.suffix.lower() == ".parquet":
         with suppress(UserError), opened_parquet(source) as file:
             return any("binary" in str(kind) for kind in file.schema_arrow.types)
@@ -61,7 +61,7 @@ def restore(image: Path) -> None:
     if folder.parent.parent.name != UNPACKED or not _note(folder.parent).is_file():
         return
     with _restoring:
-        with suppress(OSError):  # whatever reads the image says that it is missing
+        with suppress(OSError):  # the image's reader will report it missing
             _hold(folder.parent)
         if image.exists():
             return
@@ -74,15 +74,15 @@ def restore(image: Path) -> None:
 
 
 def release() -> None:
-    """Says that this process has turned to other data, so that the sets which it used may be removed."""
+    """Unlocks the sets that this process used, so that they may be removed."""
     while _held:
         _held.popitem()[1].close()
 
 
 def trim(limit: float | None = None) -> None:
-    """Removes sets that no process uses, the one used longest ago first, until the cache is within its limit.
+    """Removes unused sets, oldest first, until the cache is within `limit` bytes, or its usual limit.
 
-    They go before any embedding does, since they come back far sooner.
+    Unpacked images are removed before any embedding, since they are far quicker to make again.
     """
     with suppress(OSError):  # another process is removing them too
         locks = sorted((cache_path() / UNPACKED).glob("*.lock"), key=lambda lock: lock.stat().st_mtime_ns)
