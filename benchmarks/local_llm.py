@@ -12,9 +12,9 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from ipo_tui.llm import model_files
+from ipo_tui.llm.decoding import MAX_TOKENS, gist
 from ipo_tui.llm.providers import open_llm
 from ipo_tui.llm.specs import split_spec
-from ipo_tui.llm.writer import MAX_TOKENS, gist
 from ipo_tui.prompts.meta_template import DEFAULT_TEMPLATE, memory_line
 from ipo_tui.prompts.protocols import CLOSE, OPEN, Ask, silent
 from ipo_tui.prompts.sets import CLASS, SEED

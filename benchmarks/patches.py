@@ -19,12 +19,12 @@ from ipo_tui.search.templates import GENERAL
 from ipo_tui.search.workspace import Workspace
 from ipo_tui.settings import Settings
 from ipo_tui.vision.embedder import load_embedder, load_encoder
-from ipo_tui.vision.patch_tower import Recipe
+from ipo_tui.vision.patch_tower import PatchRecipe
 from ipo_tui.vision.segmentation import SegmentationScorer
 
 SHOTS, HELD_OUT, DRAWS = 32, 96, 3
 RECIPES = [
-    Recipe(attention, residual, smoothing)
+    PatchRecipe(attention, residual, smoothing)
     for attention, residual in (("stock", True), ("none", True), ("qq", False), ("qq", True), ("qq+kk", True))
     for smoothing in (0, 20, 10)
 ]

@@ -29,11 +29,11 @@ class Sorter:
         self._own = {(folder / name).resolve() for name in (*self._names.values(), REST)}
 
     def holds(self, path: Path) -> bool:
-        """Whether the image stands in one of the folders that this fills."""
+        """Whether `path` is in one of the class folders."""
         return path.parent.resolve() in self._own
 
     def put(self, path: Path, label: str | None) -> Path:
-        """Without a label, it goes with the rest. Gives where it now stands."""
+        """Links or copies the image into its label's folder, or into `REST`, and returns the new path."""
         folder, source = self._folder / (REST if label is None else self._names[label]), path.resolve()
         suffixed = f"{_cut(path.stem)}-{sha256(bytes(source)).hexdigest()[:8]}{path.suffix}"
         try:
@@ -66,7 +66,7 @@ class Sorter:
 
 
 def _folder_names(labels: Sequence[str]) -> dict[str, str]:
-    """Distinct even where the file system ignores case."""
+    """A safe folder name for each label. The names differ even where the file system ignores case."""
     names, taken = {}, {REST}
     for label in labels:
         name = stem = _UNSAFE.sub("_", _cut(label)) or "_"

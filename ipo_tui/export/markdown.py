@@ -13,6 +13,7 @@ from ipo_tui.run.summary import asked_llms, explained, fit_lines, recorded_figur
 
 def markdown_report(name: str, state: RunState) -> str:
     settings, selection, scores = short_settings(state.settings), state.selection, state.current_scores
+    tokens = f"{state.usage.tokens:,}"
     facts = [
         ("Data", f"{selection.name}: {len(selection.base)} base and {len(selection.novel)} novel classes"),
         ("Model", f"{settings.model} in {settings.precision}"),
@@ -22,7 +23,7 @@ def markdown_report(name: str, state: RunState) -> str:
             "Images",
             f"{len(selection.train)} training, {len(selection.val)} validation, {len(selection.test)} test",
         ),
-        ("Tokens", f"{state.usage.tokens:,}" + " (estimated)" * state.usage.estimated),
+        ("Tokens", f"{tokens} (estimated)" if state.usage.estimated else tokens),
     ]
     sections = [f"# {literal(name)}", markdown_table(("Setting", "Value"), facts)]
     if best := state.best:
@@ -34,7 +35,8 @@ def markdown_report(name: str, state: RunState) -> str:
             for each in explained(state, best)
             for s in [each.sentence]
         ]
-        sections += [markdown_table(("Class", "Weight", "Sentence", "Source", "AUROC"), rows)] if rows else []
+        if rows:
+            sections.append(markdown_table(("Class", "Weight", "Sentence", "Source", "AUROC"), rows))
         sections += map(literal, fit_lines(state, best))
         sections += [f"**Warning:** {literal(each)}" for each in shortcut_warnings(state)]
     memory = (
@@ -59,13 +61,14 @@ def _on_test(state: RunState) -> list[str]:
     latest = {key: found for key in (SEED.key, result) if (found := recorded_figures(state, key))}
     rows = [row for row, _ in latest.values()]
     figures = ((*map(percent, row.columns), name) for each in rows for row, name in each.lines)
-    return [
-        f"## On {len(state.selection.test)} test images" + ", as mIoU" * (state.settings.metric == "miou"),
-        *[markdown_table(("Base", "Novel", "H", "All classes", "Balanced", "Prompt"), figures)] * bool(rows),
-        *dict.fromkeys(test.note for _, test in latest.values() if test.note),
-        *["The result has no test figures; `ipo-tui eval --run` takes them."] * (result not in latest),
-        f"Prompts tried on the test images: {len(state.tested)}.",
-    ]
+    measure = ", as mIoU" if state.settings.metric == "miou" else ""
+    sections = [f"## On {len(state.selection.test)} test images{measure}"]
+    if rows:
+        sections.append(markdown_table(("Base", "Novel", "H", "All classes", "Balanced", "Prompt"), figures))
+    sections += dict.fromkeys(test.note for _, test in latest.values() if test.note)
+    if result not in latest:
+        sections.append("The result has no test figures; `ipo-tui eval --run` takes them.")
+    return [*sections, f"Prompts tried on the test images: {len(state.tested)}."]
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -11,9 +11,9 @@ _SCRIPTS = "ipo_tui.export.scripts."
 
 
 def script_text(name: str) -> str:
-    """The same for every export: what a user wrote is in the model's file, where it cannot become code.
+    """The source of the script `name`, which holds no text of a user's, so none can become code.
 
-    Modules of `export/scripts/` go in whole. Of any other, only what is used goes in.
+    Modules of `export/scripts/` are copied whole. From any other module, only the used parts are copied.
     """
     script = _Script()
     main = script.add(_SCRIPTS + name, ())

@@ -44,7 +44,9 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def memory_csv(state: RunState) -> str:
     rows = (prompt_row(state, each) for each in state.memory)
-    columns = _COLUMNS + ("words_only_accuracy",) * any(each.prompt_set.residual for each in state.memory)
+    columns = list(_COLUMNS)
+    if any(each.prompt_set.residual for each in state.memory):
+        columns.append("words_only_accuracy")
     return csv_text(columns, ([row[column] for column in columns] for row in rows))
 
 
@@ -57,7 +59,7 @@ def _cell(value: object) -> object:
 
 
 def manifest_csv(state: RunState, progress: Progress = silent) -> str:
-    """A row for each image, by its absolute path. The last column is a list of its own, beside those."""
+    """A row for each image, by absolute path. The last column lists facts of the run and of its classes."""
     selection, thresholds = state.selection, state.steering.thresholds
     unused = unused_images(selection, state.created.selection, state.settings, progress)
     images = [
@@ -86,7 +88,7 @@ def manifest_csv(state: RunState, progress: Progress = silent) -> str:
 
 
 def _run_images(state: RunState) -> Iterator[tuple[str, ...]]:
-    """An excluded image has its label and split in columns of their own, so that no program trains on it."""
+    """The rows of the images in use. An excluded one has its label and split apart, so none trains on it."""
     selection, labels = state.selection, dict(enumerate(each.label for each in state.classes))
     rows = rows_of(selection)
     marked = {

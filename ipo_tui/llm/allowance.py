@@ -9,7 +9,10 @@ _GROWTH = 4  # a failed try is paid for, so there are few of them
 
 
 class Allowance:
-    """Of one request. `limit` is `--reply-tokens`, and `known` what worked for the request before."""
+    """The tokens that one request's reply may take.
+
+    `limit` is `--reply-tokens` or 0, `count` the texts asked for, and `known` the last allowance that worked.
+    """
 
     def __init__(self, model: str, limit: int, count: int, known: int | None = None) -> None:
         self._model, self._limit = model, limit
@@ -21,14 +24,17 @@ class Allowance:
         return min(self.tokens * _GROWTH, self._most)
 
     def grow(self, spent: int) -> None:
-        """After a reply that ran out while reasoning. One that stopped well short has met the window."""
+        """Raises the allowance, after a reply was cut off with `spent` tokens of reasoning.
+
+        Raises `UserError` at the limit, or if the reply stopped well short, where it met the model's window.
+        """
         self._too_few = self.tokens
         if self.larger() <= self.tokens or spent < self.tokens // 2:
             raise self._exhausted(spent)
         self.tokens = self.larger()
 
     def shrink(self) -> bool:
-        """After the server refused it, which costs nothing. False if there is no less to ask for."""
+        """Halves an allowance that the server refused. Returns False if it is already the least."""
         fewer = max(self.tokens // 2, self._least)
         if fewer <= self._too_few:
             raise self._exhausted(self._too_few)

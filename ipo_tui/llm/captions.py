@@ -40,7 +40,7 @@ class Describer(Protocol):
     def check(self) -> None: ...
 
     def identity(self) -> str:
-        """Differs whenever the model behind it may."""
+        """A cache key for the model, which changes whenever its answers may."""
 
     def describe(self, images: Mapping[int, Path], instruction: str, keep: Keep) -> Iterator[Reply]:
         """Yields `keep(reply)` for each image, and calls `keep` the moment the reply exists."""

@@ -101,7 +101,7 @@ class _AnthropicMessage(msgspec.Struct):
 
 
 class _LeastReasoning:
-    """`--reasoning none`, as the first of `choices` that the model accepts. A refused request is free."""
+    """Sends `--reasoning none` as the first of `choices` that the model accepts. A refusal costs nothing."""
 
     def __init__(self, parameter: str, *choices: Mapping[str, Any]) -> None:
         self._parameter, self._choices = parameter, choices
@@ -294,7 +294,10 @@ def _refuses_older_name(message: str) -> bool:
 
 
 def _read(pending: Any, shape: type[T], timeout: float) -> T:
-    """The client's own timeout starts anew with every byte, so a server that sends blanks never meets it."""
+    """The response's body, decoded as `shape`. Raises `TimeoutError` if the whole takes over `timeout`.
+
+    The client's own timeout starts anew with every byte, so a server that sends blanks would never meet it.
+    """
     deadline, body = time.monotonic() + timeout, b""
     with pending as response:
         for chunk in response.iter_bytes():
@@ -316,7 +319,7 @@ def _base64(jpeg: bytes) -> str:
 
 
 def _count(usage: Any, name: str) -> int | None:
-    """A count of an odd form must not lose a reply that is paid for."""
+    """The token count `usage[name]`, or None if it is malformed, so that a paid reply is never lost."""
     try:
         return max(round(float(usage[name])), 0)
     except (TypeError, KeyError, ValueError, OverflowError):

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from PIL import Image
 from ipo_tui.errors import UserError
 from ipo_tui.llm.allowance import TEXT_TOKENS, Allowance
 from ipo_tui.llm.captions import bare_pixels
+from ipo_tui.llm.decoding import MAX_TOKENS, Decoding, opening
 from ipo_tui.llm.loader import LayerProgress, load_model, load_part, stop_tokens
-from ipo_tui.llm.writer import MAX_TOKENS, Decoding, opening
 from ipo_tui.prompts.protocols import Ask, ContextOverflow, Effort, Progress, Reply
 
 SMALL = 3e9  # parameters. Smaller models seldom keep to a format, and are held to it token by token.
@@ -54,12 +55,12 @@ class ChatModel:
         read = inputs["input_ids"].shape[1]
         room = self._room(read, TEXT_TOKENS * ask.count)
         # Some templates open the thought themselves, and a reply that is cut off then shows no sign of it.
-        begun = "<think>" * self.tokenizer.decode(inputs["input_ids"][0, -8:]).rstrip().endswith("<think>")
+        ending = self.tokenizer.decode(inputs["input_ids"][0, -8:]).rstrip()
+        begun = "<think>" if ending.endswith("<think>") else ""
         sampling = {} if self.model.generation_config.do_sample else _SAMPLING[thinking]
         allowance = Allowance(self._name, effort.reply_tokens, ask.count)
-        device = self.model.device
         while True:
-            with torch.random.fork_rng(devices=[device] * (device.type == "cuda")):
+            with self._own_randomness():
                 torch.manual_seed(ask.seed)
                 [tokens] = self._generate(inputs, min(allowance.tokens, room), do_sample=True, **sampling)
             reply = self._reply(0, read, tokens, begun)
@@ -82,7 +83,7 @@ class ChatModel:
             "num_return_sequences": ask.count,
             "logits_processor": [forced],
         }
-        with torch.random.fork_rng(devices=[self.model.device] * (self.model.device.type == "cuda")):
+        with self._own_randomness():
             self._generate(inputs, 2 * MAX_TOKENS, **options)
         yield from decoding.take_replies()
 
@@ -97,6 +98,11 @@ class ChatModel:
             for index, tokens, mask in zip(batch, written, inputs["attention_mask"], strict=True):
                 yield self._reply(index, int(mask.sum()), tokens)
 
+    def _own_randomness(self) -> AbstractContextManager[None]:
+        """A context after which torch's random state is as before."""
+        device = self.model.device
+        return torch.random.fork_rng(devices=[device] if device.type == "cuda" else [])
+
     def _turn(self, text: str, images: Sequence[Image.Image]) -> list[dict[str, Any]]:
         # A user's "<image>" stays text. The library's `sanitize_control_tokens` fails on SmolVLM.
         for token in self.tokenizer.added_tokens_decoder.values():
@@ -106,7 +112,7 @@ class ChatModel:
         return [{"role": "user", "content": parts if self._sees else text}]
 
     def _inputs(self, turns: list[list[dict[str, Any]]], thinking: bool = False, begun: str = "") -> Any:
-        """`begun` is how the reply starts."""
+        """The model's inputs for a batch of conversations. Each reply is made to start with `begun`."""
         if begun:
             started = {"role": "assistant", "content": [{"type": "text", "text": begun}]}
             turns = [[*each, started] for each in turns]
@@ -124,6 +130,7 @@ class ChatModel:
         return inputs.to(self.model.device, self.model.dtype) if self._sees else inputs.to(self.model.device)
 
     def _room(self, read: int, least: int) -> int:
+        """The tokens left in the window after `read`. Raises `ContextOverflow` if fewer than `least`."""
         room: int = (self._window or 2**31) - read
         if room < least:
             raise ContextOverflow(

@@ -34,7 +34,7 @@ def load_model(auto_class: Any, folder: Path, name: str, device: str, progress: 
     model.stored_parameters = model.num_parameters()  # packed layers are no parameters
     if device == "cpu" and dtype == torch.float32 and _can_pack():
         _pack_linear_layers(model, name, progress)
-    with fitting(name):
+    with device_memory_advice(name):
         return model.to(device).eval()
 
 
@@ -42,12 +42,13 @@ def dtype_for(device: str) -> torch.dtype:
     return torch.bfloat16 if _has_bf16(torch.device(device)) else torch.float32
 
 
-def fitting(name: str) -> AbstractContextManager[None]:
+def device_memory_advice(name: str) -> AbstractContextManager[None]:
+    """A context that turns a lack of memory on the device of the model `name` into a `UserError`."""
     return memory_advice(f"The device of {name}")
 
 
 def release_memory() -> None:
-    """After a model is dropped. Its hooks form cycles, and torch keeps freed blocks from other processes."""
+    """Frees a dropped model's memory. Its hooks form cycles, and torch keeps freed blocks for itself."""
     gc.collect()
     torch.cuda.empty_cache()
     if torch.backends.mps.is_available():
@@ -108,7 +109,7 @@ class _PackedLinear(torch.nn.Module):
 
     @property
     def weight(self) -> torch.Tensor:
-        """For the few models that reach past `forward`."""
+        """The unpacked weights, for the few models that read them without calling `forward`."""
         dense: torch.Tensor = self._packed.to_dense()
         return dense
 

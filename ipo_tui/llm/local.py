@@ -30,9 +30,9 @@ class LocalLLM:
         if ask.pictures and not self._sees:
             raise PicturesRefused(f"{self._name} reads text alone")
         model = self._model
-        from ipo_tui.llm.loader import fitting
+        from ipo_tui.llm.loader import device_memory_advice
 
-        with fitting(self._name):
+        with device_memory_advice(self._name):
             if not model.is_small:
                 yield from model.answer(ask, self._effort())
             elif self._sees:
@@ -49,13 +49,13 @@ class LocalLLM:
     def describe(self, images: Mapping[int, Path], instruction: str, keep: Keep) -> Iterator[Reply]:
         if not self._sees:
             raise UserError(f"{self._name} cannot chat about images; choose another captioner, or none.")
-        from ipo_tui.llm.loader import fitting
+        from ipo_tui.llm.loader import device_memory_advice
 
-        with fitting(self._name):
+        with device_memory_advice(self._name):
             yield from map(keep, self._model.describe(images, instruction))
 
     def unload(self) -> None:
-        """The model is loaded again when it is next needed."""
+        """Frees the model's memory. The model is loaded again when it is next needed."""
         vars(self).pop("_writer", None)
         if vars(self).pop("_model", None) is not None:
             from ipo_tui.llm.loader import release_memory

@@ -19,7 +19,7 @@ class ManualLLM:
 
 
 def write_request(run: Path, ask: Ask) -> None:
-    """Into the run's folder, in place of the request before it."""
+    """Writes the request's text and pictures into the run's folder, in place of the previous request."""
     text, *pictures = request_files(run, len(ask.pictures))
     shutil.rmtree(text.parent, ignore_errors=True)
     text.parent.mkdir(mode=0o700)

@@ -28,7 +28,7 @@ def fetch(name: str, progress: Progress) -> Path:
 
 
 def _checkpoint(name: str) -> Checkpoint:
-    """No pickles."""
+    """The repository's checkpoint. Only safetensors count as weights, since a pickle can run code."""
     required = "config.json", "tokenizer_config.json"
     return Checkpoint(name, ("model*.safetensors",), required, "local:/path/to/model")
 

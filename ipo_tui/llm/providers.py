@@ -19,7 +19,7 @@ from ipo_tui.prompts.protocols import LLM, Ask, Captioner, Effort, Progress, Rep
 def open_llm(
     spec: str, device: Callable[[], str], progress: Progress = silent, effort: Callable[[], Effort] = Effort
 ) -> LLM:
-    """Only a local model calls `device`. The specs `auto` and `none` name nothing to open."""
+    """The LLM that `spec` names, which may not be `auto` or `none`. Only a local model calls `device`."""
     if spec == "manual":
         return ManualLLM()
     provider, model = split_spec(spec)
@@ -30,13 +30,13 @@ def open_llm(
 
 
 def open_captioner(spec: str, device: Callable[[], str], progress: Progress = silent) -> Captioner:
-    """A local model leaves its device after each call, to make room for the LLM."""
+    """The captioner that `spec` names. A local one is unloaded after each call, to make room for the LLM."""
     llm = open_llm(spec, device, progress)
     return CachedCaptioner(llm, llm.unload) if isinstance(llm, LocalLLM) else as_captioner(llm, progress)
 
 
 def as_captioner(llm: LLM, progress: Progress = silent) -> Captioner:
-    """A local model is loaded once for both jobs."""
+    """A captioner that uses `llm`, so that a local model is loaded once for both jobs."""
     if isinstance(llm, ServiceLLM):
         return CachedCaptioner(ServiceDescriber(llm, progress))
     assert isinstance(llm, LocalLLM)
@@ -45,6 +45,8 @@ def as_captioner(llm: LLM, progress: Progress = silent) -> Captioner:
 
 @dataclass(frozen=True)
 class Remembered:
+    """An LLM whose replies are cached on disk, by the request."""
+
     spec: str
     llm: LLM
 
@@ -52,7 +54,7 @@ class Remembered:
         self.llm.check()
 
     def ask(self, ask: Ask) -> Iterator[Reply]:
-        """A remembered reply costs 0 tokens."""
+        """Yields the cached replies, which count 0 tokens, or else asks the LLM and caches its replies."""
         server = os.environ.get(f"{self.spec.partition(':')[0].upper()}_BASE_URL")
         facts = self.spec, server, ask.text, ask.count, ask.seed, sorted(ask.known), ask.required, ask.prefill
         digest = hashlib.sha256(repr(facts).encode() + b"".join(ask.pictures)).hexdigest()

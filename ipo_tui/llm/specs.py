@@ -61,7 +61,7 @@ def known_price(spec: str) -> Price | None:
 
 
 def price_of(spec: str, settings: Settings) -> Price | None:
-    """`--price` is for a service. A second service, as the captioner, keeps a price that is known."""
+    """A service's price: `--price`, or else its known price. For a second service, the known one is first."""
     if not is_service(spec):
         return None
     if spec != settings.llm and is_service(settings.llm):

@@ -1,213 +1,63 @@
 """Answers an `Ask` with a small text model, which reads the request once for all its texts."""
 
 import copy
-import math
-import random
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import torch
 from transformers import DynamicCache, DynamicLayer
 
+from ipo_tui.llm.decoding import MAX_TOKENS, Decoding, opening
 from ipo_tui.llm.loader import stop_tokens
-from ipo_tui.prompts.protocols import CLOSE, OPEN, Ask, ContextOverflow, Progress, Reply
-
-MAX_TOKENS = 32
-_CHOICES, _EXAMPLES = 40, 3
-_REQUIRED_BONUS = 3.5  # after "a photo of", where a small model would rather make up a class
-# Of the likeliest allowed token's probability, before any bonus. Below it, closing would cut a phrase short.
-_LEAST_TO_CLOSE = 0.1
-_STUTTER = re.compile(r"\b(\w+) \1$")
-# A "<" against a word can only begin the closing tag, and waiting for the rest of it costs passes.
-_ENDING = re.compile(r"</|(?<=\S)<|[.\r\n]")
-_BEFORE_NOUN = re.compile(r"\b(a|an|the|of|with|in|on|at|by|from|for)\s*$")
-_UNFINISHED = re.compile(rf"{_BEFORE_NOUN.pattern}|(\b(and|or|to|as|is|are|its)|[,:;-])\s*$")
-
-
-def gist(text: str) -> str:
-    """Texts that differ only in case, spacing or punctuation have one gist."""
-    return " ".join(re.findall(r"\w+", text.casefold()))
-
-
-class Sampling(NamedTuple):
-    temperature: float
-    min_p: float  # of the likeliest allowed token's probability
-    hurry_after: int  # each further token adds 1 to the logits of the required text and of closing
-
-
-# Left alone, a small model copies a prompt from the memory and adds a tail, which mostly lowers the score.
-TEMPLATES = Sampling(1.3, 0.02, 5)
-DESCRIPTIONS = Sampling(1.0, 0.05, 9)
-
-
-class _Move(NamedTuple):
-    token: int
-    text: str
-    closes: bool
-    logit: float
-
-
-def opening(ask: Ask) -> str:
-    """How the reply is begun for the model, which seldom opens the tag or grasps the form by itself.
-
-    The examples are the run's own texts, so no word of ours is there to be copied.
-    """
-    lines = (f"{OPEN}{each}{CLOSE}\n" for each in reversed(ask.examples[:_EXAMPLES]))
-    return "".join(lines) + OPEN + ask.prefill.rstrip()
-
-
-class Decoding:
-    """All texts of one request, of which the model has read `read` tokens.
-
-    Answered texts are decoded too, though not given: the others steer around them, so a resumed
-    request gives what an undisturbed one would have.
-    """
-
-    def __init__(self, ask: Ask, tokenizer: Any, stops: Set[int], read: int) -> None:
-        self._taken = {gist(text) for text in ask.known}
-        self._hypotheses = [
-            Hypothesis(ask, index, tokenizer, stops, self._taken) for index in range(ask.count)
-        ]
-        self._uncounted = 0 if ask.answered else read
-        self._replies: list[Reply] = []
-        self.wanted = set(range(ask.count)) - ask.answered
-
-    def advance(self, logits: Mapping[int, torch.Tensor]) -> dict[int, list[int]]:
-        """From each hypothesis's logits [vocabulary] to the tokens that it adds, if it goes on."""
-        added = {}
-        for index, row in logits.items():
-            hypothesis = self._hypotheses[index]
-            if hypothesis.finished:
-                continue
-            tokens = hypothesis.advance(row)
-            if not hypothesis.finished:
-                added[index] = tokens
-                continue
-            self._taken.add(gist(hypothesis.text))
-            if index in self.wanted:
-                self.wanted.remove(index)
-                reply = Reply(
-                    index, hypothesis.reply, self._uncounted, len(hypothesis.tokens), not hypothesis.closed
-                )
-                self._replies.append(reply)
-                self._uncounted = 0
-        return added
-
-    def take_replies(self) -> list[Reply]:
-        """Those finished since the last call."""
-        replies, self._replies = self._replies, []
-        return replies
-
-
-class Hypothesis:
-    """One line between the tags. `taken` holds the gists it may not close on, and may grow."""
-
-    def __init__(self, ask: Ask, index: int, tokenizer: Any, stops: Set[int], taken: Set[str]) -> None:
-        self._required, self._tokenizer, self._stops, self._taken = ask.required, tokenizer, stops, taken
-        self._sampling = TEMPLATES if ask.required else DESCRIPTIONS
-        self._prefill = ask.prefill.rstrip()
-        self._opening: list[int] = tokenizer.encode(OPEN + self._prefill, add_special_tokens=False)
-        self._opening_length = len(self._decode([]))
-        self._special = set(tokenizer.all_special_ids) - set(stops)
-        self._random = random.Random(f"{ask.seed}/{index}")
-        self.tokens: list[int] = []
-        self.text = self._prefill
-        self.closed = False
-
-    @property
-    def finished(self) -> bool:
-        return self.closed or len(self.tokens) >= MAX_TOKENS
-
-    @property
-    def reply(self) -> str:
-        return OPEN + self.text.strip() + (CLOSE if self.closed else "")
-
-    def advance(self, logits: torch.Tensor) -> list[int]:
-        """Samples from logits [vocabulary], and gives the tokens that it added."""
-        moves = self._moves(logits)
-        best = max(move.logit for move in moves)
-        moves = [move for move in moves if move.logit >= best + math.log(self._sampling.min_p)]
-        weights = [math.exp((move.logit - best) / self._sampling.temperature) for move in moves]
-        [move] = self._random.choices(moves, weights)
-        before = len(self.tokens)
-        self.tokens.append(move.token)
-        self.text, self.closed = move.text, move.closes
-        self._hurry_through_required()
-        return self.tokens[before:]
-
-    def _moves(self, logits: torch.Tensor) -> list[_Move]:
-        """The allowed tokens among the likeliest, or else the likeliest one that is allowed."""
-        values, tokens = logits.topk(min(_CHOICES, len(logits)))
-        if moves := [move for move in map(self._move, tokens.tolist(), values.tolist()) if move]:
-            least = moves[0].logit + math.log(_LEAST_TO_CLOSE)
-            return [self._hurried(move) for move in moves if not move.closes or move.logit >= least]
-        ranked = logits.argsort(descending=True).tolist()
-        return [next(move for token in ranked if (move := self._move(token, 0.0)))]
-
-    def _move(self, token: int, logit: float) -> _Move | None:
-        if token in self._special:
-            return None
-        text, closes = (self.text, True) if token in self._stops else self._read(token)
-        if not self._is_sound(text) or (closes and not self._is_complete(text)):
-            return None
-        return _Move(token, text, closes, logit)
-
-    def _hurried(self, move: _Move) -> _Move:
-        logit, begun = move.logit, self._begun(move.text)
-        if move.closes or begun:
-            logit += max(0, len(self.tokens) - self._sampling.hurry_after)
-        if begun and len(self.tokens) > 1 and _BEFORE_NOUN.search(self.text):
-            logit += _REQUIRED_BONUS
-        return move._replace(logit=logit)
-
-    def _read(self, token: int) -> tuple[str, bool]:
-        """The text with one more token, and whether that token ends it."""
-        text = self._prefill + self._decode([*self.tokens, token])[self._opening_length :]
-        ending = _ENDING.search(text, len(self._prefill))
-        return (text[: ending.start()], True) if ending else (text, False)
-
-    def _is_sound(self, text: str) -> bool:
-        # After a capital or a digit, small models write about the task or make up scores.
-        first = "" if self._prefill else text.lstrip()[:1]
-        begins_well = first in ("", "<") or (first.isalpha() and not first.isupper())
-        has_markup = re.search(r'[<>"\[\]{}=`*|]', self._own_words(text))
-        return begins_well and not has_markup and not _STUTTER.search(text)
-
-    def _is_complete(self, text: str) -> bool:
-        has_words = self._required in text and bool(gist(self._own_words(text)))
-        return has_words and not _UNFINISHED.search(text) and gist(text) not in self._taken
-
-    def _own_words(self, text: str) -> str:
-        """The text without what was asked of it."""
-        words = text[len(self._prefill) : len(text) - len(self._begun(text))]
-        return words if self._required in self._prefill else words.replace(self._required, "", 1)
-
-    def _begun(self, text: str) -> str:
-        """The beginning of a required tag, such as "<CL", that the text ends in."""
-        tail = text[text.rfind("<") :] if "<" in text and self._required not in text else ""
-        return tail if self._required.startswith(tail) else ""
-
-    def _hurry_through_required(self) -> None:
-        """Adds tokens that leave no choice, which saves a pass each.
-
-        The tag's last character stays open, since tokenizers merge it with what follows.
-        """
-        if begun := self._begun(self.text):
-            text = self.text + self._required[len(begun) : -1]
-            tokens = self._tokenizer.encode(OPEN + text, add_special_tokens=False)
-            so_far = self._opening + self.tokens
-            if tokens[: len(so_far)] == so_far:
-                self.tokens, self.text = tokens[len(self._opening) :], text
-
-    def _decode(self, tokens: list[int]) -> str:
-        return str(self._tokenizer.decode(self._opening + tokens, clean_up_tokenization_spaces=False))
-
+from ipo_tui.prompts.protocols import Ask, ContextOverflow, Progress, Reply
 
 _CHUNK = 256  # prompt tokens in one pass; bounds memory, and the wait between progress calls
 
 
+class Writer:
+    """Writes all texts of a request together, as branches of one prompt."""
+
+    def __init__(self, model: Any, tokenizer: Any, progress: Progress) -> None:
+        self._tokenizer = tokenizer
+        self._branches = open_branches(model)
+        self._progress = progress
+        self._window = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+        self._stops = stop_tokens(model, tokenizer)
+
+    def write(self, ask: Ask) -> Iterator[Reply]:
+        prompt = self._encode(ask)
+        if self._window and len(prompt) + MAX_TOKENS > self._window:
+            raise ContextOverflow(
+                f"The request needs {len(prompt) + MAX_TOKENS:,} tokens and the LLM takes {self._window:,}."
+            )
+        decoding = Decoding(ask, self._tokenizer, self._stops, len(prompt))
+        first = self._branches.start(prompt, lambda done, total: self._progress("LLM reading", done, total))
+        logits = dict.fromkeys(range(ask.count), first)
+        while True:
+            added = decoding.advance(logits)
+            yield from decoding.take_replies()
+            if not decoding.wanted:
+                return
+            self._progress("LLM writing", ask.count - len(decoding.wanted), ask.count)
+            logits = self._branches.extend(added)
+
+    def _encode(self, ask: Ask) -> list[int]:
+        begun = self._tokenizer.encode(opening(ask), add_special_tokens=False)
+        if self._tokenizer.chat_template is None:
+            return [*self._tokenizer.encode(ask.text + "\n"), *begun]
+        chat = self._tokenizer.apply_chat_template(
+            [{"role": "user", "content": ask.text}],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+        )
+        return [*self._tokenizer.encode(chat, add_special_tokens=False), *begun]
+
+
+# Not transformers' `generate`: with a reused prefix cache and a logits processor it writes the same texts,
+# but copies the prompt's keys for each. SmolLM2-1.7B took 33 CPU seconds for 5 texts that way, and 15 here.
 def open_branches(model: Any) -> "SharedBranches | CopiedBranches":
+    """A cache in which several texts continue one prompt, in the cheapest form that the model allows."""
     layers = DynamicCache(config=model.config).layers
     plain = all(type(layer) is DynamicLayer for layer in layers)
     return SharedBranches(model) if plain and model.is_backend_compatible() else CopiedBranches(model)
@@ -326,41 +176,3 @@ def _last_logits(model: Any, tokens: Sequence[int], cache: Any) -> tuple[torch.T
     ids = torch.tensor([tokens], device=model.device)
     output = model(input_ids=ids, cache=cache, use_cache=True, logits_to_keep=1)
     return output.logits[0, -1].float().cpu(), output.cache
-
-
-class Writer:
-    def __init__(self, model: Any, tokenizer: Any, progress: Progress) -> None:
-        self._tokenizer = tokenizer
-        self._branches = open_branches(model)
-        self._progress = progress
-        self._window = getattr(model.config.get_text_config(), "max_position_embeddings", None)
-        self._stops = stop_tokens(model, tokenizer)
-
-    def write(self, ask: Ask) -> Iterator[Reply]:
-        prompt = self._encode(ask)
-        if self._window and len(prompt) + MAX_TOKENS > self._window:
-            raise ContextOverflow(
-                f"The request needs {len(prompt) + MAX_TOKENS:,} tokens and the LLM takes {self._window:,}."
-            )
-        decoding = Decoding(ask, self._tokenizer, self._stops, len(prompt))
-        first = self._branches.start(prompt, lambda done, total: self._progress("LLM reading", done, total))
-        logits = dict.fromkeys(range(ask.count), first)
-        while True:
-            added = decoding.advance(logits)
-            yield from decoding.take_replies()
-            if not decoding.wanted:
-                return
-            self._progress("LLM writing", ask.count - len(decoding.wanted), ask.count)
-            logits = self._branches.extend(added)
-
-    def _encode(self, ask: Ask) -> list[int]:
-        begun = self._tokenizer.encode(opening(ask), add_special_tokens=False)
-        if self._tokenizer.chat_template is None:
-            return [*self._tokenizer.encode(ask.text + "\n"), *begun]
-        chat = self._tokenizer.apply_chat_template(
-            [{"role": "user", "content": ask.text}],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-        )
-        return [*self._tokenizer.encode(chat, add_special_tokens=False), *begun]

@@ -44,7 +44,15 @@ _TRANSIENT = (
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_READONLY_DBMOVED,
 )
+
+_IMAGE_LOOKUP, _TEXT_LOOKUP = 4096, 2048  # entries read from the disk at once
+_MOST_IMAGES, _MOST_TOKENS = 256, 32_768  # in a batch
+_MOST_REMEMBERED = 32_768  # texts in memory: 100 MB at 768 dimensions
+_PATCH_PIXELS = 16 * 16
+
 _log = logging.getLogger(__name__)
+
+Frame = NDArray[np.uint8]
 
 
 class DiskCache:
@@ -85,7 +93,7 @@ class DiskCache:
                 self._trim(database)
 
     def _trim(self, database: sqlite3.Connection) -> None:
-        """Unpacked images go first, then other files, then this one's oldest entries, for reuse."""
+        """Meets the size limit: drops unpacked images, then other files, then this file's oldest entries."""
         unpacked.trim()
         pages, free, size = (
             database.execute(f"PRAGMA {name}").fetchone()[0]
@@ -115,6 +123,7 @@ class DiskCache:
 
     @contextmanager
     def _tolerant(self) -> Iterator[None]:
+        """Logs and suppresses a failure of the cache, and deletes the file if it is damaged."""
         try:
             yield
         except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
@@ -127,13 +136,6 @@ class DiskCache:
 
 def _checksum(key: str, value: bytes) -> int:
     return zlib.crc32(value, zlib.crc32(str(key).encode()))
-
-
-Frame = NDArray[np.uint8]
-
-_LOOKUP = 4096
-_MOST_IMAGES = 256
-_PATCH_PIXELS = 16 * 16
 
 
 class ImageEmbeddings:
@@ -171,7 +173,7 @@ class ImageEmbeddings:
     ) -> Tensor:
         """A row for each sample, on the CPU.
 
-        With `errors`, a bad file's digest goes there with the reason, and its row is 0.
+        If `errors` is given, a bad file gets a row of zeros, and `errors` gets the reason under its digest.
         """
         result = np.zeros((len(samples), *self._shape), np.float32)
         rows: dict[str, list[int]] = {}
@@ -183,8 +185,8 @@ class ImageEmbeddings:
                 result[rows.pop(digest)] = np.frombuffer(vector, self._stored).reshape(self._shape)
 
         digests = list(rows)
-        for start in range(0, len(digests), _LOOKUP):
-            keep(self._cache.get(digests[start : start + _LOOKUP]))
+        for start in range(0, len(digests), _IMAGE_LOOKUP):
+            keep(self._cache.get(digests[start : start + _IMAGE_LOOKUP]))
 
         files = [(root / samples[indices[0]].path, digest) for digest, indices in rows.items()]
         with closing(read_each(self._preprocessing.read, files, self._batches.size)) as frames:
@@ -236,11 +238,6 @@ class ImageEmbeddings:
         return pixels.sub_(mean).div_(std)
 
 
-_MOST_REMEMBERED = 32_768  # 100 MB at 768 dimensions
-_MOST_TOKENS = 32_768
-_TEXT_LOOKUP = 2048
-
-
 class TextEmbeddings:
     """Keyed by token ids, so that texts which the model cannot tell apart are embedded once."""
 
@@ -263,7 +260,7 @@ class TextEmbeddings:
             return Tokens(ids, self._encoder.limit, self._encoder.decode(ids))
 
     def embed(self, texts: Sequence[str], progress: Progress) -> Tensor:
-        """[texts, dim]."""
+        """Unit embeddings [texts, dim], on the model's device."""
         if not texts:
             return torch.zeros(0, self._dim, device=self._device)
         wanted = [self._within_limit(text) for text in texts]

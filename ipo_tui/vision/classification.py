@@ -1,4 +1,4 @@
-"""Scores prompt sets as classifiers of a fixed set of images."""
+"""Scores prompt sets as classifiers of a fixed set of images, and holds the base of both scorers."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
@@ -19,8 +19,13 @@ from ipo_tui.prompts.scores import ExamplesFitted, Outcome, Score, Tokens
 from ipo_tui.prompts.sets import ClassName, PromptSet, fill
 from ipo_tui.vision.embedder import Embedder
 
+_MOST_TEXTS = 8192
+_MOST_LOGITS = 2**22
+
 
 class ModelScorer:
+    """The part of `Scorer` that is the same for labels and for masks."""
+
     def __init__(
         self,
         embedder: Embedder,
@@ -47,7 +52,7 @@ class ModelScorer:
         return twin
 
     def groups(self) -> NDArray[np.int64]:
-        """Copies of one file are one object too."""
+        """[images]. Images of one group, or copies of one file, share a number."""
         numbers: dict[str, int] = {}
         found = [numbers.setdefault(each.group or each.digest, len(numbers)) for each in self._samples]
         return np.array(found, np.int64)
@@ -56,10 +61,6 @@ class ModelScorer:
         return classifier_of(
             prompt_set, self.classes, embed or self.embed, self.logit_scale, self._reference, self._examples
         ).linear
-
-
-_MOST_TEXTS = 8192
-_MOST_LOGITS = 2**22
 
 
 class ClassificationScorer(ModelScorer):
@@ -125,7 +126,7 @@ class ClassificationScorer(ModelScorer):
         return self._placed[width]
 
     def _groups(self, prompt_sets: Sequence[PromptSet]) -> Iterator[list[PromptSet]]:
-        """Sets whose texts are embedded together."""
+        """Splits the sets into groups whose texts are few enough to embed in one call."""
         group: list[PromptSet] = []
         texts = 0
         for prompt_set in prompt_sets:
@@ -139,7 +140,7 @@ class ClassificationScorer(ModelScorer):
             yield group
 
     def _embedded_together(self, prompt_sets: Sequence[PromptSet]) -> Embed:
-        """Looks up the sets' texts, which go to the model in one call."""
+        """Embeds all texts of the sets in one call, and returns a function that looks them up."""
         names, rows = {each.label: each.name for each in self.classes}, dict[str, int]()
         for each in prompt_sets:
             texts = [fill(template, name) for template in each.templates for name in names.values()]
@@ -149,7 +150,7 @@ class ClassificationScorer(ModelScorer):
         return lambda texts: vectors[[rows[text] for text in texts]]
 
     def _score(self, linear: Linear, sets: int) -> list[Score]:
-        """It has sets × classes rows. The device is waited for at the end, for all sets at once."""
+        """A score for each set. `linear` has sets × classes rows. The device is awaited once, at the end."""
         vectors, offsets = (torch.from_numpy(each).to(self._embedder.device) for each in linear)
         placed = self._on_device(vectors.shape[1])
         losses = vectors.new_zeros(sets)

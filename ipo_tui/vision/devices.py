@@ -14,6 +14,11 @@ from torch import Tensor
 from ipo_tui.errors import OutOfMemory, UserError, is_out_of_memory
 
 _OLDER_BUILD = "install torch's build for CUDA 12.6 (cu126), as pytorch.org explains"
+# Multiply-adds that take a little under a second.
+_CPU_THREAD_WORK = 30e9
+_DEVICE_WORK = {"cuda": 5e12, "mps": 5e11}
+
+T = TypeVar("T")
 
 
 @cache
@@ -34,13 +39,14 @@ def driver_problem() -> str | None:
 
 
 def card_problem(device: str) -> str | None:
-    """A kernel runs on later cards of its own major version, and PTX code on any later card."""
+    """Why this build of torch cannot run on the card, or None if it can."""
     built = [re.fullmatch(r"(sm|compute)_(\d+)\w?", each) for each in torch.cuda.get_arch_list()]
     codes = [(each[1], int(each[2])) for each in built if each]
     if not codes:  # ROCm
         return None
     major, minor = torch.cuda.get_device_capability(device)
     card = 10 * major + minor
+    # A kernel runs on later cards of its own major version, and PTX code on any later card.
     if any(code <= card and (kind == "compute" or code // 10 == major) for kind, code in codes):
         return None
     advice = _OLDER_BUILD if card < min(code for _, code in codes) else "install a newer build of torch"
@@ -50,7 +56,7 @@ def card_problem(device: str) -> str | None:
 
 
 def choose_device(name: str, flag: str = "--device") -> str:
-    """`auto` is the CUDA device with most free memory, else MPS, else the CPU."""
+    """The torch device for `name`. `auto` is the CUDA device with most free memory, else MPS or the CPU."""
     if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,4})?", name):
         raise UserError(f"{flag} is {name!r}; give auto, cpu, mps, cuda or cuda:N.")
     if name == "cpu":
@@ -58,7 +64,7 @@ def choose_device(name: str, flag: str = "--device") -> str:
     # On H100 and later torch prefers cuDNN's attention, which builds a plan for each new shape.
     torch.backends.cuda.enable_cudnn_sdp(False)
     cards = [each for each in _cuda_devices() if not card_problem(each)]
-    present = [*cards, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+    present = [*cards, "mps", "cpu"] if torch.backends.mps.is_available() else [*cards, "cpu"]
     if name in ("auto", "cuda") and len(cards) > 1:
         return _freest(cards)
     if name == "auto" or (name == "cuda" and cards):
@@ -107,7 +113,7 @@ def _cuda_devices() -> list[str]:
 
 
 def _freest(cards: list[str]) -> str:
-    """Asks NVML, through `nvidia-smi`. Asking torch would open a context on every card."""
+    """The card with most free memory, by `nvidia-smi`. Asking torch would open a context on every card."""
     command = "nvidia-smi", "--query-gpu=uuid,memory.free", "--format=csv,noheader,nounits"
     try:
         listing = subprocess.run(command, capture_output=True, text=True, timeout=30).stdout
@@ -122,18 +128,11 @@ def _freest(cards: list[str]) -> str:
 
 
 def free_memory(device: str) -> int:
-    """In bytes. This opens a context on the device, so it is for one that will be used."""
+    """The device's free bytes. This opens a context there, so call it only for a device that will be used."""
     try:
         return torch.cuda.mem_get_info(device)[0]
     except RuntimeError:  # too full to answer, or another process has it to itself
         return 0
-
-
-T = TypeVar("T")
-
-# Multiply-adds that take a little under a second.
-_CPU_THREAD_WORK = 30e9
-_DEVICE_WORK = {"cuda": 5e12, "mps": 5e11}
 
 
 class Batches:
@@ -147,7 +146,7 @@ class Batches:
         self._device = device
 
     def run(self, encode: Callable[[Sequence[T]], Tensor], items: Sequence[T], units: int) -> Tensor:
-        """What `encode` gives for the items, from halves of the batch if its `units` do not fit."""
+        """`encode(items)`, whose size is `units`. If memory runs out, the items are encoded in halves."""
         try:
             with torch.no_grad():
                 return encode(items)
@@ -156,12 +155,8 @@ class Batches:
                 raise
         # Outside the handler, whose traceback would keep the failed batch's tensors alive.
         if len(items) == 1:
-            raise out_of_memory(self._device)
+            raise OutOfMemory(f"The device {self._device}")
         units = max(1, units // 2)
         self.size = min(self.size, units)
         half = len(items) // 2
         return torch.cat([self.run(encode, items[:half], units), self.run(encode, items[half:], units)])
-
-
-def out_of_memory(device: str) -> UserError:
-    return OutOfMemory(f"The device {device}")

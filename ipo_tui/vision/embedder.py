@@ -75,11 +75,11 @@ class Embedder:
         return self._tokens(text)
 
     def texts(self, texts: Sequence[str]) -> Tensor:
-        """[texts, dim]. A text over the limit is refused, never cut."""
+        """Embeddings [texts, dim]. A text over the limit is refused, never cut."""
         return self._texts.embed(texts, self.progress)
 
     def images(self, root: Path, samples: Sequence[Sample]) -> Tensor:
-        """[samples, dim]. A file that has to be read must still have its digest."""
+        """Embeddings [samples, dim]. An image that is not cached must be unchanged since it was listed."""
         return torch.from_numpy(self.features(root, samples)[:, : self.widths[0]].copy()).to(self.device)
 
     def features(
@@ -87,12 +87,13 @@ class Embedder:
     ) -> NDArray[np.float32]:
         """[samples, features]: the unit embedding, then the pooled middle layers, as wide as `widths`.
 
-        With `errors`, a bad file has a row of zeros, and its digest goes there with the reason.
+        A bad file raises `UserError`. If `errors` is given, the file gets a row of zeros instead, and
+        `errors` gets the reason under the file's digest.
         """
         return self._images.embed(root, samples, self.progress, errors).numpy()
 
     def layers(self, features: NDArray[np.float32]) -> list[NDArray[np.float32]]:
-        """The same columns as an array for each layer."""
+        """Splits `features` into an array [samples, width] for each layer."""
         return np.split(features, np.cumsum(self.widths)[:-1], axis=1)
 
     def patches(
@@ -102,9 +103,9 @@ class Embedder:
         part: tuple[int, int] | None = None,
         errors: dict[str, str] | None = None,
     ) -> Tensor:
-        """[samples, rows, columns, dim]. `part` is how many images of a longer pass are done, and its total.
+        """Patch embeddings [samples, rows, columns, dim]. `errors` is as in `features`.
 
-        With `errors`, a bad file's digest goes there with the reason.
+        For the progress of a longer pass, `part` gives the images done so far and the total.
         """
         before, total = part or (0, len(samples))
         self.progress("Segmenting images", before, total)
@@ -157,13 +158,14 @@ def load_encoder(model: str, progress: Progress = silent) -> Encoder:
 
 
 def required_patch_tower(encoder: Encoder) -> PatchTower:
+    """The encoder's patch tower. Raises `UserError` for a model that has none."""
     if tower := encoder.patch_tower():
         return tower
     raise UserError("This model has no patch embeddings; give --model a CLIP or SigLIP with a plain ViT.")
 
 
 def _checked_tower(encoder: Encoder, stock: Tensor) -> tuple[TextTower | None, tuple[str, ...]]:
-    """The fast path if it gives `stock`, the library's embeddings of the probes; else a notice."""
+    """The fast text tower if it reproduces `stock`, the probes' embeddings; else None and a notice."""
     try:
         tower = encoder.text_tower()
         if tower is None:

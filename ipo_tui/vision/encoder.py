@@ -1,4 +1,4 @@
-"""What an adapter offers of a vision-language model: its preprocessing, embeddings and middle layers."""
+"""The interface to a vision-language model of any library: preprocessing, embeddings and middle layers."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -22,6 +22,8 @@ from ipo_tui.vision.patch_tower import PatchTower
 from ipo_tui.vision.text_tower import Ids, TextTower
 
 _LONGEST_PHOTO = 1.55  # long side over short. Up to a camera's 3:2, a crop takes only the margins
+# The blocks of a vision transformer in transformers, in open_clip, and in open_clip's models of timm.
+_BLOCK_LISTS = ("encoder.layers", "transformer.resblocks", "trunk.blocks")
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,12 @@ class Preprocessing:
     fit_given: bool = False  # by `--fit`, so it holds for images of every shape
 
     def __str__(self) -> str:
-        """Part of every cache key and score context, and what an exported classifier reads."""
+        """The recipe as JSON, for cache keys, score contexts and exported classifiers."""
         return json.dumps(self.recipe, sort_keys=True)
 
     @cached_property
     def recipe(self) -> dict[str, Any]:
-        """A key is left out where it changes nothing, so that a stored run keeps its score context."""
+        """The fields as a dict, without those that change nothing, so that stored score contexts hold."""
         facts = asdict(self)
         rule, fit_given = facts.pop("rule"), facts.pop("fit_given")
         if replace(self.rule, as_shown=False) != PLAIN:
@@ -72,7 +74,7 @@ class Preprocessing:
         return np.asarray(self.normalized([np.asarray(self.frame(image))])[0])
 
     def normalized(self, frames: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
-        """[frames, 3, height, width], each computed in place while a core's cache holds it."""
+        """Pixels [frames, 3, height, width]. Frames are computed one by one, to stay in a core's cache."""
         mean, std = (np.array(each, np.float32)[:, None, None] for each in (self.mean, self.std))
         batch = np.empty((len(frames), 3, self.height, self.width), np.float32)
         for values, frame in zip(batch, frames, strict=True):
@@ -95,7 +97,7 @@ class Encoder(Protocol):
     padding: int  # the token that fills a text up to the limit
 
     def tokenize(self, text: str) -> Ids:
-        """With the special tokens, never cut short and never padded."""
+        """The text's token ids, with the special tokens, never cut short and never padded."""
 
     def decode(self, ids: Ids) -> str: ...
 
@@ -112,10 +114,6 @@ class Encoder(Protocol):
         """Pixels [images, 3, height, width] to embeddings [images, dim]."""
 
 
-# The blocks of a vision transformer in transformers, in open_clip, and in open_clip's models of timm.
-_BLOCK_LISTS = ("encoder.layers", "transformer.resblocks", "trunk.blocks")
-
-
 def middle_blocks(visual: nn.Module) -> list[nn.Module]:
     """The blocks that end at a quarter, a half and three quarters of a vision transformer; else none."""
     modules = dict(visual.named_modules())
@@ -125,7 +123,7 @@ def middle_blocks(visual: nn.Module) -> list[nn.Module]:
 
 
 def token_width(block: nn.Module) -> int:
-    """That of the block's last layer norm. A convolutional block has none, and no tokens."""
+    """The width of the block's tokens, read from its last layer norm; 0 for a convolutional block."""
     shapes = [getattr(child, "normalized_shape", None) for child in block.children()]
     return next((int(shape[-1]) for shape in reversed(shapes) if shape), 0)
 

@@ -30,7 +30,7 @@ def weights_digest(architecture: str, files: Sequence[Path]) -> str:
 
 
 def _remembered_digest(path: Path) -> str:
-    """Hashing takes seconds for each gigabyte, so it is repeated only when the file was touched."""
+    """The file's SHA-256. Hashing takes seconds a gigabyte, so it is cached until the file is touched."""
     status = path.stat()
     key = ascii((str(path.resolve()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     cache = DiskCache("digests")
@@ -43,7 +43,7 @@ def _remembered_digest(path: Path) -> str:
 
 
 def hub_origin(model: str) -> dict[str, str]:
-    """Its `repository`, `revision` and first `weights_file`. Empty for a model in a folder."""
+    """The model's `repository`, `revision` and first `weights_file`. Empty for a model in a folder."""
     spec = parse_model(model)
     repo, files, required = hub_files(spec)
     if spec.source == "folder" or not (snapshot := Checkpoint(repo, files, required).cached()):
@@ -56,7 +56,7 @@ def hub_origin(model: str) -> dict[str, str]:
 
 
 def local_files(model: str) -> list[Path]:
-    """What it takes to embed images with a model in a folder. Empty for a model on the hub."""
+    """The configuration and weight files of a model in a folder. Empty for a model on the hub."""
     if (spec := parse_model(model)).source != "folder":
         return []
     folder = Path(spec.name)

@@ -1,4 +1,4 @@
-"""Models of open_clip."""
+"""The `Encoder` for models of open_clip."""
 
 import json
 from collections.abc import Sequence
@@ -142,7 +142,10 @@ def _saved(spec: ModelSpec, progress: Progress) -> tuple[str, dict[str, Any], li
 
 
 def _tagged(name: str, progress: Progress) -> tuple[str, dict[str, Any], list[Path]]:
-    """The same for ARCH/TAG. open_clip's own download would ask the hub at every load, and draw bars."""
+    """The name and options that load ARCH/TAG, and its weight files.
+
+    The files are fetched here, since open_clip would ask the hub at every load, and draw progress bars.
+    """
     architecture, tag = name.split("/")
     card = open_clip.get_pretrained_cfg(architecture, tag)
     if not card:
@@ -167,7 +170,7 @@ def _tokenizer_repo(name: str) -> str | None:
 
 
 def _tokenizer(name: str, spec: ModelSpec, progress: Progress) -> Any:
-    """A tag may name a tokenizer on the hub, which is opened as a folder.
+    """The model's tokenizer. One that a tag names on the hub is fetched, and opened as a folder.
 
     By its name, transformers would ask the hub at every load, or else want a model's config.json beside it.
     """

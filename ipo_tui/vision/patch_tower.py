@@ -13,41 +13,42 @@ from ipo_tui.vision.text_tower import Layer
 
 
 @stored("Recipe")
-class Recipe:
-    """What becomes of the last layer, whose own attention gathers from all over the image."""
+class PatchRecipe:
+    """How the last layer is changed for patches, since its own attention mixes in the whole image."""
 
     attention: Literal["stock", "none", "qq", "qq+kk"]  # the last three are MaskCLIP, ClearCLIP and SCLIP
     residual: bool  # keep the residual connection and the MLP
-    smoothing: float = 0  # above 0: average a patch with its likes, by a softmax of this times their cosines
+    smoothing: float = 0  # above 0: average similar patches, by a softmax of this times their cosines
 
 
 # ClearCLIP's, for a model that pools at a class token.
-CLASS_TOKEN = Recipe("qq", residual=False)
+CLASS_TOKEN = PatchRecipe("qq", residual=False)
 # For a model with a pooling head, as SigLIP has. `benchmarks/patches.py` compares it with the others.
-POOLING_HEAD = Recipe("qq", residual=False, smoothing=20)
+POOLING_HEAD = PatchRecipe("qq", residual=False, smoothing=20)
 
 
 @dataclass(frozen=True)
 class PatchTower:
     stock: Callable[[Tensor], Tensor]  # the library's pass, from pixels
-    block: nn.Module  # its last layer
-    layer: Layer  # the same in parts
+    block: nn.Module  # the model's last layer
+    layer: Layer  # that layer in parts
     head: Callable[[Tensor], Tensor]  # tokens [n, width], each pooled alone, to [n, dim]
     grid: tuple[int, int]  # rows and columns of patches
-    recipe: Recipe
+    recipe: PatchRecipe
 
     def encode(self, pixels: Tensor) -> Tensor:
         """Pixels [images, 3, height, width] to [images, rows, columns, dim]."""
         return self.finish(self.states(pixels))
 
     def states(self, pixels: Tensor) -> Tensor:
-        """What enters the last layer: [images, tokens, width]."""
+        """Pixels to the input of the last layer, [images, tokens, width]."""
         entered: list[Tensor] = []
         with self.block.register_forward_pre_hook(lambda _, inputs: entered.append(inputs[0])):
             self.stock(pixels)
         return entered[0]
 
     def finish(self, states: Tensor) -> Tensor:
+        """The input of the last layer to unit patch embeddings [images, rows, columns, dim]."""
         layer, recipe, attend = self.layer, self.recipe, scaled_dot_product_attention
         q, k, v = (torch.unflatten(x, 2, (layer.heads, -1)).transpose(1, 2) for x in layer.before(states))
         pairs = {"stock": [(q, k)], "none": [], "qq": [(q, q)], "qq+kk": [(q, q), (k, k)]}[recipe.attention]

@@ -23,10 +23,13 @@ from ipo_tui.vision.segmentation import segment
 
 # Parts double in size: the first labels come soon, and later parts are worth starting readers for.
 _FIRST_PART, _LARGEST_PART = 32, 1024
+_MASKS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
 class Labelled:
+    """The labels of one image."""
+
     path: str
     top: tuple[tuple[str, float], ...]  # labels with probabilities from 0 to 1, best first
     error: str | None  # why the image could not be read; `top` is then empty
@@ -45,7 +48,7 @@ def predictions(
     decision: Decision | None = None,
     explainer: Explainer | None = None,
 ) -> Iterator[Labelled]:
-    """One for each path, in order."""
+    """The `top_k` labels of each path, in order. An unreadable file gives a row with an `error`."""
     if top_k < 1:
         raise UserError(f"--top-k is {top_k}; give 1 or more.")
     start, size = 0, _FIRST_PART
@@ -76,7 +79,7 @@ def predictions(
 def _embedded(
     embedder: Embedder, paths: Sequence[Path], before: int, total: int
 ) -> tuple[Floats, list[str | None]]:
-    """[paths, features], and for each path why it cannot be read. Progress counts on from `before`."""
+    """Features [paths, features], and each path's read error or None. Progress counts on from `before`."""
     samples, errors = [], list[str | None]()
     for path in paths:
         try:
@@ -94,18 +97,17 @@ def _embedded(
     rows = [row for row, error in enumerate(errors) if not error]
     images = np.zeros((len(paths), found.shape[1]), np.float32)
     images[rows] = found
-    first = {sample.digest: sample.path for sample in reversed(samples)}  # of copies, only that one is read
+    first = {sample.digest: sample.path for sample in reversed(samples)}  # only the first copy is read
     for row, sample in zip(rows, samples, strict=True):
         if reason := unreadable.get(sample.digest):
             errors[row] = reason.replace(first[sample.digest], sample.path, 1)
     return images, errors
 
 
-_IMAGES_AT_ONCE = 32
-
-
 @dataclass(frozen=True)
 class Segmented:
+    """One image, and the class of each of its pixels."""
+
     image: Image.Image
     labels: NDArray[np.int64]  # [height, width]
     confidence: NDArray[np.float32]  # of each pixel's label
@@ -127,8 +129,8 @@ def predict_masks(
 ) -> Iterator[Segmented | UserError]:
     """For each path in turn, its labels at the image's own size, or why it cannot be read."""
     weights, offsets = (torch.from_numpy(each).to(embedder.device) for each in linear)
-    for start in range(0, len(paths), _IMAGES_AT_ONCE):
-        samples = [Sample(str(path), 0, _digest(path)) for path in paths[start : start + _IMAGES_AT_ONCE]]
+    for start in range(0, len(paths), _MASKS_AT_ONCE):
+        samples = [Sample(str(path), 0, _digest(path)) for path in paths[start : start + _MASKS_AT_ONCE]]
         errors: dict[str, str] = {}
         patches = embedder.patches(Path(), samples, (start, len(paths)), errors)
         for sample, own in zip(samples, patches, strict=True):
@@ -168,6 +170,7 @@ def side_by_side(
 
 
 def _digest(path: Path) -> str:
+    """The file's digest, or an empty string if the file cannot be read."""
     try:
         return file_digest(path)
     except UserError:  # `load_image` says why

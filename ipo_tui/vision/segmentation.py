@@ -21,6 +21,12 @@ from ipo_tui.vision.classification import ModelScorer
 from ipo_tui.vision.embedder import Embedder
 
 MOST_LOGITS = 2**23
+_IMAGES_AT_ONCE = 32
+_SETS_AT_ONCE = 256
+_LEAST_DRAWN, _PATCHES_A_DRAW = 4, 12
+_PURE = 0.75  # of the most that the class covers of any patch
+
+_Example = tuple[NDArray[np.float32], int, int]  # a patch's embedding, its class and its image
 
 
 def pixel_logits(
@@ -49,18 +55,9 @@ def segment(
 
 @lru_cache(64)
 def _weights(patches: int, pixels: int) -> Tensor:
-    """[patches, pixels]."""
+    """The weights [patches, pixels] of a linear interpolation along one side."""
     weights: Tensor = interpolate(torch.eye(patches)[None], pixels, mode="linear")[0]
     return weights
-
-
-_IMAGES_AT_ONCE = 32
-_SETS_AT_ONCE = 256
-_LEAST_DRAWN, _PATCHES_A_DRAW = 4, 12
-_PURE = 0.75  # of the most that the class covers of any patch
-
-
-_Example = tuple[NDArray[np.float32], int, int]  # a patch's embedding, its class and its image
 
 
 class _Batch(NamedTuple):
@@ -71,7 +68,7 @@ class _Batch(NamedTuple):
 class SegmentationScorer(ModelScorer):
     """The masks' legends index `classes`, and a pixel that they leave out counts for nothing.
 
-    With `points`, each mask is sampled at so many points a side for each patch, and all is kept on the
+    With `points`, each mask is sampled at points × points for each patch, and patches and masks stay on the
     device. Without, every pixel counts, and images and masks are read again in each pass.
     """
 
@@ -133,7 +130,7 @@ class SegmentationScorer(ModelScorer):
         ]
 
     def examples(self) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-        """Patches stand for images."""
+        """Embeddings [patches, dim] and classes [patches] of a sample of patches, in place of images."""
         vectors, labels, _ = zip(*self._drawn_patches(), strict=True)
         return np.stack(vectors), np.array(labels, np.int64)
 
@@ -152,7 +149,7 @@ class SegmentationScorer(ModelScorer):
         return self._drawn
 
     def _draw(self) -> Iterator[_Example]:
-        """A seeded draw from each class's part of each image, by its area."""
+        """A seeded sample of each class's patches in each image. A larger area gives more patches."""
         random = np.random.default_rng(0)
         images = (row for each in self._batches() for row in zip(*(x.cpu() for x in each), strict=True))
         for image, (patches, mask) in enumerate(images):
@@ -163,7 +160,7 @@ class SegmentationScorer(ModelScorer):
                     yield patches.flatten(0, 1)[place].numpy().copy(), label, image
 
     def _classifier(self, prompt_set: PromptSet) -> list[Tensor]:
-        """Its weights and offsets, on the device."""
+        """The set's class weights and offsets, on the device."""
         return [torch.from_numpy(each).to(self._embedder.device) for each in self._linear(prompt_set)]
 
     def _batches(self) -> Iterable[_Batch]:

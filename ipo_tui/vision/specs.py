@@ -1,6 +1,5 @@
-"""What `--model` may say. Imports no model library, so a mistake is reported at once."""
+"""Parses the values of `--model`. Loads no model library for that, so a mistake is reported at once."""
 
-import importlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,7 +66,7 @@ def absolute_model(spec: str) -> str:
 
 
 def download_note(spec: str) -> str | None:
-    """What loading a SigLIP would download. None if it is here, and for any other model."""
+    """The name and size of a SigLIP that has yet to be downloaded. None for any other model."""
     if (name := ALIASES.get(spec, spec)) not in _SIZES or is_present(spec):
         return None
     return f"{name.removeprefix('hf:')} ({_SIZES[name]})"
@@ -86,7 +85,9 @@ def hub_files(parsed: ModelSpec) -> tuple[str, tuple[str, ...], tuple[str, ...]]
     """A model's repository, if it has one, its possible weight files, and the others that it needs."""
     repo, files, required = parsed.name, WEIGHT_FILES[parsed.library], REQUIRED_FILES[parsed.library]
     if parsed.source == "tag":
-        card = importlib.import_module("open_clip").get_pretrained_cfg(*repo.split("/"))
+        import open_clip  # slow to load, and only a tag needs it
+
+        card = open_clip.get_pretrained_cfg(*repo.split("/"))
         repo, _, file = card.get("hf_hub", "").rpartition("/")
         files, required = (file,) if file else files, ()
     return repo, files, required

@@ -9,7 +9,8 @@ from torch.nn.functional import scaled_dot_product_attention, silu
 
 Ids = tuple[int, ...]
 
-_WINDOW = 32
+_WINDOW = 32  # nodes of a prefix tree that attend together
+_QUICK = 1.702  # QuickGELU is x·sigmoid(1.702 x)
 
 
 def shared_length(first: Ids, second: Ids) -> int:
@@ -27,7 +28,7 @@ class FullRows:
         self.last = torch.arange(1, self._count + 1, device=device) * length - 1
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """Each of the three, and the result, is [tokens, heads, head width]."""
+        """Attention within each text. The arguments and the result are [tokens, heads, head width]."""
         query, key, value = (
             torch.unflatten(x, 0, (self._count, -1)).transpose(1, 2) for x in (query, key, value)
         )
@@ -79,7 +80,7 @@ class PrefixTree:
         self._keys, self._mask = keys.clamp(min=0).flatten().to(device), sees[:, None].to(device)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """Each of the three, and the result, is [nodes, heads, head width]."""
+        """Attention to each node's ancestors. The arguments and the result are [nodes, heads, width]."""
         windows = len(self._mask)
         key, value = key.index_select(0, self._keys), value.index_select(0, self._keys)
         query, key, value = (
@@ -89,12 +90,9 @@ class PrefixTree:
         return attended.transpose(1, 2).flatten(0, 1)
 
 
-_QUICK = 1.702
-
-
 @dataclass(frozen=True)
 class Layer:
-    """A pre-norm transformer layer, cut where tokens meet. Both halves work a token at a time."""
+    """A pre-norm transformer layer, as the parts before and after attention. Both work a token at a time."""
 
     heads: int
     before: Callable[[Tensor], Sequence[Tensor]]  # the input to query, key and value
@@ -139,10 +137,10 @@ class TextTower:
 
 
 def up_to(token: int | None) -> Callable[[Ids], Ids]:
-    """For a tower that pools at the first `token`, or with None at the highest one, as OpenAI's does."""
+    """A function that cuts ids after the first `token`; with None, after the highest, where CLIP pools."""
     return lambda ids: ids[: ids.index(max(ids) if token is None else token) + 1]
 
 
 def padded(token: int, length: int) -> Callable[[Ids], Ids]:
-    """For a tower that pools at its last position, padding or not."""
+    """A function that pads ids to `length` with `token`, for a tower that pools at its last position."""
     return lambda ids: ids + (token,) * (length - len(ids))

@@ -1,4 +1,4 @@
-"""CLIP and SigLIP checkpoints of transformers."""
+"""The `Encoder` for CLIP and SigLIP checkpoints of transformers."""
 
 import json
 from collections.abc import Sequence

@@ -1,6 +1,8 @@
 """Which format a file's name asks for, and the formats that need no model."""
 
 import csv
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -81,3 +83,19 @@ def test_a_column_is_refused_without_a_table_unless_it_is_inherited(cli, tmp_pat
     (tmp_path / "a.csv").write_text("".join(["path,coat\n", *rows]))
     first = cli.start("--label-column", "coat", data=tmp_path / "a.csv")
     assert cli.start("--from", "r", name="again")["images"] == first["images"]
+
+
+def test_a_text_export_loads_no_model_library(cli):
+    cli.start()
+    script = """
+import sys
+from pathlib import Path
+from ipo_tui.export.formats import FORMATS
+from ipo_tui.export.writers import export_run
+from ipo_tui.run.folder import RunFolder
+
+for name in FORMATS.keys() - {"classifier", "onnx", "html"}:  # a report may have to score images
+    assert export_run(RunFolder.named("r"), Path("-"), name).text
+print(sorted({"torch", "onnx", "onnxruntime"} & sys.modules.keys()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -10,7 +10,7 @@ from onnx import numpy_helper, parser
 
 from ipo_tui import paths
 from ipo_tui.export.onnx_storage import save_model, session_of
-from ipo_tui.export.scripts.session import Session
+from ipo_tui.export.scripts.session import OnnxModel
 
 X = np.ones((1, 100), np.float32)
 
@@ -41,11 +41,11 @@ def test_a_large_model_runs_from_memory_and_from_its_two_files_wherever_they_mov
     path = (tmp_path / "here").rename(tmp_path / "there") / "a.onnx"
     assert path.stat().st_size < 1000
     onnx.checker.check_model(path, full_check=True)
-    loaded = Session(path)
+    loaded = OnnxModel(path)
     assert (loaded.labels, loaded.session.run(None, {"x": X})[0].max()) == ([3], 9)
     path.with_name("a.onnx.data").unlink()
     with pytest.raises(OSError, match=r"a\.onnx\.data"):
-        Session(path)
+        OnnxModel(path)
 
 
 @pytest.mark.parametrize("failing", [0, 1])

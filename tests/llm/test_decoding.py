@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from ipo_tui.llm.writer import MAX_TOKENS, Hypothesis, gist
+from ipo_tui.llm.decoding import MAX_TOKENS, Hypothesis, gist
 from ipo_tui.prompts.protocols import Ask
 
 

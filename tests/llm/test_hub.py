@@ -23,7 +23,7 @@ FILES = {
 SCRIPT = """
 import json, sys
 from ipo_tui.errors import UserError
-from ipo_tui.llm.local_models import hub
+from ipo_tui.llm import model_files as hub
 from ipo_tui.llm.providers import open_llm
 
 seen = {"progress": []}

@@ -20,7 +20,7 @@ from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
 from ipo_tui.search.scoring import Scoring
 from ipo_tui.settings import Settings
 from ipo_tui.vision.embedder import load_embedder, load_encoder
-from ipo_tui.vision.patch_tower import Recipe
+from ipo_tui.vision.patch_tower import PatchRecipe
 from ipo_tui.vision.segmentation import SegmentationScorer
 from tests.data.scenes import save_mask, scene, scenes
 from tests.vision.stock import assert_same
@@ -40,7 +40,11 @@ def saved_open_clip(folder, vision):
 
 
 def unchanged(encoder):
-    return replace(encoder.patch_tower(), recipe=Recipe("stock", residual=True)).encode(PIXELS).flatten(1, 2)
+    return (
+        replace(encoder.patch_tower(), recipe=PatchRecipe("stock", residual=True))
+        .encode(PIXELS)
+        .flatten(1, 2)
+    )
 
 
 @torch.no_grad()
@@ -65,7 +69,7 @@ def test_open_clips_siglip_pools_each_patch_with_its_own_head(tmp_path):
     encoder = load_encoder(saved_open_clip(tmp_path, vision))
     encoder.model.eval()
     pixels, trunk = interpolate(PIXELS, 224), encoder.visual.trunk
-    ours = replace(encoder.patch_tower(), recipe=Recipe("stock", residual=True)).encode(pixels)
+    ours = replace(encoder.patch_tower(), recipe=PatchRecipe("stock", residual=True)).encode(pixels)
     token = trunk.forward_features(pixels)[:, [trunk.num_prefix_tokens + 14 + 3]]
     assert_same(ours[:, 1, 3], normalize(encoder.visual.head(trunk.forward_head(token))))
 

@@ -19,8 +19,8 @@ from ipo_tui.export.html.sections import (
     LARGE,
     MOST_MASKS,
     SMALL,
+    Answers,
     Measurements,
-    Predictions,
     address,
     cautions,
     described_classes,
@@ -75,7 +75,7 @@ def _rendered(source: ExportSource, found: Measurements) -> str:
     estimated, seen = found.estimated, found.seen
     state, result, selection = source.state, source.result, source.state.selection
     matrix = recorded_confusions(state, result.key)
-    on_test = Predictions("test", matrix, matrix.outcomes) if matrix else None
+    on_test = Answers("test", matrix, matrix.outcomes) if matrix else None
     looks = [each for each in (on_test, seen) if each]
     rows, classes = sections.class_rows(state, seen, on_test), described_classes(state)
     guessed = (paths[: sections.MOST_GUESSES] for paths in found.guesses.values())
@@ -90,7 +90,7 @@ def _rendered(source: ExportSource, found: Measurements) -> str:
         state=state,
         selection=selection,
         result=result,
-        masks=state.settings.metric == "miou",
+        masks=sections.measure_of(state).of_masks,
         metric=METRIC_NAMES[state.settings.metric],
         estimate=estimated.estimate if estimated else Estimate.none("it needs the run's model and images"),
         problem=found.problem and short_message(found.problem, paths),
@@ -122,11 +122,11 @@ def _held_out(state: RunState, result: PromptSet, estimated: Estimated | None) -
     if not (estimated and estimated.outcomes):
         return Measurements(estimated)
     matrix = confusion_matrix(result, "held_out", state.base_classes, estimated.outcomes)
-    return Measurements(estimated, Predictions("held-out", matrix, estimated.outcomes))
+    return Measurements(estimated, Answers("held-out", matrix, estimated.outcomes))
 
 
 def _measured(result: Result) -> Measurements:
-    """Where no predictions are held out, as at 1 shot or with masks, the run's own images are scored."""
+    """The held-out predictions, or where there are none, as at 1 shot or with masks, the run's own images."""
     found = _held_out(result.state, result.prompt_set, result.fitted.estimated)
     if found.seen:
         return found
@@ -134,7 +134,7 @@ def _measured(result: Result) -> Measurements:
     return replace(found, seen=seen, guesses=_guesses(result))
 
 
-def _on_labelled(result: Result) -> Predictions:
+def _on_labelled(result: Result) -> Answers:
     from ipo_tui.vision.prediction import side_by_side
 
     embedder, state = result.embedder, result.state
@@ -144,7 +144,7 @@ def _on_labelled(result: Result) -> Predictions:
     outcomes = (scorers.val or scorers.train).beside(result.examples).outcomes(prompt_set)
     split: Images = "held_out" if scorers.val else "train"
     matrix = confusion_matrix(prompt_set, split, state.base_classes, outcomes)
-    seen = Predictions("validation" if scorers.val else "training", matrix, outcomes)
+    seen = Answers("validation" if scorers.val else "training", matrix, outcomes)
     worst, linear = {each.path for each in seen.errors[:MOST_MASKS]}, result.among(state.base_classes).linear
     masks = {
         each.path: side_by_side(embedder, selection, each, [linear], LARGE)
@@ -155,7 +155,7 @@ def _on_labelled(result: Result) -> Predictions:
 
 
 def _guesses(result: Result) -> dict[str, list[str]]:
-    """In the order of their digests, the images are a random sample, and the one that is already embedded."""
+    """Paths of unlabelled images by their predicted label, for the sample that the search has embedded."""
     selection = result.state.selection
     samples = sorted(selection.unlabelled, key=lambda each: each.digest)[:MOST_UNLABELLED]
     found: dict[str, list[str]] = {}

@@ -25,7 +25,7 @@ from ipo_tui.data.spelling import counted, some
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.scores import Estimated, Outcome, Score
 from ipo_tui.prompts.sets import SEED, ClassName, fill
-from ipo_tui.run.records import HUMAN_ORIGIN, RunStatus
+from ipo_tui.run.records import HUMAN_ORIGIN, HeldOut, RunStatus
 from ipo_tui.run.short_paths import short_path, short_settings
 from ipo_tui.run.state import RunState
 from ipo_tui.run.summary import (
@@ -46,7 +46,20 @@ if TYPE_CHECKING:
 
 MOST_IN_MATRIX, MOST_PAIRS, MOST_ERRORS, MOST_MASKS = 20, 15, 12, 6
 MOST_GUESSES = 8
+SMALL, LARGE = 112, 256  # pixels on a picture's longer side
+_MOST_PICTURES = 900  # about 4 MB
+_MOST_IN_A_ROW = 3
 _RESAMPLES = 1000
+_WEAK = 50  # percent
+_SOURCES = {
+    "human": "written by a person",
+    "classes": "from the class descriptions",
+    "llm": "written by a language model",
+    "rival": "another class's sentence, which counts against this one",
+    "vocabulary": "picked from a built-in word list",
+}
+_ALWAYS = ("model", "llm", "strategy", "shots", "seed")  # options that the command names at their default too
+_OF_THE_MACHINE = ("device", "llm_device")  # options that the command leaves out
 
 
 @dataclass(frozen=True)
@@ -63,8 +76,8 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Predictions:
-    """Everything indexes `matrix.classes`. With masks, the counts are pixels."""
+class Answers:
+    """The result's answers on one split. Indices are into `matrix.classes`; with masks, counts are pixels."""
 
     images: Literal["held-out", "validation", "training", "test"]
     matrix: ConfusionMatrix
@@ -86,25 +99,25 @@ class Predictions:
 
     @property
     def shown_classes(self) -> list[int]:
-        """All, or where a page cannot hold them, those of the most frequent confusions."""
+        """The classes of the matrix: all, or if they are too many, those of the most frequent confusions."""
         if len(self.matrix.classes) <= MOST_IN_MATRIX:
             return list(range(len(self.matrix.classes)))
         return list(dict.fromkeys(x for *pair, _ in self.confusions for x in pair))[:MOST_IN_MATRIX]
 
     @property
     def errors(self) -> list[Outcome]:
-        """The most confident first; with masks, the largest share of wrong pixels."""
+        """The wrong answers, the most confident first; with masks, the largest share of wrong pixels."""
         return sorted((each for each in self.outcomes if not each.correct), key=lambda x: -x.confidence)
 
     def recalls(self) -> dict[str, Share | None]:
-        """By label, as are the others."""
+        """Each class's recall, by label."""
         return self._labelled([Share.of(right, truths) for right, truths, _ in self.matrix.by_class()])
 
     def precisions(self) -> dict[str, Share | None]:
         return self._labelled([Share.of(right, claims) for right, _, claims in self.matrix.by_class()])
 
     def ious(self) -> dict[str, Share | None]:
-        """An interval needs every image's pixels."""
+        """Each class's IoU, by label. It has an interval only if the outcomes hold every image's pixels."""
         whole = sum(count for each in self.outcomes for *_, count in each.tally) == sum(self.totals)
         intervals = _iou_intervals(self.outcomes, len(self.matrix.classes)) if whole else {}
         return self._labelled(
@@ -115,7 +128,7 @@ class Predictions:
         )
 
     def taken_for(self) -> dict[str, str]:
-        """The name of the class that each class's missed images get most."""
+        """By label, the name of the class that its missed images are most often taken for."""
         labels, names = self.matrix.labels, self.matrix.classes
         return {labels[truth]: names[predicted] for truth, predicted, _ in reversed(self.confusions)}
 
@@ -133,13 +146,13 @@ class Measurements:
     """What a report knows of the result beside the recorded test figures. No test image is in it."""
 
     estimated: Estimated | None
-    seen: Predictions | None = None
+    seen: Answers | None = None
     guesses: Mapping[str, Sequence[str]] = field(default_factory=dict)  # unlabelled images, by their answer
     problem: str | None = None  # why something could not be measured
 
 
 def _iou_intervals(outcomes: Sequence[Outcome], classes: int) -> dict[int, tuple[float, float]]:
-    """Resamples whole images. A class needs two of them."""
+    """The 95% interval of the IoU of each class that two images or more show, by resampling images."""
     hits, unions = np.array([recall([each], classes, absent=True) for each in outcomes]).transpose(2, 0, 1)
     count = len(outcomes)
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
@@ -150,6 +163,62 @@ def _iou_intervals(outcomes: Sequence[Outcome], classes: int) -> dict[int, tuple
         low, high = np.percentile(100 * hit[union > 0] / union[union > 0], [2.5, 97.5])
         found[index] = float(low), float(high)
     return found
+
+
+class ImageMeasure:
+    """How a classifier's figures are reported: as shares of images."""
+
+    of_masks = False
+    weak_caution = "It finds under half of the images of {}."
+
+    def held_out(self, state: RunState) -> HeldOut | None:
+        """The held-out figures of the result's parts."""
+        assert state.best
+        return held_out_of(state, state.best)
+
+    def overall(self, percent: float, images: int) -> Share:
+        return Share(percent, wilson(percent * images / 100, images))
+
+    def overall_of(self, answers: Answers) -> Share | None:
+        return Share.of(sum(right for right, _, _ in answers.matrix.by_class()), sum(answers.totals))
+
+    def of_class(self, right: int, count: int) -> Share | None:
+        return Share.of(right, count)
+
+    def by_class(self, answers: Answers) -> dict[str, Share | None]:
+        return answers.recalls()
+
+    def precisions(self, answers: Answers) -> dict[str, Share | None]:
+        return answers.precisions()
+
+
+class MaskMeasure(ImageMeasure):
+    """How a segmenter's figures are reported: as IoUs of pixels."""
+
+    of_masks = True
+    weak_caution = "The masks overlap the true ones by less than half for {}."
+
+    def held_out(self, state: RunState) -> None:
+        """None, since a round's held-out figures are accuracies of single patches."""
+
+    def overall(self, percent: float, images: int) -> Share:
+        return Share(percent)  # an interval needs each image's pixels, which no record has
+
+    def overall_of(self, answers: Answers) -> None:
+        """None, since the share of right pixels is no mIoU."""
+
+    def of_class(self, right: int, count: int) -> Share | None:
+        return Share(100 * right / count) if count else None
+
+    def by_class(self, answers: Answers) -> dict[str, Share | None]:
+        return answers.ious()
+
+    def precisions(self, answers: Answers) -> dict[str, Share | None]:
+        return {}
+
+
+def measure_of(state: RunState) -> ImageMeasure:
+    return MaskMeasure() if state.settings.metric == "miou" else ImageMeasure()
 
 
 @dataclass(frozen=True)
@@ -178,12 +247,12 @@ class ClassRow:
         return -share.value if share else -101
 
 
-def parts(state: RunState, on_test: Predictions | None) -> list[Part]:
-    """From the plain prompt to the whole result, which is last."""
+def parts(state: RunState, on_test: Answers | None) -> list[Part]:
+    """The rows of the table of parts, from the plain prompt to the whole result."""
     assert state.best and state.result
     result, metric, scores = state.result, state.settings.metric, state.current_scores
-    # With masks, a round's held-out figures are accuracies of single patches.
-    held = None if metric == "miou" else held_out_of(state, state.best)
+    measure = measure_of(state)
+    held = measure.held_out(state)
     by_words, with_residual = (held.words, held.with_residual) if held else (None, None)
     if state.examples:
         by_words, with_residual = state.estimate.words_alone, state.estimate.accuracy
@@ -203,9 +272,8 @@ def parts(state: RunState, on_test: Predictions | None) -> list[Part]:
         last = part("The result: words with examples", both, with_residual, whole)
     else:
         last = part("The result: words alone", score, by_words, whole)
-    if last.test is None and on_test and metric != "miou":
-        right = sum(each for each, _, _ in on_test.matrix.by_class())
-        last = Part(last.name, last.training, last.held_out, Share.of(right, sum(on_test.totals)))
+    if last.test is None and on_test and (share := measure.overall_of(on_test)):
+        last = Part(last.name, last.training, last.held_out, share)
     return [*rows, last]
 
 
@@ -213,12 +281,12 @@ def linear_head(state: RunState) -> float | None:
     return next((each.linear_head for each in evaluations(state) if each.linear_head is not None), None)
 
 
-def class_rows(state: RunState, seen: Predictions | None, on_test: Predictions | None) -> list[ClassRow]:
-    """The weakest first. Empty where no class has a figure."""
-    masks, novel = state.settings.metric == "miou", set(state.selection.novel)
-    found = {} if seen is None else seen.ious() if masks else seen.recalls()
-    precisions = seen.precisions() if seen and not masks else {}
-    test = _test_recalls(state) or ({} if on_test is None else on_test.ious() if masks else on_test.recalls())
+def class_rows(state: RunState, seen: Answers | None, on_test: Answers | None) -> list[ClassRow]:
+    """A row for each class, the weakest first. Empty where no class has a figure."""
+    measure, novel = measure_of(state), set(state.selection.novel)
+    found = measure.by_class(seen) if seen else {}
+    precisions = measure.precisions(seen) if seen else {}
+    test = _test_recalls(state) or (measure.by_class(on_test) if on_test else {})
     rivals = (seen.taken_for() if seen else {}) | (on_test.taken_for() if on_test else {})
     rows = [
         ClassRow(each, index in novel, found.get(key), precisions.get(key), test.get(key), rivals.get(key))
@@ -231,24 +299,18 @@ def class_rows(state: RunState, seen: Predictions | None, on_test: Predictions |
 def _overall(state: RunState, figures: Figures | None) -> Share | None:
     if figures is None or figures.overall is None:
         return None
-    count = len(state.selection.test)
-    if state.settings.metric == "miou":  # its interval needs each image's pixels, which no record has
-        return Share(figures.overall)
-    return Share(figures.overall, wilson(figures.overall * count / 100, count))
+    return measure_of(state).overall(figures.overall, len(state.selection.test))
 
 
 def _test_recalls(state: RunState) -> dict[str, Share | None]:
     assert state.result
-    key, masks = state.result.key, state.settings.metric == "miou"
+    key, measure = state.result.key, measure_of(state)
     # An evaluation has each class's figure for its last row only.
     own = (each.recall for each in evaluations(state) if each.recall and each.rows[-1].key == key)
     return {
-        each.label: Share(100 * right / count) if masks and count else Share.of(right, count)
+        each.label: measure.of_class(right, count)
         for each, (right, count) in zip(state.classes, next(own, ()), strict=False)
     }
-
-
-_WEAK = 50  # percent
 
 
 def cautions(state: RunState, estimated: Estimated | None, rows: Sequence[ClassRow]) -> Iterator[str]:
@@ -258,15 +320,10 @@ def cautions(state: RunState, estimated: Estimated | None, rows: Sequence[ClassR
     elif state.run.status is not RunStatus.FINISHED:
         yield "The search had not finished, so its result may still change."
     weak = [f"{x.of.name} ({-x.weakness:.0f}%)" for x in rows if -x.weakness < _WEAK]
-    if weak and state.settings.metric == "miou":
-        yield f"The masks overlap the true ones by less than half for {some(weak, 8)}."
-    elif weak:
-        yield f"It finds under half of the images of {some(weak, 8)}."
-    if (
-        failing := [names.get(each.label, each.label) for each in estimated.failing_names]
-        if estimated
-        else []
-    ):
+    if weak:
+        yield measure_of(state).weak_caution.format(some(weak, 8))
+    if estimated and estimated.failing_names:
+        failing = [names.get(each.label, each.label) for each in estimated.failing_names]
         yield (
             f"The model does not know these classes well by name: {some(failing, 8)}. "
             "The name alone finds under half of their training images."
@@ -284,19 +341,8 @@ def cautions(state: RunState, estimated: Estimated | None, rows: Sequence[ClassR
             )
 
 
-_MOST_PICTURES = 900  # about 4 MB
-_MOST_IN_A_ROW = 3
-_SOURCES = {
-    "human": "written by a person",
-    "classes": "from the class descriptions",
-    "llm": "written by a language model",
-    "rival": "another class's sentence, which counts against this one",
-    "vocabulary": "picked from a built-in word list",
-}
-
-
 @dataclass(frozen=True)
-class Line:
+class SentenceRow:
     text: str
     source: str
     of: Explained
@@ -307,7 +353,7 @@ class Line:
 class Described:
     of: ClassName
     novel: bool
-    lines: tuple[Line, ...]
+    lines: tuple[SentenceRow, ...]
     examples: tuple[str, ...]  # training images, for a class without sentences
 
     @property
@@ -316,7 +362,7 @@ class Described:
 
 
 def described_classes(state: RunState) -> list[Described]:
-    """The more rows there are, the fewer pictures each has."""
+    """Each class with its sentences and their pictures. The more rows there are, the fewer pictures each."""
     assert state.best
     sentences, shots, novel = defaultdict(list), defaultdict(list), set(state.selection.novel)
     for each in explained(state, state.best):
@@ -329,11 +375,11 @@ def described_classes(state: RunState) -> list[Described]:
     found = []
     for index, owner in enumerate(state.classes):
         lines = tuple(
-            Line(
+            SentenceRow(
                 fill(str(each.sentence), owner.name),
                 _SOURCES.get(each.source, "found by the search"),
                 each,
-                each.evidence.matches[: in_a_row or place == 0],
+                each.evidence.matches[: max(in_a_row, 1) if place == 0 else in_a_row],
             )
             for place, each in enumerate(sentences[owner.label])
         )
@@ -346,17 +392,14 @@ def described_classes(state: RunState) -> list[Described]:
 def image_counts(state: RunState) -> dict[str, tuple[Counter[int], int]]:
     """By a column's name: each class's images, and their total. A mask may show several classes."""
     selection, columns = state.selection, {}
-    if any(selection.found) and not selection.mask_indices:
+    if any(selection.found) and not measure_of(state).of_masks:
         columns["In the data at the start"] = Counter(dict(enumerate(selection.found))), sum(selection.found)
     sides = {"Training": selection.train, "Validation": selection.val, "Test": selection.test}
     return columns | {name: (images_by_class(own), len(own)) for name, own in sides.items() if own}
 
 
-SMALL, LARGE = 112, 256  # pixels on the longer side
-
-
 def thumbnails(selection: Selection, paths: Iterable[str], size: int, progress: Progress) -> dict[str, str]:
-    """By path. A file that is gone, or is no longer the run's, has an empty address."""
+    """A data address for each path. It is empty for a file that is gone, or is no longer the run's."""
     known, found = sides_by_path(selection), dict.fromkeys(paths, "")
     samples = [known[path][1] for path in found if path in known]
     bare = Selection(selection.name, selection.root, (), (), (), (), (), pixels=selection.pixels)
@@ -368,7 +411,7 @@ def thumbnails(selection: Selection, paths: Iterable[str], size: int, progress: 
 
 
 def address(image: "Image", format: str = "JPEG") -> str:
-    """Of the pixels alone: nothing else of the user's file goes along."""
+    """A `data:` address of the image's pixels, without the metadata of the user's file."""
     file, copy = io.BytesIO(), image.copy()
     copy.info.clear()
     copy.save(file, format, optimize=True)
@@ -379,10 +422,6 @@ def _thumbnail(selection: Selection, size: int, sample: Sample) -> str:
     image = load_unchanged(Path(selection.root) / sample.path, sample.digest, selection.pixels)
     image.thumbnail((size, size))
     return address(image)
-
-
-_ALWAYS = ("model", "llm", "strategy", "shots", "seed")
-_OF_THE_MACHINE = ("device", "llm_device")
 
 
 def run_command(state: RunState) -> str:
@@ -403,7 +442,7 @@ def run_command(state: RunState) -> str:
 
 
 def changes_by_hand(state: RunState) -> list[str]:
-    """What no flag repeats."""
+    """Phrases for what a person changed during the run, which its command would not repeat."""
     steering, images = state.steering, Counter[str]()
     for edit in steering.edits:
         match edit:
@@ -424,7 +463,9 @@ def changes_by_hand(state: RunState) -> list[str]:
         *(steering.captions, steering.tuned, not all(steering.verdicts.values())),
         any(each.firm and each.follows is None for each in steering.choices),
     ]
-    return changes + ["steered the search"] * any(steered)
+    if any(steered):
+        changes.append("steered the search")
+    return changes
 
 
 def facts(state: RunState) -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""The scripts that stand beside an exported model. `exports/script.py` joins each with what it imports."""
+"""The scripts that stand beside an exported model. `export/script.py` joins each with what it imports."""

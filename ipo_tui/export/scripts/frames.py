@@ -52,7 +52,7 @@ def image_files(paths: Iterable[File]) -> Iterator[File]:
 
 
 def _images_under(folder: Path, above: frozenset[Path], prefix: str = "") -> Iterator[str]:
-    """Follows links, but for one that is broken or leads back to a folder above it."""
+    """The relative paths of the folder's images. Follows links, unless broken or leading back up."""
     if (real := folder.resolve()) in above:
         return
     for child in folder.iterdir():
@@ -76,7 +76,7 @@ def read_image(path: File, recipe: Row) -> Image.Image:
 
 
 def fitted(image: Image.Image, recipe: Row) -> NDArray[np.uint8]:
-    """[height, width, 3], at the model's size."""
+    """The image's frame [height, width, 3], at the model's size."""
     return np.array(framed(image, recipe))
 
 
@@ -99,7 +99,7 @@ def batches(paths: Iterable[File], recipe: Row, size: int) -> Iterator[list[Read
 
 
 def frames_of(batch: list[Read], recipe: Row) -> NDArray[np.uint8]:
-    """[readable images, height, width, 3]."""
+    """The frames [images, height, width, 3] of the batch's readable images."""
     frames = [each.frame for each in batch if each.frame is not None]
     return np.array(frames, np.uint8).reshape(-1, recipe["height"], recipe["width"], 3)
 

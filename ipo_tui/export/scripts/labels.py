@@ -38,11 +38,8 @@ def labelled(
             top = [
                 {"label": labels[index], "confidence": float(own["confidences"][index])} for index in order
             ]
-            trust: Row = {
-                name: own[name].item() for name in ("probability", "known", "accepted") if name in own
-            }
-            if trust:
-                trust["verdict"] = verdict(trust["known"], trust["accepted"])
+            trust: Row = {name: own[name].item() for name in ("probability", "known", "accepted")}
+            trust["verdict"] = verdict(trust["known"], trust["accepted"])
             yield {"path": read.path, **top[0], "top": top, **trust}
 
 

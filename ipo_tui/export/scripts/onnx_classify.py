@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from ipo_tui.export.scripts.frames import File, Row, print_rows
 from ipo_tui.export.scripts.labels import Outputs, label_parser, labelled
-from ipo_tui.export.scripts.session import BATCH_SIZE, MODEL, Session
+from ipo_tui.export.scripts.session import BATCH_SIZE, MODEL, OnnxModel
 
 
-class Classifier(Session):
+class Classifier(OnnxModel):
     def run(self, frames: NDArray[np.uint8]) -> Outputs:
         names = [output.name for output in self.session.get_outputs()]
         return dict(zip(names, self.session.run(names, {"frames": frames}), strict=True))

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ipo_tui.export.scripts.frames import File, Row, batches, frames_of, print_rows, unreadable
-from ipo_tui.export.scripts.session import BATCH_SIZE, MODEL, Session
+from ipo_tui.export.scripts.session import BATCH_SIZE, MODEL, OnnxModel
 
 
-class Segmenter(Session):
+class Segmenter(OnnxModel):
     def segment(self, paths: Iterable[File], batch_size: int = BATCH_SIZE) -> Iterator[Row]:
         """A row for each image, in order. Its `mask` is a picture of the indices of the data's own masks."""
         for batch in batches(paths, self.recipe, batch_size):
@@ -30,7 +30,7 @@ class Segmenter(Session):
                     yield {"path": read.path, **self._described(*pixel_labels(next(logits), read.size))}
 
     def _described(self, labels: NDArray[np.int32], confidence: NDArray[np.float32]) -> Row:
-        """An image's label is its largest class but the background."""
+        """An image's row, from its pixels' classes. The label is the largest class but the background."""
         background, indices, palette = (
             json.loads(self.metadata[key]) for key in ("background", "mask_indices", "palette")
         )
@@ -62,13 +62,13 @@ def pixel_labels(
 
 
 def _bilinear(patches: int, pixels: int) -> NDArray[np.float32]:
-    """[pixels, patches]."""
+    """The weights [pixels, patches] of a linear interpolation along one side."""
     centres = ((np.arange(pixels) + 0.5) * patches / pixels - 0.5).clip(0, patches - 1)
     return np.asarray(np.maximum(1 - abs(centres[:, None] - np.arange(patches)), 0), np.float32)
 
 
 def saved(row: Row, folder: Path) -> Row:
-    """The mask takes its image's name, with a number where a file has that name already."""
+    """Saves the row's mask under its image's name, numbered if taken, and returns the row with that path."""
     if "mask" not in row:
         return row
     folder.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ BATCH_SIZE = 2  # more outgrow a CPU's cache, and gain nothing
 
 
 def open_session(model: str | bytes, threads: int = 0) -> Any:
-    """On the CPU. With 0 threads, one for each core."""
+    """An onnxruntime session on the CPU, for a model's path or bytes. 0 threads means one for each core."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to its makers, from its import on
     import onnxruntime
 
@@ -19,7 +19,9 @@ def open_session(model: str | bytes, threads: int = 0) -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-class Session:
+class OnnxModel:
+    """An exported file, opened: its session, metadata, labels and preprocessing recipe."""
+
     def __init__(self, model: str | Path = MODEL, threads: int = 0) -> None:
         if not Path(model).is_file():
             raise FileNotFoundError(f"There is no {model}; keep it beside this script, or give --model.")

@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 from safetensors import safe_open
 from torch import Tensor
 
-from ipo_tui.export.scripts.frames import File, Row, fitted, print_rows, read_image
+from ipo_tui.export.scripts.frames import File, Row, print_rows
 from ipo_tui.export.scripts.labels import Outputs, label_parser, labelled
 from ipo_tui.vision.encoder import encode_features, middle_blocks
 from ipo_tui.vision.specs import ALIASES
@@ -35,7 +34,7 @@ DTYPE = torch.bfloat16 if META["precision"] == "bf16" else torch.float32
 
 
 def load_encoder() -> Encode:
-    """A model from the hub comes at the revision that the run used, and any other from beside this."""
+    """The function from pixels to features. A hub model loads at the run's revision, any other from here."""
     encode, visual = load_model()
     blocks = middle_blocks(visual) if META["format"] == "ipo-tui classifier 3" else []
     return partial(encode_features, encode, blocks)
@@ -68,15 +67,6 @@ def load_model() -> tuple[Encode, torch.nn.Module]:
     return model.eval().to(DEVICE, DTYPE).encode_image, model.visual
 
 
-def load_image(path: File) -> Image.Image:
-    return read_image(path, PRE)
-
-
-def preprocess(image: Image.Image) -> Tensor:
-    """[1, 3, height, width]."""
-    return normalized(fitted(image, PRE)[None])
-
-
 def normalized(frames: NDArray[np.uint8]) -> Tensor:
     pixels = (torch.tensor(frames) / 255 - torch.tensor(PRE["mean"])) / torch.tensor(PRE["std"])
     return pixels.permute(0, 3, 1, 2).contiguous()
@@ -86,22 +76,19 @@ def normalized(frames: NDArray[np.uint8]) -> Tensor:
 def run(encode: Encode, frames: NDArray[np.uint8]) -> Outputs:
     features = encode(normalized(frames).to(DEVICE, DTYPE)).cpu()
     logits = features @ WEIGHTS.T + OFFSETS
-    outputs = {"confidences": logits.softmax(1)}
-    if "limits" in TENSORS:
-        embeddings = torch.nn.functional.normalize(features[:, : TENSORS["anchors"].shape[1]])
-        gaps = (1 - embeddings @ TENSORS["anchors"].T) / TENSORS["anchor_scales"]
-        distance = gaps.topk(int(TENSORS["neighbours"]), largest=False).values.mean(1)
-        probability = (logits / TENSORS["temperature"]).softmax(1).amax(1)
-        known = distance <= TENSORS["limits"][logits.argmax(1)]
-        accepted = known & (probability >= TENSORS["least_probability"])
-        outputs |= {"probability": probability, "known": known, "accepted": accepted}
+    embeddings = torch.nn.functional.normalize(features[:, : TENSORS["anchors"].shape[1]])
+    gaps = (1 - embeddings @ TENSORS["anchors"].T) / TENSORS["anchor_scales"]
+    distance = gaps.topk(int(TENSORS["neighbours"]), largest=False).values.mean(1)
+    probability = (logits / TENSORS["temperature"]).softmax(1).amax(1)
+    known = distance <= TENSORS["limits"][logits.argmax(1)]
+    accepted = known & (probability >= TENSORS["least_probability"])
+    outputs = {
+        "confidences": logits.softmax(1),
+        "probability": probability,
+        "known": known,
+        "accepted": accepted,
+    }
     return {name: values.numpy() for name, values in outputs.items()}
-
-
-def classify(encode: Encode, path: File) -> tuple[str, float]:
-    """The label of one image, and its confidence from 0 to 1."""
-    [confidences] = run(encode, fitted(load_image(path), PRE)[None])["confidences"]
-    return LABELS[confidences.argmax()], float(confidences.max())
 
 
 def classify_all(
