@@ -1,5 +1,6 @@
 """What tests share: a private home, no keys, a tiny model, a loopback service and the real samples."""
 
+import hashlib
 import os
 import zipfile
 from pathlib import Path
@@ -8,6 +9,7 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 
+from ipo_tui.data import copies
 from tests.data.colours import colour_folders
 from tests.llm.loopback import Service
 from tests.llm.tiny_vlm import tiny_qwen
@@ -27,6 +29,21 @@ def cpu_in_fp32():
     A test of bf16 asks for bf16, and one that runs a model in another process passes `--precision` there.
     """
     with mock.patch("torch.cpu._is_avx512_bf16_supported", return_value=False):
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def signatures_once():
+    """Many tests select the same images, and most of that time goes to this pure function of them."""
+    known, compute = {}, copies._signatures
+
+    def signatures(images, features):
+        key = hashlib.sha256(images.tobytes() + features.tobytes()).digest()
+        if key not in known:
+            known[key] = compute(images, features)
+        return known[key].copy()
+
+    with mock.patch.object(copies, "_signatures", signatures):
         yield
 
 

@@ -14,7 +14,7 @@ from ipo_tui.experiments.plan import plan
 from tests.llm.loopback import Hold
 
 
-def test_a_killed_sweep_resumes_without_redoing_a_job_or_a_reply(sweep_file, service):
+def test_a_killed_sweep_resumes_without_redoing_a_job_or_a_reply(cli, launcher, sweep_file, service):
     held = Hold()
     service.replies += ["<INS>a <CLASS></INS>", "<INS>one <CLASS></INS>", "<INS>my <CLASS></INS>", held]
     file = sweep_file('seeds = [1, 2]\n[settings]\nllm = "openai:m"\nsteps = 2')
@@ -23,9 +23,9 @@ def test_a_killed_sweep_resumes_without_redoing_a_job_or_a_reply(sweep_file, ser
         arrived = held.arrived.wait(240)
         os.killpg(sweep.pid, signal.SIGKILL)
     assert arrived
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert "Jobs to do: 1 of 2" in done.stderr
-    assert json.loads(done.stdout)["rows"][0]["seeds"] == [1, 2]
+    done = cli("sweep", file, "--json")  # in this process, since the first job has shown that real ones end
+    assert "Jobs to do: 1 of 2" in done.err
+    assert json.loads(done.out)["rows"][0]["seeds"] == [1, 2]
     assert len(service.requests) == 5  # four steps, and the request that was cut off
 
 
