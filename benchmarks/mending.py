@@ -14,26 +14,21 @@ from statistics import fmean, median
 
 from PIL import Image
 from quality import SAMPLES, searched
-from samples import LOADED, scoring, without_labels
+from samples import after, opened, scoring, without_labels
 
-from ipo_tui.data.edits import Relabelled
+from ipo_tui.analysis import audit
 from ipo_tui.data.images import file_digest
 from ipo_tui.data.selection import Sample
 from ipo_tui.data.selector import select
+from ipo_tui.operations.analyses import suspect_labels
+from ipo_tui.operations.data import Label, NextImages
+from ipo_tui.operations.history import Update
+from ipo_tui.operations.search import Go
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.run.commands import Go, Offer, Update
 from ipo_tui.run.creation import create_run
-from ipo_tui.worker.auditing import audit, suspect_labels
-from ipo_tui.worker.foreground import drive
 
 WRONG, LOOKED_AT, COPIES, LABELS, RANDOM_DRAWS = 0.05, 0.10, 10, 48, 3
 OBJECTS, FRAMES = 4, 6
-
-
-def driven(folder, *commands, query=None):
-    found = drive(folder, commands, isinstance(commands[0], Go), loaded=LOADED, query=query)
-    found.raise_refusal()
-    return found
 
 
 def on_test(state):
@@ -58,7 +53,7 @@ def frames(state, seed):
                     )
                     frame.save(Path(root, "train", each.label, f"{draws.getrandbits(48):x}.jpg"), quality=90)
         settings = replace(state.settings, dataset=root, shots="all")
-        state = driven(create_run(settings, select(settings)), Go(auto=True)).state
+        state = after(create_run(settings, select(settings)), Go(auto=True))
         own, groups = state.estimate, len({x.group or x.digest for x in state.selection.train})
         return {
             "groups": groups,
@@ -78,7 +73,7 @@ def labels(state, seed):
         replace(each, label=(each.label + draws.randrange(1, count)) % count) if each in wrong else each
         for each in selection.train
     ]
-    noisy = driven(create_run(state.settings, replace(selection, train=tuple(train))), Go(auto=True)).state
+    noisy = after(create_run(state.settings, replace(selection, train=tuple(train))), Go(auto=True))
     first = suspect_labels(noisy, scoring(noisy).scorers, silent)[: round(LOOKED_AT * len(train))]
     return {"found, %": 100 * len({x.path for x in first} & {x.path for x in wrong}) / len(wrong)}
 
@@ -96,9 +91,8 @@ def duplicates(state, seed):
                 path, quality=draws.randint(50, 90)
             )
             copies[each.path, str(path)] = Sample(str(path), each.label, file_digest(path))
-        state = state.copy()
-        state.edited = replace(selection, test=(*selection.test, *copies.values()))
-        pairs = {each.paths for each in audit(state, scoring(state), silent).duplicates}
+        tested = replace(selection, test=(*selection.test, *copies.values()))
+        pairs = {each.paths for each in audit.duplicates(tested, silent)}
     return {f"found of {COPIES}": len(pairs & copies.keys()), "other pairs": len(pairs - copies.keys())}
 
 
@@ -108,16 +102,16 @@ def queue(state, seed):
     truth = {each.path: selection.classes[each.label].label for each in selection.train}
     pool = without_labels(selection)
     folder = create_run(state.settings, pool)
-    found = {"no labels": on_test(driven(folder, Update()).state)}
+    found = {"no labels": on_test(after(folder, Update()))}
     for _ in range(LABELS):
-        [offer] = driven(folder, Update(), query=Offer()).answer.offers
-        last = driven(folder, Relabelled((offer.path,), truth[offer.path], offer.at_random)).state
+        [offer] = opened(folder).do(NextImages())
+        last = after(folder, Label((offer.path,), truth[offer.path]))
     at_random = []
     for draw in range(RANDOM_DRAWS):
         paths = random.Random(f"{seed} {draw}").sample(sorted(truth), LABELS)
         classes = sorted({truth[path] for path in paths})
-        edits = (Relabelled(tuple(x for x in paths if truth[x] == label), label, True) for label in classes)
-        at_random.append(on_test(driven(create_run(state.settings, pool), Update(), *edits).state))
+        edits = (Label(tuple(x for x in paths if truth[x] == label), label, True) for label in classes)
+        at_random.append(on_test(after(create_run(state.settings, pool), Update(), *edits)))
     return found | {"queue": on_test(last), "at random": fmean(at_random)}
 
 
@@ -125,11 +119,11 @@ def relabel(state, seed):
     """From the command to the recorded estimate, beside a new search with its embeddings cached."""
     folder, seconds = create_run(state.settings, state.selection), []
     start = time.perf_counter()
-    driven(folder, Go(auto=True))
+    after(folder, Go(auto=True))
     search = time.perf_counter() - start
     for each in random.Random(seed).sample(state.selection.train, 5):
         start = time.perf_counter()
-        assert driven(folder, Relabelled((each.path,), state.classes[each.label - 1].label)).state.estimated
+        assert after(folder, Label((each.path,), state.classes[each.label - 1].label)).estimated
         seconds.append(time.perf_counter() - start)
     return {"seconds": median(seconds), "a new search": search}
 

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 from quality import run_name, searched
-from samples import LOADED
+from samples import LOADED, after
 
 from ipo_tui.errors import UserError
+from ipo_tui.operations.deployment import SetThresholds
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.search.result import Result
-from ipo_tui.worker.foreground import drive
-from ipo_tui.worker.thresholds import set_thresholds
 
 
 def main():
@@ -27,11 +26,7 @@ def main():
             searched(options, sample, seed)
             folder = RunFolder.named(run_name(options, sample, seed, 16))
             try:
-                state = set_thresholds(
-                    folder,
-                    lambda x, own=folder: drive(own, [x], loaded=LOADED),
-                    for_precision=options.precision,
-                )
+                state = after(folder, SetThresholds(for_precision=options.precision))
             except UserError as error:
                 print(sample, seed, error, sep=" | ", flush=True)
                 continue

@@ -12,9 +12,10 @@ from contextlib import closing
 
 from screen import Terminal
 
-from ipo_tui.run.catalogue import delete_runs, fork_run
-from ipo_tui.run.commands import Quit
+from ipo_tui.operations.search import Quit
+from ipo_tui.run.catalogue import fork_run
 from ipo_tui.run.folder import RunFolder
+from ipo_tui.worker.upkeep import delete_runs
 
 REPEATS = 11
 

@@ -4,20 +4,21 @@ import zipfile
 from dataclasses import replace
 from pathlib import Path
 
+from ipo_tui.api import Run
 from ipo_tui.data.selection import UNLABELLED
 from ipo_tui.data.selector import select
 from ipo_tui.errors import UserError
+from ipo_tui.operations.history import Update
+from ipo_tui.operations.search import Go
 from ipo_tui.paths import cache_folder, runs_folder
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.run.commands import Go, Update
 from ipo_tui.run.creation import checked, create_run
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.records import RunStatus
+from ipo_tui.search.models import KeptModels
 from ipo_tui.search.scoring import Scoring
-from ipo_tui.worker.foreground import drive
-from ipo_tui.worker.models import Loaded
 
-LOADED = Loaded()
+LOADED = KeptModels()
 
 
 def sample_folder(samples: Path, name):
@@ -32,6 +33,18 @@ def without_labels(selection):
     return replace(selection, train=(), unlabelled=unlabelled)
 
 
+def opened(folder):
+    return Run(folder.name, note=silent, models=LOADED)
+
+
+def after(folder, *operations):
+    """The run's state once they are done."""
+    run = opened(folder)
+    for each in operations:
+        run.do(each)
+    return run.state
+
+
 def finished(name, settings, labelled=True):
     """The run's state at its end, from wherever it stands; None while it waits for a reply."""
     folder = RunFolder(runs_folder() / name)
@@ -40,9 +53,9 @@ def finished(name, settings, labelled=True):
         create_run(checked(settings), selection if labelled else without_labels(selection), name)
     state = folder.state()
     if not labelled:
-        return drive(folder, [Update()], loaded=LOADED).state
+        return after(folder, Update())
     if state.run.status is not RunStatus.FINISHED and not state.request:
-        state = drive(folder, [Go(auto=True)], True, loaded=LOADED).state
+        state = after(folder, Go(auto=True))
     if state.request:
         print(f"{name} waits for `ipo-tui reply`; its request is in {folder.path / 'request'}")
         return None

@@ -1,37 +1,46 @@
-"""The loop from Python, without the screen. Its runs are the same as those of the command line."""
+"""`Run`: the one way to act on a run, for Python programs, the command line and the screen alike.
 
+`Run.do` carries out an operation. Each other method builds one from plain arguments, and shapes its result.
+"""
+
+import io
 import logging
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from inspect import signature
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast, overload
 
-from ipo_tui import api_arguments as given
-from ipo_tui.analysis.evaluation import Evaluate, Evaluated, Figures
-from ipo_tui.api_data import RunData
-from ipo_tui.api_predictions import Prediction, Predictions, predicted
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ipo_tui.analysis.evaluation import Figures
 from ipo_tui.core import Classifier, fit
-from ipo_tui.data.files import find_images
-from ipo_tui.data.text_files import read_text
 from ipo_tui.errors import UserError, memory_advice
+from ipo_tui.export.predictions import Predicted
 from ipo_tui.export.source import ExportOptions
-from ipo_tui.export.writers import export_run
+from ipo_tui.operations import analyses, data, deployment, history, prompts, search
+from ipo_tui.operations.base import Operation
+from ipo_tui.operations.context import Changed
 from ipo_tui.prompts.protocols import Progress, silent
-from ipo_tui.prompts.set_file import read_set
+from ipo_tui.prompts.scores import Reason
 from ipo_tui.prompts.sets import PromptSet, Sentence
+from ipo_tui.run import documents
 from ipo_tui.run.catalogue import check_name
-from ipo_tui.run.commands import Command, Go, Submit, Update
+from ipo_tui.run.codec import converted, is_sequence
 from ipo_tui.run.creation import checked, create_run, select_for, what_is_sent
-from ipo_tui.run.documents import coverage_summary
-from ipo_tui.run.fold import fold
-from ipo_tui.run.options import refuse_without_effect, with_options
-from ipo_tui.run.records import PromptStatus, RunStatus
+from ipo_tui.run.folder import RunFolder
+from ipo_tui.run.options import as_options, refuse_without_effect, with_options
+from ipo_tui.run.records import RunStatus
 from ipo_tui.run.state import Candidate, RunState
-from ipo_tui.run.steering import Judged, Tuned
-from ipo_tui.run.summary import prompt_row, request_row, run_summary
-from ipo_tui.search.replies import response
+from ipo_tui.run.summary import Json, prompt_row, request_row, run_summary
+from ipo_tui.search.models import KeptModels
 from ipo_tui.settings import Settings
-from ipo_tui.worker.thresholds import set_thresholds
+from ipo_tui.worker.link import Caller, Link, carry_out
 
 __all__ = [
     "Classifier",
@@ -47,6 +56,12 @@ __all__ = [
     "create",
     "fit",
 ]
+
+R = TypeVar("R")
+File = str | PathLike[str]
+Files = File | Iterable[File]
+
+_log = logging.getLogger("ipo_tui")
 
 
 @dataclass(frozen=True)
@@ -71,164 +86,369 @@ class Request:
     images: tuple[Path, ...]
 
 
+class Prediction(tuple[str, float]):
+    """Unpacks as (label, confidence)."""
+
+    label: str
+    confidence: float
+    # In a classification run:
+    probability: float | None
+    known: bool | None
+    accepted: bool | None
+    verdict: str | None  # "accepted", "unsure" or "none of these"
+    reasons: tuple[Reason, ...]
+    # In a segmentation run:
+    mask: NDArray[Any] | None  # [height, width], with the indices of the data's own masks
+    shares: dict[str, float] | None
+
+    @classmethod
+    def of(cls, found: Predicted) -> "Prediction":
+        made = cls(found.top[0])
+        made.label, made.confidence = made
+        made.probability, made.known, made.accepted = found.probability, found.known, found.accepted
+        made.verdict, made.shares = found.verdict, found.shares
+        made.reasons = found.explanation.reasons if found.explanation else ()
+        made.mask = np.array(Image.open(io.BytesIO(found.mask))) if found.mask else None
+        return made
+
+
+class Predictions(dict[Path, Prediction]):
+    skipped: dict[Path, str]  # the files that could not be read, each with the reason
+
+
 def create(
-    dataset: given.PathLike,
-    name: str | None = None,
-    *,
-    progress: Progress = silent,
-    **options: object,
+    dataset: File, name: str | None = None, *, progress: Progress | None = None, **options: object
 ) -> "Run":
-    """A new, paused run. `options` are the flags of `ipo-tui run`; the config file is not read."""
-    texts = given.options(options) | {"dataset": given.path_text(dataset, "dataset")}
-    progress = given.progress(progress)
+    """Makes a new, paused run. The config file is not read.
+
+    Args:
+        dataset: A folder of class folders, a manifest, or the name of a known set.
+        name: The run's name. By default it is the data's name and a number.
+        progress: Called with a text, a count and a total while the run works.
+        options: The flags of `ipo-tui run`, with `_` for `-`.
+    """
+    texts = as_options(options) | {"dataset": converted(dataset, str, "dataset")}
+    progress = _checked_progress(progress)
     if name is not None:
-        check_name(name := given.text(name, "name"))
+        check_name(name := converted(name, str, "name"))
     settings = checked(with_options(Settings(""), texts))
     refuse_without_effect(settings, texts)
     return Run(create_run(settings, select_for(settings, None, progress), name).name, progress=progress)
 
 
-class Run(RunData):
-    """Keeps its models loaded between calls, and holds the run's lock only during one."""
+class Run:
+    """An existing run. It keeps its models loaded between calls, and holds the run's lock only during one.
 
-    def __init__(self, name: str, *, progress: Progress = silent) -> None:
-        super().__init__(name, progress=progress)
-        self._told: set[str] = set()
+    An image of the run is named by its path in the run, by a path on disk, or by a file name that only it
+    has. A class is named by its label or its name. Whatever the caller can mend raises `UserError`.
+
+    Args:
+        name: The run's name.
+        progress: Called with a text, a count and a total while the run works.
+        note: Called once with each warning. By default they go to the `ipo_tui` logger.
+        watch: Called with the run's state whenever a call that waits sees new records.
+        models: Loaded models to share with other `Run` objects.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        progress: Progress | None = None,
+        note: Callable[[str], None] = _log.warning,
+        watch: Callable[[RunState], None] = lambda _: None,
+        models: KeptModels | None = None,
+    ) -> None:
+        self.name = converted(name, str, "name")
+        self.folder = RunFolder.named(self.name)
+        self._note, self._told = note, set[str]()
+        self._caller = Caller(_checked_progress(progress), self._tell, watch, models or KeptModels())
+
+    @overload
+    def do(self, operation: Operation[R]) -> R: ...
+
+    @overload
+    def do(
+        self, operation: Operation[R], then: Callable[[R], None], failed: Callable[[UserError], None]
+    ) -> None: ...
+
+    def do(
+        self,
+        operation: Operation[R],
+        then: Callable[[R], None] | None = None,
+        failed: Callable[[UserError], None] | None = None,
+    ) -> R | None:
+        """Carries out an operation, waits for it and for any search that it starts, and returns its result.
+
+        Args:
+            operation: One of `ipo_tui.operations`.
+            then: For a screen, which must not wait. The call returns at once, the run's detached worker
+                does the work, and `link.poll` later calls this with the result.
+            failed: Goes with `then`, and gets the error if the operation is refused.
+        """
+        operation = converted(operation, type(operation), type(operation).__name__)
+        if then and failed:
+            self.link.send(operation, then, failed)
+            return None
+        return carry_out(self.folder, operation, self._caller)
+
+    @cached_property
+    def link(self) -> Link:
+        """A lasting connection for a screen, opened at first use. The screen polls it, and closes it."""
+        return Link(self.folder, self._note)
+
+    @property
+    def state(self) -> RunState:
+        """The fold of the run's records, as they are now."""
+        return self.folder.state()
+
+    # The loop
 
     @property
     def memory(self) -> list[Prompt]:
         """The accepted prompts, best first."""
-        state = self._folder.state()
+        state = self.state
         return self._prompts(state, state.memory)
 
     @property
     def result(self) -> PromptSet:
-        if result := self._folder.state().result:
+        """The words of the run's classifier."""
+        if result := self.state.result:
             return result
         raise UserError(f"The run {self.name!r} has scored nothing yet; take a step, or inject a prompt.")
 
-    def summary(self) -> dict[str, Any]:
-        """What `ipo-tui show --json` prints."""
-        state = self._folder.state()
-        return run_summary(self.name, self._folder.status(state), state)
+    def summary(self) -> Json:
+        """Gives what `ipo-tui show --json` prints."""
+        state = self.state
+        return run_summary(self.name, self.folder.status(state), state)
 
     def step(self) -> list[Prompt]:
-        """Accepts what is pending, and takes one step. Its candidates wait for `accept` or `reject`."""
-        return self._candidates_of(Go(auto=False))
+        """Accepts what is pending, takes one step, and gives its candidates to `accept` or `reject`."""
+        return self._search(search.Go(auto=False))
 
     def search(self, steps: int | None = None) -> PromptSet:
-        """Steps until the run finishes or pauses. `steps` is the total, with those already done."""
+        """Steps until the run finishes or pauses, and gives the result.
+
+        Args:
+            steps: The total number of steps, with those already done. By default the run's own.
+        """
         if steps is not None:
-            self._send(Tuned.of(with_options(self._folder.state().settings, given.options({"steps": steps}))))
-        self._go(Go(auto=True))
+            self.do(search.Tune.of(self.state.settings, as_options({"steps": steps})))
+        self._search(search.Go(auto=True))
         return self.result
 
     @property
     def request(self) -> Request | None:
-        """With `llm="manual"`: what the run waits for a `reply` to."""
-        row = request_row(self.name, self._folder.state())
+        """With `llm="manual"`: the request that the run waits for a `reply` to."""
+        row = request_row(self.name, self.state)
         return Request(Path(row["text"]), tuple(map(Path, row["images"]))) if row else None
 
     def reply(self, text: str) -> list[Prompt]:
-        """Stores an LLM's answer to `request`, and goes on as the `step` or `search` that made it."""
-        return self._candidates_of(response(self._folder.state(), given.text(text, "The reply")))
+        """Stores `text` as the LLM's answer to `request`, and goes on as the `step` or `search` did."""
+        return self._search(search.Respond(text))
 
-    def accept(self, *prompts: Prompt | int | Iterable[Prompt | int]) -> None:
-        if ids := self._ids(prompts):
-            self._send(Judged(accept=ids))
+    def accept(self, *candidates: Prompt | int | Iterable[Prompt | int]) -> None:
+        """Puts `candidates`, or those with these ids, into the memory."""
+        if ids := self._ids(candidates):
+            self.do(prompts.Judge(accept=ids))
 
-    def reject(self, *prompts: Prompt | int | Iterable[Prompt | int]) -> None:
-        if ids := self._ids(prompts):
-            self._send(Judged(reject=ids))
+    def reject(self, *candidates: Prompt | int | Iterable[Prompt | int]) -> None:
+        """Keeps `candidates`, or those with these ids, out of the memory."""
+        if ids := self._ids(candidates):
+            self.do(prompts.Judge(reject=ids))
 
-    def inject(self, *prompts: str | PromptSet | Iterable[str | PromptSet]) -> list[Prompt]:
-        """Scores them, and adds the valid ones to the memory."""
-        driven = self._send(Submit(tuple(map(given.prompt_set, given.flat(prompts)))))
-        return self._prompts(driven.state, driven.submitted)
+    def inject(self, *texts: str | PromptSet | Iterable[str | PromptSet]) -> list[Prompt]:
+        """Scores `texts` with `<CLASS>` in them, or prompt sets, and adds the valid ones to the memory."""
+        records, state = self.do(prompts.Inject(_flat(texts))).records, self.state
+        return self._prompts(state, state.candidates_among(records))
 
-    def edit(self, result: PromptSet | given.PathLike) -> PromptSet:
-        """Makes this set, or the one in an exported text file, the result, whatever it scores."""
-        state = self._send(Update()).state
-        assert state.best
-        if not isinstance(result, PromptSet):
-            result = read_set(read_text(given.path(result, "result")), state.classes)
-        [added] = self._send(Submit((given.prompt_set(result),), state.best.id, as_result=True)).submitted
-        if added.proposal.status in (PromptStatus.INVALID, PromptStatus.BANNED):
-            raise UserError(f"The edit was not taken: {added.proposal.reason}.")
+    def edit(self, result: PromptSet | File) -> PromptSet:
+        """Makes `result`, a prompt set or an exported text file, the run's result, whatever it scores."""
+        self.do(prompts.EditResult(cast(Any, result)))
         return self.result
 
-    def export(
-        self,
-        path: given.PathLike,
-        format: str | None = None,
-        precision: str | None = None,
-        force: bool = False,
-    ) -> Path:
-        """As `ipo-tui export`. Without `format`, the path's ending chooses it."""
-        format, precision = (x if x is None else given.text(x, "An option") for x in (format, precision))
-        options = ExportOptions(bool(force), precision)
-        done = export_run(self._folder, given.path(path, "path"), format, options, self._progress)
-        for line in (*done.warnings, *done.notes):
-            logging.getLogger("ipo_tui").warning(line)
-        return done.path
+    def reword(self, label: str, name: str, record: bool = True) -> Json:
+        """Gives a class another name in the prompts, and scores its name before and after.
+
+        Args:
+            label: The class.
+            name: Its new name.
+            record: False only scores the name.
+        """
+        trials: Json = {}
+        if self.state.selection.train:
+            for when, each in zip(("before", "after"), self.do(prompts.TryName(label, name)), strict=True):
+                own = asdict(each.own) if each.own else {}
+                trials[when] = {"name": each.name, "accuracy": each.overall.accuracy} | own
+        return self._change(prompts.Reword(label, name) if record else history.Update()) | trials
+
+    def ban(self, *words: str | Iterable[str], lift: bool = False) -> Json:
+        """Forbids `words`, and drops the result's sentences that hold one. `lift` allows them again."""
+        return self._change(prompts.BanWords(lift=_flat(words)) if lift else prompts.BanWords(_flat(words)))
+
+    def undo(self) -> Json:
+        """Takes back the last change, with its refit."""
+        return self._change(history.Undo())
+
+    def redo(self) -> Json:
+        """Repeats the change that was last undone."""
+        return self._change(history.Redo())
+
+    # The data
+
+    def audit(self) -> Json:
+        """Gives likely wrong labels, the most doubtful first, and near-duplicates."""
+        return documents.audit_document(self.do(analyses.Audit()))
+
+    def confusion(self, split: str = "held_out") -> Json:
+        """Gives the result's confusion matrix.
+
+        Args:
+            split: `held_out`, `train` or `test`. The run counts a try on the last.
+        """
+        found = self.do(
+            analyses.CountConfusions(None, cast(Any, converted(split, str, "split").replace("-", "_")))
+        )
+        return documents.confusion_document(found) | {"tried_on_test": len(self.state.tested)}
+
+    def explain(self, image: File) -> Json:
+        """Gives the sentences that decide the label of `image`, which may be in the run or not."""
+        found = self.do(analyses.Explain(cast(str, image)))
+        return {"path": found.path} | documents.explanation_document(found.explanation)
+
+    def queue(self, count: int = 1, at_random: bool = False, under: File | None = None) -> list[Json]:
+        """Gives the next unlabelled images to label.
+
+        Args:
+            count: How many.
+            at_random: Draw them at random, so that their labels count in the estimate.
+            under: Only images in this folder.
+        """
+        offers, root = self.do(data.NextImages(count, at_random, cast(Any, under))), self.state.selection.root
+        return [
+            {
+                "path": str(Path(root, each.path)),
+                "top": [{"label": label, "probability": p} for label, p in each.top],
+                "at_random": each.at_random,
+            }
+            for each in offers
+        ]
+
+    def label(self, images: Files, label: str, at_random: bool = False) -> Json:
+        """Gives images a label, or another one.
+
+        Args:
+            images: One image of the run, or several.
+            label: The class. Where images came without labels, it may be a new one.
+            at_random: You drew the images at random, so they may count in the estimate.
+        """
+        return self._change(data.Label(_flat([images]), label, at_random))
+
+    def exclude(self, images: Files, restore: bool = False) -> Json:
+        """Leaves `images` out of the run. `restore` brings them back."""
+        return self._change(data.Exclude(_flat([images]), restore))
+
+    def add(
+        self, path: File, label: str | None = None, classes: File | None = None, review: bool = False
+    ) -> Json:
+        """Adds new images and classes, and finds moved or changed files.
+
+        Args:
+            path: A data set as for `create`, a folder of images, or one image.
+            label: The class of all these images, which may be new.
+            classes: A file with the names and descriptions of the new classes.
+            review: Put the images in the labelling queue.
+        """
+        changed, state = self.do(data.Add(cast(str, path), label, cast(Any, classes), review)), self.state
+        added = {"added": documents.addition_document(state, changed.records), "notes": list(changed.notes)}
+        return documents.change_document(state, changed.message) | added
+
+    # The result
 
     def evaluate(self) -> Figures:
-        """The result on the test images. The run counts this try."""
-        return self._found(Evaluate(self.result, linear_head=False), Evaluated).rows[-1]
-
-    def predict(
-        self, *paths: given.PathLike | Iterable[given.PathLike], explain: bool = False
-    ) -> Predictions:
-        """The label and confidence of each image, over all classes. A folder stands for its images."""
-        images, _ = find_images(given.paths(paths, "An image")), self.result
-        state, explain = self._folder.state(), given.switch(explain, "explain")
-        with memory_advice():
-            return predicted(
-                self._loaded.embedder_for(state.settings, self._progress), state, images, explain
-            )
+        """Measures the result on the test images. The run counts this try."""
+        return self.do(analyses.Evaluate(self.result, linear_head=False)).rows[-1]
 
     def threshold(
         self, keep: float | None = None, probability: float | None = None, for_precision: float | None = None
-    ) -> dict[str, Any]:
-        """Sets those that are given, and returns what `ipo-tui threshold --json` prints."""
-        values = {"keep": keep, "probability": probability, "for_precision": for_precision}
-        shares = {name: given.number(x, name) for name, x in values.items() if x is not None}
-        return coverage_summary(set_thresholds(self._folder, self._send, **shares))
+    ) -> Json:
+        """Sets the thresholds that are given, and gives coverage against precision.
 
-    def _candidates_of(self, go: Command) -> list[Prompt]:
-        before, state = self._folder.state().last.seq, self._go(go)
-        return self._prompts(
-            state, (each for each in state.candidates.values() if each.id > before and each != state.seed)
-        )
+        Args:
+            keep: The share of held-out training images that count as known.
+            probability: The lowest probability to accept.
+            for_precision: Choose `probability` so that this precision holds on new images.
+        """
+        self.do(deployment.SetThresholds(keep, probability, for_precision))
+        return documents.coverage_summary(self.state)
 
-    def _go(self, go: Command) -> RunState:
-        for line in what_is_sent(self._folder.state().settings):
-            if line not in self._told:
-                self._told.add(line)
-                logging.getLogger("ipo_tui").warning(line)
-        state = self._send(go).state
+    def predict(self, *paths: Files, explain: bool = False) -> Predictions:
+        """Gives the label and confidence of each image, over all classes.
+
+        Args:
+            paths: Images, or folders of them.
+            explain: Also give the `reasons` for each label.
+        """
+        with memory_advice():
+            rows = list(self.do(deployment.Predict(_flat(paths), explain=explain)))
+        found = Predictions({Path(each.path): Prediction.of(each) for each in rows if not each.error})
+        found.skipped = {Path(each.path): each.error for each in rows if each.error}
+        return found
+
+    def export(
+        self, path: File, format: str | None = None, precision: str | None = None, force: bool = False
+    ) -> Path:
+        """Writes the run's history or result, and gives the path.
+
+        Args:
+            path: The file, or for a classifier the folder.
+            format: As for `ipo-tui export`. By default the path's ending chooses it.
+            precision: `fp32` or `int8`, for an ONNX file.
+            force: Overwrite what is there.
+        """
+        done = self.do(deployment.Export(cast(str, path), format, ExportOptions(force, precision)))
+        for line in (*done.warnings, *done.notes):
+            self._note(line)
+        if done.text is not None:
+            print(done.text, end="")
+        return Path(done.path)
+
+    def _tell(self, line: str) -> None:
+        if line not in self._told:
+            self._told.add(line)
+            self._note(line)
+
+    def _change(self, operation: Operation[Changed]) -> Json:
+        message = self.do(operation).message
+        return documents.change_document(self.state, message)
+
+    def _search(self, operation: Operation[Changed]) -> list[Prompt]:
+        """Gives the candidates that the search found, or raises the error that stopped it."""
+        before = self.state
+        for line in what_is_sent(before.settings):
+            self._tell(line)
+        self.do(operation)
+        state = self.state
         if state.run.mendable:
             raise UserError(state.run.reason)
         if state.run.status is RunStatus.FAILED:
             raise RuntimeError(state.run.reason)
-        return state
+        new = (each for each in state.candidates.values() if each.id > before.last.seq and each != state.seed)
+        return self._prompts(state, new)
 
     def _prompts(self, state: RunState, candidates: Iterable[Candidate]) -> list[Prompt]:
-        rows, records = [prompt_row(state, each) for each in candidates], self._folder.records()
-        prompts = [Prompt(**{key: row[key] for key in Prompt.__annotations__}) for row in rows]
-        for prompt in prompts:
-            # Its record's time tells it from another run's, and survives a rename or a fork. It is no
-            # field, so that `asdict` and `==` see only what is documented.
+        rows, records = [prompt_row(state, each) for each in candidates], self.folder.records()
+        found = [Prompt(**{key: row[key] for key in Prompt.__annotations__}) for row in rows]
+        for prompt in found:
+            # The record's time tells a candidate from another run's, and survives a rename or a fork.
+            # It is no field, so that `asdict` and `==` see only what is documented.
             vars(prompt)["_recorded"] = records[prompt.id - 1].time
-        return prompts
+        return found
 
-    def _ids(self, prompts: Iterable[object]) -> tuple[int, ...]:
-        records, ids = self._folder.records(), []
-        candidates = fold(records).candidates
-        for each in given.flat(prompts):
-            id_ = given.whole(
-                each.id if isinstance(each, Prompt) else each, "A candidate", "a Prompt or its id"
-            )
+    def _ids(self, given: Iterable[object]) -> tuple[int, ...]:
+        records, candidates, ids = self.folder.records(), self.state.candidates, []
+        for each in _flat(given):
+            id_ = converted(each.id if isinstance(each, Prompt) else each, int, "A candidate or its id")
             if isinstance(each, Prompt):
                 same = id_ in candidates and candidates[id_].prompt_set.text == each.prompt
                 if not same or vars(each).get("_recorded") not in (None, records[id_ - 1].time):
@@ -239,3 +459,20 @@ class Run(RunData):
                 raise UserError(f"The run {self.name!r} has no candidate with the id {id_}.")
             ids.append(id_)
         return tuple(dict.fromkeys(ids))
+
+
+def _flat(values: Iterable[Any]) -> tuple[Any, ...]:
+    """Unpacks lists, arrays and generators, to any depth."""
+    return tuple(each for value in values for each in (_flat(value) if is_sequence(value) else [value]))
+
+
+def _checked_progress(progress: Progress | None) -> Progress:
+    progress = progress or silent
+    try:
+        with suppress(ValueError):  # a built-in need not tell its signature
+            signature(progress).bind("", 0, 0)
+    except TypeError:
+        raise UserError(
+            f"progress is {progress!r}; give a function of a text, a count and a total."
+        ) from None
+    return progress

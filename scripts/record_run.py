@@ -14,12 +14,12 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from ipo_tui.operations.search import Respond
 from ipo_tui.paths import RECORDING, cache_folder
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.run.creation import create_run, demo_settings, read_recording, select_for, with_images_in
 from ipo_tui.run.history_file import history_text
 from ipo_tui.run.records import Consulted, Replied, Requested, RunStatus
-from ipo_tui.search.replies import response
 from ipo_tui.stored import digest
 from ipo_tui.ui.app import IpoApp
 from ipo_tui.ui.screens.live import LiveScreen
@@ -58,7 +58,7 @@ class Tour:
                 raise SystemExit(f"The run stopped: {state.run.reason or problem}")
             if state.request and state.request[0] != self.answered:
                 self.answered = state.request[0]
-                self.screen.link.database.send(response(state, await self._reply(state.request[1])))
+                self.screen.link.database.send(Respond(await self._reply(state.request[1])))
             await asyncio.sleep(0.1)
 
     async def shoot(self, name):

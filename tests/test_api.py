@@ -8,7 +8,7 @@ import pytest
 from ipo_tui import api
 from ipo_tui.cli.main import main
 from ipo_tui.run.folder import RunFolder
-from ipo_tui.worker import models
+from ipo_tui.search import models
 from tests.llm.loopback import Status
 from tests.vision.tiny import tiny_open_clip
 
@@ -87,26 +87,29 @@ def test_arrays_lists_ids_and_home_paths_do_what_plain_values_do(tiny_clip, colo
 
 def test_any_other_type_is_refused_by_name_and_records_nothing(run, colours):
     calls = {
-        "dataset is None": lambda: api.create(None),
-        "name is 3": lambda: api.create(colours, 3),
-        "task is": lambda: api.create(colours, task=["shirts"]),
-        "llm is False": lambda: api.create(colours, llm=False),
-        "novel is": lambda: api.create(colours, novel={"red": 1}),
+        "dataset: Expected `str`, got `null`": lambda: api.create(None),
+        "name: Expected `str`, got `int`": lambda: api.create(colours, 3),
+        "task: .* got `array`": lambda: api.create(colours, task=["shirts"]),
+        "llm: .* got `bool`": lambda: api.create(colours, llm=False),
+        "novel: .* got `object`": lambda: api.create(colours, novel={"red": 1}),
         "progress is True": lambda: api.Run("r", progress=True),
         "progress is <function": lambda: api.Run("r", progress=lambda: None),
-        "shots is None": lambda: api.create(colours, shots=None),
+        "shots: .* got `null`": lambda: api.create(colours, shots=None),
         "No path": lambda: run.predict([]),
-        "source is 1": lambda: run.inject(api.PromptSet(["a <CLASS>"], [api.Sentence("red", "a", 1, 1)])),
-        "name is None": lambda: api.Run(None),
-        "steps is": lambda: run.search([2]),
-        "reply is b": lambda: run.reply(b"<INS>"),
-        "prompt is 5": lambda: run.inject("a <CLASS>", 5),
-        "templates is": lambda: run.inject(api.PromptSet("a <CLASS>")),
-        "sentence is": lambda: run.inject(api.PromptSet(["a <CLASS>"], ["sky"])),
-        "candidate is True": lambda: run.accept(True),
-        "candidate is 'a": lambda: run.reject("a <CLASS>"),
+        "got `int` .*source": lambda: run.inject(
+            api.PromptSet(["a <CLASS>"], [api.Sentence("red", "a", 1, 1)])
+        ),
+        "name: Expected `str`, got `null`": lambda: api.Run(None),
+        "steps: .* got `array`": lambda: run.search([2]),
+        "got `bytes` - at `text`": lambda: run.reply(b"<INS>"),
+        r"got `int` - at `prompts\[1\]`": lambda: run.inject("a <CLASS>", 5),
+        "got `str` .*templates": lambda: run.inject(api.PromptSet("a <CLASS>")),
+        "got `str` .*sentences": lambda: run.inject(api.PromptSet(["a <CLASS>"], ["sky"])),
+        "candidate .* got `bool`": lambda: run.accept(True),
+        "candidate .* got `str`": lambda: run.reject("a <CLASS>"),
         "no candidate with the id 99": lambda: run.reject(99),
-        "image is": lambda: run.predict(np.zeros((2, 2, 3))),
+        "got `float` - at `paths": lambda: run.predict(np.zeros((2, 2, 3))),
+        "got `null` - at `label`": lambda: run.label("red_00.png", None),
     }
     before = RunFolder.named("r").records()
     for message, call in calls.items():

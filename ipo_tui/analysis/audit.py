@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ipo_tui.analysis.subject import Subject
 from ipo_tui.core.classifier import Floats, unit
 from ipo_tui.data.edits import SIDES
 from ipo_tui.data.groups import Copies
@@ -13,12 +12,6 @@ from ipo_tui.data.selection import Selection
 from ipo_tui.data.spelling import counted
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.stored import stored
-
-
-@stored("audit")
-class Audit:
-    def run(self, subject: Subject) -> "Audited":
-        return subject.audit()
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,12 @@
 """Two prompt sets on the same images, and whether they differ by more than noise."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from ipo_tui.analysis.subject import Side, Subject
+from ipo_tui.analysis.confusion import Side
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Estimate, Outcome, Score
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.stored import stored
-
-
-@stored("compare")
-class Compare:
-    first: PromptSet
-    second: PromptSet
-    split: Side = "train"
-
-    def run(self, subject: Subject) -> "Compared":
-        """On training images, a fitted set would win by knowing them; so each is judged where it was not."""
-        sets, scorer = (self.first, self.second), subject.scorer(self.split, self.first, self.second)
-        usual = [subject.estimated(each, words=True) for each in sets]
-        held = [
-            (
-                own if own.estimate.method != "validation" else subject.estimated(each, "train", words=True)
-            ).outcomes
-            for each, own in zip(sets, usual, strict=True)
-            if self.split == "train"
-        ]
-        found = compare(scorer, *sets, self.split, held if all(held) else ())
-        return replace(found, estimates=tuple(each.estimate for each in usual))
 
 
 @stored("compared")

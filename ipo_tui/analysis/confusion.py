@@ -5,22 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ipo_tui.analysis.subject import Side, Subject
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Outcome
 from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.stored import stored
 
+Side = Literal["train", "val"]  # the splits that the search may see
+Images = Literal["held_out", "train", "test"]
+MOST_IN_A_CELL = 60  # images that the record keeps; the counts are of all
 MAX_MISTAKES, MAX_CONFUSIONS = 500, 50
-
-
-@stored("diagnose")
-class FindMistakes:
-    prompt_set: PromptSet
-    split: Side = "train"
-
-    def run(self, subject: Subject) -> "MistakesFound":
-        return find_mistakes(subject.scorer(self.split, self.prompt_set), self.prompt_set, self.split)
 
 
 @dataclass(frozen=True)
@@ -73,27 +66,6 @@ def find_mistakes(scorer: Scorer, prompt_set: PromptSet, split: Side = "train") 
         tuple(Confusion(truth, predicted, images) for (truth, predicted), images in pairs),
         tuple(wrong[:MAX_MISTAKES]),
     )
-
-
-Images = Literal["held_out", "train", "test"]
-MOST_IN_A_CELL = 60  # images that the record keeps; the counts are of all
-
-
-@stored("count_confusions")
-class CountConfusions:
-    """Held-out images are those of the estimate; where there are none, it takes the training images."""
-
-    prompt_set: PromptSet
-    split: Images = "held_out"
-
-    def run(self, subject: Subject) -> "ConfusionMatrix":
-        if self.split == "test":
-            whole, scorer = subject.on_test(self.prompt_set)
-            return confusion_matrix(whole, "test", scorer.classes, scorer.outcomes(whole))
-        scorer = subject.scorer("train", self.prompt_set)
-        if self.split == "held_out" and (held := subject.estimated(self.prompt_set).outcomes):
-            return confusion_matrix(self.prompt_set, "held_out", scorer.classes, held)
-        return confusion_matrix(self.prompt_set, "train", scorer.classes, scorer.outcomes(self.prompt_set))
 
 
 @stored("confusions_counted")

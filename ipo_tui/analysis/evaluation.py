@@ -4,22 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ipo_tui.analysis.confusion import recall
-from ipo_tui.analysis.subject import Subject
 from ipo_tui.data.selection import Selection
 from ipo_tui.data.spelling import counted
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Overlap
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.stored import stored
-
-
-@stored("evaluate")
-class Evaluate:
-    prompt_set: PromptSet
-    linear_head: bool = True
-
-    def run(self, subject: Subject) -> "Evaluated":
-        return subject.beside_seed_on_test(self.prompt_set, self.linear_head)
 
 
 @dataclass(frozen=True)

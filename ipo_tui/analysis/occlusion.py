@@ -1,22 +1,12 @@
 """What each word, phrase and sentence of a prompt set is worth."""
 
-from ipo_tui.analysis.subject import Side, Subject
+from ipo_tui.analysis.confusion import Side
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import Cut, PromptSet, part_cuts, word_cuts
 from ipo_tui.stored import stored
 
 _LOSS_TOLERANCE = 0.01  # a word that only moves the loss by less than this is not worth reading
-
-
-@stored("occlude")
-class Occlude:
-    prompt_set: PromptSet
-    split: Side = "train"
-    span: int = 1
-
-    def run(self, subject: Subject) -> "Occluded":
-        return occlude(subject.scorer(self.split, self.prompt_set), self.prompt_set, self.span, self.split)
 
 
 @stored("occluded")

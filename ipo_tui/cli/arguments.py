@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,14 +50,12 @@ def build_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"ipo-tui {__version__}")
-    parser.set_defaults(module="home")
-    commands = parser.add_subparsers(prog="ipo-tui", metavar="COMMAND", help=argparse.SUPPRESS)
+    commands = parser.add_subparsers(
+        dest="command", prog="ipo-tui", metavar="COMMAND", help=argparse.SUPPRESS
+    )
 
-    def command(
-        name: str, purpose: str, module: str | None = None, run: bool = False
-    ) -> argparse.ArgumentParser:
+    def command(name: str, purpose: str, run: bool = False) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, description=purpose, allow_abbrev=False)
-        sub.set_defaults(module=module or name)
         if run:
             sub.add_argument("run", metavar="RUN", help="a run's name")
         if name not in ("replay", "completion"):
@@ -87,11 +86,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("inject", "score prompts and add them to a run's memory", run=True)
     sub.add_argument("prompts", nargs="*", metavar="PROMPT")
-    sub.add_argument(
-        "--file", type=Path, metavar="FILE", help="a list of prompts, or an exported .csv or .txt"
-    )
+    sub.add_argument("--file", metavar="FILE", help="a list of prompts, or an exported .csv or .txt")
 
-    sub = command("eval", "measure accuracy on the test images", "evaluate")
+    sub = command("eval", "measure accuracy on the test images")
     sub.add_argument(
         "--prompt",
         action="append",
@@ -113,10 +110,10 @@ def build_parser() -> argparse.ArgumentParser:
     _add_data(command)
 
     sub = command("predict", "label or segment new images with a run's result", run=True)
-    sub.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="images, or folders of them")
+    sub.add_argument("paths", nargs="+", metavar="PATH", help="images, or folders of them")
     sub.add_argument("--top-k", type=_positive, default=1, metavar="K", help="labels for each image")
     sub.add_argument("--csv", action="store_true", help="print CSV")
-    sub.add_argument("--out", type=Path, metavar="FOLDER", help="for masks and overlays (default: RUN-masks)")
+    sub.add_argument("--out", metavar="FOLDER", help="for masks and overlays (default: RUN-masks)")
     sub.add_argument(
         "--explain", action="store_true", help="give the sentences and examples that decided each image"
     )
@@ -146,9 +143,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
 
     sub = command("export", "write a run's history or result to a file", run=True)
-    sub.add_argument(
-        "file", type=Path, metavar="FILE", help="- for standard output; a folder for a classifier"
-    )
+    sub.add_argument("file", metavar="FILE", help="- for standard output; a folder for a classifier")
     about = "; ".join(
         f"{x.name} ({(x.endings or ['folder'])[0]}): {x.about}" for x in formats.FORMATS.values()
     )
@@ -158,7 +153,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     sub.add_argument("--force", action="store_true", help="overwrite FILE")
     _add_settings(sub, ("model", "device"), defaults=False)
-    sub = command("import", "add the run in a history file", "import_")
+    sub = command("import", "add the run in a history file")
     sub.add_argument("file", type=Path, metavar="FILE")
     sub.add_argument("--name", help="default: the name in the file")
     sub = command("replay", "watch a run again, with no model")
@@ -185,31 +180,23 @@ def _command_lists(parsers: Mapping[str, argparse.ArgumentParser]) -> Iterator[s
 
 
 def _add_data(command: Callable[..., argparse.ArgumentParser]) -> None:
-    def data(
-        name: str, purpose: str, module: str = "mend", call: str | None = None
-    ) -> argparse.ArgumentParser:
-        sub = command(name, purpose, module, run=True)
-        sub.set_defaults(call=call or name)
-        return sub
-
-    data("audit", "rank likely wrong labels, and list near-duplicates", "examine")
-    data("confusion", "print the confusion matrix, with precision and recall", "examine").add_argument(
+    data = partial(command, run=True)
+    data("audit", "rank likely wrong labels, and list near-duplicates")
+    data("confusion", "print the confusion matrix, with precision and recall").add_argument(
         "--split",
         choices=("held-out", "train", "test"),
         default="held-out",
         help="default: held-out; the run counts each use of test",
     )
-    data("explain", "list the sentences that decided an image's label", "examine").add_argument(
-        "image", metavar="IMAGE"
-    )
-    sub = data("queue", "list the unlabelled images that are most worth labelling", "examine")
+    data("explain", "list the sentences that decided an image's label").add_argument("image", metavar="IMAGE")
+    sub = data("queue", "list the unlabelled images that are most worth labelling")
     sub.add_argument("--count", type=_positive, default=10, metavar="N", help="default: 10")
     sub.add_argument(
         "--at-random", action="store_true", help="draw random images, which the estimate can test on"
     )
     sub.add_argument("--under", metavar="FOLDER", help="only images in this folder")
     for name, purpose in (("label", "give images a label"), ("relabel", "the same as label")):
-        sub = data(name, purpose, call="label")
+        sub = data(name, purpose)
         sub.add_argument("images", nargs="+", metavar="IMAGE")
         sub.add_argument("label", metavar="LABEL")
         sub.add_argument("--at-random", action="store_true", help="you drew them at random yourself")

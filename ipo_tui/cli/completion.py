@@ -10,7 +10,7 @@ from argcomplete.shell_integration import shellcode
 from ipo_tui.paths import runs_folder
 
 
-def main(args: Namespace) -> None:
+def print_script(args: Namespace) -> None:
     print(shellcode(["ipo-tui"], use_defaults=False, shell=args.shell))
 
 

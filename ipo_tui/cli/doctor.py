@@ -14,11 +14,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from ipo_tui import __version__, paths
-from ipo_tui.cli.bench import bench, bench_lines
 from ipo_tui.cli.flags import flagged
-from ipo_tui.cli.output import print_json, say, size_text
+from ipo_tui.cli.output import Reporter, print_json, say, size_text
 from ipo_tui.data.files import existing
-from ipo_tui.errors import UserError
+from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.llm import model_files
 from ipo_tui.llm.specs import KEY_NAMES
 from ipo_tui.run.creation import checked
@@ -29,13 +28,46 @@ from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, GPU_LLM, Settings
 from ipo_tui.ui.actions import read_keymap
 from ipo_tui.vision.specs import is_present
 
+
+def bench(settings: Settings, report: Json, problems: list[str]) -> Json:
+    """Gives what could be measured. The reason for the rest goes to `problems`."""
+    from ipo_tui.experiments import speed
+    from ipo_tui.vision.devices import choose_device
+
+    device, precision = report["device"]["device"], report["device"]["precision"]
+    provider, _, name = (report["llm"]["llm"] if report["llm"] else "none").partition(":")
+    checks: list[speed.Check] = []
+    timings: list[speed.Timing] = []
+    try:
+        with Reporter() as reporter, memory_advice():
+            checks.append(speed.check_kernel(device))
+            found, timings = speed.time_vision(settings.model, device, precision, reporter)
+            checks += found
+            if provider == "local":
+                own = settings.llm_device
+                on = device if own == "auto" else choose_device(own, "--llm-device")
+                timings.append(speed.time_llm(name, on, reporter))
+    except (UserError, RuntimeError) as error:  # a kernel that fails is what this is here to find
+        problems.append(f"The benchmark stopped: {str(error).splitlines()[0]}")
+    problems += (f"{device} computes wrongly: the {x.name} is {x.value:.6g}." for x in checks if not x.passed)
+    return {"model": settings.model, "checks": list(map(vars, checks)), "timings": list(map(vars, timings))}
+
+
+def bench_lines(found: Json) -> Iterator[str]:
+    for check in found["checks"]:
+        yield f"{'ok' if check['passed'] else 'WRONG':8}{check['name']}: {check['value']:.6g}"
+    for each in found["timings"]:
+        gain = each["stock"] / each["ours"] if each["unit"] == "s" else each["ours"] / each["stock"]
+        yield f"{gain:.1f}×".ljust(8) + "{work}: {ours:.4g} {unit}, stock {stock:.4g}".format_map(each)
+
+
 T = TypeVar("T")
 
 _LIBRARIES = ("torch", "transformers", "open_clip_torch", "textual")
 _LITTLE_SPACE = 10**9
 
 
-def main(args: Namespace) -> int:
+def doctor(args: Namespace) -> int:
     problems: list[str] = []
 
     def tried(check: Callable[[], T]) -> T | None:
@@ -92,8 +124,8 @@ def _device(settings: Settings, problems: list[str]) -> Json:
 
 
 def _llm(settings: Settings) -> Json:
+    from ipo_tui.search.models import choose_llm
     from ipo_tui.vision.devices import choose_device
-    from ipo_tui.worker.default_llm import choose_llm
 
     if settings.llm != "auto":
         return {"llm": settings.llm, "reason": "a flag or the config file names it"}

@@ -1,6 +1,5 @@
-"""The `ipo-tui` command: parse the arguments, and hand over to one command's module."""
+"""The `ipo-tui` command: parse the arguments, and call the command's function."""
 
-import importlib
 import io
 import os
 import sys
@@ -17,11 +16,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     parser = build_parser()
     if "_ARGCOMPLETE" in os.environ:
-        importlib.import_module("ipo_tui.cli.completion").complete(parser)
+        from ipo_tui.cli.completion import complete
+
+        complete(parser)
     args = parser.parse_args(argv)
     try:
+        from ipo_tui.cli.commands import COMMANDS  # only now, so that `--help` is quick
+
         with memory_advice():
-            status: int | None = importlib.import_module(f"ipo_tui.cli.{args.module}").main(args)
+            status = COMMANDS[args.command](args)
         sys.stdout.flush()
     except UserError as error:
         _complain(f"ipo-tui: {error}")

@@ -1,11 +1,13 @@
 """What commands print: results to standard output, progress to standard error."""
 
-import os
 import re
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
+from ipo_tui.api import Run
 from ipo_tui.prompts.figures import progress_text
 from ipo_tui.prompts.text import one_line, plain
 from ipo_tui.run.summary import json_text
@@ -13,11 +15,6 @@ from ipo_tui.run.summary import json_text
 
 def print_json(value: object) -> None:
     sys.stdout.write(json_text(value))
-
-
-def printable(path: str) -> str:
-    """JSON has no way to write a byte of a file's name that is not UTF-8."""
-    return os.fsencode(path).decode(errors="replace")
 
 
 def size_text(count: int) -> str:
@@ -68,3 +65,22 @@ class Reporter:
 
     def __exit__(self, *_: object) -> None:
         self.clear()
+
+
+def stream_json(rows: Iterable[object]) -> None:
+    """One array, which is closed even when the rows stop early. Without a row, it prints nothing."""
+    opening = "[\n"
+    try:
+        for row in rows:
+            sys.stdout.write(opening + json_text([row]).removeprefix("[\n").removesuffix("\n]\n"))
+            opening = ",\n"
+    finally:
+        if opening != "[\n":
+            sys.stdout.write("\n]\n")
+
+
+@contextmanager
+def opened(args: Namespace) -> Iterator[Run]:
+    """The run that a command names. Its progress and warnings go to standard error."""
+    with Reporter() as reporter:
+        yield Run(args.run, progress=reporter, note=reporter.note)

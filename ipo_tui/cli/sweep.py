@@ -14,7 +14,7 @@ from ipo_tui.run.summary import Json
 _WRITERS = {"markdown": markdown, "csv": csv, "latex": latex}
 
 
-def main(args: Namespace) -> int:
+def sweep(args: Namespace) -> int:
     with Reporter() as reporter:
         sweep = plan(args.file, given(args), None if args.report else reporter.note, reporter)
         if not args.report:

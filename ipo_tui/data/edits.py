@@ -171,14 +171,14 @@ def sides_by_path(selection: Selection) -> dict[str, tuple[str, Sample]]:
     return {each.path: (side, each) for side in (*SIDES, "excluded") for each in getattr(selection, side)}
 
 
-def find_image(selection: Selection, text: str) -> str:
-    """The run's path for an image that `text` names by that path, a path on disk, or a path's end."""
+def find_image(selection: Selection, text: str, on_disk: Path) -> str:
+    """An image's path in the run. `text` is that path, the end of it, or the file `on_disk`."""
     known = sides_by_path(selection)
     if text in known:
         return text
     named = [path for path in known if Path(path).name == Path(text).name]
-    found = [path for path in named if Path(selection.root, path).resolve() == Path(text).resolve()]
-    if not found and not Path(text).exists():
+    found = [path for path in named if Path(selection.root, path).resolve() == on_disk.resolve()]
+    if not found and not on_disk.exists():
         found = [path for path in named if f"/{path}".endswith(f"/{text}")]
     if len(found) > 1:
         raise UserError(f"{text} fits {some(found, 3)}; give more of its path.")

@@ -7,6 +7,7 @@ from unicodedata import normalize
 
 from ipo_tui.data.catalog import Split, words_of
 from ipo_tui.data.spelling import composed, loose, plain_number, some
+from ipo_tui.errors import UserError
 from ipo_tui.prompts.sets import ClassName
 
 _UNLABELLED = re.compile(
@@ -189,6 +190,16 @@ class LabelIndex:
             if key in tier:
                 return tier[key]
         return []
+
+
+def find_label(classes: Sequence[ClassName], text: str) -> str:
+    """The label of the one class that `text` names, by its label or by its name."""
+    if len(found := LabelIndex(classes).find(text)) != 1:
+        labels = some([each.label for each in classes], 12)
+        raise UserError(
+            f"{text!r} names no one class; the labels are {labels}. `add --label` makes a new one."
+        )
+    return classes[found[0]].label
 
 
 def _is_index(match: re.Match[str]) -> bool:

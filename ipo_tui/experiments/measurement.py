@@ -12,17 +12,20 @@ from torch import Tensor
 
 from ipo_tui import __version__
 from ipo_tui.analysis.evaluation import Evaluated, Figures, harmonic_mean
+from ipo_tui.api import Run
 from ipo_tui.data.readers.coop import split_departure
 from ipo_tui.data.selection import Sample, Selection
 from ipo_tui.data.selector import select
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.coop import WORDS, Context
 from ipo_tui.experiments.jobs import JobResult, Measured, Protocol, SweepJob
+from ipo_tui.operations.analyses import CountTry
+from ipo_tui.operations.prompts import Submit
+from ipo_tui.operations.search import Go
 from ipo_tui.paths import runs_folder
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.scores import ExamplesFitted
 from ipo_tui.prompts.sets import CLASS, SEED, PromptSet
-from ipo_tui.run.commands import Go, Submit
 from ipo_tui.run.creation import create_run
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.records import RunStatus
@@ -30,7 +33,6 @@ from ipo_tui.search.scoring import Scoring, load_model
 from ipo_tui.settings import Settings
 from ipo_tui.stored import digest
 from ipo_tui.vision.embedder import Embedder, load_encoder
-from ipo_tui.worker.foreground import drive
 
 _LIBRARIES = ("torch", "transformers", "open_clip_torch")
 _NO_MASKS = "the paper's figures for masks are those of trained segmenters"
@@ -99,7 +101,7 @@ def measure(job: SweepJob, progress: Progress) -> list[JobResult]:
     else:
         method = _fixed(prompts, "linear-head" in job.baselines)
     evaluated, rows = method(own, True)
-    drive(folder, [evaluated])
+    Run(folder.name).do(CountTry(evaluated))
     results = [own.result(rows, job.run)]
     for settings in job.targets:
         selection = select(settings, progress, test_only=True)
@@ -118,12 +120,13 @@ def _finish(folder: RunFolder, prompt_sets: Sequence[PromptSet], progress: Progr
     state = folder.state()
     if state.run.status is RunStatus.FINISHED:
         return
+    run = Run(folder.name, progress=progress, note=progress)
     had = {SEED, *(each.prompt_set for each in state.candidates.values())}
     if new := tuple(each for each in prompt_sets if each not in had):
-        drive(folder, [Submit(new)], progress=progress).raise_refusal()
-    run = drive(folder, [Go(auto=True)], True, progress).state.run
-    if run.status is not RunStatus.FINISHED:
-        raise UserError(run.reason or "The run was paused.")
+        run.do(Submit(new))
+    run.do(Go(auto=True))
+    if (ended := run.state.run).status is not RunStatus.FINISHED:
+        raise UserError(ended.reason or "The run was paused.")
 
 
 def _baseline_prompts(job: SweepJob) -> dict[str, PromptSet]:

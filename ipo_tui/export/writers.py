@@ -24,7 +24,7 @@ _DEFAULTS = ExportOptions()
 @dataclass(frozen=True)
 class Exported:
     format: str
-    path: Path
+    path: str
     warnings: tuple[str, ...]  # of the run, for whoever relies on its result
     notes: tuple[str, ...]  # of the export itself
     text: str | None = None  # the export, if the path was `STANDARD_OUTPUT`
@@ -53,7 +53,7 @@ def export_run(
     source = ExportSource(folder.name, records, state, summary, options, progress)
     warnings = () if chosen.name == "history" else tuple(summary["warnings"])
     if piped:
-        return Exported(chosen.name, path, warnings, (), _TEXT_WRITERS[chosen.name](source))
+        return Exported(chosen.name, str(path), warnings, (), _TEXT_WRITERS[chosen.name](source))
     notes: tuple[str, ...] = ()
     try:
         source.require_free(path)
@@ -63,7 +63,7 @@ def export_run(
             save_export(path, _TEXT_WRITERS[chosen.name](source).encode())
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
-    return Exported(chosen.name, path, warnings, notes)
+    return Exported(chosen.name, str(path), warnings, notes)
 
 
 def _manifest(source: ExportSource) -> str:

@@ -1,7 +1,7 @@
 """New, moved and changed images of a run. Images that the run knows stay on their side of the split."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,8 +35,6 @@ from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import ClassName
 from ipo_tui.prompts.text import one_line
-from ipo_tui.run.commands import Add, Command, Go
-from ipo_tui.run.records import RunStatus
 from ipo_tui.run.state import RunState
 
 
@@ -47,14 +45,11 @@ class Addition:
     labelled: Relabelled | None = None  # images that the run had, and that now get the given label
 
     @property
-    def edit(self) -> Command | None:
-        if not (self.added.images or self.added.replaced):
-            return self.labelled
-        return Add(self.added, self.labelled) if self.labelled else self.added
-
-    @property
-    def is_empty(self) -> bool:
-        return self.edit is None
+    def edits(self) -> Iterator[Added | Relabelled]:
+        if self.added.images or self.added.replaced:
+            yield self.added
+        if self.labelled:
+            yield self.labelled
 
 
 def addition(
@@ -146,15 +141,6 @@ def relabelling(
         raise UserError("The label is empty; give a class.")
     name = readable_names([*(each.label for each in classes), label])[-1]
     return Relabelled(tuple(paths), label, at_random, name)
-
-
-def commands_for(addition: Addition, state: RunState) -> list[Command]:
-    """A finished `full` run also asks its LLM for a new class's sentences, as it did for the others."""
-    if addition.edit is None:
-        return []
-    searches = state.settings.strategy == "full" and state.run.status is RunStatus.FINISHED
-    wanted = addition.added.classes and state.settings.llm_describes
-    return [addition.edit, Go(True, ("sentences",))] if searches and wanted else [addition.edit]
 
 
 def _catalog(path: Path, label: str | None, review: bool, progress: Progress) -> Catalog:

@@ -1,19 +1,17 @@
-"""The runs in the home folder: adding, forking, importing, renaming and deleting one."""
+"""The runs in the home folder: listing them, and adding a new, forked or imported one."""
 
 import itertools
 import re
 import shutil
 import tempfile
 import time
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ipo_tui.errors import UserError
 from ipo_tui.paths import runs_folder
-from ipo_tui.run.commands import Quit
 from ipo_tui.run.database import STRANGER, Owner, owner_here
 from ipo_tui.run.fold import fold
 from ipo_tui.run.folder import NAME, RunFolder
@@ -130,45 +128,3 @@ def import_run(path: Path, name: str | None = None) -> RunFolder:
         with suppress(_Taken):
             return add_run(own, records, STRANGER)
     return add_numbered(own, records, STRANGER)
-
-
-_WAIT_SECONDS = 30
-
-
-def rename_run(folder: RunFolder, name: str) -> RunFolder:
-    check_name(name)
-    with _alone(folder):
-        return RunFolder(folder.path.rename(folder.path.with_name(name)))
-
-
-def delete_runs(*folders: RunFolder) -> None:
-    """All, or none if one is in use. Hidden first, so that no half of a run is ever listed."""
-    with ExitStack() as stack:
-        for folder in folders:
-            stack.enter_context(_alone(folder))
-        hidden = [each.path.rename(each.path.with_name(f".{uuid.uuid4().hex}")) for each in folders]
-    for path in hidden:
-        if path.is_symlink():
-            path.unlink()
-        else:
-            shutil.rmtree(path)
-
-
-@contextmanager
-def _alone(folder: RunFolder) -> Iterator[None]:
-    with folder.client_lock(alone=True):
-        if folder.locked:
-            _dismiss_idle_worker(folder)
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while not (lock := folder.lock()):
-            if time.monotonic() > deadline:
-                raise UserError(f"The worker of {folder.name!r} is still busy; try again in a moment.")
-        with lock:
-            yield
-
-
-def _dismiss_idle_worker(folder: RunFolder) -> None:
-    with closing(folder.open()) as database:
-        if database.state().run.status is RunStatus.RUNNING:
-            raise UserError(f"The run {folder.name!r} is running; pause it first.")
-        database.send(Quit())

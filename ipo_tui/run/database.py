@@ -1,5 +1,7 @@
 """A run's SQLite file: its records, its commands, the prompts' statuses and a few live values."""
 
+import json
+import os
 import shutil
 import sqlite3
 import threading
@@ -19,8 +21,7 @@ from sqlite_utils import Database, Migrations
 from ipo_tui.errors import Cancelled, Unwritable, UserError
 from ipo_tui.paths import home
 from ipo_tui.run import locks
-from ipo_tui.run.codec import COMMANDS, EVENTS, VERSION
-from ipo_tui.run.commands import Ack, Command
+from ipo_tui.run.codec import VERSION, decode_event, encode
 from ipo_tui.run.fold import advance, fold
 from ipo_tui.run.records import Record, Redone, Undone
 from ipo_tui.run.state import RunState
@@ -130,6 +131,30 @@ def m004_senders(db: Database) -> None:
     db.table("commands").add_column("sender", str)
 
 
+@MIGRATIONS()
+def m005_operations(db: Database) -> None:
+    """A command is deleted once its result is read, so ids must not be reused. Queries become commands."""
+    db.execute("ALTER TABLE commands RENAME TO old_commands")
+    db.execute(
+        "CREATE TABLE commands (id INTEGER PRIMARY KEY AUTOINCREMENT, time FLOAT, kind TEXT, payload TEXT, "
+        "ack TEXT, sender TEXT, cwd BLOB NOT NULL DEFAULT '/')"
+    )
+    db.execute("INSERT INTO commands (id, time, kind, payload, ack, sender) SELECT * FROM old_commands")
+    db.execute("DROP TABLE old_commands")
+    db.execute("CREATE INDEX waiting ON commands (id) WHERE ack IS NULL")
+    db.execute("DELETE FROM live WHERE key GLOB 'query:*' OR key GLOB 'answer:*'")
+    # What a screen sent to a worker that then died is still served.
+    renamed = {"judged": "judge", "pinned": "pin", "banned": "ban", "chosen": "choose", "noted": "note"}
+    renamed |= {"templated": "set_template", "recaptioned": "recaption", "renamed": "reword"}
+    renamed |= {"novel_described": "describe_novel", "thresholded": "set_thresholds", "relabelled": "label"}
+    for old, new in renamed.items():
+        db.execute(
+            "UPDATE commands SET kind = ?, payload = replace(payload, '{\"paths\":', '{\"images\":') "
+            "WHERE kind = ? AND ack IS NULL",
+            [new, old],
+        )
+
+
 @dataclass(frozen=True)
 class Owner:
     """Stored beside a run's records, and never exported with them."""
@@ -169,9 +194,30 @@ def _home_ids() -> list[str]:
 T = TypeVar("T")
 
 OLDEST_SQLITE = (3, 26, 0)  # RHEL 8's. No statement may need a later one.
-_WITHDRAWN = Ack(error="The command was interrupted.")
 _OWNER = "owner"
 _last_folded: dict[Path, RunState] = {}  # of one run
+
+
+@dataclass(frozen=True)
+class Command:
+    """An operation that waits in the database for a worker."""
+
+    id: int
+    kind: str
+    payload: str
+    cwd: str  # the sender's working folder
+
+
+@dataclass(frozen=True)
+class Ack:
+    """How a command ended. It is committed together with the command's records."""
+
+    result: Any = None  # as plain values
+    error: str | None = None
+    notes: Sequence[str] = ()
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self))  # unlike msgspec, this can write a file's name that is not UTF-8
 
 
 class RunDatabase:
@@ -217,7 +263,7 @@ class RunDatabase:
             raise UserError(f"Cannot use {self._path}: it holds no records.")
         with self._explained():
             return [
-                Record(seq, at, step, EVENTS.decode(kind, payload, version))
+                Record(seq, at, step, decode_event(kind, payload, version))
                 for seq, at, step, kind, version, payload in rows
             ]
 
@@ -242,7 +288,7 @@ class RunDatabase:
             if done:
                 if self.is_withdrawn(done[0]):
                     raise Cancelled
-                self._db.execute("UPDATE commands SET ack = ? WHERE id = ?", [_json(done[1]), done[0]])
+                self._db.execute("UPDATE commands SET ack = ? WHERE id = ?", [done[1].to_json(), done[0]])
 
     def owner(self) -> Owner | None:
         """A file from before owners were stored has none until it is migrated, and is then this user's."""
@@ -265,37 +311,37 @@ class RunDatabase:
         self.closing.callback(path.unlink, missing_ok=True)
         self._sender = path.name
 
-    def send(self, command: Command) -> int:
-        sql = "INSERT INTO commands (time, kind, payload, sender) VALUES (?, ?, ?, ?)"
-        kind, payload = COMMANDS.encode(command)
-        try:
-            COMMANDS.decode(kind, payload)  # or no worker could get past it
-        except msgspec.DecodeError as error:
-            raise UserError(f"Cannot {kind} that: {error}.") from error
+    def send(self, operation: object) -> int:
+        """Stores an operation for the worker, and gives the id of its command."""
+        sql = "INSERT INTO commands (time, kind, payload, sender, cwd) VALUES (?, ?, ?, ?, ?)"
+        values = [time.time(), *encode(operation), self._sender, os.getcwdb()]  # noqa: PTH109
         with self._writing():
-            return int(self._db.execute(sql, [time.time(), kind, payload, self._sender]).lastrowid or 0)
+            return int(self._db.execute(sql, values).lastrowid or 0)
 
     def withdraw(self, commands: Sequence[int]) -> None:
-        """Those that have not been served never will be."""
-        sql = "UPDATE commands SET ack = ? WHERE id = ? AND ack IS NULL"
-        with self._writing():
-            self._db.conn.executemany(sql, [(_json(_WITHDRAWN), each) for each in commands])
+        """Deletes commands. Those that have not been served never will be."""
+        if commands:
+            with self._writing():
+                self._db.conn.executemany("DELETE FROM commands WHERE id = ?", [(each,) for each in commands])
 
     def is_withdrawn(self, command: int) -> bool:
-        [(ack, sender)] = self._query("SELECT ack, sender FROM commands WHERE id = ?", command)
-        return bool(ack == _json(_WITHDRAWN) if ack else self._has_left(sender))
+        rows = self._query("SELECT sender FROM commands WHERE id = ?", command)
+        return not rows or self._has_left(rows[0][0])
 
     def _has_left(self, sender: str | None) -> bool:
         return sender is not None and not locks.is_held_exclusively(self.folder / sender)
 
-    def waiting(self, after: int = 0) -> list[tuple[int, Command]]:
-        sql = "SELECT id, kind, payload, sender FROM commands WHERE ack IS NULL AND id > ? ORDER BY id"
-        rows = (row for row in self._query(sql, after) if not self._has_left(row[3]))
-        return [(id_, COMMANDS.decode(kind, payload)) for id_, kind, payload, _ in rows]
+    def waiting(self, after: int = 0) -> list[Command]:
+        sql = "SELECT id, kind, payload, cwd, sender FROM commands WHERE ack IS NULL AND id > ? ORDER BY id"
+        return [
+            Command(id_, kind, payload, os.fsdecode(cwd))
+            for id_, kind, payload, cwd, sender in self._query(sql, after)
+            if not self._has_left(sender)
+        ]
 
     def ack(self, command: int) -> Ack | None:
         [(ack,)] = self._query("SELECT ack FROM commands WHERE id = ?", command)
-        return msgspec.json.decode(ack, type=Ack) if ack else None
+        return Ack(**json.loads(ack)) if ack else None
 
     def put(self, key: str, value: object) -> None:
         self.put_all({key: value})
@@ -308,18 +354,6 @@ class RunDatabase:
     def get(self, key: str, shape: type[T]) -> T | None:
         rows = self._query("SELECT value FROM live WHERE key = ?", key)
         return msgspec.json.decode(rows[0][0], type=shape) if rows else None
-
-    def take(self, prefix: str, shape: type[T]) -> dict[str, T]:
-        """Remove and return the live values whose keys begin with `prefix`."""
-        if not self.has(prefix):
-            return {}
-        with self._writing():
-            rows = self._query("SELECT key, value FROM live WHERE key GLOB ?", f"{prefix}*")
-            self._query("DELETE FROM live WHERE key GLOB ?", f"{prefix}*")
-        return {key.removeprefix(prefix): msgspec.json.decode(value, type=shape) for key, value in rows}
-
-    def has(self, prefix: str) -> bool:
-        return bool(self._query("SELECT 1 FROM live WHERE key GLOB ?", f"{prefix}*"))
 
     def _lacks_migrations(self) -> bool:
         applied = {each.name for each in MIGRATIONS.applied(self._db)}
@@ -345,7 +379,7 @@ class RunDatabase:
             state = self._fold()
             if change := without_services(state.settings):
                 self._insert([Record(state.last.seq + 1, time.time(), len(state.steps), change)])
-            self._db.execute("UPDATE commands SET ack = ? WHERE ack IS NULL", [_json(_WITHDRAWN)])
+            self._db.execute("DELETE FROM commands WHERE ack IS NULL")
             owner = _json(owner_here(state.last.seq))
             self._db.execute("UPDATE live SET value = ? WHERE key = ?", [owner, _OWNER])
 
@@ -355,7 +389,7 @@ class RunDatabase:
 
     def _insert(self, records: Sequence[Record]) -> None:
         for record in records:
-            kind, payload = EVENTS.encode(record.event)
+            kind, payload = encode(record.event)
             self._db.execute(
                 "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)",
                 [record.seq, record.time, record.step, kind, VERSION, payload],

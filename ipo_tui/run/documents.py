@@ -1,17 +1,19 @@
 """Audits, confusion matrices, explanations and thresholds as JSON and in words."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from ipo_tui.analysis.audit import Audited
 from ipo_tui.analysis.confusion import ConfusionMatrix
 from ipo_tui.analysis.coverage import Coverage, among_known, by_class, curve, overall
+from ipo_tui.data.edits import Added
 from ipo_tui.data.spelling import some
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.figures import percent
 from ipo_tui.prompts.scores import Explanation, Outcome
 from ipo_tui.run.state import RunState
 from ipo_tui.run.steering import Thresholded
-from ipo_tui.run.summary import Json
+from ipo_tui.run.summary import Json, estimate_row, image_counts
 
 
 def audit_document(audited: Audited) -> Json:
@@ -122,3 +124,21 @@ def _row(coverage: Coverage) -> Json:
         "low": low,
         "high": high,
     }
+
+
+def change_document(state: RunState, done: str | None) -> Json:
+    """What a change did, and the run's figures after it."""
+    return {
+        "done": done,
+        "estimate": estimate_row(state),
+        "images": image_counts(state),
+        "result": state.result and state.result.text,
+    }
+
+
+def addition_document(state: RunState, records: Sequence[int]) -> Json:
+    """Counts what the `Added` among `records` brought."""
+    edits = (state.actions.get(seq) for seq in records)
+    added = next((each for each in edits if isinstance(each, Added)), Added(0))
+    counts = {side: len(getattr(added, side)) for side in ("train", "val", "test", "to_review", "replaced")}
+    return counts | {"classes": [each.label for each in added.classes]}

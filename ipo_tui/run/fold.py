@@ -8,13 +8,13 @@ from itertools import pairwise
 
 from ipo_tui.analysis.confusion import ConfusionMatrix
 from ipo_tui.analysis.evaluation import Evaluated
-from ipo_tui.analysis.registry import Finding
 from ipo_tui.data.edits import Added, DataEdit
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.scores import Estimated, ExamplesFitted
 from ipo_tui.prompts.text import one_line
 from ipo_tui.run import records as e
 from ipo_tui.run import steering as s
+from ipo_tui.run.records import Finding
 from ipo_tui.run.state import Candidate, RunState, Step, Usage
 from ipo_tui.run.steering import Action, Caused, Judged, Steering, Thresholded, Tuned
 

@@ -11,7 +11,7 @@ import msgspec
 
 from ipo_tui.data.text_files import read_text
 from ipo_tui.errors import UserError
-from ipo_tui.run.codec import EVENTS, VERSION
+from ipo_tui.run.codec import VERSION, decode_event, encode
 from ipo_tui.run.fold import check_history
 from ipo_tui.run.records import Record
 
@@ -45,7 +45,7 @@ class _Seal:
 def history_text(name: str, records: Sequence[Record]) -> str:
     lines = []
     for record in records:
-        kind, payload = EVENTS.encode(record.event)
+        kind, payload = encode(record.event)
         line = _Line(record.seq, record.time, record.step, kind, VERSION, msgspec.Raw(payload))
         lines.append(msgspec.json.encode(line))
     header, seal = _Header(FORMAT, FORMAT_VERSION, name), _Seal(len(lines), _digest(lines))
@@ -115,7 +115,7 @@ def _as_written(line: _Line) -> _Line:
         return model if own == model else own
 
     try:
-        model = EVENTS.encode(EVENTS.decode(line.kind, bytes(line.payload)))[1]
+        model = encode(decode_event(line.kind, bytes(line.payload)))[1]
     except (msgspec.DecodeError, UserError):
         return line
     payload = restored(msgspec.json.decode(line.payload), msgspec.json.decode(model))
@@ -129,7 +129,7 @@ def _sealed(lines: Sequence[_Line]) -> str:
 def _record(path: Path, number: int, line: _Line) -> Record:
     with _at_line(path, number):
         try:
-            event = EVENTS.decode(line.kind, bytes(line.payload))
+            event = decode_event(line.kind, bytes(line.payload))
         except UserError as error:
             raise UserError(f"Cannot open {path}, line {number}. {error}") from error
     return Record(line.seq, line.time, line.step, event)

@@ -17,7 +17,19 @@ from ipo_tui.errors import UserError
 from ipo_tui.paths import home, typed_path
 from ipo_tui.prompts.figures import parse_budget, parse_price
 from ipo_tui.prompts.text import one_line
-from ipo_tui.settings import DEFAULT_MODELS, HELP, OPTIONS, SOURCES, Settings, flag, is_service, is_switch
+from ipo_tui.run.codec import converted
+from ipo_tui.settings import (
+    DEFAULT_MODELS,
+    HELP,
+    OPTIONS,
+    SOURCES,
+    Budget,
+    Price,
+    Settings,
+    flag,
+    is_service,
+    is_switch,
+)
 
 _SWITCH = dict.fromkeys(("true", "on", "yes"), True) | dict.fromkeys(("false", "off", "no"), False)
 # --steps, --patience and --budget are limits, which a run without an LLM keeps to.
@@ -85,6 +97,30 @@ def as_text(value: object) -> str:
         csv.writer(row, lineterminator="").writerow(value)
         return row.getvalue()
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def as_options(given: Mapping[str, object]) -> dict[str, str]:
+    """Converts a program's keyword arguments to the text of their flags."""
+    if unknown := [key for key in given if key not in HELP]:
+        raise UserError(f"{unknown[0]} is no setting; choose among {', '.join(HELP)}.")
+    return {name: _as_option(name, value) for name, value in given.items()}
+
+
+def _as_option(name: str, value: object) -> str:
+    if value is None and name in ("llm", "captioner"):
+        return "none"
+    if isinstance(value, Budget | Price) or (type(value).__module__ == "torch" and name.endswith("device")):
+        return str(value)
+    shape: Any = str | int | float | None
+    if name in ("task", "model", "llm", "captioner"):
+        shape = str if name == "model" else str | None
+    elif is_switch(name):
+        shape = str | bool | int
+    elif OPTIONS[name].limits or OPTIONS[name].choices:
+        shape = str | int
+    elif name in ("novel", "classes", "sources", "price", "pixel_range"):
+        shape |= list[str | int | float]
+    return as_text(converted(value, shape, name))
 
 
 def _value(name: str, text: str) -> Any:

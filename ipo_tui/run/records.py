@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ipo_tui.analysis.registry import Finding
+from ipo_tui.analysis.audit import Audited
+from ipo_tui.analysis.comparison import Compared
+from ipo_tui.analysis.confusion import ConfusionMatrix, MistakesFound
+from ipo_tui.analysis.evaluation import Evaluated
+from ipo_tui.analysis.occlusion import Occluded
 from ipo_tui.data.selection import Selection
 from ipo_tui.data.sheets import Sheet
 from ipo_tui.prompts.protocols import Reply
@@ -259,6 +263,9 @@ class Undone:
 class Redone:
     seq: int
 
+
+# What an analysis found. Each has a `narration` for replay.
+Finding = Occluded | MistakesFound | Compared | Evaluated | ConfusionMatrix | Audited
 
 Event = (
     Created

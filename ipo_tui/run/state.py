@@ -204,6 +204,10 @@ class RunState:
         return tuple(classes[index] for index in self.selection.base)
 
     @property
+    def novel_labels(self) -> set[str]:
+        return {self.selection.classes[index].label for index in self.selection.novel}
+
+    @property
     def template(self) -> str:
         """Of the meta-prompt."""
         first = default_template(self.created.settings.metric, FIRST_TEMPLATE)
@@ -248,6 +252,9 @@ class RunState:
             return True
         centring = candidate.prompt_set.centring if self.undone else None
         return bool(centring and dict(centring.offsets).keys() - {x.label for x in self.selection.classes})
+
+    def candidates_among(self, records: Sequence[int]) -> list[Candidate]:
+        return [self.candidates[seq] for seq in records if seq in self.candidates]
 
     def having(self, status: PromptStatus) -> list[Candidate]:
         return [each for each in self.candidates.values() if self.status_of(each) is status]

@@ -7,13 +7,12 @@ import msgspec
 
 from ipo_tui.analysis.confusion import ConfusionMatrix
 from ipo_tui.analysis.evaluation import Evaluated, Figures
-from ipo_tui.analysis.registry import Finding
 from ipo_tui.paths import home, request_files, runs_folder
 from ipo_tui.prompts.figures import money
 from ipo_tui.prompts.scores import Evidence, Score
 from ipo_tui.prompts.sets import PromptSet, Sentence, is_shortcut
 from ipo_tui.run.narration import held_out_text
-from ipo_tui.run.records import HeldOut, RunStatus, Shortcut
+from ipo_tui.run.records import Finding, HeldOut, RunStatus, Shortcut
 from ipo_tui.run.short_paths import PATH_SETTINGS, short_message, short_path
 from ipo_tui.run.state import Candidate, RunState, Usage, sources_of
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import CLOSE, OPEN, Reply
 from ipo_tui.prompts.text import mend, one_line
-from ipo_tui.run.commands import Respond
-from ipo_tui.run.records import Consulted, Event, Replied, RunStatus, StatusChanged
 from ipo_tui.run.state import RunState
 
 _TAGGED = re.compile(r"<\s*INS\s*>(.*?)(?:(<\s*/\s*INS\s*>)|(?=<\s*INS\s*>)|(\Z))", re.IGNORECASE | re.DOTALL)
@@ -52,13 +50,13 @@ def parse_descriptions(reply: Reply, about: Sequence[str]) -> list[tuple[str, st
 MAX_CHARACTERS = 200_000
 
 
-def response(state: RunState, text: str, auto: bool | None = None) -> Respond:
-    """Raises `UserError` for what is no reply to the waiting request. None steps as the run did before."""
+def checked_reply(state: RunState, text: str) -> str:
+    """The text with plain line ends. Raises `UserError` if it is no reply to the waiting request."""
     if state.request is None:
         manual = state.settings.llm == "manual"
         advice = "take a step, or resume it" if manual else "only a run with --llm manual takes replies"
         raise UserError(f"This run waits for no reply; {advice}.")
-    seq, request = state.request
+    _, request = state.request
     text = "\n".join(text.splitlines())  # a terminal pastes line ends as carriage returns
     if len(text) > MAX_CHARACTERS:
         raise UserError(f"That is over {MAX_CHARACTERS:,} characters, too long for a reply.")
@@ -71,14 +69,4 @@ def response(state: RunState, text: str, auto: bool | None = None) -> Respond:
         )
     if request.about and not parse_descriptions(Reply(0, text), request.about):
         raise UserError("No phrase there is whole and begins with its class's number, as the request asks.")
-    return Respond(seq, text, request.auto if auto is None else auto)
-
-
-def replied(respond: Respond, state: RunState) -> list[Event]:
-    if state.request is None or state.request[0] != respond.request:
-        raise UserError("That request is no longer open; the reply was not stored.")
-    request, reply = state.request[1], Reply(0, respond.text)
-    stored: Event = Replied(reply)
-    if request.key:
-        stored = Consulted(request.key, "manual", request.text, reply, None, request.sheets, request.about)
-    return [stored, StatusChanged(RunStatus.RUNNING, auto=respond.auto)]
+    return text

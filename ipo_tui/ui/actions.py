@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from textual.binding import Binding, BindingType
 
-from ipo_tui.analysis.registry import ANALYSES
 from ipo_tui.errors import UserError
 from ipo_tui.paths import home
 from ipo_tui.run.options import read_preferences
@@ -42,7 +41,12 @@ GROUPS = {
         ("reject", "x", "reject", "Reject it"),
         ("edit", "e", "edit", "Edit a copy of it, scored as you type"),
         ("inject", "i", "inject", "Write a new prompt, scored as you type"),
-        *((name, each.key, name, each.help) for name, each in ANALYSES.items()),
+        ("occlude", "o", "occlude", "See what each word is worth"),
+        ("mistakes", "w", "mistakes", "See its accuracy by class and the images it gets wrong"),
+        ("evaluate", "v", "evaluate", "Try it on the test images; the run counts each try"),
+        ("compare", "c", "compare", "Compare it with the marked prompt, or else the best or the seed"),
+        ("confusions", "M", "confusions", "See its confusion matrix, with precision and recall"),
+        ("audit", "W", "audit", "Find labels that are likely wrong, and near-duplicates"),
         ("mark", "m", "mark", "Mark it as the one to compare with"),
         ("sentences", "S", "sentences", "Read and edit its templates and class sentences"),
         ("pin", "p", "pin", "Pin it into every meta-prompt, or unpin it"),
@@ -178,10 +182,6 @@ GROUPS = {
         ("find_class", "slash", "find", "Find a class, among all with their recall and precision"),
         ("held_out", "V", "held out/train", "Switch between held-out and training images"),
         ("previous_pair", "N", "previous", "Go back to the larger confusion"),
-    ),
-    "New images": _actions(
-        ("take", "enter", "take them in", "Take the images into the run"),
-        ("describe_new", "D", "describe", "Say what each new class looks like"),
     ),
     "A list": _actions(("narrow", "slash", "filter", "Filter the list by what you type")),
     "Typing": _actions(

@@ -6,7 +6,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 from textual.dom import DOMNode
 
-from ipo_tui.analysis.subject import Side
+from ipo_tui.analysis.confusion import Side
 from ipo_tui.prompts.figures import estimate_text, percent
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import CLASS, ClassName

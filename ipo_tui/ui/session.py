@@ -1,37 +1,58 @@
 """What handlers and dialogs share of a live run: its state, and a way to ask its worker."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from textual.screen import Screen
 
-from ipo_tui.data.edits import DataEdit
+from ipo_tui.api import Run
 from ipo_tui.errors import UserError
+from ipo_tui.operations.base import Operation
+from ipo_tui.operations.context import Changed
+from ipo_tui.operations.data import Add, Exclude, Label
+from ipo_tui.operations.history import Update
 from ipo_tui.prompts.figures import progress_text
-from ipo_tui.run.commands import Ack, Add, Answer, Command, Heartbeat, Query, Update
 from ipo_tui.run.creation import what_is_sent
-from ipo_tui.run.link import Link
 from ipo_tui.run.state import Candidate, RunState
 from ipo_tui.ui.dialogs.reading import Question
 from ipo_tui.ui.look import tell
+from ipo_tui.worker.server import Heartbeat
 
-Then = Callable[[Ack], None]
+
+@dataclass(frozen=True)
+class Ended:
+    """How an operation ended."""
+
+    result: Any = None
+    error: str | None = None
+
+    @property
+    def message(self) -> str | None:
+        return self.result.message if isinstance(self.result, Changed) else None
+
+    @property
+    def records(self) -> tuple[int, ...]:
+        return self.result.records if isinstance(self.result, Changed) else ()
+
+
+Then = Callable[[Ended], None]
 
 
 class Session:
-    def __init__(self, screen: Screen[None], link: Link) -> None:
-        self.screen, self.link = screen, link
+    def __init__(self, screen: Screen[None], run: Run) -> None:
+        self.screen, self.run, self.link = screen, run, run.link
         self.selected: Callable[[], Candidate | None] = lambda: None
         self.marked: Candidate | None = None
         self.heartbeat: Heartbeat | None = None
         self._agreed: set[str] = set()
-        self._waiting: dict[int, Then] = {}
-        self._unasked: Answer | None = None  # why the latest query could not be sent
-        self._edits: set[int] = set()  # of the commands sent: edits to the data, which refit
+        self._answer: Ended | None = None
+        self._asked: object = None
 
     @property
     def refitting(self) -> bool:
         """The data was edited, and the state's result and estimate are still those from before."""
-        return not self._edits.isdisjoint(self._waiting)
+        return any(isinstance(each, Label | Exclude | Add | Update) for each in self.link.waiting)
 
     @property
     def state(self) -> RunState:
@@ -59,14 +80,14 @@ class Session:
             return f"{text[:1].upper()}{text[1:]}…" if beat.doing else ""
         return "Starting the worker…" if self.link.starting else ""
 
-    def send(self, command: Command, then: Then | None = None) -> None:
+    def send(self, operation: Operation[Any], then: Then | None = None) -> None:
+        ended = then or self.report
         try:
-            self._waiting[id_ := self.link.database.send(command)] = then or self.report
-        except UserError as error:  # such as a full disk
-            (then or self.report)(Ack(error=str(error)))
-        else:
-            self._edits |= {id_} if isinstance(command, DataEdit | Add | Update) else set()
-            self.link.death = None  # asking for something is asking for a worker
+            self.run.do(
+                operation, lambda result: ended(Ended(result)), lambda error: ended(Ended(error=str(error)))
+            )
+        except UserError as error:
+            ended(Ended(error=str(error)))
 
     def once_agreed(self, sent: Sequence[str], then: Callable[[], None]) -> None:
         """Asks first, if `sent` names something leaving the machine that the person has not been told of."""
@@ -81,24 +102,22 @@ class Session:
             answers = {"y": ("go on", agree)}
             self.screen.app.push_screen(Question("This leaves the machine", "\n".join(sent), answers))
 
-    def query(self, query: Query) -> None:
-        self._unasked = None
-        try:
-            self.link.query(query)
-        except UserError as error:
-            self._unasked = Answer(0, problem=str(error))
+    def query(self, preview: Operation[Any]) -> None:
+        def answered(ended: Ended) -> None:
+            if self._asked is preview:
+                self._answer = ended
 
-    def answer(self) -> Answer | None:
-        return self._unasked or self.link.answer()
+        self._asked, self._answer = preview, None
+        self.send(preview, answered)
 
-    def report(self, ack: Ack) -> None:
+    def answer(self) -> Ended | None:
+        """To the latest query."""
+        return self._answer
+
+    def report(self, ack: Ended) -> None:
         if text := ack.error or ack.message:
             tell(self.screen, text[0].upper() + text[1:], error=bool(ack.error))
 
     def poll(self) -> None:
-        self.link.supervise_worker()
-        acks = {id_: ack for id_ in self._waiting if (ack := self.link.database.ack(id_))}
-        self.link.follow()  # after the acknowledgements, so that their records are in the state
+        self.link.poll()
         self.heartbeat = self.link.heartbeat()
-        for id_, ack in acks.items():
-            self._waiting.pop(id_)(ack)

@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 from ipo_tui.run.folder import RunFolder
-from ipo_tui.worker.dispatcher import explain
-from ipo_tui.worker.server import serve_until_idle
+from ipo_tui.worker.server import explain, serve_until_idle
 
 if __name__ == "__main__":
     faulthandler.enable()

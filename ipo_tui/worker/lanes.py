@@ -11,7 +11,7 @@ from ipo_tui.errors import Cancelled
 
 
 @dataclass(frozen=True)
-class Job:
+class Task:
     work: Callable[[], None]
     wanted: Callable[[], bool] = lambda: True
 
@@ -25,15 +25,15 @@ class Lane(threading.Thread):
         self.doing: tuple[str, int, int] | None = None
         self.crash: Exception | None = None
         self._ahead = ahead
-        self._jobs: queue.Queue[Job | None] = queue.Queue()
-        self._job: Job | None = None
+        self._jobs: queue.Queue[Task | None] = queue.Queue()
+        self._job: Task | None = None
         self._closed = False
 
     @property
     def busy(self) -> bool:
         return bool(self._jobs.unfinished_tasks)
 
-    def add(self, job: Job) -> None:
+    def add(self, job: Task) -> None:
         self._jobs.put(job)
 
     def close(self) -> None:

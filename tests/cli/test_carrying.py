@@ -1,10 +1,12 @@
 import shutil
 
-from ipo_tui.data.edits import Excluded, Relabelled, sides_by_path
-from ipo_tui.run.commands import Update
+from ipo_tui.api import Run
+from ipo_tui.data.edits import sides_by_path
+from ipo_tui.operations.data import Exclude, Label
+from ipo_tui.operations.deployment import SetThresholds
+from ipo_tui.operations.prompts import Reword
 from ipo_tui.run.folder import RunFolder
-from ipo_tui.run.steering import Renamed, Thresholded
-from ipo_tui.worker.foreground import drive
+from ipo_tui.run.steering import Thresholded
 from tests.data.colours import swatch
 
 
@@ -14,7 +16,7 @@ def test_on_grown_data_images_keep_their_side_and_the_run_its_names_settings_and
     data = shutil.copytree(cli.data, tmp_path / "parts")
     cli.start("--shots", "all", "--task", "swatches", "--fit", "pad", "--budget", "9k", name="old", data=data)
     cli.json("inject", "old", "my own <CLASS>")
-    drive(RunFolder.named("old"), [Renamed("blue", "navy")]).raise_refusal()
+    Run("old").do(Reword("blue", "navy"))
     for index in range(12):
         swatch(data / "blue" / f"new_{index}.png", "blue")
         swatch(data / "black" / f"new_{index}.png", "black")
@@ -32,8 +34,8 @@ def test_on_grown_data_images_keep_their_side_and_the_run_its_names_settings_and
 def test_labels_exclusions_and_thresholds_reach_a_new_run_and_a_fork(cli):
     cli.start("--shots", "all", name="old")
     first, second = (each.path for each in RunFolder.named("old").state().selection.train[:2])
-    edits = [Relabelled((first,), "red"), Excluded((second,)), Thresholded(0.9, 0.6), Update()]
-    drive(RunFolder.named("old"), edits).raise_refusal()
+    for operation in (Label((first,), "red"), Exclude((second,)), SetThresholds(0.9, 0.6)):
+        Run("old").do(operation)
     cli.json("run", cli.data, "--from", "old", "--name", "new")
     cli.text("fork", "old", "--name", "twin")
     old, *others = (RunFolder.named(name).state() for name in ("old", "new", "twin"))

@@ -81,7 +81,7 @@ def test_an_explanation_names_training_images_of_the_label_but_never_its_own(cli
 
 
 def test_descriptions_are_weighed_before_any_llm_is_chosen_and_with_no_step(cli, descriptions, monkeypatch):
-    monkeypatch.setattr("ipo_tui.worker.models.Models.check_language_models", lambda _: None)
+    monkeypatch.setattr("ipo_tui.search.models.Models.check_language_models", lambda _: None)
     run = api.create(cli.data, "r", model=cli.scoring[1], device="cpu", classes=descriptions)
     run.threshold()
     assert {each.source for each in run.result.sentences} == {"classes"}
@@ -109,7 +109,7 @@ def test_the_small_llm_is_never_asked_for_class_sentences(cli):
 
 
 def test_a_large_set_has_a_figure_before_most_of_its_images_are_embedded(cli, shortest, monkeypatch):
-    monkeypatch.setattr("ipo_tui.worker.estimating._FIRST_SHOTS", 3)
+    monkeypatch.setattr("ipo_tui.operations.refit._FIRST_SHOTS", 3)
     seen, features = [], Embedder.features
 
     def watched(embedder, root, samples, errors=None):

@@ -38,7 +38,7 @@ def test_ctrl_c_withdraws_an_inject(cli, monkeypatch):
     cli.start()
     with monkeypatch.context() as patch:
         patch.setattr(
-            "ipo_tui.worker.curation.vet", lambda *_: _thread.interrupt_main() or time.sleep(0.3) or []
+            "ipo_tui.operations.prompts.vet", lambda *_: _thread.interrupt_main() or time.sleep(0.3) or []
         )
         assert cli("inject", "r", "withdrawn <CLASS>").status == 130
     cli.text("inject", "r", "wanted <CLASS>")

@@ -6,8 +6,8 @@ import torch
 from ipo_tui import api
 from ipo_tui.llm import chat_model
 from ipo_tui.run.folder import RunFolder
+from ipo_tui.search.models import choose_llm
 from ipo_tui.settings import DEFAULT_LLM, GPU_LLM
-from ipo_tui.worker.default_llm import choose_llm
 from tests.cli.shell import tagged
 from tests.llm.loopback import Answer, Status, pictures_of, text_of
 
@@ -81,10 +81,10 @@ def test_the_default_is_the_largest_that_the_gpu_has_room_for(monkeypatch, free,
 
 
 def test_the_choice_is_said_and_kept_for_the_rest_of_the_run(cli, tiny_vlm, monkeypatch):
-    monkeypatch.setattr("ipo_tui.worker.default_llm.DEFAULT_LLM", tiny_vlm)
+    monkeypatch.setattr("ipo_tui.search.models.DEFAULT_LLM", tiny_vlm)
     done = cli(*cli.starting("--llm", "auto", "--steps", 1, "--candidates", 1))
     assert f"The LLM is {tiny_vlm}, since cpu is no CUDA GPU." in done.err
-    monkeypatch.setattr("ipo_tui.worker.default_llm.DEFAULT_LLM", "local:/absent")
+    monkeypatch.setattr("ipo_tui.search.models.DEFAULT_LLM", "local:/absent")
     run = cli.json("resume", "r", "--steps", 2)
     assert (run["settings"]["llm"], run["llm_reason"], run["steps_done"]) == (
         tiny_vlm,

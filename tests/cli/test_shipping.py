@@ -13,14 +13,14 @@ from PIL import Image
 from scipy.special import softmax
 
 from ipo_tui import api
+from ipo_tui.api import Run
 from ipo_tui.export.class_folders import Sorter
 from ipo_tui.export.scripts.frames import batches
+from ipo_tui.operations.prompts import Choose
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.state import RunState
-from ipo_tui.run.steering import Chosen
 from ipo_tui.run.summary import json_text
 from ipo_tui.vision.embedder import Embedder
-from ipo_tui.worker.foreground import drive
 from tests.vision.tiny import blotches
 
 
@@ -92,7 +92,7 @@ def test_the_reasons_add_up_to_the_lead_over_the_runner_up(cli):
     run, image = api.Run("r"), cli.data / "red/red_00.png"
     sentences = [api.Sentence(label, f"all {label}", 2.0) for label in ("blue", "green", "red", "yellow")]
     run.inject(api.PromptSet(["a <CLASS>"], sentences))
-    drive(RunFolder.named("r"), [Chosen(max(each.id for each in run.memory))])
+    Run("r").do(Choose(max(each.id for each in run.memory)))
     [row] = cli.json("predict", "r", image, "--explain", "--top-k", 2)
     first, second = row["top"]
     assert {each["text"] for each in row["reasons"]} > {f"all {first['label']}", f"all {row['runner_up']}"}

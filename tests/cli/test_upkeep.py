@@ -9,7 +9,7 @@ import pytest
 
 from ipo_tui.paths import cache_folder, home, runs_folder
 from ipo_tui.run.folder import RunFolder
-from ipo_tui.run.link import Link
+from ipo_tui.worker.link import Link
 from tests.llm.loopback import KEY
 from tests.terminal import screen
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
-from ipo_tui.cli import cache
+from ipo_tui.cli import catalogue as cache
 from ipo_tui.data.readers import unpacked
 from ipo_tui.paths import bytes_in, cache_folder
 from ipo_tui.vision.cache import DiskCache

@@ -5,13 +5,11 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
-from ipo_tui.analysis.registry import Analysis
 from ipo_tui.cli.arguments import build_parser
-from ipo_tui.run import commands
+from ipo_tui.operations.base import Analysis, Preview
 from tests.data.scenes import scenes
 from tests.llm.conftest import tiny_folder, tiny_model, tokenizer  # noqa: F401
 from tests.vision.conftest import models  # noqa: F401
@@ -47,5 +45,5 @@ def test_all_work_runs_on_a_second_device(tmp_path, models, tiny_folder, tiny_vl
 
     parsers = build_parser()._subparsers._group_actions[0].choices
     with_device = {name for name, parser in parsers.items() if "--device" in parser._option_string_actions}
-    requests = {kind.__name__ for kind in (*get_args(Analysis), *get_args(commands.Query))}
+    requests = {each.__name__ for kind in (Analysis, Preview) for each in kind.__subclasses__()}
     assert (with_device - {"demo"}) | requests <= set(results["used"])  # `demo` is `run` on bundled data

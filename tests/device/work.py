@@ -129,18 +129,23 @@ def scorers():
 @work
 def a_person_during_a_step():
     """Also: the simulated device, like MPS, must never have two threads at work."""
-    from ipo_tui.analysis.audit import Audit
-    from ipo_tui.analysis.comparison import Compare
-    from ipo_tui.analysis.confusion import CountConfusions, FindMistakes
-    from ipo_tui.analysis.evaluation import Evaluate
-    from ipo_tui.analysis.occlusion import Occlude
+    from ipo_tui.operations.analyses import (
+        Audit,
+        Compare,
+        CountConfusions,
+        Evaluate,
+        Explain,
+        FindMistakes,
+        Occlude,
+        Thumbnails,
+    )
+    from ipo_tui.operations.data import Add, NextImages
+    from ipo_tui.operations.history import Update
+    from ipo_tui.operations.prompts import Draft, Reweigh, Shorten, TryName
+    from ipo_tui.operations.search import Go, Pause, Tune
     from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
-    from ipo_tui.run import commands as c
-    from ipo_tui.run.additions import addition
     from ipo_tui.run.folder import RunFolder
-    from ipo_tui.run.link import Link
-    from ipo_tui.run.options import with_options
-    from ipo_tui.run.steering import Tuned
+    from ipo_tui.worker.link import Link
     from ipo_tui.worker.server import Worker
     from tests.device.simulated import WATCHERS
     from tests.worker.served import Served
@@ -150,7 +155,7 @@ def a_person_during_a_step():
     with ExitStack() as stack:
         stack.enter_context(folder.lock())
         served = Served(stack.enter_context(closing(Link(folder))), stack.enter_context(Worker(folder, True)))
-        lanes, jobs = served.worker.dispatcher.lanes, []
+        lanes, jobs = served.worker.lanes, []
 
         def watch():
             lane = threading.current_thread()
@@ -158,30 +163,29 @@ def a_person_during_a_step():
 
         WATCHERS.append(watch)
         stack.callback(WATCHERS.remove, watch)
-        served.do(Tuned.of(with_options(served.state.settings, {"llm": given.llm, "steps": "50"})))
-        served.do(c.Go(auto=True))
+        served.do(Tune.of(served.state.settings, {"llm": given.llm, "steps": "50"}))
+        served.do(Go(auto=True))
         for number in range(5):
             served.until(lambda: lanes.search.doing and "LLM" in lanes.search.doing[0])
             served.submit(f"view {number} of <CLASS>")
-        served.do(c.Pause())
+        served.do(Pause())
         described = SEED.with_sentences([Sentence("red", "warm", 0.2)])
         requests = Occlude(other), FindMistakes(other), Compare(SEED, other), Evaluate(other)
-        requests += Audit(), CountConfusions(other, "test"), c.Update()
-        for request in (*requests, c.Shorten(other), c.Refit(described)):
+        requests += Audit(), CountConfusions(other, "test"), Update()
+        for request in (*requests, Shorten(other), Reweigh(described)):
             USED.add(type(request).__name__)
             served.do(request)
         path = served.state.selection.train[0].path
-        served.do(addition(served.state, Path(given.scenes, "images"), review=True).added)
-        for query in (
-            c.Draft(other),
-            c.Thumbnails((path,), 8),
-            c.Explain(path),
-            c.Offer(),
-            c.Reword("red", "rust"),
+        served.do(Add(str(Path(given.scenes, "images")), review=True))
+        for preview in (
+            Draft(other),
+            Thumbnails((path,), 8),
+            Explain(path),
+            NextImages(),
+            TryName("red", "rust"),
         ):
-            USED.add(type(query).__name__)
-            served.link.query(query)
-            assert served.until(lambda: (a := served.link.answer()) and a.complete and a).problem is None
+            USED.add(type(preview).__name__)
+            served.do(preview)
     turns = [job for job, _ in groupby(jobs) if job]
     return [len(turns) - len(set(turns))]  # how often another lane came between a request's operations
 

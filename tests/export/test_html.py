@@ -13,14 +13,14 @@ from PIL import Image
 from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix
 
-from ipo_tui.analysis.confusion import CountConfusions
-from ipo_tui.data.edits import Relabelled
+from ipo_tui.api import Run
 from ipo_tui.export.html.sections import address
+from ipo_tui.operations.analyses import CountConfusions
+from ipo_tui.operations.data import Label
+from ipo_tui.operations.history import Undo
+from ipo_tui.operations.prompts import Choose
 from ipo_tui.prompts.sets import PromptSet, Sentence
-from ipo_tui.run.commands import Submit, Undo
 from ipo_tui.run.folder import RunFolder
-from ipo_tui.run.steering import Chosen
-from ipo_tui.worker.foreground import drive
 from tests.data.colours import colour_folders, swatch
 from tests.data.scenes import scenes
 from tests.export.page import Page
@@ -51,8 +51,8 @@ def test_users_text_stays_text_and_the_file_needs_nothing_else(cli, report, tmp_
         csv.writer(file).writerows([("label", "name"), ("red", name)])
     cli.start("--classes", tmp_path / "c.csv", "--task", task, data=data)
     typed = PromptSet(("<em><CLASS>",), (Sentence("red", sentence, 0.5),))
-    [candidate] = drive(RunFolder.named("r"), [Submit((typed,))]).submitted
-    drive(RunFolder.named("r"), [Chosen(candidate.id, firm=True)])
+    [candidate] = Run("r").inject(typed)
+    Run("r").do(Choose(candidate.id))
     page = report()
     assert page.tags.isdisjoint({"script", "u", "em", "link", "iframe"})
     assert not page.values("onload")
@@ -96,7 +96,7 @@ def test_the_figures_are_those_of_the_held_out_predictions_and_no_test_image_is_
 def test_recorded_test_figures_are_shown_with_their_tries_until_a_test_label_changes(cli, report):
     cli.start(*FULL, "--residual")
     row = cli.json("eval", "--run", "r", "--prompt", "one <CLASS>", "--prompt", "two <CLASS>")["results"][-1]
-    drive(RunFolder.named("r"), [CountConfusions(state().best.prompt_set, "test")]).raise_refusal()
+    Run("r").do(CountConfusions(state().best.prompt_set, "test"))
     page = report()
     assert f"Test accuracy {row['all']:.1f}%" in page.text("summary")
     assert "Prompts tried on the test images: 3." in page.text("summary")
@@ -104,14 +104,14 @@ def test_recorded_test_figures_are_shown_with_their_tries_until_a_test_label_cha
     assert f"{row['all'] - row['words_only']['all']:+.1f} points" in page.text("parts")
     assert "Confusion matrix on test images" in page.text("confusions")
     assert len(state().tested) == 3
-    drive(RunFolder.named("r"), [Relabelled((state().selection.test[0].path,), "red")]).raise_refusal()
+    Run("r").do(Label((state().selection.test[0].path,), "red"))
     page = report()
     assert "Not measured" in page.text("summary")
     assert "test images" not in page.text("confusions")
     assert "labelled 1 image" in page.text("reproduce")
     cli.json("eval", "--run", "r", "--no-linear-head")
     assert "Not measured" not in report().text("summary")
-    drive(RunFolder.named("r"), [Undo()]).raise_refusal()
+    Run("r").do(Undo())
     assert "Not measured" in report().text("summary")
 
 

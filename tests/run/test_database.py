@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 
 from ipo_tui.errors import Cancelled, UserError
-from ipo_tui.run.commands import Ack, Go, Pause
-from ipo_tui.run.database import RunDatabase
+from ipo_tui.operations.search import Go, Pause
+from ipo_tui.run.database import Ack, RunDatabase
 from ipo_tui.run.records import Redone, Undone
 from ipo_tui.run.steering import Banned, Judged, Pinned, WordsBanned
 from tests.run.story import Story
@@ -32,9 +32,9 @@ def test_a_commands_records_and_its_acknowledgement_commit_together_or_not_at_al
     with pytest.raises(UserError):
         database.append([STORY.records[3], STORY.records[0]], (go, Ack()))
     assert (database.records(), database.ack(go)) == (STORY.records[:3], None)
-    database.append(STORY.records[3:], (go, Ack((4,))))
-    assert (database.records(), database.ack(go)) == (STORY.records, Ack((4,)))
-    assert database.waiting() == [(pause, Pause())]
+    database.append(STORY.records[3:], (go, Ack(4)))
+    assert (database.records(), database.ack(go)) == (STORY.records, Ack(4))
+    assert [(each.id, each.kind) for each in database.waiting()] == [(pause, "pause")]
 
 
 @pytest.mark.parametrize("statement", ["UPDATE records SET step = 1", "DELETE FROM records"])

@@ -11,7 +11,6 @@ from ipo_tui.data.edits import Excluded, Relabelled, edited, sides_by_path
 from ipo_tui.data.selector import select
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.run.additions import addition, relabelling
-from ipo_tui.run.commands import Add
 from ipo_tui.run.creation import create_run, select_for, what_is_sent
 from ipo_tui.run.fold import advance, fold
 from ipo_tui.run.records import Created, Record
@@ -37,8 +36,7 @@ class Run:
 
     def add(self, path, **options):
         found = addition(self.state, path, **options)
-        edit = found.edit
-        self.do(*([edit.added, edit.labelled] if isinstance(edit, Add) else [edit] if edit else []))
+        self.do(*found.edits)
         return found.added
 
     def images(self):
@@ -64,7 +62,7 @@ def test_unseen_files_are_added_whatever_their_dates_and_unused_ones_are_not(dat
     assert run.add(data).images == 6
     assert before.items() < run.images().items()
     assert run.selection.unused == unused == 36 - len(before)
-    assert addition(run.state, data).is_empty
+    assert not list(addition(run.state, data).edits)
 
 
 def test_another_folder_is_added_though_it_holds_a_file_of_the_run(data, tmp_path):

@@ -13,10 +13,10 @@ import pytest
 import ipo_tui
 from ipo_tui.run.database import RunDatabase
 from ipo_tui.run.folder import RunFolder
-from ipo_tui.run.link import Link
 from ipo_tui.run.listing import Listing
 from ipo_tui.run.records import Record, RunStatus, StatusChanged
 from ipo_tui.run.steering import Noted
+from ipo_tui.worker.link import Link
 from tests.cli.conftest import cli  # noqa: F401
 
 

@@ -6,16 +6,17 @@ from contextlib import closing
 import pytest
 
 from ipo_tui import api
+from ipo_tui.api import Run
 from ipo_tui.errors import UserError
+from ipo_tui.operations.history import Redo, Undo
+from ipo_tui.operations.search import Tune
 from ipo_tui.paths import runs_folder
 from ipo_tui.run.catalogue import add_run, fork_run, import_run
-from ipo_tui.run.commands import Redo, Undo
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.history_file import history_text, read_history
 from ipo_tui.run.options import with_options
 from ipo_tui.run.records import Undone
 from ipo_tui.run.steering import Noted, Tuned
-from ipo_tui.worker.foreground import drive
 from tests.run.story import Story
 
 
@@ -24,10 +25,10 @@ def theirs(cli, service, tmp_path, monkeypatch):
     """The folder of a run that sent pictures to a service, with its history beside it, from another home."""
     cli.start("--llm", "openai:m", "--pictures", "on", "--strategy", "ipo", "--steps", 1)
     folder = RunFolder.named("r")
-    drive(folder, [Tuned.of(with_options(folder.state().settings, {"steps": "2"}))])
+    Run(folder.name).do(Tune.of(folder.state().settings, {"steps": "2"}))
     cli.text("export", "r", tmp_path / "r.jsonl")
     with closing(folder.open()) as database:
-        database.send(Tuned.of(folder.state().settings))
+        database.send(Tune(Tuned.of(folder.state().settings)))
     assert "data:image" in str(service.requests)
     service.requests.clear()
     monkeypatch.setenv("IPO_TUI_HOME", str(tmp_path / "mine"))
@@ -95,7 +96,7 @@ def test_undo_and_redo_bring_no_service_back(tmp_path, way):
         story.add(Undone(change))
     folder = imported(story, tmp_path)
     with pytest.raises(UserError, match="last owner"):
-        drive(folder, [Redo() if way == "undone" else Undo()]).raise_refusal()
+        Run(folder.name).do(Redo() if way == "undone" else Undo())
     assert folder.state().settings.llm == "none"
 
 
@@ -104,7 +105,7 @@ def test_a_history_without_a_service_is_imported_as_it_is_and_can_be_undone(tmp_
     story.add(Noted("mind the owls"))
     folder = imported(story, tmp_path)
     assert folder.records() == story.records
-    drive(folder, [Undo()]).raise_refusal()
+    Run(folder.name).do(Undo())
     assert folder.state().steering.note == ""
 
 

@@ -3,7 +3,7 @@
 from ipo_tui.data.sheets import Panel
 from ipo_tui.prompts.scores import ModelFacts
 from ipo_tui.prompts.sets import Centring, PromptSet, Sentence
-from ipo_tui.run.codec import Codec
+from ipo_tui.run.codec import encode
 from ipo_tui.stored import identity, stored
 from ipo_tui.vision.patch_tower import CLASS_TOKEN
 
@@ -27,9 +27,5 @@ def test_a_renamed_class_is_stored_as_before():
     class New:
         size: int
 
-    @stored("other")
-    class Other:
-        pass
-
-    assert Codec(New | Other).encode(New(1)) == ("old", '{"size":1}')
+    assert encode(New(1)) == ("old", '{"size":1}')
     assert identity(New(1)) == "old(size=1)"

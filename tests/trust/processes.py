@@ -5,8 +5,8 @@ import sys
 import time
 import zlib
 
-from ipo_tui.run.link import Link
 from ipo_tui.run.records import RunStatus
+from ipo_tui.worker.link import Link
 from tests.llm.loopback import text_of
 from tests.worker.served import until
 
@@ -53,7 +53,6 @@ class Client(Link):
         ack = self.until(lambda: self.database.ack(id_))
         assert ack.error is None
         self.follow()
-        return ack
 
     def until_stopped(self):
         self.until(lambda: self.state.run.status is not RunStatus.RUNNING)

@@ -8,8 +8,9 @@ import time
 
 import pytest
 
+from ipo_tui.operations.prompts import Submit
+from ipo_tui.operations.search import Go, Quit
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.run import commands as c
 from ipo_tui.run import records as e
 from tests.terminal import screen
 from tests.trust.processes import finish, ipo, scripted, start
@@ -67,15 +68,15 @@ def test_eight_runs_that_start_together_each_get_a_name(light, colours):
 def test_a_command_sent_as_an_idle_worker_exits_is_served_once(client, rounds):
     run, idle, rng = client(), 0.2, random.Random(0)
     for number in range(rounds):
-        early = run.database.send(c.Submit((PromptSet.of(f"early {number} <CLASS>"),)))
+        early = run.database.send(Submit((PromptSet.of(f"early {number} <CLASS>"),)))
         worker = subprocess.Popen([sys.executable, "-m", "ipo_tui.worker", run.folder.path, str(idle)])
         until(lambda: run.database.ack(early), lambda: time.sleep(0.002))  # noqa: B023
         time.sleep(idle + rng.uniform(-0.03, 0.06))
-        late = run.database.send(c.Submit((PromptSet.of(f"late {number} <CLASS>"),)))
+        late = run.database.send(Submit((PromptSet.of(f"late {number} <CLASS>"),)))
         if run.folder.locked:  # this worker must serve it, though its client has left
             until(lambda: run.database.ack(late))  # noqa: B023
         run.until(lambda: run.database.ack(late))  # noqa: B023
-        run.database.send(c.Quit())
+        run.database.send(Quit())
         run.until(lambda: not run.database.waiting() and not run.folder.locked and not run.starting)
         assert worker.wait(60) == 0
     assert [each.status for each in run.events if isinstance(each, e.Proposed)] == ["accepted"] * (
@@ -85,7 +86,7 @@ def test_a_command_sent_as_an_idle_worker_exits_is_served_once(client, rounds):
 
 def test_an_idle_worker_makes_way_for_a_rename_and_a_running_one_does_not(client, service):
     run, held = client(steps=1), service.hold()
-    run.do(c.Go(auto=True))
+    run.do(Go(auto=True))
     until(held.arrived.is_set)
     run.close()
     assert "pause it first" in ipo("rename", "r", "s").stderr

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ipo_tui.run import commands as c
+from ipo_tui.operations.search import Go
 from tests.data.colours import swatch
 from tests.llm.loopback import MALFORMED, OVERFLOW, REFUSAL, Hold, Status, text_of
 from tests.terminal import screen
@@ -46,11 +46,11 @@ def test_a_lasting_fault_pauses_with_its_reason_and_the_run_goes_on_after_it(cli
     run = client(steps=5)
     service.replies.append(None)
     service.default = lambda body: scripted(body) if len(service.requests) == 1 else fault
-    run.do(c.Go(auto=True))
+    run.do(Go(auto=True))
     stopped = run.until_stopped()
     assert (stopped.status, reason in stopped.reason, len(run.state.memory)) == ("paused", True, 6)
     service.default = scripted
-    run.do(c.Go(auto=True))
+    run.do(Go(auto=True))
     assert run.until_stopped().status == "finished"
 
 
@@ -64,7 +64,7 @@ def test_the_meta_prompt_fits_a_small_window_at_1000_described_classes(client, s
     window = 4096 * 3  # characters
     service.default = lambda body: OVERFLOW if len(text_of(body)) > window else scripted(body)
     run = client(dataset=str(tmp_path / "data"), classes=str(tmp_path / "classes.csv"), shots=1, steps=2)
-    run.do(c.Go(auto=True))
+    run.do(Go(auto=True))
     assert (run.until_stopped().status, len(run.state.memory)) == ("finished", 11)
     assert max(len(text_of(body)) for body in service.requests) < 8192 * 2
     assert all("kind 0: trait 0" in step.asked.text for step in run.state.steps)

@@ -4,10 +4,11 @@ import random
 
 import pytest
 
+from ipo_tui.operations.history import Undo
+from ipo_tui.operations.prompts import Judge, Pin, Submit
+from ipo_tui.operations.search import Go, Note
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.run import commands as c
 from ipo_tui.run import records as e
-from ipo_tui.run import steering as s
 from tests.llm.loopback import text_of
 from tests.terminal import screen
 from tests.trust.processes import ipo
@@ -20,15 +21,15 @@ _undisturbed = []
 
 def steer(run):
     for _ in range(3):  # a round of descriptions, the seeds stage, and a step
-        run.do(c.Go(auto=False))
+        run.do(Go(auto=False))
         run.until_stopped()
     first, second, *_ = run.state.steps[-1].candidates
-    typed = c.Submit((PromptSet.of("my own <CLASS>"),))
-    for command in (s.Judged((first,), (second,)), typed, s.Noted("be brief"), s.Pinned(first), c.Undo()):
+    typed = Submit((PromptSet.of("my own <CLASS>"),))
+    for command in (Judge((first,), (second,)), typed, Note("be brief"), Pin(first), Undo()):
         run.do(command)
-    run.do(c.Go(auto=False))
+    run.do(Go(auto=False))
     run.until_stopped()
-    run.do(c.Go(auto=True))
+    run.do(Go(auto=True))
     run.until_stopped()
 
 

@@ -8,8 +8,8 @@ import stat
 
 import pytest
 
+from ipo_tui.operations.search import Go
 from ipo_tui.paths import home
-from ipo_tui.run import commands as c
 from tests.cli.shell import Shell
 from tests.llm.loopback import KEY, Status
 from tests.terminal import screen
@@ -33,7 +33,7 @@ def test_all_state_is_its_owners_alone_and_holds_no_key_whatever_the_umask(clien
         run = client(strategy="full", steps=1, novel="half", captioner="openai:m", captions=1, pictures="on")
         service.replies += [f"a caption with {KEY}", Status(400, f"Bad request from {KEY}")]
         for _ in range(2):
-            run.do(c.Go(auto=True))
+            run.do(Go(auto=True))
             run.until_stopped()
     finally:
         os.umask(usual)
@@ -60,7 +60,7 @@ def test_sending_images_is_said_on_the_screen(client):
     for _ in range(2):  # before the first step, and after it
         with screen("resume", "r") as opened:
             until(lambda: all(word.encode() in opened.shown for word in said.split()), opened.read)
-        run.do(c.Go(auto=True))
+        run.do(Go(auto=True))
         run.until_stopped()
 
 

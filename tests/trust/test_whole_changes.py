@@ -87,7 +87,7 @@ def test_no_commit_holds_new_data_without_its_classifier(run, tmp_path, monkeypa
         seen.append((len(state.classes), len(state.examples.offsets) if state.examples else 0))
 
     with monkeypatch.context() as patch:
-        patch.setattr("ipo_tui.worker.estimating.fitted", lambda *_: 1 / 0)
+        patch.setattr("ipo_tui.operations.refit.fitted", lambda *_: 1 / 0)
         with pytest.raises(api.UserError, match="ZeroDivisionError"):
             run.add(tmp_path / "more")
     assert len(RunFolder.named("r").state().classes) == 4

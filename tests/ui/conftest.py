@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
+from ipo_tui.operations.search import Quit
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.run.commands import Quit
 from ipo_tui.run.creation import create_run, select_for
-from ipo_tui.run.link import Link
 from ipo_tui.settings import Settings
+from ipo_tui.worker.link import Link
 from ipo_tui.worker.server import serve_until_idle
 from tests.vision.tiny import tiny_open_clip
 

@@ -5,14 +5,14 @@ from contextlib import nullcontext
 
 import pytest
 
+from ipo_tui.api import Run
+from ipo_tui.operations.prompts import Submit
 from ipo_tui.prompts.sets import PromptSet, Sentence
-from ipo_tui.run.commands import Submit
+from ipo_tui.search import models
 from ipo_tui.search.intake import Scorers
 from ipo_tui.ui.dialogs.editor import Editor
 from ipo_tui.ui.dialogs.sentences import read_sentence
 from ipo_tui.ui.screens.live import LiveScreen
-from ipo_tui.worker import models
-from ipo_tui.worker.foreground import drive
 from tests.ui.person import opened, watching
 from tests.worker.served import until
 
@@ -138,7 +138,7 @@ def test_a_typed_sentence_may_begin_with_a_weight_and_unlike(typed, text, weight
 
 async def test_a_prompt_is_stored_at_enter_while_the_model_loads(new_run, monkeypatch):
     folder, loaded = new_run(), threading.Event()
-    drive(folder, [Submit((PromptSet.of("first <CLASS>"),))])
+    Run(folder.name).do(Submit((PromptSet.of("first <CLASS>"),)))
     load = models.load_model
     monkeypatch.setattr(models, "load_model", lambda *given: loaded.wait(60) and load(*given))
     async with opened(lambda: LiveScreen(folder)) as person:

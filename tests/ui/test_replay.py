@@ -59,7 +59,7 @@ async def test_the_home_screen_plays_the_bundled_run_with_its_analyses():
 def test_a_replay_imports_no_model_library():
     code = """
 import sys
-import ipo_tui.cli.replay
+import ipo_tui.cli.search
 from ipo_tui.runs.recording import read_recording
 from ipo_tui.ui.app import IpoApp
 from ipo_tui.ui.screens.replay import ReplayScreen

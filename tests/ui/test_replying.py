@@ -34,6 +34,6 @@ async def test_the_sentences_stage_asks_before_novel_names_go_to_a_service(
 
 
 async def test_the_header_says_which_llm_auto_chose_and_why(new_run, threaded_workers, tiny_vlm, monkeypatch):
-    monkeypatch.setattr("ipo_tui.worker.default_llm.DEFAULT_LLM", tiny_vlm)
+    monkeypatch.setattr("ipo_tui.search.models.DEFAULT_LLM", tiny_vlm)
     async with watching(new_run(llm="auto", device="cpu"), (80, 24)) as person:
         await person.sees(f"LLM {tiny_vlm.rsplit('/', 1)[1]}: cpu is no CUDA GPU")

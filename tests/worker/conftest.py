@@ -4,8 +4,8 @@ import pytest
 
 from ipo_tui.data.selector import select
 from ipo_tui.run.creation import create_run
-from ipo_tui.run.link import Link
 from ipo_tui.settings import Settings
+from ipo_tui.worker.link import Link
 from ipo_tui.worker.server import Worker
 from tests.worker.served import Served
 
@@ -40,7 +40,7 @@ def serve(new_run, monkeypatch):
             run = Served(
                 stack.enter_context(closing(Link(folder))), stack.enter_context(Worker(folder, True))
             )
-            run.worker.dispatcher.prepare()
+            run.worker.prepare()
             run.until(lambda: run.state.estimated)
             return run
 

@@ -2,8 +2,12 @@
 
 import time
 
+import pytest
+
+from ipo_tui.errors import UserError
+from ipo_tui.operations.prompts import Submit
+from ipo_tui.operations.search import Go
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.run.commands import Go, Submit
 from ipo_tui.run.records import RunStatus
 
 
@@ -28,17 +32,21 @@ class Served:
     def until(self, condition):
         return until(condition, self.worker.turn)
 
-    def send(self, command):
-        """Gives the acknowledgement, once what follows from the command is done too."""
-        id_ = self.link.database.send(command)
-        return self.until(
-            lambda: not self.worker.dispatcher.lanes.interactive.busy and self.link.database.ack(id_)
+    def do(self, operation):
+        """Gives the result, or raises the refusal, once what follows from the operation is done too."""
+        results, refusals = [], []
+        self.link.send(operation, results.append, refusals.append)
+        self.until(
+            lambda: self.link.collect() or ((results or refusals) and not self.worker.lanes.interactive.busy)
         )
+        if refusals:
+            raise refusals[0]
+        return results[0]
 
-    def do(self, command):
-        ack = self.send(command)
-        assert ack.error is None
-        return ack
+    def refusal(self, operation):
+        with pytest.raises(UserError) as refused:
+            self.do(operation)
+        return str(refused.value)
 
     def submit(self, *prompts, **options):
         sets = tuple(PromptSet.of(each) if isinstance(each, str) else each for each in prompts)

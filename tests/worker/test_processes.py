@@ -7,11 +7,13 @@ from contextlib import closing
 
 import pytest
 
+from ipo_tui.api import Run
 from ipo_tui.cli.main import main
+from ipo_tui.operations.prompts import Submit
+from ipo_tui.operations.search import Go, Note, Quit
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.run import commands as c
 from ipo_tui.run import records as e
-from ipo_tui.run.link import Link
+from ipo_tui.worker.link import Link
 from ipo_tui.worker.server import Worker, serve_until_idle
 from tests.llm.loopback import Hold, Status, text_of
 from tests.terminal import screen
@@ -42,16 +44,16 @@ def test_the_run_goes_on_when_the_terminal_vanishes_and_resume_attaches_to_it(li
         third.release()
         attached.wait_for("view 3 a of")
     assert (link.heartbeat().pid, len(service.requests)) == (worker, 3)
-    link.database.send(c.Quit())
+    link.database.send(Quit())
     until(lambda: not link.folder.locked)
 
 
 def test_a_killed_worker_is_reported_with_the_cause_and_no_stored_reply_is_asked_for_again(link, service):
     service.replies.append(None)
     held = service.hold()
-    link.database.send(c.Go(auto=True))
+    link.database.send(Go(auto=True))
     until(lambda: held.arrived.wait(0.02), link.supervise_worker)
-    typed = link.database.send(c.Submit((PromptSet.of("my own <CLASS>"),)))
+    typed = link.database.send(Submit((PromptSet.of("my own <CLASS>"),)))
     until(lambda: link.database.ack(typed))
     os.kill(link.heartbeat().pid, signal.SIGKILL)
     until(lambda: link.supervise_worker() or link.death)
@@ -66,9 +68,16 @@ def test_a_killed_worker_is_reported_with_the_cause_and_no_stored_reply_is_asked
 
 
 def test_a_worker_that_cannot_start_is_reported_with_its_last_words(link):
-    link.database.put("query:other", (1, "from_the_future", "{}"))
+    link.database._query("INSERT INTO _sqlite_migrations (migration_set, name) VALUES ('ipo_tui', 'm999')")
+    link.start_worker()
     until(lambda: link.supervise_worker() or link.death)
-    assert link.death.startswith("A newer ipo-tui wrote this run")
+    assert link.death.startswith("A newer ipo-tui wrote")
+
+
+def test_an_operation_that_the_worker_does_not_know_is_refused_and_blocks_nothing(link):
+    link.database._query("INSERT INTO commands (kind, payload) VALUES ('from_the_future', '{}')")
+    assert Run("r").do(Note("still served")).records
+    assert "does not know the operation" in link.database.ack(1).error
 
 
 def serve_alone(folder, idle):
@@ -81,12 +90,12 @@ def test_an_idle_worker_leaves_and_serves_a_command_that_came_as_it_left(link, m
     leave, sent = Worker.__exit__, []
 
     def leave_as_a_command_comes(worker, *error):
-        sent.extend([] if sent else [link.database.send(c.Submit((PromptSet.of("late <CLASS>"),)))])
+        sent.extend([] if sent else [link.database.send(Submit((PromptSet.of("late <CLASS>"),)))])
         leave(worker, *error)
 
     monkeypatch.setattr(Worker, "__exit__", leave_as_a_command_comes)
     serve_alone(link.folder, 0.05)
-    assert len(link.database.ack(sent[0]).records) == 1
+    assert len(link.database.ack(sent[0]).result["records"]) == 1
     assert (link.folder.locked, link.heartbeat()) == (False, None)
 
 

@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
+from ipo_tui.operations.prompts import Ban, BanWords, Choose, DescribeNovel, Judge, Pin
+from ipo_tui.operations.search import Note
 from ipo_tui.prompts.sets import PromptSet, Sentence
-from ipo_tui.run import steering as s
 from tests.vision.tiny import tiny_transformers
 
 COLD, LEAF, WARM = (
@@ -25,9 +26,9 @@ def test_prompts_pins_bans_and_the_note_are_carried_to_another_model_and_scored_
     pinned, banned, rejected, _ = old.submit(
         "one <CLASS>", "two <CLASS>", "three <CLASS>", "x" * 60 + " <CLASS>"
     )
-    for action in (s.Pinned(pinned), s.Banned(banned), s.Judged(reject=(rejected,)), s.Noted("be brief")):
+    for action in (Pin(pinned), Ban(banned), Judge(reject=(rejected,)), Note("be brief")):
         old.do(action)
-    old.do(s.WordsBanned(("photo",)))
+    old.do(BanWords(("photo",)))
     siglip = tiny_transformers(tmp_path / "siglip", "siglip")  # reads 64 tokens, where the other reads 77
     new, fresh = serve("new", old.link.folder, model=siglip), serve("fresh", model=siglip)
     state = new.state
@@ -47,7 +48,7 @@ def test_prompts_pins_bans_and_the_note_are_carried_to_another_model_and_scored_
 def test_a_result_that_was_chosen_over_better_scores_stays_the_result(serve, rank):
     old = serve("old")
     old.submit("one <CLASS>", "two <CLASS>")
-    old.do(s.Chosen(old.memory[rank]))
+    old.do(Choose(old.memory[rank]))
     assert serve("new", old.link.folder).state.result == old.state.memory[rank].prompt_set
 
 
@@ -56,8 +57,8 @@ def described(serve):
     """Its result has sentences for both base classes and for the novel class red."""
     old = serve("old")
     [id_] = old.submit(WHOLE)
-    old.do(s.Chosen(id_))
-    old.do(s.NovelDescribed((WARM,), id_))
+    old.do(Choose(id_))
+    old.do(DescribeNovel((WARM,), id_))
     return old
 
 
@@ -76,7 +77,7 @@ def test_sets_that_differ_only_in_an_absent_class_become_one_and_keep_their_pin(
     serve, described, colours, tmp_path
 ):
     [twin] = described.submit(WHOLE.with_sentences([COLD]))
-    described.do(s.Pinned(twin))
+    described.do(Pin(twin))
     data = shutil.copytree(colours, tmp_path / "fewer", ignore=shutil.ignore_patterns("green"))
     state = serve("new", described.link.folder, dataset=str(data), novel="none").state
     _, carried = state.candidates.values()

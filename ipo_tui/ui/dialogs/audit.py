@@ -8,7 +8,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from ipo_tui.analysis.audit import Audit, Audited, Duplicate, Suspect
+from ipo_tui.analysis.audit import Audited, Duplicate, Suspect
+from ipo_tui.operations.analyses import Audit
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.finding import FindingDialog

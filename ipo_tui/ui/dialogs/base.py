@@ -8,13 +8,13 @@ from textual.command import CommandPalette
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 
-from ipo_tui.run.commands import Ack, Redo, Undo
+from ipo_tui.operations.history import Redo, Undo
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.widgets.key_bar import KeyBar
 
 if TYPE_CHECKING:
-    from ipo_tui.ui.session import Session
+    from ipo_tui.ui.session import Ended, Session
 
 
 class Dialog(ModalScreen[None]):
@@ -57,7 +57,7 @@ class Dialog(ModalScreen[None]):
         if session := self._live_session:
             session.send(Redo(), self.undone)
 
-    def undone(self, ack: Ack) -> None:
+    def undone(self, ack: "Ended") -> None:
         """The worker has served an undo or a redo from this dialog."""
         if session := self._live_session:
             session.report(ack)

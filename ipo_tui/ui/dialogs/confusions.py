@@ -7,8 +7,9 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Static
 
-from ipo_tui.analysis.confusion import ConfusionMatrix, CountConfusions, Images
+from ipo_tui.analysis.confusion import ConfusionMatrix, Images
 from ipo_tui.data.spelling import counted
+from ipo_tui.operations.analyses import CountConfusions
 from ipo_tui.prompts.figures import percent
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings

@@ -10,17 +10,17 @@ from textual.binding import BindingType
 from textual.widgets import Input, Static
 
 from ipo_tui.errors import UserError
+from ipo_tui.operations.prompts import Draft
 from ipo_tui.prompts.figures import METRIC_NAMES, percent
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.prompts.text import mend_set, one_line
 from ipo_tui.prompts.validation import form_problem
-from ipo_tui.run.commands import Answer, Draft
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.base import Dialog
 from ipo_tui.ui.dialogs.external import edited
-from ipo_tui.ui.session import Session
+from ipo_tui.ui.session import Ended, Session
 
 SETTLE = 0.12  # seconds without a key press before a draft is sent
 
@@ -98,11 +98,13 @@ class Editor(Dialog):
             self._session.query(Draft(prompt_set, self._part))
         answer = self._session.answer() if draft == self._sent else None
         if answer is None and (problem := self._problem(prompt_set)):
-            answer = Answer(0, problem=problem)
+            answer = Ended(error=problem)
         self._show(self._describe(answer))
         # An invalid text stays, to be mended. A loaded model says so at once; a loading one is not awaited.
         beat = self._session.heartbeat
-        if self._submitting and (not answer.problem if answer else not (beat and beat.loaded)):
+        if self._submitting and (
+            not (answer.error or answer.result.problem) if answer else not (beat and beat.loaded)
+        ):
             self._submitting = False
             self.action_close()
             self._apply(prompt_set)
@@ -111,26 +113,29 @@ class Editor(Dialog):
         if text != self._readout.content:
             self._readout.update(text, layout=False)
 
-    def _describe(self, answer: Answer | None) -> Text:
+    def _describe(self, answer: Ended | None) -> Text:
         waiting = look.line(self._session.doing or "Scoring…", look.DIM)
         if answer is None:
             return waiting
         state, parts = self._session.state, [waiting]
-        if answer.problem:
-            parts = [look.line(f"Cannot be added: {answer.problem}", look.BAD)]
-        elif answer.score and not answer.score.images:
+        if answer.error:
+            return look.line(f"Cannot be added: {answer.error}", look.BAD)
+        drafted = answer.result
+        if drafted.problem:
+            parts = [look.line(f"Cannot be added: {drafted.problem}", look.BAD)]
+        elif drafted.score and not drafted.score.images:
             parts = [Text("No image has a label yet, so there is no score.", look.DIM)]
-        elif score := answer.score:
+        elif score := drafted.score:
             best = state.current_scores.get(state.best.id) if state.best else None
             parts = [self._figures(score, best, "train")]
             parts += [self._figures(score.val, best and best.val, "val")] if score.val else []
-        if answer.tokens:
-            used, limit = answer.tokens
+        if drafted.tokens:
+            used, limit = drafted.tokens
             count = (f"{used}/{limit} tokens", look.BAD if used > limit else "")
             parts.append(
-                Text.assemble(count, (" · the model sees: ", look.DIM), look.line(answer.seen or ""))
+                Text.assemble(count, (" · the model sees: ", look.DIM), look.line(drafted.seen or ""))
             )
-        if twin := state.candidates.get(answer.twin or 0):
+        if twin := state.candidates.get(drafted.twin or 0):
             parts.append(look.line(f"Reads the same as a prompt that is {state.status_of(twin)}.", look.WARN))
         return look.lines(*parts)
 

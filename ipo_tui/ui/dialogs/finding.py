@@ -8,17 +8,16 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Static
 
-from ipo_tui.analysis.comparison import Compare
-from ipo_tui.analysis.confusion import FindMistakes
-from ipo_tui.analysis.occlusion import Occlude
-from ipo_tui.analysis.registry import Analysis, Finding
-from ipo_tui.run.commands import Ack, Command
+from ipo_tui.operations.analyses import Compare, FindMistakes, Occlude
+from ipo_tui.operations.base import Analysis, Operation
+from ipo_tui.operations.context import Changed
 from ipo_tui.run.narration import narrate
+from ipo_tui.run.records import Finding
 from ipo_tui.run.state import RunState
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.base import Dialog
-from ipo_tui.ui.session import Session
+from ipo_tui.ui.session import Ended, Session
 
 F = TypeVar("F", bound=Finding)
 _BySide = Occlude | FindMistakes | Compare
@@ -31,12 +30,14 @@ class FindingDialog(Dialog, Generic[F]):
     HEADING: ClassVar[str]
     LIVE: ClassVar[tuple[str, ...]] = ()  # the actions that need a worker
 
-    def __init__(self, state: RunState, session: Session | None, subject: F | Analysis | None) -> None:
+    def __init__(
+        self, state: RunState, session: Session | None, subject: F | Analysis[Finding] | None
+    ) -> None:
         super().__init__(self.HEADING)
         self.box.add_class("large")
         self.state, self.session = state, session
         self.finding: F | None = None
-        self.request: Analysis | None = None
+        self.request: Analysis[Finding] | None = None
         self.waiting = False
         self._subject = subject
         self._message = Static(classes="status")
@@ -64,22 +65,22 @@ class FindingDialog(Dialog, Generic[F]):
             self._arrived(self._subject)
         self.set_interval(0.1, self._tick)
 
-    def ask(self, request: Analysis) -> None:
+    def ask(self, request: Analysis[Finding]) -> None:
         self.request = request
         self.send(request, lambda _: None)
 
-    def send(self, command: Command, then: Callable[[Ack], None]) -> None:
+    def send(self, command: Operation[Any], then: Callable[[Ended], None]) -> None:
         session = self.session
         assert session
 
-        def served(ack: Ack) -> None:
+        def served(ack: Ended) -> None:
             self.waiting = False
-            found = [record.event for record in session.state.findings if record.seq in ack.records]
+            found = [ack.result] if isinstance(ack.result, Finding) else []
             if not self.is_attached:
                 done = (
                     f"Done: {narrate(found[0], session.state)}. It is among the analyses." if found else None
                 )
-                session.report(replace(ack, message=done or ack.message))
+                session.report(replace(ack, result=Changed(done or ack.message)))
                 return
             self._say(ack.error or ack.message or "", look.BAD if ack.error else look.DIM)
             if found:

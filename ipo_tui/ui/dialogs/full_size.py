@@ -11,15 +11,15 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Static
 
+from ipo_tui.operations.analyses import Explain
 from ipo_tui.prompts.scores import SUPPORTING, Explanation
-from ipo_tui.run.commands import Answer, Explain
 from ipo_tui.run.state import RunState
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.mending import MendingDialog, Series
 from ipo_tui.ui.labels import SIDE_NAMES
 from ipo_tui.ui.pictures.picture import Picture
-from ipo_tui.ui.session import Session
+from ipo_tui.ui.session import Ended, Session
 from ipo_tui.ui.widgets.label_bar import LabelBar
 
 _CLASSES = 3
@@ -41,7 +41,7 @@ class FullSizeDialog(MendingDialog):
         self._examples = Horizontal(*self._similar, classes="examples")
         self._beside = VerticalScroll(self._text, self._examples, classes="beside", can_focus=False)
         self._asked: object = None
-        self._answer: Answer | None = None
+        self._answer: Ended | None = None
         self._drawn: object = None
 
     def body(self) -> ComposeResult:
@@ -89,8 +89,10 @@ class FullSizeDialog(MendingDialog):
                 self._asked = wanted
                 session.query(Explain(self._path, self._series.prompt_set))
             elif (answer := session.answer()) and answer != self._answer:
-                if answer.explanation and not self.bar.likely:  # the keys then stay as they are
-                    self.bar.point_at(self._path, [label for label, _ in answer.explanation.top[:_CLASSES]])
+                if answer.result and not self.bar.likely:  # the keys then stay as they are
+                    self.bar.point_at(
+                        self._path, [label for label, _ in answer.result.explanation.top[:_CLASSES]]
+                    )
                 self._answer = answer
         doing = session.doing if session and not self._answer else ""
         if (now := (self._path, self._answer, state.last.seq, doing)) != self._drawn:
@@ -99,7 +101,7 @@ class FullSizeDialog(MendingDialog):
             self._show_examples()
 
     def _show_examples(self) -> None:
-        explanation = self._answer.explanation if self._answer else None
+        explanation = self._answer.result.explanation if self._answer and self._answer.result else None
         paths = [path for each in explanation.reasons for path in each.images] if explanation else []
         self._examples.display = bool(paths)
         for place, picture in enumerate(self._similar):
@@ -125,9 +127,9 @@ class FullSizeDialog(MendingDialog):
             return []
         if not self._session:
             return [Text("A replay has no model to explain it.", look.DIM)]
-        if self._answer and self._answer.explanation:
-            return self._explained(self._answer.explanation)
-        problem = self._answer and self._answer.problem
+        if self._answer and self._answer.result:
+            return self._explained(self._answer.result.explanation)
+        problem = self._answer and self._answer.error
         return [look.line(problem, look.BAD) if problem else look.line(doing or "Explaining…", look.DIM)]
 
     def _explained(self, explanation: Explanation) -> list[RenderableType]:

@@ -7,13 +7,13 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from ipo_tui.data.edits import Excluded, Relabelled
+from ipo_tui.operations.data import Exclude, Label
 from ipo_tui.prompts.sets import ClassName, PromptSet
-from ipo_tui.run.commands import Ack
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.base import Dialog
 from ipo_tui.ui.dialogs.reading import Picker
+from ipo_tui.ui.session import Ended
 from ipo_tui.ui.widgets.label_bar import NUMBER_KEYS, LabelBar
 
 
@@ -43,17 +43,17 @@ class MendingDialog(Dialog):
         assert self.bar.path
         return Series([self.bar.path], 0)
 
-    def relabelling(self, path: str, label: str) -> Relabelled:
-        return Relabelled((path,), label)
+    def relabelling(self, path: str, label: str) -> Label:
+        return Label((path,), label)
 
     def refused(self) -> None:
         """The worker has turned an edit down."""
 
-    def mend(self, edit: Relabelled | Excluded, said: str) -> None:
+    def mend(self, edit: Label | Exclude, said: str) -> None:
         bar, session = self.bar, self.bar.session
         assert session
 
-        def served(ack: Ack) -> None:
+        def served(ack: Ended) -> None:
             if ack.error:
                 look.tell(session.screen, ack.error, error=True)
                 bar.say("Nothing was changed.", error=True)
@@ -61,7 +61,7 @@ class MendingDialog(Dialog):
 
         bar.note_estimate()
         session.send(edit, served)
-        bar.say(f"{PurePath(edit.paths[0]).name} {said}")
+        bar.say(f"{PurePath(edit.images[0]).name} {said}")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("number", "relabel"):
@@ -90,7 +90,7 @@ class MendingDialog(Dialog):
     def action_exclude(self) -> None:
         if (path := self.bar.path) and (standing := self.bar.labels.of(path)):
             on = standing.side != "excluded"
-            self.mend(Excluded((path,), on), "is excluded" if on else "is back in")
+            self.mend(Exclude((path,), not on), "is excluded" if on else "is back in")
 
     def action_enlarge(self) -> None:
         from ipo_tui.ui.dialogs.full_size import FullSizeDialog  # which is one of these itself
@@ -106,7 +106,7 @@ class MendingDialog(Dialog):
         self.bar.note_estimate()
         super().action_redo()
 
-    def undone(self, ack: Ack) -> None:
+    def undone(self, ack: Ended) -> None:
         if self.is_attached:
             text = ack.error or ack.message or ""
             self.bar.say(text[:1].upper() + text[1:], error=bool(ack.error))

@@ -7,14 +7,16 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Static
 
-from ipo_tui.analysis.occlusion import Occlude, Occluded
+from ipo_tui.analysis.occlusion import Occluded
+from ipo_tui.operations.analyses import Occlude
+from ipo_tui.operations.prompts import Shorten, Submit
 from ipo_tui.prompts.figures import SHORT_NAMES, spelled
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import CLASS, Cut, PromptSet
-from ipo_tui.run.commands import Ack, Shorten, Submit
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.finding import FindingDialog
+from ipo_tui.ui.session import Ended
 from ipo_tui.ui.widgets.rows import Rows
 
 PHRASE = 3
@@ -76,14 +78,14 @@ class OcclusionDialog(FindingDialog[Occluded]):
         shown = self.finding and self.finding.prompt_set
         return next((each.id for each in self.state.candidates.values() if each.prompt_set == shown), None)
 
-    def _go_on(self, ack: Ack) -> None:
+    def _go_on(self, ack: Ended) -> None:
         if ack.records and self.finding:
             if score := self.state.current_scores.get(ack.records[0]):
                 look.tell(self, f"Added to the memory: {spelled(score, self.state.settings.metric)}.")
             self._trail.append((ack.records[0], self.state.candidates[ack.records[0]].prompt_set))
             self.ask(Occlude(self._trail[-1][1], self.finding.split, self._span))
 
-    def undone(self, ack: Ack) -> None:
+    def undone(self, ack: Ended) -> None:
         super().undone(ack)
         standing = [prompt_set for id_, prompt_set in self._trail if id_ not in self.state.undone]
         if self.finding and standing[-1] != self.finding.prompt_set:

@@ -11,14 +11,14 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.widgets import Static
 
-from ipo_tui.data.edits import WAITING, Excluded, Relabelled
+from ipo_tui.data.edits import WAITING
+from ipo_tui.operations.data import Exclude, Label, NextImages, Offered
 from ipo_tui.prompts.figures import estimate_sentence
-from ipo_tui.run.commands import Ack, Answer, Offer, Offered
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.mending import MendingDialog
 from ipo_tui.ui.pictures.picture import Picture
-from ipo_tui.ui.session import Session
+from ipo_tui.ui.session import Ended, Session
 from ipo_tui.ui.widgets.key_bar import key_of
 from ipo_tui.ui.widgets.label_bar import LabelBar
 
@@ -40,7 +40,7 @@ class QueueDialog(MendingDialog):
         self._skipped: list[str] = []
         self._done: list[Offered] = []  # an undo brings the last of them back
         self._asked: object = None
-        self._answer: Answer | None = None
+        self._answer: Ended | None = None
         self._drawn: object = None
 
     def body(self) -> ComposeResult:
@@ -53,15 +53,12 @@ class QueueDialog(MendingDialog):
     def on_screen_resume(self) -> None:
         self._asked = None  # the dialog above may have taken the place of our query
 
-    def relabelling(self, path: str, label: str) -> Relabelled:
-        return Relabelled((path,), label, self.offered is not None and self.offered.at_random)
-
-    def undone(self, ack: Ack) -> None:
+    def undone(self, ack: Ended) -> None:
         super().undone(ack)
         if self._done and self._waits(self._done[-1].path):
             self._show(self._done.pop())
 
-    def mend(self, edit: Relabelled | Excluded, said: str) -> None:
+    def mend(self, edit: Label | Exclude, said: str) -> None:
         super().mend(edit, said)
         self._bar.point_at(None)
 
@@ -102,14 +99,14 @@ class QueueDialog(MendingDialog):
             self._describe(doing)
 
     def _ask(self) -> None:
-        offer = Offer(self._at_random, tuple(self._skipped), self._under)
+        offer = NextImages(1, self._at_random, self._under, tuple(self._skipped))
         if (wanted := (offer, self._state.steering.edits)) != self._asked:
             self._asked, self._answer = wanted, None
             self._session.query(offer)
         elif answer := self._session.answer():
             self._answer = answer
-            if answer.offers:
-                self._show(answer.offers[0])
+            if answer.result:
+                self._show(answer.result[0])
 
     def _describe(self, doing: str) -> None:
         selection, offered = self._state.selection, self.offered
@@ -147,7 +144,7 @@ class QueueDialog(MendingDialog):
     def _idle(self, doing: str) -> Text:
         if self._answer is None:
             return look.line(doing or "Choosing an image…", look.DIM)
-        if self._answer.problem:
-            return look.line(self._answer.problem, look.BAD)
+        if self._answer.error:
+            return look.line(self._answer.error, look.BAD)
         again = f" {key_of(self, 'skip')} goes back to those that you skipped." * bool(self._skipped)
         return Text(f"No image is left.{again}")

@@ -7,19 +7,18 @@ from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
 from ipo_tui.errors import UserError
+from ipo_tui.operations.prompts import Reword, TryName
 from ipo_tui.prompts.figures import METRIC_NAMES, percent
 from ipo_tui.prompts.scores import NameScore
 from ipo_tui.prompts.sets import ClassName, check_class_name
 from ipo_tui.prompts.text import one_line
-from ipo_tui.run.commands import Answer, Reword
 from ipo_tui.run.state import RunState
-from ipo_tui.run.steering import Renamed
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.base import Dialog
 from ipo_tui.ui.dialogs.editor import SETTLE
 from ipo_tui.ui.dialogs.reading import Picker
 from ipo_tui.ui.labels import Labels
-from ipo_tui.ui.session import Session
+from ipo_tui.ui.session import Ended, Session
 
 
 def failing_names(state: RunState) -> tuple[NameScore, ...]:
@@ -59,7 +58,6 @@ class NameEditor(Dialog):
         self._readout = Static(id="readout")
         self._typed_at = 0.0
         self._sent: str | None = None
-        self._present: Answer | None = None  # for the name that the class has
 
     def body(self) -> ComposeResult:
         yield self._input
@@ -75,7 +73,7 @@ class NameEditor(Dialog):
         if not self._problem():
             self.action_close()
             if self._typed != self._owner.name:
-                self._session.send(Renamed(self._owner.label, self._typed))
+                self._session.send(Reword(self._owner.label, self._typed))
 
     @property
     def _typed(self) -> str:
@@ -90,15 +88,11 @@ class NameEditor(Dialog):
 
     def _follow(self) -> None:
         session, problem = self._session, self._problem()
-        if self._present is None and self._sent == self._owner.name:
-            self._present = session.answer()
-        wanted = self._typed if self._present else self._owner.name
-        settled = not self._present or (not problem and time.monotonic() - self._typed_at >= SETTLE)
-        if wanted != self._sent and settled:
-            self._sent = wanted
-            session.query(Reword(self._owner.label, wanted))
+        if self._typed != self._sent and not problem and time.monotonic() - self._typed_at >= SETTLE:
+            self._sent = self._typed
+            session.query(TryName(self._owner.label, self._typed))
         answer = session.answer() if self._sent == self._typed else None
-        if problem := problem or (answer.problem if answer else None):
+        if problem := problem or (answer.error if answer else None):
             figures = [look.line(problem, look.BAD)]
         else:
             figures = self._figures(answer) if answer else [look.line(session.doing or "Scoring…", look.DIM)]
@@ -106,24 +100,24 @@ class NameEditor(Dialog):
         if text != self._readout.content:
             self._readout.update(text, layout=False)
 
-    def _figures(self, answer: Answer) -> list[Text]:
-        present, metric = self._present or answer, self._session.state.settings.metric
-        if not (answer.score and answer.score.images and answer.name and present.score and present.name):
+    def _figures(self, answer: Ended) -> list[Text]:
+        (present, typed), metric = answer.result, self._session.state.settings.metric
+        if not (typed.own and present.own):
             return [Text("This class has no training image to score a name on.", look.DIM)]
-        name, overall = answer.name, answer.score.objective(metric)
+        name, overall = typed.own, typed.overall.objective(metric)
         lines = [
             Text.assemble(
                 "recall ",
                 (percent(name.recall), f"bold {look.BAD if name.fails else look.GOOD}"),
                 " (",
-                look.change(name.recall - present.name.recall),
+                look.change(name.recall - present.own.recall),
                 f")  precision {percent(name.precision)}  {METRIC_NAMES[metric]} of all classes ",
                 (percent(overall), "bold"),
                 " (",
-                look.change(overall - present.score.objective(metric)),
+                look.change(overall - present.overall.objective(metric)),
                 ")",
             ),
-            Text(f"With names and templates alone, on {answer.score.images:,} training images.", look.DIM),
+            Text(f"With names and templates alone, on {typed.overall.images:,} training images.", look.DIM),
         ]
         if name.taken_for:
             lines.append(look.line(f"Most of its missed images go to {self._labels.name(name.taken_for)}."))

@@ -10,22 +10,22 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Static
 
-from ipo_tui.analysis.occlusion import Occlude, Occluded
+from ipo_tui.analysis.occlusion import Occluded
 from ipo_tui.errors import UserError
+from ipo_tui.operations.analyses import Occlude
+from ipo_tui.operations.prompts import DescribeNovel, Reweigh, Submit
 from ipo_tui.prompts.figures import SHORT_NAMES, spelled
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import ClassName, Cut, PromptSet, Sentence
-from ipo_tui.run.commands import Ack, Refit, Submit
 from ipo_tui.run.records import HUMAN_ORIGIN
 from ipo_tui.run.state import Candidate, RunState
-from ipo_tui.run.steering import NovelDescribed
 from ipo_tui.run.summary import Explained, explained, fit_lines
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.editor import Editor
 from ipo_tui.ui.dialogs.finding import FindingDialog
 from ipo_tui.ui.dialogs.matches import MatchesDialog
-from ipo_tui.ui.session import Session
+from ipo_tui.ui.session import Ended, Session
 from ipo_tui.ui.widgets.rows import Rows
 
 _HINT = "Such as “striped fur” or “0.2 unlike open water”. A weight that you type is pinned."
@@ -113,7 +113,7 @@ class SentencesDialog(FindingDialog[Occluded]):
 
     def action_refit(self) -> None:
         if not self.waiting:
-            self.send(Refit(self._candidate.prompt_set, self._candidate.id), self._follow)
+            self.send(Reweigh(self._candidate.prompt_set, self._candidate.id), self._follow)
 
     def action_matches(self) -> None:
         if (line := self._rows.current) and (subject := self._subject_of(line)):
@@ -195,9 +195,9 @@ class SentencesDialog(FindingDialog[Occluded]):
         if base != self._candidate.prompt_set:
             self.send(Submit((base,), self._candidate.id), self._follow)
         else:
-            self.send(NovelDescribed(novel, self._candidate.id), self._follow)
+            self.send(DescribeNovel(novel, self._candidate.id), self._follow)
 
-    def _follow(self, ack: Ack) -> None:
+    def _follow(self, ack: Ended) -> None:
         if ack.records and (made := self.state.candidates.get(ack.records[0])):
             twin = self.state.fingerprints.get(made.proposal.fingerprint or "")
             self._candidate = self.state.candidates[twin] if twin else self._candidate
@@ -205,11 +205,11 @@ class SentencesDialog(FindingDialog[Occluded]):
         self._list()
         self.ask(_worth_of(self._candidate))
 
-    def undone(self, ack: Ack) -> None:
+    def undone(self, ack: Ended) -> None:
         super().undone(ack)
         standing = (each for each in reversed(self._trail) if not self.state.is_undone(each))
         self._candidate = next(standing, self._trail[0])
-        self._follow(Ack())
+        self._follow(Ended())
 
 
 def _recorded_worth(state: RunState, candidate: Candidate) -> Occluded | None:

@@ -1,78 +1,57 @@
 """Watch `predict` or `export` at work, and read what came of it."""
 
-import csv
-import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.containers import VerticalScroll
 from textual.widgets import Static
 
+from ipo_tui.export.predictions import Predicted, csv_lines, reason_lines
+from ipo_tui.operations.deployment import Export, Predict
 from ipo_tui.paths import save_export
-from ipo_tui.run.subcommand import Subcommand
 from ipo_tui.ui import look
 from ipo_tui.ui.dialogs.base import Dialog
+from ipo_tui.ui.session import Ended, Session
 from ipo_tui.ui.widgets.rows import Rows
 
-_MOST_NOTES = 200
 
-
-class SubcommandDialog(Dialog):
-    DEFAULT_CSS = "SubcommandDialog #notes { height: auto; max-height: 60vh; }"
-
-    def __init__(self, title: str, arguments: Sequence[str]) -> None:
+class OutputDialog(Dialog):
+    def __init__(self, title: str, session: Session, operation: Export | Predict) -> None:
         super().__init__(title)
-        self._arguments = arguments
-        self._notes, self._message = Static(), Static(classes="status")
+        self._session, self._operation = session, operation
+        self._message = Static(classes="status")
 
     def body(self) -> ComposeResult:
-        self._scroll = VerticalScroll(self._notes, id="notes")
-        yield self._scroll
         yield self._message
 
     def on_mount(self) -> None:
-        self._subcommand = Subcommand(self._arguments)
         self._timer = self.set_interval(0.1, self._follow)
-        self._scroll.anchor()
+        self._session.send(self._operation, self._ended)
 
     def on_unmount(self) -> None:
-        self._timer.stop()
-        self._subcommand.close()
+        self._session.link.withdraw(type(self._operation))
 
-    def finish(self, output: bytes) -> Text:
-        """It has succeeded. Gives the last line to show."""
-        return look.line("Done.", look.GOOD)
+    def finish(self, result: Any) -> Text:
+        return look.lines(*result.warnings, *result.notes, look.line("Done.", look.GOOD))
 
     def _follow(self) -> None:
-        status, notes = self._subcommand.poll(), self._subcommand.notes
-        if status is None:
-            line = look.line(f"{self._subcommand.progress or 'Starting'}… Closing this stops it.", look.WARN)
-        else:
-            self._timer.stop()
-            if status == 0:
-                line = self.finish(self._subcommand.output)
-            else:
-                killed = f"It was ended by signal {-status}, perhaps for lack of memory."
-                line = look.prose(notes.pop() if notes and status > 0 else killed, look.BAD)
-        self._notes.update(look.lines(*notes[-_MOST_NOTES:]))
-        self._message.update(line)
+        self._message.update(look.line(f"{self._session.doing} Closing this stops it.", look.WARN))
+
+    def _ended(self, ended: Ended) -> None:
+        self._timer.stop()
+        self._message.update(look.prose(ended.error, look.BAD) if ended.error else self.finish(ended.result))
 
 
-class PredictionsDialog(SubcommandDialog):
-    """Its arguments ask for CSV."""
-
-    DEFAULT_CSS = """
-    PredictionsDialog #notes { max-height: 5; border-top: solid #6c6c6c; }
-    PredictionsDialog #reasons { height: 6; border-top: solid #6c6c6c; }
-    """
+class PredictionsDialog(OutputDialog):
+    DEFAULT_CSS = "PredictionsDialog #reasons { height: 6; border-top: solid #6c6c6c; }"
     HINTS = (("↑↓", "image"),)
 
-    def __init__(self, arguments: Sequence[str], save_as: Path | None) -> None:
-        super().__init__("Predictions", arguments)
+    def __init__(self, session: Session, operation: Predict, save_as: Path | None) -> None:
+        super().__init__("Predictions", session, operation)
         self.box.add_class("large")
-        self._save_as, self._width = save_as, 0
+        self._save_as = save_as
         self._rows, self._reasons = Rows(self._line), Static(id="reasons")
 
     def body(self) -> ComposeResult:
@@ -80,14 +59,12 @@ class PredictionsDialog(SubcommandDialog):
         yield self._reasons
         yield from super().body()
 
-    def finish(self, output: bytes) -> Text:
-        rows = list(csv.DictReader(io.StringIO(output.decode())))
-        self._width = min(24, max(len(row["label"]) for row in rows))
-        self._rows.fill(rows)
+    def finish(self, result: Sequence[Predicted]) -> Text:
+        self._rows.fill([each for each in result if not each.error])
         if not self._save_as:
-            return super().finish(output)
+            return look.line("Done.", look.GOOD)
         try:
-            save_export(self._save_as, output)
+            save_export(self._save_as, "".join(csv_lines(result)).encode())
         except OSError as error:
             return look.prose(f"Cannot write {self._save_as}: {error.strerror}.", look.BAD)
         return look.prose(f"Wrote {self._save_as}.", look.GOOD)
@@ -95,19 +72,10 @@ class PredictionsDialog(SubcommandDialog):
     def on_rows_moved(self) -> None:
         if row := self._rows.current:
             self._reasons.update(
-                look.lines(look.line(row["path"], look.DIM), row.get("reasons") or row["mask"])
+                look.lines(look.line(row.path, look.DIM), row.mask_file or "; ".join(reason_lines(row)))
             )
 
-    def _line(self, row: dict[str, str]) -> Text:
-        verdict, style = ("", "") if "mask" in row else ("accepted", look.GOOD)
-        if row.get("accepted") == "false":
-            verdict, style = ("unsure", look.WARN) if row["known"] == "true" else ("none of these", look.BAD)
-        label = look.line(row["label"])
-        label.truncate(self._width, overflow="ellipsis", pad=True)
-        return Text.assemble(
-            (f"{verdict:14}" if verdict else "", style),
-            f"{float(row.get('probability') or row['confidence']):.2f}  ",
-            label,
-            "  ",
-            look.line(str(Path(*Path(row["path"]).parts[-2:]))),
-        )
+    def _line(self, row: Predicted) -> Text:
+        label, confidence = row.top[0]
+        name = Path(*Path(row.path).parts[-2:])
+        return look.line(f"{row.verdict or '':14}{row.probability or confidence:.2f}  {label}  {name}")

@@ -1,7 +1,7 @@
 """Coverage against precision, overall and by class, and the thresholds that follow from them."""
 
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -10,15 +10,17 @@ from textual.containers import Horizontal
 from textual.widgets import Static
 
 from ipo_tui.analysis.coverage import Coverage, by_class, curve, parse_keep, parse_share
+from ipo_tui.operations.base import Operation
+from ipo_tui.operations.deployment import SetThresholds
+from ipo_tui.operations.history import Update
 from ipo_tui.prompts.figures import percent
-from ipo_tui.run.commands import Ack, Command, Update
 from ipo_tui.run.documents import coverage_notes, held_out, precision_text, thresholds_text
 from ipo_tui.run.steering import Thresholded
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.base import Dialog
 from ipo_tui.ui.dialogs.fields import FieldsDialog
-from ipo_tui.ui.session import Session
+from ipo_tui.ui.session import Ended, Session
 from ipo_tui.ui.widgets.rows import Rows
 
 _HEADING = "coverage  precision"
@@ -87,10 +89,10 @@ class ThresholdsDialog(Dialog):
 
     def _set(self, thresholds: Thresholded) -> None:
         if thresholds != self._thresholds:
-            self._send(thresholds)
+            self._send(SetThresholds(thresholds.keep, thresholds.probability))
 
-    def _send(self, command: Command) -> None:
-        def served(ack: Ack) -> None:
+    def _send(self, command: Operation[Any]) -> None:
+        def served(ack: Ended) -> None:
             self._waiting = False
             if self.is_attached:
                 self._message.update(look.line(ack.error or "", look.BAD))

@@ -2,23 +2,49 @@
 
 from collections.abc import Callable
 from functools import partial
-from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
+from ipo_tui.analysis.audit import Audited
+from ipo_tui.analysis.comparison import Compared
+from ipo_tui.analysis.confusion import ConfusionMatrix, MistakesFound
 from ipo_tui.analysis.evaluation import Evaluated
-from ipo_tui.analysis.registry import ANALYSES, Entry, Finding
+from ipo_tui.analysis.occlusion import Occluded
+from ipo_tui.operations.analyses import Audit, Compare, CountConfusions, Evaluate, FindMistakes, Occlude
+from ipo_tui.operations.base import Analysis
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.run.records import Record
+from ipo_tui.run.records import Finding, Record
 from ipo_tui.run.state import RunState
+from ipo_tui.ui.dialogs.audit import AuditDialog
 from ipo_tui.ui.dialogs.base import Dialog
+from ipo_tui.ui.dialogs.comparison import ComparisonDialog
+from ipo_tui.ui.dialogs.confusions import ConfusionsDialog
+from ipo_tui.ui.dialogs.evaluation import EvaluationDialog
 from ipo_tui.ui.dialogs.finding import FindingDialog
+from ipo_tui.ui.dialogs.mistakes import MistakesDialog
+from ipo_tui.ui.dialogs.occlusion import OcclusionDialog
 from ipo_tui.ui.session import Session
+
+
+class Entry(NamedTuple):
+    command: Callable[..., Analysis[Finding]]
+    record: type[Finding]
+    view: type[FindingDialog[Any]]
+
+
+ANALYSES = {
+    "occlude": Entry(Occlude, Occluded, OcclusionDialog),
+    "mistakes": Entry(FindMistakes, MistakesFound, MistakesDialog),
+    "evaluate": Entry(Evaluate, Evaluated, EvaluationDialog),
+    "compare": Entry(Compare, Compared, ComparisonDialog),
+    "confusions": Entry(CountConfusions, ConfusionMatrix, ConfusionsDialog),
+    "audit": Entry(Audit, Audited, AuditDialog),
+}
 
 
 def recorded(state: RunState, session: Session | None, record: Record) -> Dialog:
     assert isinstance(record.event, Finding)
     [entry] = (each for each in ANALYSES.values() if isinstance(record.event, each.record))
-    return _view(entry)(state, session, record.event)
+    return entry.view(state, session, record.event)
 
 
 def is_about(finding: object, prompt_set: PromptSet) -> bool:
@@ -28,18 +54,13 @@ def is_about(finding: object, prompt_set: PromptSet) -> bool:
 
 
 def analyse(entry: Entry, session: Session) -> None:
-    view = _view(entry)
+    view = entry.view
     session.screen.app.push_screen(view(session.state, session, entry.command(*view.arguments(session))))
 
 
 def mark(session: Session) -> None:
     candidate = session.scored_candidate
     session.marked = None if session.marked == candidate else candidate
-
-
-def _view(entry: Entry) -> type[FindingDialog[Any]]:
-    view: type[FindingDialog[Any]] = resolve_name(f"ipo_tui.ui.dialogs.{entry.view}")
-    return view
 
 
 HANDLERS: dict[str, Callable[[Session], None]] = {

@@ -4,22 +4,21 @@ from collections.abc import Callable
 from functools import partial
 
 from ipo_tui.errors import UserError
+from ipo_tui.operations.prompts import Ban, Choose, Judge, Pin, Submit
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.run.commands import Ack, Submit
 from ipo_tui.run.records import PromptStatus
-from ipo_tui.run.steering import Banned, Chosen, Judged, Pinned
 from ipo_tui.ui.dialogs.editor import Editor
 from ipo_tui.ui.dialogs.sentences import SentencesDialog
 from ipo_tui.ui.look import tell
 from ipo_tui.ui.panes.prompts import CandidatesPane
-from ipo_tui.ui.session import Session
+from ipo_tui.ui.session import Ended, Session
 
 
 def judge(accept: bool, session: Session) -> None:
     candidate = session.scored_candidate
     if accept and session.state.status_of(candidate) is PromptStatus.BANNED:
         raise UserError("That prompt is banned, or holds a banned word; lift the ban first.")
-    verdict = Judged(accept=(candidate.id,)) if accept else Judged(reject=(candidate.id,))
+    verdict = Judge(accept=(candidate.id,)) if accept else Judge(reject=(candidate.id,))
     session.send(verdict, partial(_quietly, session))
     if isinstance(pane := session.screen.focused, CandidatesPane):
         pane.to_next_pending()
@@ -28,7 +27,7 @@ def judge(accept: bool, session: Session) -> None:
 def accept_all(session: Session) -> None:
     if not (pending := session.state.having(PromptStatus.PENDING)):
         raise UserError("No candidate is pending.")
-    session.send(Judged(accept=tuple(each.id for each in pending)))
+    session.send(Judge(accept=tuple(each.id for each in pending)))
 
 
 def edit(session: Session) -> None:
@@ -50,16 +49,16 @@ def sentences(session: Session) -> None:
 
 def pin(session: Session) -> None:
     id_ = session.scored_candidate.id
-    session.send(Pinned(id_, id_ not in session.state.steering.pins))
+    session.send(Pin(id_, id_ not in session.state.steering.pins))
 
 
 def ban(session: Session) -> None:
     id_ = session.scored_candidate.id
-    session.send(Banned(id_, id_ not in session.state.steering.bans))
+    session.send(Ban(id_, id_ not in session.state.steering.bans))
 
 
 def _submit(session: Session, parent: int | None, prompt_set: PromptSet) -> None:
-    def served(ack: Ack) -> None:
+    def served(ack: Ended) -> None:
         session.report(ack)
         for added in filter(None, map(session.state.candidates.get, ack.records)):
             if added.proposal.status is PromptStatus.INVALID:
@@ -70,7 +69,7 @@ def _submit(session: Session, parent: int | None, prompt_set: PromptSet) -> None
         tell(session.screen, "Stored. It is scored as soon as the model is free.")
 
 
-def _quietly(session: Session, ack: Ack) -> None:
+def _quietly(session: Session, ack: Ended) -> None:
     if ack.error:
         tell(session.screen, ack.error, error=True)
 
@@ -84,5 +83,5 @@ HANDLERS: dict[str, Callable[[Session], None]] = {
     "sentences": sentences,
     "pin": pin,
     "ban": ban,
-    "choose": lambda session: session.send(Chosen(session.scored_candidate.id)),
+    "choose": lambda session: session.send(Choose(session.scored_candidate.id)),
 }

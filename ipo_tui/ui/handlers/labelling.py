@@ -4,14 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 from ipo_tui.errors import UserError
+from ipo_tui.operations.data import Add
 from ipo_tui.paths import typed_path
-from ipo_tui.prompts.protocols import Progress
-from ipo_tui.run.additions import Addition, addition, commands_for
-from ipo_tui.run.commands import Ack
-from ipo_tui.ui.dialogs.adding import AdditionDialog
 from ipo_tui.ui.dialogs.fields import FieldsDialog
 from ipo_tui.ui.dialogs.queue import QueueDialog
-from ipo_tui.ui.session import Session
+from ipo_tui.ui.look import tell
+from ipo_tui.ui.session import Ended, Session
 from ipo_tui.ui.widgets.key_bar import key_of
 
 _TO_ADD = {
@@ -41,36 +39,25 @@ def take_in(review: bool, session: Session) -> None:
             raise UserError("Give a folder.")
 
     def apply(values: dict[str, str]) -> None:
-        state, path = session.state.copy(), typed_path(values["folder"].strip())
+        path = str(typed_path(values["folder"].strip()))
         owner, classes = (values.get(name, "").strip() or None for name in ("label", "classes"))
 
-        def read(progress: Progress) -> Addition:
-            return addition(state, path, owner, classes, review, progress)
+        def added(ended: Ended) -> None:
+            if ended.error:
+                ask(values, UserError(ended.error))
+                return
+            session.report(ended)
+            for note in ended.result.notes:
+                tell(session.screen, note)
+            if session.state.selection.to_review:
+                session.screen.app.push_screen(QueueDialog(session, path if review else None))
 
-        take = partial(_take, session, str(path) if review else None)
-        session.screen.app.push_screen(AdditionDialog(title, state, read, take, partial(ask, values)))
+        session.send(Add(path, owner, classes and str(typed_path(classes)), review), added)
 
     def ask(values: dict[str, str], error: UserError | None = None) -> None:
         session.screen.app.push_screen(FieldsDialog(title, values, apply, hints, check, error))
 
     ask(dict.fromkeys(hints, ""))
-
-
-def _take(session: Session, under: str | None, found: Addition) -> None:
-    def go_on(ack: Ack) -> None:
-        if ack.error or not under:
-            session.report(ack)
-        if ack.error:
-            return
-        for command in commands[1:]:
-            session.send(command)
-        if under or found.added.to_review:
-            session.screen.app.push_screen(QueueDialog(session, under))
-
-    if not (commands := commands_for(found, session.state)):
-        go_on(Ack())
-    else:
-        session.send(commands[0], go_on)
 
 
 HANDLERS: dict[str, Callable[[Session], None]] = {

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from ipo_tui.errors import UserError
+from ipo_tui.operations.search import Respond
 from ipo_tui.run.summary import request_row
-from ipo_tui.search.replies import response
+from ipo_tui.search.replies import checked_reply
 from ipo_tui.ui.dialogs.long_text import LongTextDialog
 from ipo_tui.ui.look import tell
 from ipo_tui.ui.session import Session
@@ -20,7 +21,7 @@ def copy_request(session: Session) -> None:
 
 
 def take_reply(session: Session, text: str) -> None:
-    session.send(response(session.state, text))
+    session.send(Respond(checked_reply(session.state, text)))
 
 
 def write_reply(session: Session) -> None:

@@ -1,19 +1,17 @@
 """Step, run, pause, and the stages."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from ipo_tui.errors import UserError
-from ipo_tui.run.commands import Ack, Go, Pause
+from ipo_tui.operations.search import Go, Pause, Tune
 from ipo_tui.run.creation import what_is_sent
 from ipo_tui.run.records import RunStatus
-from ipo_tui.run.steering import Tuned
 from ipo_tui.search.stop_rules import why_finished, why_over_budget
 from ipo_tui.settings import STAGES, is_service
 from ipo_tui.ui.dialogs.reading import Question
 from ipo_tui.ui.handlers.steering import settings
-from ipo_tui.ui.session import Session
+from ipo_tui.ui.session import Ended, Session
 
 
 def step(session: Session) -> None:
@@ -56,14 +54,14 @@ def _once_pictures_are_settled(session: Session, then: Callable[[], None]) -> No
         then()
         return
 
-    def served(ack: Ack) -> None:
+    def served(ack: Ended) -> None:
         if ack.error:
             session.report(ack)
         else:
             then()
 
     answers = {
-        key: (text, partial(session.send, Tuned.of(replace(settings, pictures=value)), served))
+        key: (text, partial(session.send, Tune.of(settings, {"pictures": value}), served))
         for key, text, value in (("y", "send images", "on"), ("n", "send text only", "off"))
     }
     text = f"{settings.llm} describes classes better when it sees a few training images. May they go to it?"

@@ -1,16 +1,19 @@
 """Steer the LLM: the note, banned words, the template, captions, class names and settings."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from rich.text import Text
 
-from ipo_tui.llm.specs import check_spec
-from ipo_tui.run.commands import Ack, Command, Redo, Undo
-from ipo_tui.run.creation import check_budget, what_is_sent
-from ipo_tui.run.options import as_text, refuse_without_effect, with_options
-from ipo_tui.run.steering import Noted, Recaptioned, Templated, Tuned, WordsBanned
+from ipo_tui.operations.base import Operation
+from ipo_tui.operations.context import Changed
+from ipo_tui.operations.history import Redo, Undo
+from ipo_tui.operations.prompts import BanWords
+from ipo_tui.operations.search import Note, Recaption, SetTemplate, Tune
+from ipo_tui.run.creation import what_is_sent
+from ipo_tui.run.options import as_text
+from ipo_tui.run.steering import Tuned
 from ipo_tui.search.meta_prompt import PLACEHOLDERS, check_template
 from ipo_tui.settings import HELP, Settings, is_service
 from ipo_tui.ui import look
@@ -18,14 +21,13 @@ from ipo_tui.ui.dialogs.fields import FieldsDialog
 from ipo_tui.ui.dialogs.long_text import LongTextDialog
 from ipo_tui.ui.dialogs.reading import Picker
 from ipo_tui.ui.dialogs.rewording import names_dialog
-from ipo_tui.ui.session import Session
-from ipo_tui.vision.specs import absolute_model
+from ipo_tui.ui.session import Ended, Session
 
 
 def note(session: Session) -> None:
     hint = "It stands in every meta-prompt from now on. Empty removes it."
     dialog = LongTextDialog(
-        "A note to the LLM", session.state.steering.note, lambda t: session.send(Noted(t)), hint
+        "A note to the LLM", session.state.steering.note, lambda t: session.send(Note(t)), hint
     )
     session.screen.app.push_screen(dialog)
 
@@ -33,7 +35,7 @@ def note(session: Session) -> None:
 def template(session: Session) -> None:
     def apply(text: str) -> None:
         check_template(text)
-        session.send(Templated(text))
+        session.send(SetTemplate(text))
 
     hint = f"These are filled in: ${' $'.join(PLACEHOLDERS)}. Empty brings back the default."
     text = session.state.template
@@ -48,7 +50,7 @@ def ban_words(session: Session) -> None:
         "Banned words and phrases",
         "words",
         words,
-        lambda text: WordsBanned(tuple(text.split(","))),
+        lambda text: BanWords(tuple(text.split(",")), session.state.steering.banned_words),
         hint,
     )
 
@@ -64,7 +66,7 @@ def captions(session: Session) -> None:
 
     def pick(item: tuple[str, str]) -> None:
         hint = "Describe the image without naming its class. Empty leaves it out of the meta-prompt."
-        _ask(session, item[0], "caption", item[1], lambda text: Recaptioned(item[0], text), hint)
+        _ask(session, item[0], "caption", item[1], lambda text: Recaption(item[0], text), hint)
 
     session.screen.app.push_screen(Picker("Captions of the training images", items, draw, pick))
 
@@ -74,43 +76,36 @@ def names(session: Session) -> None:
 
 
 def settings(
-    session: Session, title: str = "Settings", first: str = "llm", then: Command | None = None
+    session: Session, title: str = "Settings", first: str = "llm", then: Operation[Any] | None = None
 ) -> None:
     current = session.state.settings
     shown = {name: as_text(getattr(current, name)) for name in (first, *vars(Tuned.of(current)))}
 
     def read(values: dict[str, str]) -> Settings:
         given = {name: text for name, text in values.items() if text != shown[name]}
-        refuse_without_effect(changed := with_options(current, given), given)
-        if changed.llm != current.llm:
-            check_spec(changed.llm)
-        if changed.model != current.model:
-            changed = replace(changed, model=absolute_model(changed.model))
-        check_budget(changed)
-        return changed
+        return Tune.of(current, given).tuned.onto(current)
 
     def apply(values: dict[str, str]) -> None:
         changed = read(values)
 
-        def served(ack: Ack) -> None:
+        def served(ack: Ended) -> None:
             sent = is_service(changed.llm) and changed.llm != current.llm
-            session.report(
-                replace(ack, message=f"Prompts and scores now go to {changed.llm}.") if sent else ack
-            )
+            told = Ended(Changed(f"Prompts and scores now go to {changed.llm}."), ack.error)
+            session.report(told if sent else ack)
             if then and not ack.error:
                 session.send(then)
 
         # Prompts and scores are what one names an LLM for. Images and novel names need a word first.
         sent = what_is_sent(changed)
         private = changed.pictures_in_meta_prompt or changed.strategy == "full"
-        session.once_agreed(sent if private else (), partial(session.send, Tuned.of(changed), served))
+        session.once_agreed(sent if private else (), partial(session.send, Tune(Tuned.of(changed)), served))
 
     hints = {name: HELP[name] for name in shown}
     session.screen.app.push_screen(FieldsDialog(title, shown, apply, hints, read))
 
 
 def _ask(
-    session: Session, title: str, field: str, value: str, command: Callable[[str], Command], hint: str
+    session: Session, title: str, field: str, value: str, command: Callable[[str], Operation[Any]], hint: str
 ) -> None:
     dialog = FieldsDialog(title, {field: value}, lambda values: session.send(command(values[field])), hint)
     session.screen.app.push_screen(dialog)

@@ -15,7 +15,7 @@ from textual.widgets import Static
 
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.figures import estimate_text, percent
-from ipo_tui.run.catalogue import check_name, delete_runs, rename_run
+from ipo_tui.run.catalogue import check_name
 from ipo_tui.run.creation import checked, demo_settings, read_recording
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.listing import Listing, RunRow
@@ -32,6 +32,7 @@ from ipo_tui.ui.screens.replay import ReplayScreen
 from ipo_tui.ui.screens.setup import SetupScreen
 from ipo_tui.ui.widgets.key_bar import KeyBar
 from ipo_tui.ui.widgets.rows import Rows
+from ipo_tui.worker.upkeep import delete_runs, rename_run
 
 _FIRST_FIELDS = ("classes", "task", "strategy", "model", "llm", "shots", "novel", "steps", "kind")
 _HINTS = HELP | {

@@ -9,14 +9,13 @@ from rich.text import Text
 from textual import events
 from textual.binding import BindingType
 
+from ipo_tui.api import Run
 from ipo_tui.data.spelling import counted
 from ipo_tui.errors import UserError
-from ipo_tui.run.commands import Command, Quit
+from ipo_tui.operations.search import Go, Quit, Tune
 from ipo_tui.run.creation import disclosures, what_is_sent
 from ipo_tui.run.folder import RunFolder
-from ipo_tui.run.link import Link
 from ipo_tui.run.records import RunStatus
-from ipo_tui.run.steering import Tuned
 from ipo_tui.run.summary import request_row, shortcut_warnings
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
@@ -52,12 +51,13 @@ class LiveScreen(RunScreen):
     )
     session: Session
 
-    def __init__(self, folder: RunFolder, first: Sequence[Command] = ()) -> None:
-        self.link = Link(folder)
-        tuned = (each.onto(self.link.state.settings) for each in first if isinstance(each, Tuned))
+    def __init__(self, folder: RunFolder, first: Sequence[Tune | Go] = ()) -> None:
+        run = Run(folder.name, note=lambda _: None)
+        self.link = run.link
+        tuned = (each.tuned.onto(self.link.state.settings) for each in first if isinstance(each, Tune))
         self._settings = next(tuned, self.link.state.settings)
         super().__init__(self.link.state, disclosures(self._settings))
-        self.session = Session(self, self.link)
+        self.session = Session(self, run)
         self.session.selected = self.selected
         self._first = first
         self._drawn: object = None

@@ -7,17 +7,16 @@ from typing import ClassVar
 from rich.text import Text
 from textual.binding import BindingType
 
-from ipo_tui.analysis.registry import ANALYSES, Finding
 from ipo_tui.errors import UserError
 from ipo_tui.run.catalogue import fork_run
 from ipo_tui.run.fold import Timeline, following, preceding
 from ipo_tui.run.narration import narrate
-from ipo_tui.run.records import Record
+from ipo_tui.run.records import Finding, Record
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import bindings
 from ipo_tui.ui.dialogs.reading import Question
 from ipo_tui.ui.dialogs.sentences import SentencesDialog
-from ipo_tui.ui.handlers.analysing import is_about, recorded
+from ipo_tui.ui.handlers.analysing import ANALYSES, is_about, recorded
 from ipo_tui.ui.screens.live import LiveScreen
 from ipo_tui.ui.screens.run import RunScreen
 from ipo_tui.ui.widgets.key_bar import key_of

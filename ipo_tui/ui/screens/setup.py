@@ -14,9 +14,9 @@ from textual.widgets import Static
 from ipo_tui.data.selection import Selection
 from ipo_tui.data.summary import summarize
 from ipo_tui.errors import Cancelled, UserError
+from ipo_tui.operations.search import Go
 from ipo_tui.prompts.sets import ClassName, check_class_name
 from ipo_tui.prompts.text import one_line
-from ipo_tui.run.commands import Go
 from ipo_tui.run.creation import checked, create_run, disclosures, select_for
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.options import with_departures

@@ -11,9 +11,9 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
 from ipo_tui.data.masks import class_colours
+from ipo_tui.operations.analyses import Thumbnails
 from ipo_tui.prompts.scores import Outcome
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.run.commands import Thumbnails
 from ipo_tui.run.state import RunState
 from ipo_tui.ui import look
 from ipo_tui.ui.pictures.drawing import half_blocks
@@ -97,13 +97,13 @@ class Gallery(Vertical):
             self._session.query(wanted)
         elif wanted != self._drawn and (answer := self._session.answer()):
             self._drawn = wanted
-            if answer.problem:
-                self._pictures.update(look.line(answer.problem, look.BAD))
+            if answer.error:
+                self._pictures.update(look.line(answer.error, look.BAD))
                 return
             grid = Table.grid(padding=(0, 1))
             for _ in captions:
                 grid.add_column(width=wanted.size, no_wrap=True)
-            grid.add_row(*(half_blocks(x, wanted.size) if x else Text("unreadable") for x in answer.pixels))
+            grid.add_row(*(half_blocks(x, wanted.size) if x else Text("unreadable") for x in answer.result))
             grid.add_row(*(look.line(each, look.DIM) for each in captions))
             self._pictures.update(grid)
 

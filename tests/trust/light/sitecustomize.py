@@ -17,8 +17,7 @@ from ipo_tui.llm import service
 from ipo_tui.prompts.classifier import classifier_of
 from ipo_tui.prompts.scores import ModelFacts, Outcome, Score, Tokens
 from ipo_tui.run.database import RunDatabase
-from ipo_tui.search import scoring
-from ipo_tui.worker import models
+from ipo_tui.search import models, scoring
 
 _LOCK = threading.Lock()
 

@@ -1,0 +1,133 @@
+"""Commands that put a run's result to use: `predict`, `threshold` and `export`."""
+
+import sys
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from ipo_tui.analysis.coverage import Coverage, by_class, curve
+from ipo_tui.api import Run
+from ipo_tui.cli.flags import given
+from ipo_tui.cli.output import Reporter, opened, print_json, print_table, say, stream_json
+from ipo_tui.data.spelling import counted
+from ipo_tui.errors import UserError
+from ipo_tui.export.class_folders import REST
+from ipo_tui.export.predictions import Predicted, csv_lines, prediction_document, printable, reason_lines
+from ipo_tui.export.scripts.labels import VERDICTS
+from ipo_tui.export.source import ExportOptions
+from ipo_tui.operations.deployment import Export, Predict, SetThresholds
+from ipo_tui.prompts.figures import percent
+from ipo_tui.prompts.text import one_line
+from ipo_tui.run.documents import coverage_notes, coverage_summary, held_out, precision_text, thresholds_text
+from ipo_tui.run.state import RunState
+
+
+def predict(args: Namespace) -> None:
+    if args.json and args.csv:
+        raise UserError("Give --json or --csv, not both.")
+    with Reporter() as reporter:
+        run, counts = Run(args.run, progress=reporter, note=reporter.note), Counter[str | None]()
+        state = run.state
+        labels, segments = [each.label for each in state.classes], state.settings.kind == "segmentation"
+        out = args.out or (f"{args.run}-masks" if segments else None)
+        operation = Predict(
+            args.paths, args.top_k, args.explain, args.sort_into, args.copy, out, args.force, given(args)
+        )
+
+        def readable() -> Iterator[Predicted]:
+            for each in run.do(operation):
+                counts["skipped" if each.error else each.verdict] += 1
+                if not each.error:
+                    reporter.clear()
+                    yield each
+
+        if args.json:
+            stream_json(map(prediction_document, readable()))
+        elif args.csv:
+            sys.stdout.writelines(csv_lines(readable()))
+        else:
+            (_print_masks if segments else _print_labels)(readable(), labels)
+        if segments:
+            reporter.note(f"Wrote masks/, overlays/ and classes.txt in {out}.")
+            return
+        tally = [f"{counts[each]:,} {each}" for each in (*VERDICTS, "skipped") if counts[each]]
+        reporter.note(f"{counted(counts.total(), 'image')}: {', '.join(tally)}.")
+        if args.sort_into:
+            left = counts.total() - counts["accepted"] - counts["skipped"]
+            rest = f"; those not accepted are in {REST}" if left else ""
+            reporter.note(f"{'Copied' if args.copy else 'Linked'} them into {args.sort_into}{rest}.")
+
+
+def _print_labels(predictions: Iterable[Predicted], labels: Sequence[str]) -> None:
+    width = max(len(one_line(each)) for each in ("label", *labels))
+
+    def line(confidence: str, label: str, probability: str, verdict: str, path: str) -> None:
+        path = one_line(printable(path))
+        print(f"{confidence:>10}  {one_line(label):{width}}  {probability:>11}  {verdict:13}  {path}")
+
+    for count, each in enumerate(predictions):
+        if not count:
+            line("confidence", "label", "probability", "verdict", "path")
+        (label, confidence), *others = each.top
+        line(f"{confidence:.3f}", label, f"{each.probability:.3f}", each.verdict or "", each.path)
+        for other, share in others:
+            line(f"{share:.3f}", other, "", "", each.path)
+        if reasons := reason_lines(each):
+            print(f"{'':12}{one_line(label)} rather than {one_line(each.runner_up or '')}:")
+            for reason in reasons:
+                print(f"{'':14}{one_line(reason)}")
+
+
+def _print_masks(predictions: Iterable[Predicted], labels: Sequence[str]) -> None:
+    width = max(len(one_line(each)) for each in ("largest class", *labels))
+    for count, row in enumerate(map(prediction_document, predictions)):
+        if not count:
+            print(f"area  {'largest class':{width}}  mask")
+        print(
+            f"{row['shares'][row['label']]:4.0%}  {one_line(row['label']):{width}}  {one_line(row['mask'])}"
+        )
+
+
+def threshold(args: Namespace) -> None:
+    with opened(args) as run:
+        run.do(SetThresholds(args.keep, args.probability, args.for_precision))
+    state = run.state
+    if args.json:
+        print_json(coverage_summary(state))
+        return
+    say(thresholds_text(state.steering.thresholds))
+    if held_out(state):
+        _print_coverage(state)
+    say("\n".join(["", *coverage_notes(state)]))
+
+
+def _print_coverage(state: RunState) -> None:
+    outcomes, present, base = held_out(state), state.steering.thresholds.probability, state.base_classes
+    say()
+    rows = (
+        (f"{each.probability:g}", *_coverage_cells(each), "← now" * (each.probability == present))
+        for each in curve(outcomes, present)
+    )
+    print_table(("probability", "coverage", "precision (95%)", ""), rows, numeric=3)
+    say()
+    classes = zip(base, by_class(outcomes, len(base), present), strict=True)
+    rows = ((f"{each.images:,}", *_coverage_cells(each), name.label) for name, each in classes)
+    print_table(("images", "coverage", "precision (95%)", "class"), rows, numeric=3)
+
+
+def _coverage_cells(coverage: Coverage) -> tuple[str, str]:
+    return percent(coverage.coverage), precision_text(coverage)
+
+
+def export(args: Namespace) -> None:
+    options = ExportOptions(args.force, args.precision, args.model, args.device)
+    with opened(args) as run:
+        done = run.do(Export(args.file, args.format, options))
+    reporter = Reporter()
+    reporter.note(*(f"Warning: {each}" for each in done.warnings), *done.notes)
+    if done.text is not None:
+        sys.stdout.write(done.text)
+    elif args.json:
+        print_json({"name": run.name, "format": done.format, "path": done.path, "notes": done.notes})
+    else:
+        reporter.note(f"Wrote {done.path} ({done.format}).")

@@ -1,0 +1,35 @@
+"""Operations on a run's history: undo, redo, and bringing the fit up to date."""
+
+from ipo_tui.errors import UserError
+from ipo_tui.operations.base import Change, Operation
+from ipo_tui.operations.context import Changed, Context
+from ipo_tui.run.narration import narrate
+from ipo_tui.run.records import Redone, Undone
+from ipo_tui.stored import stored
+
+
+@stored("undo")
+class Undo(Change):
+    def run(self, context: Context) -> Changed:
+        if not context.state.undoable:
+            raise UserError("There is nothing to undo.")
+        event = Undone(context.state.undoable[-1])
+        return context.record([event], narrate(event, context.state))
+
+
+@stored("redo")
+class Redo(Change):
+    def run(self, context: Context) -> Changed:
+        if not context.state.redoable:
+            raise UserError("There is nothing to redo.")
+        event = Redone(context.state.redoable[-1])
+        return context.record([event], narrate(event, context.state))
+
+
+@stored("update")
+class Update(Operation[Changed]):
+    """Fits the result to the run's present data, and makes its estimate. Each part is recorded when ready."""
+
+    def run(self, context: Context) -> Changed:
+        context.update()
+        return Changed()
