@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import scipy
+
 from ipo_tui.analysis.confusion import Side
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Estimate, Outcome, Score
@@ -40,9 +42,7 @@ class Compared:
 
 def mcnemar(fixed: int, broken: int) -> float:
     """The exact two-sided p-value: were the sets equally good, each changed image would be a coin toss."""
-    from scipy.special import bdtr  # here, since every command imports this module
-
-    return min(1.0, 2 * float(bdtr(min(fixed, broken), fixed + broken, 0.5)))
+    return min(1.0, 2 * float(scipy.special.bdtr(min(fixed, broken), fixed + broken, 0.5)))
 
 
 def compare(

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, islice, takewhile
 
+import scipy
+
 from ipo_tui.analysis.confusion import recall
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.scores import Outcome
@@ -114,9 +116,7 @@ def probability_for(outcomes: Sequence[Outcome], precision: float) -> float:
 
 def _chance(errors: int, images: int, precision: float) -> float:
     """Of so few errors, if the true precision were no higher."""
-    from scipy.special import bdtr  # here, since every command imports this module
-
-    return float(bdtr(errors, images, 1 - precision))
+    return float(scipy.special.bdtr(errors, images, 1 - precision))
 
 
 def _fewest_images(precision: float) -> Iterator[int]:

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import softmax
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
@@ -70,7 +70,7 @@ class Classifier:
 
     def probabilities(self, features: ArrayLike | Sequence[ArrayLike]) -> Floats:
         """The calibrated probabilities [images, classes] of the images with these features."""
-        return np.asarray(softmax(self.logits(features) / self.temperature, axis=1), np.float32)
+        return np.asarray(scipy.special.softmax(self.logits(features) / self.temperature, axis=1), np.float32)
 
     def predict(self, features: ArrayLike | Sequence[ArrayLike]) -> list[Any]:
         """The likeliest label of each image with these features."""

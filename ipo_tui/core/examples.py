@@ -12,10 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from ipo_tui.core.classifier import Classifier, Floats, Indices, Linear, Rows
 from ipo_tui.core.held_out import ENOUGH_HELD_OUT, HeldOutLogits, Progress, accuracy, silent
@@ -236,22 +234,24 @@ def _factors(parts: Sequence[Floats], usual: Sequence[float], shots: Shots) -> l
     rows, weights = np.arange(len(shots.labels)), shots.shares * shots.observed.sum()
 
     def objective(logs: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        scores = log_softmax(np.tensordot(np.exp(logs), stacked, 1), axis=1)
+        scores = scipy.special.log_softmax(np.tensordot(np.exp(logs), stacked, 1), axis=1)
         errors, distance = np.exp(scores), logs - start
         errors[rows, shots.labels] -= 1
         gradient = np.exp(logs) * np.tensordot(stacked, weights[:, None] * errors, 2) + distance
         return distance @ distance / 2 - weights @ scores[rows, shots.labels], gradient
 
     bounds = [(each - 8, each + 4) for each in start]
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6})
+    found = scipy.optimize.minimize(
+        objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}
+    )
     return [float(each) for each in np.exp(found.x)]
 
 
 def _solved(products: Floats, targets: Floats) -> Floats:
     """Solves the ridge system. Overwrites `products`."""
     products[np.diag_indices_from(products)] += PENALTY
-    factor = cho_factor(products, overwrite_a=True, check_finite=False)
-    return np.asarray(cho_solve(factor, targets, check_finite=False), np.float32)
+    factor = scipy.linalg.cho_factor(products, overwrite_a=True, check_finite=False)
+    return np.asarray(scipy.linalg.cho_solve(factor, targets, check_finite=False), np.float32)
 
 
 def _argmin(errors: Floats) -> tuple[int, ...]:

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+import scipy
 
 from ipo_tui.core.classifier import Floats, Indices, Linear, Rows
 from ipo_tui.core.shots import Shots
@@ -56,12 +55,14 @@ class HeldOutLogits:
         rows, doubt, others = np.arange(len(self.rows)), 1 / (self.observations + 2), self.rivals()[0]
 
         def loss(log_temperature: float) -> float:
-            scores = log_softmax(self.logits / np.exp(log_temperature), axis=1)
+            scores = scipy.special.log_softmax(self.logits / np.exp(log_temperature), axis=1)
             return -float(
                 ((1 - doubt) * scores[rows, self.shots.labels] + doubt * scores[rows, others]).mean()
             )
 
-        return round(float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x)), 4)
+        return round(
+            float(np.exp(scipy.optimize.minimize_scalar(loss, bounds=(-4, 4), method="bounded").x)), 4
+        )
 
     def rivals(self) -> tuple[Indices, Floats]:
         """For each image, the likeliest class besides its label, and that class's lead over the label."""
@@ -93,7 +94,7 @@ class Trials:
 
     def error(self, logits: Floats) -> float:
         """The Brier score, which is bounded, so that one mislabelled image cannot decide a trial."""
-        misses = softmax(logits, axis=1)
+        misses = scipy.special.softmax(logits, axis=1)
         misses[np.arange(len(misses)), self.labels] -= 1
         return float(self._shares @ np.square(misses).sum(1))
 

@@ -11,9 +11,8 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.sparse import csr_array
 
 from ipo_tui.core.classifier import Floats, Indices, Linear, Rows
 from ipo_tui.core.held_out import Progress, Trials, silent
@@ -162,7 +161,9 @@ def _weighed(shots: Shots, pool: Pool, offers: Offers, how: Hyperparameters, pro
     templates = (pool.templates @ shots.images.T + (bias - means)[:, None]).astype(np.float64)
     shares = shots.shares * shots.observed.sum()
     usual = np.concatenate([np.where(offers.signs > 0, USUAL_WEIGHT, 0.0), [1], np.zeros(shots.classes)])
-    owned = csr_array((np.ones(count, np.float32), (offers.owners, np.arange(count))), (shots.classes, count))
+    owned = scipy.sparse.csr_array(
+        (np.ones(count, np.float32), (offers.owners, np.arange(count))), (shots.classes, count)
+    )
 
     def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         if templates.size > _LONG_FIT:
@@ -184,7 +185,9 @@ def _weighed(shots: Shots, pool: Pool, offers: Offers, how: Hyperparameters, pro
     low = np.where(free, np.where(offers.kept, LIGHTEST, 0.0), offers.pinned)
     high = np.where(free, HEAVIEST, offers.pinned)
     bounds = [*zip(low, high, strict=True), (0, HEAVIEST), *[(None, None)] * shots.classes]
-    point = minimize(objective, usual, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}).x
+    point = scipy.optimize.minimize(
+        objective, usual, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}
+    ).x
     weights, [scale], offsets = np.split(point.astype(np.float32), [count, count + 1])
     summed, offsets = scale * pool.templates + owned @ (weights[:, None] * vectors), offsets + scale * bias
     return Words(offers, weights, float(scale), offsets, Linear(summed, offsets - summed @ centre))

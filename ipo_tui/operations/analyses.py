@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from ipo_tui.analysis.audit import Audited, Suspect, duplicates
 from ipo_tui.analysis.comparison import Compared, compare
@@ -245,4 +245,6 @@ def suspect_labels(state: RunState, scorers: Scorers, progress: Progress) -> tup
             rows = zip(part.rows, part.shots.labels, others, leads / part.temperature, strict=True)
             found += [(lead, samples[row].path, labels[own], labels[other]) for row, own, other, lead in rows]
     found.sort(key=lambda each: -each[0])
-    return tuple(Suspect(path, a, b, round(float(expit(lead)), 4)) for lead, path, a, b in found)
+    return tuple(
+        Suspect(path, a, b, round(float(scipy.special.expit(lead)), 4)) for lead, path, a, b in found
+    )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from ipo_tui.analysis.audit import most_instructive
 from ipo_tui.data.class_files import is_name_list
@@ -135,7 +135,9 @@ class NextImages(Preview[tuple[Offered, ...]]):
         if not samples:
             return ()
         scores = compiled(scoring.scorers, context.best.prompt_set, state.examples).linear.logits(features)
-        probabilities = softmax(scores / (state.estimated.temperature if state.estimated else 1), axis=1)
+        probabilities = scipy.special.softmax(
+            scores / (state.estimated.temperature if state.estimated else 1), axis=1
+        )
         count = sum(number(each) >= _SET_ASIDE for each in samples)
         labelled = scoring.scorers.train.examples()[0]
         images = features[:, : labelled.shape[1]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from ipo_tui.core.classifier import Classifier, Floats, Indices, Linear, Rows, unit
 from ipo_tui.core.examples import Examples, layer_weights, standardizing
@@ -226,7 +226,10 @@ class Explainer:
         scores, words, terms = (
             x.logits(image) for x in (classifier.linear, classifier.words, self.sentences)
         )
-        order, probabilities = np.argsort(-scores, kind="stable"), softmax(scores / classifier.temperature)
+        order, probabilities = (
+            np.argsort(-scores, kind="stable"),
+            scipy.special.softmax(scores / classifier.temperature),
+        )
         top = tuple((labels[each], float(probabilities[each])) for each in order[:_SHOWN])
         if len(order) < 2:
             return Explanation(top, ())

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import ward
-from scipy.spatial.distance import squareform
 
 from ipo_tui.core.classifier import Floats, unit
 from ipo_tui.prompts.classifier import Reference
@@ -64,9 +63,9 @@ class Novelty:
 
 def _clusters(images: Floats) -> list[Floats]:
     """The smallest Ward clusters of at least `_CLUSTER` images. Each other image joins the nearest one."""
-    distances = np.sqrt(np.maximum(squareform(1 - images @ images.T, checks=False), 0))
+    distances = np.sqrt(np.maximum(scipy.spatial.distance.squareform(1 - images @ images.T, checks=False), 0))
     members, cores = [[row] for row in range(len(images))], []
-    for first, second in ward(distances)[:, :2].astype(int):
+    for first, second in scipy.cluster.hierarchy.ward(distances)[:, :2].astype(int):
         parts = members[first], members[second]
         members.append(parts[0] + parts[1] if max(map(len, parts)) < _CLUSTER else max(parts, key=len))
         if max(map(len, parts)) < _CLUSTER <= len(members[-1]):

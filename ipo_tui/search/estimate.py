@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+import scipy
 
 from ipo_tui.analysis.coverage import miou_interval, wilson
 from ipo_tui.core.classifier import Classifier, Linear, Rows
@@ -167,7 +167,7 @@ def _fitted_on_images(
     estimate = Estimate(figure, low, high, "validation" if val else "cross-validation", len(held.rows))
     if examples:
         estimate = replace(estimate, words_alone=round(held.words_accuracy, 2))
-    confidences = softmax(held.logits / temperature, axis=1).max(1)
+    confidences = scipy.special.softmax(held.logits / temperature, axis=1).max(1)
     remote = remoteness(held.shots.images, held.shots.groups).tolist()
     rows = zip(held.rows, held.shots.labels, held.logits.argmax(1), confidences, remote, strict=True)
     outcomes = tuple(
@@ -271,7 +271,7 @@ def _words_without(
     def chosen(held: Rows) -> Linear:
         ranks, labels, shares = [], shots.labels[held], shots.shares[held]
         for words, score in zip(rivals, scores, strict=True):
-            own = log_softmax(words.logits(shots.images[held]), axis=1)
+            own = scipy.special.log_softmax(words.logits(shots.images[held]), axis=1)
             right = score.objective(scorers.train.metric) / 100 - shares @ (own.argmax(1) == labels)
             ranks.append((-round(float(right), 5), score.loss + shares @ own[np.arange(len(own)), labels]))
         return rivals[ranks.index(min(ranks))]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from ipo_tui.core.classifier import Floats, Indices, unit
 from ipo_tui.core.held_out import Trials
@@ -152,7 +152,7 @@ def _cases(space: Workspace) -> list[Case]:
     how = Hyperparameters() if trials.held_out else None
     logits = trials.logits(lambda fitted: fit_words(fitted, table.pool, how, space.progress).linear)
     confusion = np.zeros((len(classes), len(classes)))
-    np.add.at(confusion, trials.labels, softmax(logits, axis=1))
+    np.add.at(confusion, trials.labels, scipy.special.softmax(logits, axis=1))
     confusion += confusion.T
     np.fill_diagonal(confusion, 0)
     wrong = Counter(pair for pair in zip(trials.labels, logits.argmax(1), strict=True) if pair[0] != pair[1])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
-from scipy.special import log_softmax, stdtrit
+import scipy
 
 from ipo_tui.core.classifier import Floats, Indices, Linear, Rows
 from ipo_tui.core.held_out import accuracy
@@ -128,7 +128,7 @@ class Performance:
     @classmethod
     def of(cls, words: Linear, shots: Shots) -> "Performance":
         logits = words.logits(shots.images)
-        losses = -log_softmax(logits, axis=1)[np.arange(len(logits)), shots.labels]
+        losses = -scipy.special.log_softmax(logits, axis=1)[np.arange(len(logits)), shots.labels]
         by_class = shots.class_means(losses[:, None])[shots.counts > 0, 0]
         return cls(accuracy(logits, shots), float(shots.shares @ losses), by_class)
 
@@ -142,7 +142,7 @@ class Performance:
         # A bland template lowers the loss just by making the classes more alike.
         if len(gains) < 2 or self.accuracy <= holder.accuracy + 1e-4:
             return False
-        errors = stdtrit(len(gains) - 1, CONFIDENCE)  # the quantile of Student's t
+        errors = scipy.special.stdtrit(len(gains) - 1, CONFIDENCE)  # the quantile of Student's t
         return bool(gains.mean() > max(errors * gains.std(ddof=1) / np.sqrt(len(gains)), LEAST_GAIN))
 
 

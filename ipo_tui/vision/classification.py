@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
-from scipy.special import softmax
 from torch import Tensor
 
 from ipo_tui.core.classifier import Floats, Linear
@@ -98,7 +98,9 @@ class ClassificationScorer(ModelScorer):
         linear, features, found = self._linear(prompt_set), self._features(), list[tuple[int, float]]()
         for start in range(0, len(features), step := max(1, _MOST_LOGITS // len(self.classes))):
             logits = linear.logits(features[start : start + step])
-            found += zip(logits.argmax(1).tolist(), softmax(logits, axis=1).max(1).tolist(), strict=True)
+            found += zip(
+                logits.argmax(1).tolist(), scipy.special.softmax(logits, axis=1).max(1).tolist(), strict=True
+            )
         return [Outcome(each.path, each.label, *top) for each, top in zip(self._samples, found, strict=True)]
 
     def examples(self) -> tuple[Floats, NDArray[np.int64]]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from scipy.special import softmax
 
 from ipo_tui.core.classifier import Classifier, Floats, Linear
 from ipo_tui.data.images import file_digest, load_image, load_unchanged
@@ -55,7 +55,7 @@ def predictions(
     while part := paths[start : start + size]:
         images, errors = _embedded(embedder, part, start, len(paths))
         logits = classifier.linear.logits(images)
-        tops, shares = np.argsort(-logits, kind="stable")[:, :top_k], softmax(logits, axis=1)
+        tops, shares = np.argsort(-logits, kind="stable")[:, :top_k], scipy.special.softmax(logits, axis=1)
         verdicts = decision and decision.decide(images, logits)
         for row, (path, top, error) in enumerate(zip(part, tops, errors, strict=True)):
             if error:
