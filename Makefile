@@ -20,8 +20,9 @@ lint: install
 	$(BIN)/lint-imports
 
 # Two processes share the cores, so torch's idle threads must sleep and not spin.
+# Many tests start a process, which should not have to compile the package again.
 test: lint
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist worksteal
+	PYTHONDONTWRITEBYTECODE= OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist worksteal
 
 test-slow: install
 	$(BIN)/pytest -m slow

@@ -86,6 +86,8 @@ def fit(
 
 def threads_for(images: int) -> AbstractContextManager[object]:
     """A context that limits BLAS to one thread for a fit of few images, where threads mostly wait."""
+    import scipy.linalg  # noqa: F401 (its BLAS can be limited only once it is loaded)
+
     limit: AbstractContextManager[object] = _thread_pools().limit(
         limits=1 if images <= MOST_IMAGES else None, user_api="blas"
     )

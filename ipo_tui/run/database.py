@@ -214,7 +214,7 @@ class Ack:
 
     result: Any = None  # as plain values
     error: str | None = None
-    notes: Sequence[str] = ()
+    notes: tuple[str, ...] = ()
 
     def to_json(self) -> str:
         return json.dumps(vars(self))  # unlike msgspec, this can write a file's name that is not UTF-8
@@ -341,7 +341,7 @@ class RunDatabase:
 
     def ack(self, command: int) -> Ack | None:
         [(ack,)] = self._query("SELECT ack FROM commands WHERE id = ?", command)
-        return Ack(**json.loads(ack)) if ack else None
+        return msgspec.convert(json.loads(ack), Ack) if ack else None
 
     def put(self, key: str, value: object) -> None:
         self.put_all({key: value})
