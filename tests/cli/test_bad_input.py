@@ -104,7 +104,7 @@ def test_a_run_that_is_not_there_is_named(cli, command):
         (("eval", "--run", "r", "--prompt", "a view"), "has no <CLASS>"),
         (("occlude", "--run", "r", "--prompt", "so " * 40 + "<CLASS>"), "too long"),
         (("inject", "r"), "Give a prompt"),
-        (("inject", "r", "--file", "absent.txt"), "Cannot read absent.txt"),
+        (("inject", "r", "--file", "absent.txt"), "absent.txt: No such file"),
         (("fork", "r", "--step", 3), "from 0 to 0"),
         (("fork", "r", "--name", "r"), "exists"),
         (("predict", "r", "absent.png"), "absent.png does not exist"),

@@ -60,7 +60,7 @@ def test_the_run_gives_the_classifier_that_fit_gives_for_its_arrays(cli, shortes
     cli.json(*shortest("--shots", 1))
     run, state = api.Run("r"), RunFolder.named("r").state()
     found = run.predict(images_of("r", "test"))
-    embedder, selection = run._loaded.embedder, state.selection
+    embedder, selection = run._caller.kept.embedder, state.selection
     train, test = (embedder.features(Path(selection.root), x) for x in (selection.train, selection.test))
     templates = state.result.templates
     names = [embedder.texts([x.replace("<CLASS>", c.name) for x in templates]).mean(0) for c in state.classes]
