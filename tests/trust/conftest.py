@@ -15,7 +15,7 @@ from tests.trust.processes import Client, scripted
 
 @pytest.fixture
 def light(service, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("light")))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("light")), prepend=":")
     service.default = scripted
 
 

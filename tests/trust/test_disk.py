@@ -40,7 +40,7 @@ def on_a_small_disk(tmp_path):
 
 @pytest.mark.parametrize("scenario", ["headless", "on_the_screen", "exporting", "reading_and_deleting"])
 def test_a_full_disk_is_named_and_loses_nothing_stored(on_a_small_disk, colours, monkeypatch, scenario):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("light")))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("light")), prepend=":")
     on_a_small_disk(scenario, colours)
 
 

@@ -46,7 +46,7 @@ def test_all_state_is_its_owners_alone_and_holds_no_key_whatever_the_umask(clien
 
 def test_a_crash_shows_its_traceback_without_the_key(service, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(BUG)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
     done = ipo("runs")
     with screen() as opened:
         assert (done.returncode, opened.wait_for_exit()) == (1, 1)
