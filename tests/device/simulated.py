@@ -5,7 +5,6 @@ Importing this changes torch for good, so only `work.py` does, in a process of i
 
 import torch
 import torch.utils._device
-from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 _setup_privateuseone_for_python_backend("sim")
@@ -54,7 +53,7 @@ class Sim(torch.Tensor):
 def _run(op, *args, **kwargs):
     for watch in WATCHERS:
         watch()
-    packet, leaves = op.overloadpacket, tree_leaves((args, kwargs))
+    packet, leaves = op.overloadpacket, _leaves((*args, *kwargs.values()))
     checked = [args[0], *args[2:]] if packet in _INDEXING and isinstance(args[0], Sim) else leaves
     on_cpu = any(isinstance(x, torch.Tensor) and not isinstance(x, Sim) and x.dim() for x in checked)
     if on_cpu and packet not in _TRANSFERS and any(isinstance(x, Sim) for x in leaves):
@@ -64,7 +63,7 @@ def _run(op, *args, **kwargs):
     if packet is aten._copy_from:
         _unwrapped(args[1]).copy_(_unwrapped(args[0]))
         return args[1]
-    result = op(*tree_map(_unwrapped, args), **tree_map(_unwrapped, kwargs))
+    result = op(*_mapped(_unwrapped, args), **{name: _mapped(_unwrapped, x) for name, x in kwargs.items()})
     target = kwargs.get("device") or next((x for x in args if isinstance(x, torch.device)), None)
     if target is not None and target.type == "cpu":
         return result.clone()
@@ -75,7 +74,18 @@ def _run(op, *args, **kwargs):
             return value
         return owners[id(value)] if id(value) in owners and op._schema.is_mutable else Sim(value)
 
-    return tree_map(wrapped, result)
+    return _mapped(wrapped, result)
+
+
+# An operator nests only lists and tuples. torch's general `tree_map` would cost more than the operation.
+def _leaves(values):
+    return [leaf for x in values for leaf in (_leaves(x) if isinstance(x, list | tuple) else (x,))]
+
+
+def _mapped(function, value):
+    if isinstance(value, list | tuple):
+        return type(value)([_mapped(function, each) for each in value])
+    return function(value)
 
 
 def _unwrapped(value):
@@ -86,7 +96,7 @@ def _unwrapped(value):
 
 def _tensor(data, *, device=None, _real=torch.tensor, **options):
     """The real one moves its result with Python's dispatch switched off."""
-    made = _real(tree_map(_unwrapped, data), **options)
+    made = _real(_mapped(_unwrapped, data), **options)
     return made if device is None else made.to(device)
 
 

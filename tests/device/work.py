@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing, redirect_stdout
 from itertools import groupby
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 WORK, USED = {}, set()
 given = SimpleNamespace()  # the models and data, and the `device` and `folder` of this turn
@@ -82,14 +83,16 @@ def segmentation():
     losses = run("--kind", "segmentation", "--strategy", "full", model="siglip", data="scenes")
     ipo("predict", "r", Path(given.scenes, "images"), "--out", given.folder / "masks")
     ipo("export", "r", given.folder / "report.html")
-    ipo("export", "r", given.folder / "r.onnx", "--precision", "int8")
+    if given.device != "cpu":  # tracing is slow, and gives no figure to compare
+        ipo("export", "r", given.folder / "r.onnx", "--precision", "int8")
     return [*losses, ipo("eval", "--run", "r")["results"][-1]["all"]]
 
 
 @work
 def small_llm_with_a_captioner():
     flags = "--llm", given.llm, "--captioner", given.vlm, "--captions", 1, "--candidates", 2
-    run(*flags, "--steps", 1)
+    with patch("ipo_tui.llm.chat_model._CAPTION_TOKENS", 6):  # a random model never stops by itself
+        run(*flags, "--steps", 1)
     return [row["loss"] for row in ipo("resume", "r", "--steps", 2)["prompts"]]
 
 
@@ -101,9 +104,9 @@ def vision_language_llm():
 
     model = ChatModel(Path(given.vlm[6:]), "vlm", True, choose_device(given.device), silent)
     ask = Ask("Write <CLASS>", 1, 1, pictures=(next(Path(given.colours).glob("*/*")).read_bytes(),))
-    return [
-        each.input_tokens for each in (*model.answer(ask, Effort("none", 6)), *model.answer_in_format(ask))
-    ]
+    with patch("ipo_tui.llm.decoding.MAX_TOKENS", 8):
+        replies = *model.answer(ask, Effort("none", 6)), *model.answer_in_format(ask)
+    return [each.input_tokens for each in replies]
 
 
 @work
@@ -122,7 +125,8 @@ def coop():
 
 @work
 def scorers():
-    report = ipo("doctor", "--bench", "--model", given.clip, "--llm", given.llm)
+    with patch("ipo_tui.experiments.speed._GPU_SIZES", (80, 10)):  # two batches, in place of 2,048 photos
+        report = ipo("doctor", "--bench", "--model", given.clip, "--llm", given.llm)
     return [len(report["bench"]["timings"]), *(each["passed"] for each in report["bench"]["checks"])]
 
 
@@ -193,8 +197,6 @@ def a_person_during_a_step():
 @work
 def planted_fault():
     """A table that stays on the CPU, as a careless change would leave it."""
-    from unittest.mock import patch
-
     from ipo_tui.vision.classification import ClassificationScorer
 
     def on_cpu(scorer, width, real=ClassificationScorer._on_device):

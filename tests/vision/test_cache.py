@@ -54,12 +54,26 @@ def test_a_full_disk_loses_only_the_new_entries():
 
 
 def test_eight_processes_fill_one_cache():
-    script = (
-        "import sys; from ipo_tui.vision.cache import DiskCache; cache = DiskCache('images')\n"
-        "for n in range(20): cache.put({f'{sys.argv[1]} {n}': bytes([n]) * 999, 'shared': b'same'})"
-    )
-    writers = [subprocess.Popen([sys.executable, "-c", script, str(number)]) for number in range(8)]
-    assert [writer.wait() for writer in writers] == [0] * 8
+    script = """
+import multiprocessing
+from ipo_tui.vision.cache import DiskCache
+
+def fill(writer):
+    cache = DiskCache("images")
+    start.wait()
+    for n in range(20):
+        cache.put({f"{writer} {n}": bytes([n]) * 999, "shared": b"same"})
+
+forking = multiprocessing.get_context("fork")  # so that torch is imported once
+start = forking.Barrier(8, timeout=60)
+writers = [forking.Process(target=fill, args=[number]) for number in range(8)]
+for writer in writers:
+    writer.start()
+for writer in writers:
+    writer.join()
+assert [writer.exitcode for writer in writers] == [0] * 8
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
     expected = {f"{writer} {n}": bytes([n]) * 999 for writer in range(8) for n in range(20)}
     assert DiskCache("images").get(list(expected)) == expected
 

@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import open_clip
 import pytest
+import timm
 import torch
 from PIL import Image
 from safetensors.torch import save_file
@@ -40,11 +42,8 @@ def saved_open_clip(folder, vision):
 
 
 def unchanged(encoder):
-    return (
-        replace(encoder.patch_tower(), recipe=PatchRecipe("stock", residual=True))
-        .encode(PIXELS)
-        .flatten(1, 2)
-    )
+    tower = replace(encoder.patch_tower(), recipe=PatchRecipe("stock", residual=True))
+    return tower.encode(PIXELS).flatten(1, 2)
 
 
 @torch.no_grad()
@@ -64,7 +63,8 @@ def test_with_the_last_layer_unchanged_a_patch_is_the_librarys_own_token(models)
 
 
 @torch.no_grad()
-def test_open_clips_siglip_pools_each_patch_with_its_own_head(tmp_path):
+def test_open_clips_siglip_pools_each_patch_with_its_own_head(tmp_path, monkeypatch):
+    monkeypatch.setattr(timm, "create_model", partial(timm.create_model, depth=2, embed_dim=48))
     vision = {"timm_model_name": "vit_base_patch16_siglip_224", "timm_pool": "map", "timm_proj": "linear"}
     encoder = load_encoder(saved_open_clip(tmp_path, vision))
     encoder.model.eval()
