@@ -49,7 +49,7 @@ def first_run(folder):
     from ipo_tui.prompts.scores import ModelFacts
     from ipo_tui.settings import Settings
 
-    if find_spec("ipo_tui.vision.caches"):
+    if find_spec("ipo_tui.vision.cache"):
         from ipo_tui.vision.cache import ImageEmbeddings
         from ipo_tui.vision.encoder import Preprocessing
     else:  # the first release

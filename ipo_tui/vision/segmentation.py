@@ -20,7 +20,7 @@ from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.vision.classification import ModelScorer
 from ipo_tui.vision.embedder import Embedder
 
-MOST_LOGITS = 2**23
+_MOST_LOGITS = 2**23
 _IMAGES_AT_ONCE = 32
 _SETS_AT_ONCE = 256
 _LEAST_DRAWN, _PATCHES_A_DRAW = 4, 12
@@ -29,8 +29,8 @@ _PURE = 0.75  # of the most that the class covers of any patch
 _Example = tuple[NDArray[np.float32], int, int]  # a patch's embedding, its class and its image
 
 
-def pixel_logits(
-    patches: Tensor, vectors: Tensor, size: tuple[int, int], offsets: Tensor | float = 0.0
+def _pixel_logits(
+    patches: Tensor, vectors: Tensor, size: tuple[int, int], offsets: Tensor
 ) -> Iterator[tuple[slice, Tensor]]:
     """Bands of rows, each with its logits [images, classes, rows, width].
 
@@ -39,17 +39,18 @@ def pixel_logits(
     logits = (patches @ vectors.T + offsets).permute(0, 3, 1, 2)
     down, across = (_weights(*pair).to(logits.device) for pair in zip(logits.shape[2:], size, strict=True))
     wide = logits @ across
-    step = max(1, MOST_LOGITS // wide[:, :, 0].numel())
+    step = max(1, _MOST_LOGITS // wide[:, :, 0].numel())
     for top in range(0, size[0], step):
         rows = slice(top, top + step)
         yield rows, down[:, rows].T @ wide
 
 
 def segment(
-    patches: Tensor, vectors: Tensor, size: tuple[int, int], offsets: Tensor | float = 0.0
+    patches: Tensor, vectors: Tensor, size: tuple[int, int], offsets: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Each pixel's class and its probability, both [height, width], for one image's patches."""
-    bands = [logits[0].softmax(0).max(0) for _, logits in pixel_logits(patches[None], vectors, size, offsets)]
+    logits = _pixel_logits(patches[None], vectors, size, offsets)
+    bands = [band[0].softmax(0).max(0) for _, band in logits]
     return torch.cat([each.indices for each in bands]).cpu(), torch.cat([each.values for each in bands]).cpu()
 
 
@@ -192,7 +193,7 @@ class SegmentationScorer(ModelScorer):
 def _pixels(batch: _Batch, classifier: list[Tensor]) -> Iterator[tuple[Tensor, Tensor, Tensor, float]]:
     """For each band: which pixels count [images, rows, width], their truth, prediction and summed loss."""
     (_, height, width), (weights, offsets) = batch.labels.shape, classifier
-    for rows, logits in pixel_logits(batch.patches, weights, (height, width), offsets):
+    for rows, logits in _pixel_logits(batch.patches, weights, (height, width), offsets):
         labels = batch.labels[:, rows].long()
         known = labels != IGNORED
         loss = cross_entropy(logits, labels, ignore_index=IGNORED, reduction="sum")

@@ -121,7 +121,7 @@ def by_hand(embedder, selection, samples, labels, prompt_set, size=None):
 
 @pytest.mark.parametrize("model", ["open_clip", "clip", "siglip"])
 def test_test_figures_are_scikit_learns_over_every_pixel(models, model, selection, monkeypatch):
-    monkeypatch.setattr("ipo_tui.vision.segmentation.MOST_LOGITS", 1000)  # several bands an image
+    monkeypatch.setattr("ipo_tui.vision.segmentation._MOST_LOGITS", 1000)  # several bands an image
     embedder = load_embedder(models[model], "cpu", "fp32", "squash")
     evaluated = Scoring(embedder, selection, selection.classes, "miou").on_test(SETS)
     for prompt_set, row in zip(SETS, evaluated.rows, strict=True):
