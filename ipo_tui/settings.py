@@ -222,6 +222,11 @@ class Settings:
         elif self.metric == "miou":
             raise UserError("--metric miou needs masks; add --kind segmentation.")
 
+    def require_labels(self, refusal: str) -> None:
+        """Raises `refusal` unless each image has one label, which much of the product needs."""
+        if self.kind == "segmentation":
+            raise UserError(refusal)
+
     def _fit_to_segmentation(self) -> None:
         if self.metric == "balanced":
             raise UserError("Segmentation is scored by mIoU, which weighs classes alike; drop --metric.")

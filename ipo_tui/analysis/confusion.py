@@ -91,7 +91,8 @@ class ConfusionMatrix:
         """For each class: images right, images of it, and images taken for it."""
         right, truths, claims = Counter[int](), Counter[int](), Counter[int]()
         for cell in self.cells:
-            right[cell.truth] += cell.images * (cell.truth == cell.predicted)
+            if cell.truth == cell.predicted:
+                right[cell.truth] += cell.images
             truths[cell.truth] += cell.images
             claims[cell.predicted] += cell.images
         return [(right[index], truths[index], claims[index]) for index in range(len(self.classes))]
@@ -110,7 +111,8 @@ def confusion_matrix(
     for outcome in sorted(outcomes, key=lambda each: -each.confidence):
         counts.update({(truth, predicted): count for truth, predicted, count in outcome.tally})
         shown[outcome.truth, outcome.predicted] += 1
-        kept += [outcome] * (shown[outcome.truth, outcome.predicted] <= MOST_IN_A_CELL)
+        if shown[outcome.truth, outcome.predicted] <= MOST_IN_A_CELL:
+            kept.append(outcome)
     return ConfusionMatrix(
         prompt_set,
         split,

@@ -11,7 +11,7 @@ from ipo_tui.data.readers import unpacked
 from ipo_tui.data.spelling import some
 from ipo_tui.errors import UserError
 from ipo_tui.paths import CACHES, UNPACKED, bytes_in, cache_folder
-from ipo_tui.prompts.figures import estimate_sentence, estimate_text, percent
+from ipo_tui.prompts.figures import accuracy_name, estimate_sentence, estimate_text, percent
 from ipo_tui.run.catalogue import fork_run, import_run, through_step
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.listing import Listing, RunRow
@@ -43,7 +43,7 @@ def print_run(folder: RunFolder, as_json: bool) -> None:
             names = some([f"{each.label} ({each.recall:.0f}%)" for each in failing])
             say(f"These names alone find under half of their images: {names}. Try `ipo-tui reword`.")
     if state.best and state.selection.train:
-        classes = f"{len(state.selection.base)} {'base ' * bool(state.selection.novel)}classes"
+        classes = f"{len(state.selection.base)} {'base classes' if state.selection.novel else 'classes'}"
         images = f"{len(state.selection.train)} training images of {classes}"
         say(f"\nBest of the {len(state.memory)} in memory, on {images}")
         print_prompts(state, state.memory[:20])
@@ -56,22 +56,19 @@ def print_run(folder: RunFolder, as_json: bool) -> None:
 
 
 def print_prompts(state: RunState, candidates: Sequence[Candidate]) -> None:
+    columns = [accuracy_name(state.settings.metric), "balanced", "val", "loss", "step"]
+    if not state.selection.val:
+        columns.remove("val")
     rows = []
     for each in candidates:
         score, reason = state.current_scores.get(each.id), each.proposal.reason
         figures = [percent(value) for value in ((score.accuracy, score.balanced) if score else (None, None))]
-        val = [percent(score.val.accuracy if score and score.val else None)] * bool(state.selection.val)
+        if state.selection.val:
+            figures.append(percent(score.val.accuracy if score and score.val else None))
         text = each.prompt_set.text + (f"  ({reason})" if reason and not score else "")
         loss = f"{score.loss:.2f}" if score else "–"
-        rows.append([*figures, *val, loss, str(each.step), each.origin, state.status_of(each), text])
-    numeric = [
-        "mIoU" if state.settings.metric == "miou" else "acc",
-        "balanced",
-        *["val"] * bool(state.selection.val),
-        "loss",
-        "step",
-    ]
-    print_table([*numeric, "origin", "status", "prompt"], rows, len(numeric))
+        rows.append([*figures, loss, str(each.step), each.origin, state.status_of(each), text])
+    print_table([*columns, "origin", "status", "prompt"], rows, len(columns))
 
 
 def list_runs(args: Namespace) -> None:

@@ -105,7 +105,7 @@ def _print_coverage(state: RunState) -> None:
     outcomes, present, base = held_out(state), state.steering.thresholds.probability, state.base_classes
     say()
     rows = (
-        (f"{each.probability:g}", *_coverage_cells(each), "← now" * (each.probability == present))
+        (f"{each.probability:g}", *_coverage_cells(each), "← now" if each.probability == present else "")
         for each in curve(outcomes, present)
     )
     print_table(("probability", "coverage", "precision (95%)", ""), rows, numeric=3)

@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from ipo_tui.cli.arguments import SETTING_FLAGS
 from ipo_tui.cli.output import Reporter
-from ipo_tui.experiments.downloads import download_if_missing
-from ipo_tui.run.options import as_in_paper, as_text, with_options
+from ipo_tui.experiments.downloads import with_dataset
+from ipo_tui.run.options import as_in_paper, as_text
 from ipo_tui.settings import Settings
 
 
@@ -16,10 +16,5 @@ def given(args: Namespace) -> dict[str, str]:
 
 def flagged(settings: Settings, args: Namespace) -> Settings:
     """Downloads a known set that the flags name and that is not here."""
-    options = given(args)
-    dataset = options.pop("dataset", None)
-    settings = with_options(as_in_paper(settings) if getattr(args, "preset", None) else settings, options)
-    if dataset is None:
-        return settings
-    download_if_missing(dataset, Reporter().note)
-    return with_options(settings, {"dataset": dataset})
+    start = as_in_paper(settings) if getattr(args, "preset", None) else settings
+    return with_dataset(start, given(args), Reporter().note)

@@ -20,7 +20,8 @@ def sweep(args: Namespace) -> int:
         if not args.report:
             _run(sweep, reporter)
         failed = [f"{job.run} failed. {cause}" for job in sweep.jobs if (cause := failure(job))]
-        reporter.note(*failed, *["The same command tries the failed jobs again."] * bool(failed))
+        if failed:
+            reporter.note(*failed, "The same command tries the failed jobs again.")
     table = tabulate(sweep)
     if args.json:
         jobs = list(map(_job, sweep.planned))

@@ -18,7 +18,7 @@ _CLIP_SIZE = 0.02  # the spread of token embeddings that those rates were made f
 _NAMES_AT_ONCE = 128
 
 
-class Context:
+class ContextVectors:
     """CoOp's learned vectors, which start as the token embeddings of "a photo of a"."""
 
     def __init__(self, encoder: Encoder, device: str) -> None:

@@ -13,6 +13,8 @@ from ipo_tui.data.readers.coop import DOWNLOADED_SPLIT, KnownSet, Rows, meant_se
 from ipo_tui.errors import UserError
 from ipo_tui.paths import data_folder
 from ipo_tui.prompts.text import one_line
+from ipo_tui.run.options import with_options
+from ipo_tui.settings import Settings
 
 # CoOp's names, where they are not the folders'. None leaves a folder out.
 _CALTECH = {
@@ -40,6 +42,15 @@ _WITH_SPLITS = {
     "food101": ("Food101", {"train": "train", "test": "test"}),
     "dtd": ("DTD", {"train": "train", "val": "val", "test": "test"}),
 }
+
+
+def with_dataset(settings: Settings, options: Mapping[str, str], note: Callable[[str], None]) -> Settings:
+    """As `with_options`. Once the other options are valid, a known set that is not here is downloaded."""
+    settings = with_options(settings, {name: text for name, text in options.items() if name != "dataset"})
+    if "dataset" not in options:
+        return settings
+    download_if_missing(options["dataset"], note)
+    return with_options(settings, {"dataset": options["dataset"]})
 
 
 def download_if_missing(dataset: str, note: Callable[[str], None]) -> None:

@@ -17,7 +17,7 @@ from ipo_tui.data.readers.coop import split_departure
 from ipo_tui.data.selection import Sample, Selection
 from ipo_tui.data.selector import select
 from ipo_tui.errors import UserError
-from ipo_tui.experiments.coop import WORDS, Context
+from ipo_tui.experiments.coop import WORDS, ContextVectors
 from ipo_tui.experiments.jobs import JobResult, Measured, Protocol, SweepJob
 from ipo_tui.operations.analyses import CountTry
 from ipo_tui.operations.prompts import Submit
@@ -171,7 +171,7 @@ def _searched(strategy: str, result: PromptSet, examples: ExamplesFitted | None)
 
 def _coop(own: _Tested, updates: int | None, progress: Progress) -> _Measure:
     settings, base = own.settings, own.selection.base
-    context = Context(load_encoder(settings.model, progress), own.embedder.device)
+    context = ContextVectors(load_encoder(settings.model, progress), own.embedder.device)
     shots = [replace(each, label=base.index(each.label)) for each in own.selection.train]
     names = [own.selection.classes[index].name for index in base]
     done = context.learn(names, *own.examples(shots), updates, settings.seed, progress)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ipo_tui.prompts.figures import METRIC_NAMES, estimate_sentence, percent
+from ipo_tui.prompts.figures import METRIC_NAMES, accuracy_name, estimate_sentence, percent
 from ipo_tui.prompts.sets import SEED
 from ipo_tui.prompts.text import one_line
 from ipo_tui.run.short_paths import short_settings
@@ -61,8 +61,8 @@ def _on_test(state: RunState) -> list[str]:
     latest = {key: found for key in (SEED.key, result) if (found := recorded_figures(state, key))}
     rows = [row for row, _ in latest.values()]
     figures = ((*map(percent, row.columns), name) for each in rows for row, name in each.lines)
-    measure = ", as mIoU" if state.settings.metric == "miou" else ""
-    sections = [f"## On {len(state.selection.test)} test images{measure}"]
+    measure = accuracy_name(state.settings.metric)
+    sections = [f"## On {len(state.selection.test)} test images, as {measure}"]
     if rows:
         sections.append(markdown_table(("Base", "Novel", "H", "All classes", "Balanced", "Prompt"), figures))
     sections += dict.fromkeys(test.note for _, test in latest.values() if test.note)

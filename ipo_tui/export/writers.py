@@ -67,8 +67,9 @@ def export_run(
 
 
 def _manifest(source: ExportSource) -> str:
-    if source.state.settings.kind == "segmentation":
-        raise UserError("A manifest has one label an image, and this run has masks; choose another format.")
+    source.state.settings.require_labels(
+        "A manifest has one label an image, and this run has masks; choose another format."
+    )
     return manifest_csv(source.state, source.progress)
 
 

@@ -154,8 +154,7 @@ class Explain(Preview[ImageExplained]):
 
     def run(self, context: Context) -> ImageExplained:
         selection, on_disk = context.state.selection, context.path(self.image)
-        if selection.mask_indices:
-            raise UserError("This run segments, so no sentence decides a whole image.")
+        context.state.settings.require_labels("This run segments, so no sentence decides a whole image.")
         try:
             path = find_image(selection, self.image, on_disk)
             side, sample = sides_by_path(selection)[path]

@@ -72,14 +72,15 @@ class Output(Operation[R]):
 
 def decode(kind: str, payload: str) -> Operation[object]:
     """Builds the operation that is stored under the name `kind`."""
-    for cls in _leaves(Operation):
+    for cls in stored_kinds(Operation):
         if stored_name(cls) == kind:
             return cast(Operation[object], msgspec.json.decode(payload, type=cls))
     raise UserError(f"This worker does not know the operation {kind!r}; stop the run, and open it again.")
 
 
-def _leaves(cls: type[Operation[Any]]) -> Iterator[type[Operation[Any]]]:
+def stored_kinds(cls: type[Operation[Any]]) -> Iterator[type[Operation[Any]]]:
+    """The operations of this kind."""
     for subclass in cls.__subclasses__():
         if "__dataclass_fields__" in vars(subclass):
             yield subclass
-        yield from _leaves(subclass)
+        yield from stored_kinds(subclass)

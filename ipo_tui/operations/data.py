@@ -39,10 +39,9 @@ class Label(Change):
 
     def run(self, context: Context) -> Changed:
         state = context.state
-        if state.selection.mask_indices:
-            raise UserError(
-                "The labels of a segmentation run are its masks; mend those, and use `run --from`."
-            )
+        state.settings.require_labels(
+            "The labels of a segmentation run are its masks; mend those, and use `run --from`."
+        )
         open_ended = state.created.selection.unlabelled or state.selection.to_review
         label = self.label if open_ended else find_label(state.classes, self.label)
         return _edit(context, relabelling(state.classes, _found(context, self.images), label, self.at_random))

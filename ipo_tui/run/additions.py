@@ -66,8 +66,7 @@ def addition(
     `--classes` does.
     """
     selection = state.selection
-    if selection.mask_indices:
-        raise UserError("A segmentation run cannot grow; start one on all the data, with --from.")
+    state.settings.require_labels("A segmentation run cannot grow; start one on all the data, with --from.")
     catalog = _catalog(existing(path, "images, or a folder of class folders"), label, review, progress)
     root, known = Path(selection.root), sides_by_path(selection)
     entries = [each._replace(path=path_within(root, catalog.root / each.path)) for each in catalog.entries]

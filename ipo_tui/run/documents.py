@@ -8,7 +8,6 @@ from ipo_tui.analysis.confusion import ConfusionMatrix
 from ipo_tui.analysis.coverage import Coverage, among_known, by_class, curve, overall
 from ipo_tui.data.edits import Added
 from ipo_tui.data.spelling import some
-from ipo_tui.errors import UserError
 from ipo_tui.prompts.figures import percent
 from ipo_tui.prompts.scores import Explanation, Outcome
 from ipo_tui.run.state import RunState
@@ -58,8 +57,7 @@ def explanation_document(explanation: Explanation) -> Json:
 
 
 def require_classification(state: RunState) -> None:
-    if state.settings.kind == "segmentation":
-        raise UserError("Thresholds are for classification, and this run segments.")
+    state.settings.require_labels("Thresholds are for classification, and this run segments.")
 
 
 def held_out(state: RunState) -> tuple[Outcome, ...]:

@@ -82,7 +82,8 @@ def _apply(state: RunState, record: e.Record) -> None:
                 state.written_captions[path] = "" if reply.refused else one_line(reply.text)
             state.usage = state.usage.plus(reply, usd)
         case e.Consulted(key, _, _, reply, usd):
-            state.descriptions += [event] * bool(event.about and not reply.only_reasoned)
+            if event.about and not reply.only_reasoned:
+                state.descriptions.append(event)
             state.consulted[key] = (*state.consulted.get(key, ()), reply)
             state.usage = state.usage.plus(reply, usd)
         case e.RoundEnded():
@@ -143,8 +144,9 @@ def _apply(state: RunState, record: e.Record) -> None:
             state.tuned_at = state.steps_done
             if _for_sentences(state) != before:  # the stage is due again
                 state.stages.pop("sentences", None)
-            # Stored estimates do not say whether they have examples. A change as old has no captioner.
-            if state.uses_examples != residual and vars(event)["captioner"] is not None:
+            # Estimates of the first format do not say whether they have examples, so a change drops them.
+            # A change that is itself of that format, and so has no captioner, leaves them.
+            if state.uses_examples != residual and event.captioner is not None:
                 state.estimates = {key: each for key, each in state.estimates.items() if key[2] is not None}
         case Added(_, classes) if classes:
             _act(state, record.seq, event)

@@ -114,5 +114,6 @@ def _stamp(folder: RunFolder) -> list[tuple[int, int, int]]:
     for name in ("run.db", "run.db-wal"):
         with suppress(OSError):
             status = (folder.path / name).stat()
-            stamps += [(status.st_ino, status.st_size, status.st_mtime_ns)] * bool(status.st_size)
+            if status.st_size:
+                stamps.append((status.st_ino, status.st_size, status.st_mtime_ns))
     return stamps

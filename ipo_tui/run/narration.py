@@ -109,9 +109,12 @@ def narrate(event: e.Event, state: RunState) -> str:
         case Excluded(paths, on):
             return f"{'excluded' if on else 'restored'} {_images(paths)}"
         case Added():
-            classes = f", with the new {', '.join(x.label for x in event.classes)}" * bool(event.classes)
-            found = f"; {counted(len(event.replaced), 'file')} moved or changed" * bool(event.replaced)
-            return f"added {counted(event.images, 'image')}{classes}{found}"
+            text = f"added {counted(event.images, 'image')}"
+            if event.classes:
+                text += f", with the new {', '.join(each.label for each in event.classes)}"
+            if event.replaced:
+                text += f"; {counted(len(event.replaced), 'file')} moved or changed"
+            return text
         case ExamplesFitted():
             return "fitted the examples to what the words leave unexplained"
         case Estimated(_, _, estimate):

@@ -231,5 +231,7 @@ def departures(settings: Settings) -> list[str]:
 def with_departures(selection: Selection, settings: Settings) -> Selection:
     """They join the warnings, which the run keeps and shows with its data."""
     split = split_departure(Path(settings.dataset), len(selection.test))
-    lines = departures(settings) + [f"{selection.name}: {split}"] * bool(split)
+    lines = departures(settings)
+    if split:
+        lines.append(f"{selection.name}: {split}")
     return replace(selection, warnings=(*selection.warnings, *(f"Unlike the paper: {x}." for x in lines)))

@@ -73,7 +73,7 @@ class Renamed:
 
 
 def _with_other_tunables(cls: type[T]) -> type[T]:
-    """Adds a field for each. None, as in a record from before that setting, leaves it as it was."""
+    """Adds a field for each other tunable setting. None, as in an older record, leaves the setting alone."""
     others = [each for each in fields(Settings) if each.name in set(TUNABLE) - set(cls.__annotations__)]
     cls.__annotations__ = cls.__annotations__ | {each.name: cast(Any, each.type) | None for each in others}
     for each in others:
@@ -94,6 +94,7 @@ class Tuned:
     price: Price | None
     device: str | None = None
     model: str | None = None
+    captioner: str | None = None
 
     @classmethod
     def of(cls, s: Settings) -> "Tuned":

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, normalize
 
-from ipo_tui.experiments.coop import Context
+from ipo_tui.experiments.coop import ContextVectors
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.vision.embedder import load_encoder
 from tests.vision.conftest import models  # noqa: F401
@@ -20,13 +20,13 @@ def stock(encoder, start):
 
 
 def test_before_any_update_the_context_is_the_plain_sentence_with_or_without_a_word(encoder):
-    context = Context(encoder, "cpu")
+    context = ContextVectors(encoder, "cpu")
     torch.testing.assert_close(context.classes(NAMES), stock(encoder, "a photo of a"))
     torch.testing.assert_close(context.classes(NAMES, without=1), stock(encoder, "a of a"))
 
 
 def test_a_vector_stands_where_its_word_stood(encoder):
-    context = Context(encoder, "cpu")
+    context = ContextVectors(encoder, "cpu")
     context.vectors[2] = context.vectors[2].new_tensor(_embedded(context, encoder, "in"))
     torch.testing.assert_close(context.classes(NAMES), stock(encoder, "a photo in a"))
     torch.testing.assert_close(context.classes(NAMES, without=0), stock(encoder, "photo in a"))
@@ -38,7 +38,7 @@ def _embedded(context, encoder, word):
 
 def test_learning_lowers_the_loss_and_leaves_the_model_as_it_was(encoder):
     images = normalize(torch.randn(3, 32, generator=torch.Generator().manual_seed(0)), dim=-1).repeat(2, 1)
-    labels, context = torch.arange(3).repeat(2), Context(encoder, "cpu")
+    labels, context = torch.arange(3).repeat(2), ContextVectors(encoder, "cpu")
     before = stock(encoder, "a photo of a")
     assert context.learn(NAMES, images, labels, None, 1, silent) == 100
     losses = [
@@ -56,7 +56,7 @@ def test_a_model_with_larger_embeddings_learns_as_much(models):  # noqa: F811
         for name, parameter in text.named_parameters():
             if any(part in name for part in ("embedding", "out_proj", "fc2")):
                 parameter.data *= size
-        context = Context(encoder, "cpu")
+        context = ContextVectors(encoder, "cpu")
         before = context.vectors[1].detach().clone()
         context.learn(NAMES, torch.eye(3, 32), torch.arange(3), 3, 1, silent)
         return ((context.vectors[1] - before).norm() / before.norm()).item()
@@ -66,7 +66,7 @@ def test_a_model_with_larger_embeddings_learns_as_much(models):  # noqa: F811
 
 def test_chunks_of_names_learn_the_same_and_hold_one_graph_at_a_time(encoder, monkeypatch):
     def learned():
-        context, sizes = Context(encoder, "cpu"), []
+        context, sizes = ContextVectors(encoder, "cpu"), []
         classes = context.classes
         context.classes = lambda names: sizes.append(len(names) * torch.is_grad_enabled()) or classes(names)
         context.learn(NAMES, torch.eye(3, 32), torch.arange(3), 3, 1, silent)
