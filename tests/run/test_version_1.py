@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from ipo_tui.api import Run
 from ipo_tui.cli.main import main
+from ipo_tui.operations.search import SetTemplate
 from ipo_tui.paths import runs_folder
 from ipo_tui.run.database import RunDatabase
 from ipo_tui.run.fold import Timeline
@@ -109,3 +111,14 @@ def test_a_history_with_masks_is_kept_whole(capsys):
     assert json.loads(capsys.readouterr().out)["settings"]["metric"] == "miou"
     assert main(["export", "masks", "-"]) == 0
     assert holds(records_in(capsys.readouterr().out), records_in(history.read_text(encoding="utf-8")))
+
+
+def test_what_a_screen_sent_to_a_worker_that_died_is_served_after_the_upgrade():
+    (runs_folder() / "first").mkdir()
+    with closing(sqlite3.connect(runs_folder() / "first/run.db")) as connection:
+        connection.executescript((FIXTURES / "run-v1.sql").read_text(encoding="utf-8"))
+        connection.execute("""INSERT INTO commands VALUES (2, 0, 'noted', '{"text":"typed last"}', NULL)""")
+        connection.commit()
+    run = Run("first")
+    run.do(SetTemplate(""))
+    assert run.state.steering.note == "typed last"
