@@ -1,12 +1,17 @@
 """The exports that hold a model, run as a user would run them, against `predict`."""
 
+import io
 import json
 import os
+import re
 import runpy
 import shutil
 import subprocess
 import sys
+import threading
+from http.client import HTTPConnection
 from pathlib import Path
+from wsgiref import simple_server
 
 import numpy as np
 import onnx
@@ -47,6 +52,44 @@ def mixed(tmp_path):
     return folder
 
 
+def check_serving(script, predicted, monkeypatch):
+    """Images in memory get the rows of their files, also through the manual's endpoint."""
+    classifier = runpy.run_path(str(script))["Classifier"]()
+    for row in predicted:
+        path, expected = Path(row["path"]), near(row | {"path": None})
+        with path.open("rb") as file, Image.open(path) as image:
+            size, given = image.size, [path.read_bytes(), file] + ([] if path.suffix == ".gif" else [image])
+            assert list(classifier.classify(given)) == [expected | {"top": expected["top"][:1]}] * len(given)
+            assert (file.closed, image.size) == (False, size)
+    alone = (str(path), path, path.read_bytes(), io.BytesIO(path.read_bytes()))
+    assert [[x["label"] for x in classifier.classify(each)] for each in alone] == [[row["label"]]] * 4
+    with pytest.raises(TypeError, match="not ndarray"):
+        list(classifier.classify(np.zeros((4, 4, 3))))
+
+    manual = (Path(__file__).parents[2] / "docs/shipping.md").read_text(encoding="utf-8")
+    code = re.search(r"## Serve it\s+```python\n(.*?)```", manual, re.DOTALL)[1]
+    assert len(list(filter(None, code.splitlines()))) <= 10
+    answers = []
+
+    def ask(port):
+        for body in (path.read_bytes(), b"no image"):
+            connection = HTTPConnection("127.0.0.1", port, timeout=20)
+            connection.request("POST", "/", body)
+            response = connection.getresponse()
+            answers.append((response.status, json.load(response)["label"]))
+            connection.close()
+
+    def serve_twice(server):
+        server.timeout = 20
+        (client := threading.Thread(target=ask, args=[server.server_port])).start()
+        with server:
+            server.handle_request(), server.handle_request(), client.join()
+
+    monkeypatch.setattr(simple_server.WSGIServer, "serve_forever", serve_twice)
+    exec(code.replace("8000", "0").replace("from waste_onnx import", "#"), {"Classifier": type(classifier)})
+    assert answers == [(200, row["label"]), (400, None)]
+
+
 def test_both_exports_give_predicts_rows_and_lose_none_to_a_bad_file(cli, mixed, tmp_path, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     for seed, label in enumerate(("cat", "dog", "owl"), 1):
@@ -69,6 +112,8 @@ def test_both_exports_give_predicts_rows_and_lose_none_to_a_bad_file(cli, mixed,
     assert [row for row in rows if row["label"]] == near(predicted)
     onnx.checker.check_model(tmp_path / "json.onnx", full_check=True)
     assert os.fsencode(Path(onnx.__file__).parents[1]) not in (tmp_path / "json.onnx").read_bytes()
+
+    check_serving(tmp_path / "json_onnx.py", predicted, monkeypatch)
 
     cli.text("export", "r", tmp_path / "out", "--format", "classifier")
     script = runpy.run_path(str(tmp_path / "out/classify.py"))

@@ -1,13 +1,13 @@
 """From a classifier's outputs to the rows that `predict --json` prints."""
 
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ipo_tui.export.scripts.frames import File, Row, batches, frames_of, unreadable
+from ipo_tui.export.scripts.frames import Row, Sources, batches, frames_of, unreadable
 
 Outputs = dict[str, NDArray[Any]]  # each has a row for each image
 VERDICTS = ("accepted", "unsure", "none of these")
@@ -18,7 +18,7 @@ def verdict(known: bool, accepted: bool) -> str:
 
 
 def labelled(
-    paths: Iterable[File],
+    paths: Sources,
     run: Callable[[NDArray[np.uint8]], Outputs],
     labels: list[str],
     recipe: Row,

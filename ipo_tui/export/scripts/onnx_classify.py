@@ -3,12 +3,12 @@
 Needs onnxruntime, numpy and pillow; for HEIC, pillow-heif. From Python: `Classifier().classify(paths)`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ipo_tui.export.scripts.frames import File, Row, print_rows
+from ipo_tui.export.scripts.frames import Row, Sources, print_rows
 from ipo_tui.export.scripts.labels import Outputs, label_parser, labelled
 from ipo_tui.export.scripts.session import BATCH_SIZE, MODEL, OnnxModel
 
@@ -18,8 +18,14 @@ class Classifier(OnnxModel):
         names = [output.name for output in self.session.get_outputs()]
         return dict(zip(names, self.session.run(names, {"frames": frames}), strict=True))
 
-    def classify(self, paths: Iterable[File], batch_size: int = BATCH_SIZE, top_k: int = 1) -> Iterator[Row]:
-        """A row for each image, in order. A file that cannot be read has no label, and an `error`."""
+    def classify(self, paths: Sources, batch_size: int = BATCH_SIZE, top_k: int = 1) -> Iterator[Row]:
+        """A row for each image, in order. An image that cannot be read has no label, and an `error`.
+
+        Args:
+            paths: one image or several: paths of files or folders, bytes, binary files or PIL images.
+            batch_size: how many images the model gets at once.
+            top_k: how many labels a row's `top` has.
+        """
         return labelled(paths, self.run, self.labels, self.recipe, batch_size, top_k)
 
 

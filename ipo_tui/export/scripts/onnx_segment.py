@@ -5,7 +5,7 @@ Needs onnxruntime, numpy and pillow; for HEIC, pillow-heif. From Python: `Segmen
 
 import json
 from argparse import ArgumentParser
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ipo_tui.export.scripts.frames import File, Row, batches, frames_of, print_rows, unreadable
+from ipo_tui.export.scripts.frames import Row, Sources, batches, frames_of, print_rows, unreadable
 from ipo_tui.export.scripts.session import BATCH_SIZE, MODEL, OnnxModel
 
 
 class Segmenter(OnnxModel):
-    def segment(self, paths: Iterable[File], batch_size: int = BATCH_SIZE) -> Iterator[Row]:
+    def segment(self, paths: Sources, batch_size: int = BATCH_SIZE) -> Iterator[Row]:
         """A row for each image, in order. Its `mask` is a picture of the indices of the data's own masks."""
         for batch in batches(paths, self.recipe, batch_size):
             frames = frames_of(batch, self.recipe)

@@ -4,7 +4,7 @@ Needs what requirements.txt lists. From Python: `classify_all(load_encoder(), pa
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from torch import Tensor
 
-from ipo_tui.export.scripts.frames import File, Row, print_rows
+from ipo_tui.export.scripts.frames import Row, Sources, print_rows
 from ipo_tui.export.scripts.labels import Outputs, label_parser, labelled
 from ipo_tui.vision.encoder import encode_features, middle_blocks
 from ipo_tui.vision.specs import ALIASES
@@ -92,9 +92,16 @@ def run(encode: Encode, frames: NDArray[np.uint8]) -> Outputs:
 
 
 def classify_all(
-    encode: Encode, paths: Iterable[File], batch_size: int = BATCH_SIZE, top_k: int = 1
+    encode: Encode, paths: Sources, batch_size: int = BATCH_SIZE, top_k: int = 1
 ) -> Iterator[Row]:
-    """A row for each image, in order. A file that cannot be read has no label, and an `error`."""
+    """A row for each image, in order. An image that cannot be read has no label, and an `error`.
+
+    Args:
+        encode: what `load_encoder` gives.
+        paths: one image or several: paths of files or folders, bytes, binary files or PIL images.
+        batch_size: how many images the model gets at once.
+        top_k: how many labels a row's `top` has.
+    """
     return labelled(paths, partial(run, encode), LABELS, PRE, batch_size, top_k)
 
 
