@@ -5,9 +5,9 @@
 
 import io
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from inspect import signature
 from os import PathLike
@@ -55,6 +55,7 @@ __all__ = [
     "UserError",
     "create",
     "fit",
+    "predict",
 ]
 
 R = TypeVar("R")
@@ -134,6 +135,46 @@ def create(
     settings = checked(with_options(Settings(""), texts))
     refuse_without_effect(settings, texts)
     return Run(create_run(settings, select_for(settings, None, progress), name).name, progress=progress)
+
+
+def predict(
+    runs: Iterable["Run | str"], *paths: Files, explain: bool = False
+) -> dict[Path, dict[str, Prediction]]:
+    """Gives each image's prediction by each of several runs, by the run's name.
+
+    Runs that share a model load it once, and embed each image once. Unreadable files are logged and left out.
+
+    Args:
+        runs: The runs, or their names.
+        paths: Images, or folders of them.
+        explain: Also give the `reasons` for each label.
+    """
+    opened = [each if isinstance(each, Run) else Run(each) for each in _flat([runs])]
+    with memory_advice():
+        rows = predict_together(opened, deployment.Predict(_flat(paths), explain=explain))
+        return {
+            Path(row[0].path): {run.name: Prediction.of(x) for run, x in zip(opened, row, strict=True)}
+            for row in rows
+            if not any(each.error for each in row)
+        }
+
+
+def predict_together(runs: Sequence["Run"], operation: deployment.Predict) -> Iterator[tuple[Predicted, ...]]:
+    """Yields what each of `runs` says of an image, for each image of `operation`. Runs come to share models.
+
+    The runs go through the images in step, so all but the first with a model find its features in the cache.
+    """
+    if not runs or len({run.name for run in runs}) < len(runs):
+        raise UserError("Give one run or more, each of them once.")
+    kept: dict[object, KeptModels] = {}
+    for run in runs:
+        settings = with_options(run.state.settings, operation.overrides)
+        if settings.kind == "segmentation":
+            raise UserError(f"The run {run.name!r} segments, so it cannot predict beside others.")
+        models = kept.setdefault((KeptModels.key(settings), settings.precision), run._caller.kept)
+        run._caller = replace(run._caller, kept=models)
+    paths = tuple(map(str, operation.images(runs[0].state)))
+    return zip(*(run.do(replace(operation, paths=paths)) for run in runs), strict=True)
 
 
 class Run:

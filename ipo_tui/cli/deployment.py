@@ -4,27 +4,43 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from ipo_tui.analysis.coverage import Coverage, by_class, curve
-from ipo_tui.api import Run
+from ipo_tui.api import Run, predict_together
 from ipo_tui.cli.flags import given
 from ipo_tui.cli.output import Reporter, opened, print_json, print_table, say, stream_json
 from ipo_tui.data.spelling import counted
 from ipo_tui.errors import UserError
 from ipo_tui.export.class_folders import REST
-from ipo_tui.export.predictions import Predicted, csv_lines, prediction_document, printable, reason_lines
+from ipo_tui.export.predictions import (
+    Predicted,
+    csv_lines,
+    joint_csv_lines,
+    joint_document,
+    prediction_document,
+    printable,
+    reason_lines,
+)
 from ipo_tui.export.scripts.labels import VERDICTS
 from ipo_tui.export.source import ExportOptions
 from ipo_tui.operations.deployment import Export, Predict, SetThresholds
+from ipo_tui.paths import runs_folder
 from ipo_tui.prompts.figures import percent
 from ipo_tui.prompts.text import one_line
 from ipo_tui.run.documents import coverage_notes, coverage_summary, held_out, precision_text, thresholds_text
+from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.state import RunState
 
 
 def predict(args: Namespace) -> None:
     if args.json and args.csv:
         raise UserError("Give --json or --csv, not both.")
+    if (
+        "," in args.run and not RunFolder(runs_folder() / args.run).database.exists()
+    ):  # a name may hold a comma
+        _predict_together(args, [name.strip() for name in args.run.split(",")])
+        return
     with Reporter() as reporter:
         run, counts = Run(args.run, progress=reporter, note=reporter.note), Counter[str | None]()
         state = run.state
@@ -56,6 +72,51 @@ def predict(args: Namespace) -> None:
             left = counts.total() - counts["accepted"] - counts["skipped"]
             rest = f"; those not accepted are in {REST}" if left else ""
             reporter.note(f"{'Copied' if args.copy else 'Linked'} them into {args.sort_into}{rest}.")
+
+
+def _predict_together(args: Namespace, names: Sequence[str]) -> None:
+    if args.sort_into or args.out:
+        raise UserError("--sort-into and --out take a single run.")
+    if not args.json and (args.explain or args.top_k > 1):
+        raise UserError("With several runs, --explain and --top-k need --json.")
+    with Reporter() as reporter:
+        note = cache(reporter.note)  # each run names the same unreadable files
+        runs = [Run(name, progress=reporter, note=note) for name in names]
+        operation = Predict(args.paths, args.top_k, args.explain, copy=args.copy, overrides=given(args))
+        found = predict_together(runs, operation)
+
+        def readable() -> Iterator[dict[str, Predicted]]:
+            for row in found:
+                if not any(each.error for each in row):
+                    reporter.clear()
+                    yield dict(zip(names, row, strict=True))
+
+        if args.json:
+            stream_json(map(joint_document, readable()))
+        elif args.csv:
+            sys.stdout.writelines(joint_csv_lines(readable()))
+        else:
+            _print_together(readable(), runs)
+
+
+def _print_together(rows: Iterable[dict[str, Predicted]], runs: Sequence[Run]) -> None:
+    widths = [
+        max(len(run.name), *(len(f"0.000 {x.label} (none of these)") for x in run.state.classes))
+        for run in runs
+    ]
+
+    def line(cells: Iterable[str], path: str) -> None:
+        padded = (one_line(cell).ljust(width) for cell, width in zip(cells, widths, strict=True))
+        print(*padded, one_line(printable(path)), sep="  ")
+
+    for count, row in enumerate(rows):
+        if not count:
+            line(row, "path")
+        cells = (
+            f"{x.probability:.3f} {x.top[0][0]}" + ("" if x.accepted else f" ({x.verdict})")
+            for x in row.values()
+        )
+        line(cells, row[runs[0].name].path)
 
 
 def _print_labels(predictions: Iterable[Predicted], labels: Sequence[str]) -> None:

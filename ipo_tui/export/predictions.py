@@ -1,7 +1,7 @@
 """What a run's result says of new images, and those predictions as JSON and CSV."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 
 from ipo_tui.export.tables import csv_text
@@ -52,6 +52,25 @@ def prediction_document(found: Predicted) -> Json:
     if found.sorted_to:
         row["sorted_to"] = printable(found.sorted_to)
     return row
+
+
+def joint_document(by_run: Mapping[str, Predicted]) -> Json:
+    """One image's predictions by several runs."""
+    rows = {name: prediction_document(each) for name, each in by_run.items()}
+    [path] = {row.pop("path") for row in rows.values()}
+    return {"path": path, "runs": rows}
+
+
+def joint_csv_lines(images: Iterable[Mapping[str, Predicted]]) -> Iterator[str]:
+    """Yields the header, then a row for each image with each run's label, probability and verdict."""
+    for count, row in enumerate(map(joint_document, images)):
+        cells = {
+            f"{name}.{key}": own[key]
+            for name, own in row["runs"].items()
+            for key in ("label", "probability", "verdict")
+        }
+        text = csv_text(columns := ("path", *cells), [(row["path"], *cells.values())])
+        yield text[len(csv_text(columns, ())) :] if count else text
 
 
 def reason_lines(found: Predicted) -> list[str]:

@@ -22,6 +22,7 @@ from ipo_tui.operations.context import Changed, Context
 from ipo_tui.run.documents import held_out, require_classification
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.options import with_options
+from ipo_tui.run.state import RunState
 from ipo_tui.search.result import Result
 from ipo_tui.search.scoring import model_notices
 from ipo_tui.stored import stored
@@ -90,13 +91,17 @@ class Predict(Output[Iterable[Predicted]]):
     priority = Priority.ANALYSIS
 
     def run(self, context: Context) -> Iterator[Predicted]:
-        if not self.paths or not all(map(str.strip, self.paths)):
-            raise UserError("No path is given; give one or more.")
         if self.copy and not self.sort_into:
             raise UserError("--copy goes with --sort-into FOLDER.")
-        paths = find_images([Path(each) for each in self.paths])
+        paths = self.images(context.state)
         predict = self._segment if context.state.selection.mask_indices else self._label
         return predict(context, paths)
+
+    def images(self, state: RunState) -> list[Path]:
+        """The images that `paths` stand for."""
+        if not self.paths or not all(map(str.strip, self.paths)):
+            raise UserError("No path is given; give one or more.")
+        return find_images([Path(each) for each in self.paths])
 
     def _load(self, context: Context) -> Result:
         state, _ = context.state, context.best  # which refuses a run without a result

@@ -54,9 +54,13 @@ class KeptModels:
     chosen_by: tuple[object, ...] = ()  # the settings that the embedder was loaded with
     effort: Effort = field(default_factory=Effort)
 
+    @staticmethod
+    def key(settings: Settings) -> tuple[object, ...]:
+        """The settings that choose an embedder, besides the precision."""
+        return settings.model, settings.device, settings.fit, settings.kind, PixelRule.of(settings)
+
     def embedder_for(self, settings: Settings, progress: Progress) -> "Embedder":
-        chosen_by = settings.model, settings.device, settings.fit, settings.kind, PixelRule.of(settings)
-        own = self.embedder
+        chosen_by, own = self.key(settings), self.embedder
         if not own or chosen_by != self.chosen_by or settings.precision not in ("auto", own.facts.precision):
             if own:
                 from ipo_tui.llm.loader import release_memory
