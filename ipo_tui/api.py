@@ -173,7 +173,8 @@ def predict_together(runs: Sequence["Run"], operation: deployment.Predict) -> It
             raise UserError(f"The run {run.name!r} segments, so it cannot predict beside others.")
         models = kept.setdefault((KeptModels.key(settings), settings.precision), run._caller.kept)
         run._caller = replace(run._caller, kept=models)
-    paths = tuple(map(str, operation.images(runs[0].state)))
+    first, operation = runs[0], converted(operation, deployment.Predict, "Predict")
+    paths = tuple(map(str, operation.images(first.state, first._caller.progress, first._tell)))
     return zip(*(run.do(replace(operation, paths=paths)) for run in runs), strict=True)
 
 

@@ -111,7 +111,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("predict", "label or segment new images with a run's result")
     sub.add_argument("run", metavar="RUN", help="a run's name, or several, as in category,colour")
-    sub.add_argument("paths", nargs="+", metavar="PATH", help="images, or folders of them")
+    sub.add_argument("paths", nargs="+", metavar="PATH", help="images, folders of them, or files of boxes")
     sub.add_argument("--top-k", type=_positive, default=1, metavar="K", help="labels for each image")
     sub.add_argument("--csv", action="store_true", help="print CSV")
     sub.add_argument("--out", metavar="FOLDER", help="for masks and overlays (default: RUN-masks)")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ipo_tui.data import limits
+from ipo_tui.data.crops import file_of
 from ipo_tui.data.selection import Skipped
 from ipo_tui.data.spelling import natural, printable, some
 from ipo_tui.errors import UserError
@@ -68,7 +69,7 @@ def find_images(paths: Sequence[Path]) -> list[Path]:
     """The given files, and each given folder's images in natural order, without repeats."""
     found: list[Path] = []
     for path in paths:
-        if existing(path, "an image or a folder of images").is_dir():
+        if existing(file_of(path), "an image or a folder of images").is_dir():
             folder = path.expanduser()
             found += (folder / image for image in sorted(walk(folder).images, key=natural))
         else:

@@ -1,4 +1,4 @@
-"""Gives the images of one object one group: those that a table puts together, and copies of one picture."""
+"""Gives the images of one object one group: a table's groups, copies of a picture, and crops of a file."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ipo_tui.data.catalog import CatalogEntry
 from ipo_tui.data.checks import Checker
+from ipo_tui.data.crops import file_of, is_crop
 from ipo_tui.data.images import load_image, opened
 from ipo_tui.data.parallel import read_each
 from ipo_tui.data.pixel_rule import PixelRule
@@ -100,6 +101,8 @@ class Groups:
         firsts: dict[Hashable, int] = {}
         for row, entry in enumerate(entries):
             keys = [("picture", pictures.get(entry.path, entry.path))]
+            if is_crop(entry.path):
+                keys.append(("file", file_of(entry.path)))
             if entry.group:
                 keys.append(("group", entry.group))
             links += [(row, first) for key in keys if (first := firsts.setdefault(key, row)) != row]
@@ -121,7 +124,8 @@ def _thumbnail(root: Path, rule: PixelRule, path: str) -> bytes:
     from ipo_tui.data.copies import THUMBNAIL_SOURCE, thumbnail
     from ipo_tui.data.pixels import to_rgb
 
-    with opened(root / path) as image:
-        if image.draft(None, (THUMBNAIL_SOURCE, THUMBNAIL_SOURCE)):  # a JPEG, which is quick to decode small
-            return thumbnail(to_rgb(image))
+    if not is_crop(path):
+        with opened(root / path) as image:
+            if image.draft(None, (THUMBNAIL_SOURCE, THUMBNAIL_SOURCE)):  # a JPEG is quick to decode small
+                return thumbnail(to_rgb(image))
     return thumbnail(load_image(root / path, rule))

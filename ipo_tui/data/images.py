@@ -10,11 +10,12 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from ipo_tui.data import limits
+from ipo_tui.data.crops import crop_path, cropped, file_and_box, file_of
 from ipo_tui.data.pixel_rule import PLAIN, SHOWN, Exposure, PixelRule, measure
 from ipo_tui.data.readers.unpacked import restore
 from ipo_tui.data.spelling import counted
@@ -49,8 +50,20 @@ def load_image(source: Path | BinaryIO, rule: PixelRule = SHOWN) -> "Image":
     """The image as upright 8-bit RGB, by a run's pixel rule. Raises `UnreadableImage`."""
     from ipo_tui.data.pixels import to_rgb
 
+    file, box = file_and_box(source) if isinstance(source, Path) else (None, None)
+    if file and box:
+        try:
+            return cropped(_whole_image(file, file_digest(file), rule), box)
+        except ValueError as error:
+            raise UnreadableImage(source, str(error)) from None
     with opened(source) as image:
         return to_rgb(image, rule.pixel_range, rule.backdrop, rule.as_shown)
+
+
+@lru_cache(2)
+def _whole_image(file: Path, digest: str, rule: PixelRule) -> "Image":
+    """Decodes a file once for the crops that follow each other."""
+    return load_image(file, rule)
 
 
 def check_image(path: Path) -> Exposure | None:
@@ -58,6 +71,7 @@ def check_image(path: Path) -> Exposure | None:
 
     A sound and ordinary JPEG or PNG is checked without decoding a pixel, and gives None.
     """
+    path = file_of(path)
     with suppress(UnreadableImage), opened(path) as image:
         if image.format == "PNG" and _is_ordinary(image, path):
             image.verify()  # the checksum of every chunk
@@ -107,6 +121,7 @@ def check_unchanged(path: Path, digest: str) -> None:
 
 
 def _check_present(path: Path) -> None:
+    path = file_of(path)
     restore(path)
     if not os.path.exists(path):  # noqa: PTH110 (pathlib's raises where it may not look)
         raise UserError(f"{path} is missing; {_IF_CHANGED}.")
@@ -151,7 +166,10 @@ def opened(source: Path | BinaryIO) -> Iterator["ImageFile"]:
 
 
 def file_digest(path: Path) -> str:
-    """The SHA-256 of an image file, in hex."""
+    """The SHA-256 of an image file, in hex. That of a crop covers the file and the box."""
+    whole, box = file_and_box(path)
+    if box:
+        return hashlib.sha256(crop_path(file_digest(whole), box).encode()).hexdigest()
     try:
         _check_file(path)
         with path.open("rb") as file:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from ipo_tui.data.crops import is_crop
 from ipo_tui.data.pixel_rule import PLAIN, PixelRule
 from ipo_tui.prompts.sets import ClassName
 
@@ -89,6 +90,10 @@ class Selection:
     # From a run's manifest, for the records that the new run begins with.
     drawn: tuple[str, ...] = ()  # images without a label that the queue has offered at random
     thresholds: tuple[float, float] | None = None  # the share that counts as known, and the probability
+
+    @property
+    def has_crops(self) -> bool:
+        return any(is_crop(each.path) for each in self.train)
 
     @property
     def base(self) -> tuple[int, ...]:

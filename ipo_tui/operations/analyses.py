@@ -19,6 +19,7 @@ from ipo_tui.analysis.confusion import (
 from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.analysis.occlusion import Occluded, occlude
 from ipo_tui.core.held_out import HeldOutLogits
+from ipo_tui.data.crops import file_of
 from ipo_tui.data.edits import find_image, sides_by_path
 from ipo_tui.data.images import file_digest
 from ipo_tui.data.selection import UNLABELLED, Sample
@@ -159,7 +160,7 @@ class Explain(Preview[ImageExplained]):
             path = find_image(selection, self.image, on_disk)
             side, sample = sides_by_path(selection)[path]
         except UserError:
-            if not on_disk.is_file():
+            if not file_of(on_disk).is_file():
                 raise
             path = str(on_disk)
             side, sample = "test", Sample(path, UNLABELLED, file_digest(on_disk))

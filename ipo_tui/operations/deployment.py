@@ -3,14 +3,15 @@
 import io
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import field, replace
 from pathlib import Path
 
 from ipo_tui.analysis.coverage import among_known, parse_keep, parse_share, probability_for
 from ipo_tui.data.checks import pixel_warnings
-from ipo_tui.data.files import find_images
 from ipo_tui.data.masks import class_colours, indexed, overlay
+from ipo_tui.data.pixel_rule import PixelRule
+from ipo_tui.data.readers.annotations import find_images_or_crops
 from ipo_tui.errors import UserError
 from ipo_tui.export.class_folders import Sorter
 from ipo_tui.export.predictions import Predicted
@@ -19,6 +20,7 @@ from ipo_tui.export.source import ExportOptions
 from ipo_tui.export.writers import Exported, export_run
 from ipo_tui.operations.base import Change, Output, Priority
 from ipo_tui.operations.context import Changed, Context
+from ipo_tui.prompts.protocols import Progress
 from ipo_tui.run.documents import held_out, require_classification
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.options import with_options
@@ -79,7 +81,7 @@ class Export(Output[Exported]):
 class Predict(Output[Iterable[Predicted]]):
     """Labels or segments images, a batch at a time. A caller that does not wait gives absolute paths."""
 
-    paths: tuple[str, ...]  # images, or folders of them
+    paths: tuple[str, ...]  # images, folders of them, or files of boxes
     top_k: int = 1
     explain: bool = False
     sort_into: str | None = None  # link each image into a folder for its class
@@ -93,15 +95,15 @@ class Predict(Output[Iterable[Predicted]]):
     def run(self, context: Context) -> Iterator[Predicted]:
         if self.copy and not self.sort_into:
             raise UserError("--copy goes with --sort-into FOLDER.")
-        paths = self.images(context.state)
+        paths = self.images(context.state, context.progress, context.note)
         predict = self._segment if context.state.selection.mask_indices else self._label
         return predict(context, paths)
 
-    def images(self, state: RunState) -> list[Path]:
-        """The images that `paths` stand for."""
+    def images(self, state: RunState, progress: Progress, note: Callable[[str], None]) -> list[Path]:
+        """The images that `paths` stand for. A run of crops also looks for boxes in a folder."""
         if not self.paths or not all(map(str.strip, self.paths)):
             raise UserError("No path is given; give one or more.")
-        return find_images([Path(each) for each in self.paths])
+        return find_images_or_crops(list(map(Path, self.paths)), state.selection.has_crops, progress, note)
 
     def _load(self, context: Context) -> Result:
         state, _ = context.state, context.best  # which refuses a run without a result
@@ -121,7 +123,9 @@ class Predict(Output[Iterable[Predicted]]):
         sorter = None
         if self.sort_into:
             labels = [each.label for each in context.state.classes]
-            sorter = Sorter(Path(self.sort_into), labels, self.copy, self.force)
+            sorter = Sorter(
+                Path(self.sort_into), labels, self.copy, self.force, PixelRule.of(context.state.settings)
+            )
             if not (paths := [path for path in paths if not sorter.holds(path)]):
                 raise UserError(
                     f"These images are already sorted into {self.sort_into}; give another folder."

@@ -10,6 +10,7 @@ from ipo_tui.data.carry_over import entries_of
 from ipo_tui.data.catalog import Catalog, CatalogEntry
 from ipo_tui.data.checks import Checker
 from ipo_tui.data.class_files import apply_class_file
+from ipo_tui.data.crops import file_of
 from ipo_tui.data.edits import (
     SIDES,
     WAITING,
@@ -25,6 +26,7 @@ from ipo_tui.data.files import existing, is_image_name, walk
 from ipo_tui.data.groups import Groups
 from ipo_tui.data.images import file_digest
 from ipo_tui.data.labels import LabelIndex, name_warnings, readable_names
+from ipo_tui.data.readers.annotations import any_boxes
 from ipo_tui.data.readers.folders import NoClassFolders
 from ipo_tui.data.readers.layouts import read_catalog
 from ipo_tui.data.readers.unpacked import restore
@@ -67,7 +69,9 @@ def addition(
     """
     selection = state.selection
     state.settings.require_labels("A segmentation run cannot grow; start one on all the data, with --from.")
-    catalog = _catalog(existing(path, "images, or a folder of class folders"), label, review, progress)
+    catalog = _catalog(
+        existing(path, "images, or a folder of class folders"), label, review, selection.has_crops, progress
+    )
     root, known = Path(selection.root), sides_by_path(selection)
     entries = [each._replace(path=path_within(root, catalog.root / each.path)) for each in catalog.entries]
     checker, index = Checker(root, progress), LabelIndex(state.classes)
@@ -142,13 +146,16 @@ def relabelling(
     return Relabelled(tuple(paths), label, at_random, name)
 
 
-def _catalog(path: Path, label: str | None, review: bool, progress: Progress) -> Catalog:
-    """Images without a label have the empty one."""
+def _catalog(path: Path, label: str | None, review: bool, crops: bool, progress: Progress) -> Catalog:
+    """Images without a label have the empty one. With `crops`, any boxes stand for their images."""
     if not (label or review or is_image_name(path.name)):
         try:
             return read_catalog(str(path), progress, fewest_classes=1)
         except NoClassFolders:
             pass
+    if crops and (boxes := any_boxes(path, progress)):
+        unique = dict.fromkeys(CatalogEntry(each.path, label or "") for each in boxes.entries)
+        return replace(boxes, labels=[label or ""], entries=list(unique))
     listing = walk(path, progress) if path.is_dir() else None
     images = sorted(listing.images, key=natural) if listing else [path.name]
     if not images:
@@ -165,7 +172,7 @@ def _by_content(
     known = {each.path: each.digest for _, each in rows_of(selection)}
     gone: dict[str, list[str]] = {}
     for at, digest in known.items():
-        if digests.get(at) != digest and (at in digests or not Path(selection.root, at).exists()):
+        if digests.get(at) != digest and (at in digests or not file_of(Path(selection.root, at)).exists()):
             gone.setdefault(digest, []).append(at)
     replacing, others = {}, []
     for entry in (x for x in entries if x.path in digests and digests[x.path] != known.get(x.path)):
@@ -270,11 +277,11 @@ def file_notices(state: RunState, name: str) -> tuple[str, ...]:
     for sample in (each for side in SIDES for each in getattr(selection, side)):
         path = Path(selection.root, sample.path)
         with suppress(UserError):  # whatever needs the image says why it cannot be read
-            restore(path)
-            if not path.exists():
+            restore(file := file_of(path))
+            if not file.exists():
                 gone.append(sample.path)
             # A file is read only if its inode changed, a time that a copy cannot set back.
-            elif path.stat().st_ctime > state.created_at and file_digest(path) != sample.digest:
+            elif file.stat().st_ctime > state.created_at and file_digest(path) != sample.digest:
                 changed.append(sample.path)
     command = f"`ipo-tui add {shlex.quote(name)} FOLDER`"
     return tuple(

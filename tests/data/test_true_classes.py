@@ -193,9 +193,8 @@ def test_web_addresses_are_refused_with_advice_that_works(tmp_path, name):
 
 
 BOXES = {
-    "labels/0.txt": "1 0.5 0.5 0.2 0.25\n0 0.1 0.1 0.1 0.1",
-    "images/0.txt": "0 0.1 0.1 0.9 0.1 0.5 0.8",
     "Annotations/0.xml": "<annotation><object><name>cat</name><bndbox></bndbox></object></annotation>",
+    "annotations.xml": '<annotations><image name="0.png"><box label="cat" xtl="0"/></image></annotations>',
     "images/0.json": json.dumps({"shapes": [{"label": "cat", "shape_type": "rectangle"}]}),
     "images/_annotations.coco.json": json.dumps(
         {
@@ -203,13 +202,13 @@ BOXES = {
             "annotations": [{"category_id": 1, "bbox": [0, 0, 1, 1]}],
         }
     ),
-    "boxes.csv": "filename,class,xmin,ymin,xmax,ymax\n0.png,cat,0,0,1,1\n0.png,dog,1,1,2,2",
+    "boxes.csv": "filename,class,region_shape_attributes\n0.png,cat,rect\n0.png,dog,rect",
 }
 
 
 @pytest.mark.parametrize("name", BOXES)
 @pytest.mark.parametrize("classes", ["", "cat,dog"])
-def test_boxes_are_refused_as_boxes(tmp_path, name, classes):
+def test_boxes_that_cannot_be_read_are_refused_as_boxes(tmp_path, name, classes):
     written(listed(tmp_path, "images/0.png", "images/1.png") / name, BOXES[name])
     for dataset in (tmp_path, tmp_path / name):
         with pytest.raises(UserError, match=f"{name.rpartition('/')[2]} holds boxes"):
@@ -217,8 +216,8 @@ def test_boxes_are_refused_as_boxes(tmp_path, name, classes):
 
 
 def test_boxes_do_not_hide_the_labels_of_whole_images(tmp_path):
-    written(tmp_path / "labels/0.txt", BOXES["labels/0.txt"])
-    table(tmp_path, "class,xmin,ymin,xmax,ymax", ["cat,0,0,1,1", "dog,0,0,1,1"])
+    written(tmp_path / "labels/0.txt", "1 0.5 0.5 0.2 0.25")
+    table(tmp_path, "class", PETS)
     assert catalog(tmp_path).labels == PETS
 
 

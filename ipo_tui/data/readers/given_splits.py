@@ -13,6 +13,7 @@ from typing import NamedTuple
 import msgspec
 
 from ipo_tui.data.catalog import NO_HINTS, Catalog, CatalogEntry, Split, split_in
+from ipo_tui.data.crops import file_of, is_crop
 from ipo_tui.data.files import is_image_name
 from ipo_tui.data.labels import label_key
 from ipo_tui.data.readers import columns
@@ -50,7 +51,7 @@ def has_split(catalog: Catalog) -> bool:
 
 def side_tables(catalog: Catalog, files: Sequence[Path], progress: Progress) -> list[SideTable]:
     """What each file says of the catalog's images. A file that names none of them is passed over."""
-    known, disk, tables = {entry.path for entry in catalog.entries}, Disk(catalog.root), []
+    known, disk, tables = {_file(entry) for entry in catalog.entries}, Disk(catalog.root), []
     for file in files:
         if file.name == "train_test_split.txt" and file.with_name("images.txt").is_file():
             tables.append(_cub(file, known))
@@ -88,7 +89,7 @@ def with_given_split(catalog: Catalog, tables: Sequence[SideTable]) -> Catalog:
     listed = {
         p: side for side in _ORDER for table in tables for p, own in table.splits.items() if own == side
     }
-    entries = [entry._replace(split=listed.get(entry.path, "train")) for entry in catalog.entries]
+    entries = [entry._replace(split=listed.get(_file(entry), "train")) for entry in catalog.entries]
     if len({entry.split for entry in entries}) > 1:
         names = some([str(table.source.relative_to(catalog.root)) for table in tables])
         return replace(catalog, entries=entries, warnings=[*catalog.warnings, f"The split is from {names}."])
@@ -101,6 +102,11 @@ def with_given_split(catalog: Catalog, tables: Sequence[SideTable]) -> Catalog:
 
 def clues_in(tables: Sequence[SideTable]) -> Clues:
     return merged([table.clues for table in tables])
+
+
+def _file(entry: CatalogEntry) -> str:
+    """Lists name whole files, and a crop goes with its file."""
+    return file_of(entry.path).as_posix() if is_crop(entry.path) else entry.path
 
 
 def _side_table(

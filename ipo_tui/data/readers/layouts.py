@@ -8,6 +8,7 @@ from ipo_tui.data.catalog import NO_HINTS, Catalog, Hints, split_in, words_of
 from ipo_tui.data.files import ARCHIVES, SPREADSHEETS, existing, how_to_open
 from ipo_tui.data.labels import is_doubtful, label_key
 from ipo_tui.data.readers import manifests, unpacked
+from ipo_tui.data.readers.annotations import labelled_crops, read_boxes
 from ipo_tui.data.readers.boxes import Boxes, holds_boxes, refuse_boxes_in
 from ipo_tui.data.readers.columns import NoLabelColumn
 from ipo_tui.data.readers.coop import has_coop_form, index_of, is_split_file, read_coop, read_indexed
@@ -45,10 +46,18 @@ def read_catalog(
     """The catalog of the folder or file at `dataset`. Raises `UserError` for no known layout."""
     path = existing(dataset, _WANTED)
     unpacked.release()
-    if path.is_dir():
-        catalog = _read_folder(path, progress, fewest_classes, hints)
-    else:
-        catalog = _read_file(path, progress, hints)
+    try:
+        if path.is_dir():
+            catalog = _read_folder(path, progress, fewest_classes, hints)
+        else:
+            catalog = _read_file(path, progress, hints)
+    except Boxes:
+        if not (boxes := read_boxes(path, progress)):
+            raise
+        # Whoever gives one split's file means those images alone.
+        tables = [] if path.is_file() and split_in(path.stem) else tables_in(list_folders(boxes.root))
+        lists = [file for file in tables if is_split_list(file, boxes.root) and not holds_boxes(file)]
+        catalog = labelled_crops(boxes, lambda whole: _completed(whole, lists, progress))
     classes = counted(len(catalog.labels), "class")
     if len(catalog.labels) < fewest_classes:
         found = f"{classes}, {some(catalog.labels)}" if catalog.labels else "no usable images"
@@ -167,6 +176,7 @@ def _labelled(folder: Path, progress: Progress, fewest_classes: int, hints: Hint
         raise
     if hints.labels.isdisjoint(map(label_key, catalog.labels)):
         if are_images_and_masks(catalog.labels):
+            refuse_boxes_in(folder)  # Pascal VOC has both
             raise UserError(
                 f"{some(catalog.labels)} in {folder} are no classes; for masks, add --kind segmentation."
             )

@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import compress
 from pathlib import Path
 
 from ipo_tui.data.catalog import NO_HINTS, Catalog, CatalogEntry, Hints, Split, split_in
 from ipo_tui.data.files import ARCHIVES, SPREADSHEETS, is_image_name, is_junk
 from ipo_tui.data.labels import combined_labels, label_key, means_no_label, one_spelling, spaced_lists
 from ipo_tui.data.readers import columns
-from ipo_tui.data.readers.boxes import Boxes, has_box_columns, holds_boxes
+from ipo_tui.data.readers.boxes import Boxes, Cropper, box_columns, has_box_columns, holds_boxes
 from ipo_tui.data.readers.columns import NoLabelColumn
 from ipo_tui.data.readers.grids import SEVERAL, Grid, NotAManifest, read_text_grid
 from ipo_tui.data.readers.locator import Disk, ImagesNotFound, Locator, is_address, none_found
@@ -73,24 +74,26 @@ def load_manifest(
     """Reads one table. `split`, from the file's name, tells where to look for its images."""
     grid, image, locator = located_grid(source, disk, progress, hints, split)
     splits, group = columns.split_column(source, grid, hints), columns.group_column(source, grid)
-    boxed = has_box_columns(grid.header) and not hints.label_column
+    boxes = box_columns(grid)
+    boxed = (
+        not boxes and has_box_columns(grid.header) and not hints.label_column
+    )  # in a form that is not read
+    taken = [image, *splits.places, *(boxes.places if boxes else ())]
     try:
-        labels = columns.label_columns(source, grid, [image, *splits.places, group], hints)
+        labels = columns.label_columns(source, grid, [*taken, group], hints)
     except UserError:
         if boxed:
             raise Boxes(source.name, is_table=True) from None
         raise
     group = None if group in labels.places else group
-    objects = columns.object_columns(grid, [image, *splits.places, *labels.places]) if group is None else []
-    clues: Clues = {grid.header[place]: {} for place in objects}
-    entries, skipped = [], []
+    objects = columns.object_columns(grid, [*taken, *labels.places]) if group is None else []
+    entries, rows, skipped = [], [], []
     for done, (row, cells) in enumerate(_rows(source, grid, labels, image, splits, group)):
         if done % 1000 == 0:
             progress("Finding files", done, max(done, len(grid.rows)))
         if path := locator.find(row.path, row.split or split, row.label):
             entries.append(row if path == row.path else row._replace(path=path))
-            for place in objects:
-                clues[grid.header[place]][path] = cells[place]
+            rows.append(cells)
         else:
             skipped.append(Skipped(row.path, "not downloaded" if is_address(row.path) else "no such file"))
     if not entries:
@@ -100,6 +103,21 @@ def load_manifest(
     if not any(entry.label for entry in entries):
         raise columns.NoLabelColumn(f"No image in {source.name} has a label; fill in its label column.")
     warnings = list(grid.warnings)
+    if boxes and not (hints.label_column and _labels_whole_images(entries)):
+        cropper = Cropper(disk.root)
+        crops = cropper.paths(boxes, [each.path for each in entries], rows)
+        entries = [each._replace(path=crop) for each, crop in zip(entries, crops, strict=True) if crop]
+        rows, skipped = list(compress(rows, crops)), skipped + cropper.skipped
+        if not entries:
+            raise UserError(
+                f"No box in {source.name} can be used ({skipped[-1].path}: {skipped[-1].reason})."
+            )
+        names = some([grid.header[place] for place in boxes.places])
+        warnings.append(f"Each box in {names} is taken for an image. For whole images, drop these columns.")
+    clues: Clues = {
+        grid.header[place]: {entry.path: cells[place] for entry, cells in zip(entries, rows, strict=True)}
+        for place in objects
+    }
     if pathless := [str(line) for line, cells in grid.rows if not cells[image]]:
         warnings.append(f"Rows without a path are left out: {grid.unit} {some(pathless)}.")
     if locator.moved:
@@ -160,6 +178,11 @@ def _has_several_labels(entries: Sequence[CatalogEntry]) -> bool:
     """Whether any image has more than one label."""
     pairs = {(entry.path, entry.label) for entry in entries}
     return len(dict(pairs)) < len(pairs) or any(SEVERAL in label for _, label in pairs)
+
+
+def _labels_whole_images(entries: Sequence[CatalogEntry]) -> bool:
+    """Whether images have several rows, and the rows of each have the same label."""
+    return len({entry.path for entry in entries}) < len(entries) and not _has_several_labels(entries)
 
 
 def _rows(

@@ -9,10 +9,10 @@ from typing import Any
 
 from ipo_tui.data.catalog import split_in
 from ipo_tui.data.files import is_image_name
-from ipo_tui.data.readers.boxes import Boxes, holds_boxes
+from ipo_tui.data.readers.boxes import BOX_CELL, Boxes, holds_boxes
 from ipo_tui.data.readers.grids import SEVERAL, Grid, NotAManifest, collected
 from ipo_tui.data.readers.unpacked import opened_parquet, unpacked_records
-from ipo_tui.data.spelling import plain_number, some
+from ipo_tui.data.spelling import loose, plain_number, some
 from ipo_tui.data.text_files import Row, load_text
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
@@ -128,6 +128,11 @@ def _leaves(value: Any, column: str) -> Iterator[tuple[str, str]]:
             if key not in _NOT_LABELS and not (column and key == "prediction"):
                 yield from _leaves(inner, f"{column}.{key}" if column else str(key))
     elif isinstance(value, list):
+        if all(isinstance(x, int | float) for x in value) and BOX_CELL.fullmatch(
+            loose(column.rpartition(".")[2])
+        ):
+            yield column, " ".join(map(str, value))  # one value, whose numbers may repeat
+            return
         for inner in value:
             yield from _leaves(inner, column)
     elif value is not None:

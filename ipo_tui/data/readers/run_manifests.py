@@ -15,6 +15,7 @@ from pathlib import Path
 import msgspec
 
 from ipo_tui.data.catalog import Catalog, CatalogEntry, Mark, RunManifest, split_named
+from ipo_tui.data.crops import crop_path, file_and_box, file_of
 from ipo_tui.data.edits import path_within
 from ipo_tui.data.labels import readable_names, typed_key
 from ipo_tui.data.readers.grids import collected
@@ -150,7 +151,7 @@ def _images(
     rows = [(line, cells) for line, cells in rows if cells[0]]
     if not rows:
         raise UserError(f"{source.name} lists no images; add a row with a path and a label for each.")
-    folder, paths = source.parent, [cells[0] for _, cells in rows]
+    folder, paths = source.parent, [str(file_of(cells[0])) for _, cells in rows]
     # Where no file is in its place, the manifest and its images have moved.
     locator = None if any(os.path.isfile(folder / x) for x in paths) else Locator(source, paths)  # noqa: PTH113
     root = folder / run.root if run and not locator and os.path.isdir(folder / run.root) else folder  # noqa: PTH112
@@ -167,11 +168,14 @@ def _images(
             )
         if unknown := sorted(set(words.split()) - set(Mark)):
             raise UserError(f"{where} has the mark {some(unknown)}; write some of {' '.join(Mark)}.")
-        found = locator.find(written, split, label) if locator else written
+        file, box = file_and_box(written)
+        found = locator.find(str(file), split, label) if locator else str(file)
         if not found or not os.path.isfile(folder / found):  # noqa: PTH113 (never raises)
             skipped.append(Skipped(written, "no such file"))
             continue
-        entry = CatalogEntry(path_within(root, folder / found), label, split, group)
+        entry = CatalogEntry(
+            path_within(root, folder / (crop_path(found, box) if box else found)), label, split, group
+        )
         if images.setdefault(entry.path, entry) != entry:
             raise UserError(f"{where} lists {printable(written)} again, and differently; keep one row.")
         for word in words.split():

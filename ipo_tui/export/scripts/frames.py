@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from ipo_tui.data.crops import cropped, file_and_box
 from ipo_tui.data.files import is_image_name, is_junk
 from ipo_tui.data.pixels import UNIFORM, framed, hides_bands, to_rgb
 from ipo_tui.data.spelling import natural
@@ -92,6 +93,10 @@ def _as_file(source: Source) -> File | BinaryIO:
 
 
 def read_image(source: Source, recipe: Row) -> Image.Image:
+    """The image as upright RGB. A path that ends as in `#xywh=40,10,64,128` gives that crop."""
+    file, box = file_and_box(source) if isinstance(source, str | os.PathLike) else (None, None)
+    if file and box:
+        return cropped(read_image(file, recipe), box)
     with Image.open(_as_file(source), formats=FORMATS) as opened:
         if hides_bands(opened):
             raise OSError("this TIFF's bands must be converted to RGB or grey")
