@@ -150,8 +150,11 @@ def read_boxes(path: Path, progress: Progress) -> Catalog | None:
     return None
 
 
-def labelled_crops(found: Catalog, completed: Callable[[Catalog], Catalog]) -> Catalog:
-    """The data set of the boxes that have one label. `completed` gives whole images a split and a group."""
+def labelled_crops(found: Catalog, lists: Sequence[Path], completed: Callable[[Catalog], Catalog]) -> Catalog:
+    """The data set of the boxes that have one label.
+
+    `lists` name the images of splits. `completed` gives whole images the splits and groups in their paths.
+    """
     spelled, warnings = one_spelling({(each.label, each.split) for each in found.entries if each.label})
     labels: dict[str, set[str]] = {}
     for each in found.entries:
@@ -159,7 +162,9 @@ def labelled_crops(found: Catalog, completed: Callable[[Catalog], Catalog]) -> C
     faults = {path: "several labels" if own else "no label" for path, own in labels.items() if len(own) != 1}
     files = {path: file_of(path).as_posix() for path in labels}
     images = {files[x.path]: CatalogEntry(files[x.path], "image", x.split) for x in found.entries}
-    whole = completed(replace(found, labels=["image"], entries=list(images.values())))
+    whole = completed(
+        _with_listed_split(replace(found, labels=["image"], entries=list(images.values())), lists)
+    )
     images = {each.path: each for each in whole.entries}
     entries = [
         images[files[path]]._replace(path=path, label=min(own))
@@ -172,6 +177,21 @@ def labelled_crops(found: Catalog, completed: Callable[[Catalog], Catalog]) -> C
         entries=entries,
         skipped=[*whole.skipped, *(Skipped(*each) for each in faults.items())],
         warnings=[*whole.warnings, *warnings],
+    )
+
+
+def _with_listed_split(whole: Catalog, lists: Sequence[Path]) -> Catalog:
+    """Only annotated images are looked for, since VOC's masks have the same names."""
+    finder, listed = _ImageFinder([each.path for each in whole.entries]), dict[str | None, Split]()
+    for split in ("val", "test"):
+        for file in (each for each in lists if manifests.split_of(each, whole.root) == split):
+            lines = filter(str.strip, read_text(file).splitlines())
+            listed |= {finder.find((line.strip(), line.split()[0]), "", split): split for line in lines}
+    entries = [each._replace(split=listed.get(each.path, "train")) for each in whole.entries]
+    if len({each.split for each in entries}) < 2 or any(each.split for each in whole.entries):
+        return whole
+    return replace(
+        whole, entries=entries, warnings=[*whole.warnings, "The split is from the lists of images."]
     )
 
 

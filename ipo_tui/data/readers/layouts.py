@@ -56,8 +56,8 @@ def read_catalog(
             raise
         # Whoever gives one split's file means those images alone.
         tables = [] if path.is_file() and split_in(path.stem) else tables_in(list_folders(boxes.root))
-        lists = [file for file in tables if is_split_list(file, boxes.root) and not holds_boxes(file)]
-        catalog = labelled_crops(boxes, lambda whole: _completed(whole, lists, progress))
+        lists = [file for file in tables if file.suffix == ".txt" and not holds_boxes(file)]
+        catalog = labelled_crops(boxes, lists, lambda whole: _completed(whole, [], progress))
     classes = counted(len(catalog.labels), "class")
     if len(catalog.labels) < fewest_classes:
         found = f"{classes}, {some(catalog.labels)}" if catalog.labels else "no usable images"
