@@ -1,6 +1,7 @@
 """Times the command line and the screen on a real pseudo-terminal: from a key to the end of its repaint.
 
-The runs are synthetic: a small one as the baseline, and one with 10,000 prompts in memory.
+The runs are synthetic: a small one as the baseline, one with 10,000 prompts in memory, and one with 1,000
+classes. Beside the time on the clock stands the app's own CPU time, which a busy machine changes less.
 """
 
 import argparse
@@ -18,10 +19,12 @@ import tempfile
 import termios
 import time
 from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 from ipo_tui.prompts.protocols import Reply, silent
-from ipo_tui.prompts.scores import ModelFacts, Score
-from ipo_tui.prompts.sets import SEED, PromptSet
+from ipo_tui.prompts.scores import Estimate, Estimated, ModelFacts, Outcome, Score
+from ipo_tui.prompts.sets import SEED, Centring, ClassName, PromptSet, Sentence
 from ipo_tui.run import records as e
 from ipo_tui.run.catalogue import add_run
 from ipo_tui.run.creation import demo_settings, select_for
@@ -29,8 +32,25 @@ from ipo_tui.run.creation import demo_settings, select_for
 COMMAND = [sys.executable, "-m", "ipo_tui"]
 REPEATS = 11
 QUIET = 0.4  # seconds without output that end a repaint
-LIVE_KEYS = {"cursor": ["j"], "page": ["\x1b[6~"], "sort": ["s"]}
-REPLAY_KEYS = {"step back": ["\x1b[D"], "start and end": ["<", ">"], "improvement": ["N", ">"]}
+DOWN, PAGE = "j", "\x1b[6~"
+# For each command: a case's name, the keys that lead to it, and the keys that are timed in turn.
+PROMPT_CASES = {
+    "resume": [("cursor", "1", [DOWN]), ("page", "", [PAGE, "g"])],
+    "replay": [("step back", ":last\r", ["b"])],
+}
+CLASS_CASES = {
+    "resume": [("cursor in Classes", "2", [DOWN]), ("cursor in the matrix", "4j\r", [DOWN, "k"])],
+    "replay": [("cursor in Review", ":last\r3", [DOWN])],
+}
+
+
+class Timing(NamedTuple):
+    """Seconds from a key."""
+
+    cursor: float  # to the first frame, which has the cursor and all text
+    whole: float  # to the last byte, with any pictures
+    cpu: float  # that the app spent until the first frame
+    whole_cpu: float
 
 
 def synthetic_run(prompts: int) -> str:
@@ -59,27 +79,76 @@ def synthetic_run(prompts: int) -> str:
     return add_run(f"run-{prompts}", records).name
 
 
+def many_classes(count: int) -> str:
+    """Each class has five sentences and four images, which are the sample's files under other paths."""
+    rng, settings = random.Random(0), replace(demo_settings(), llm="none", novel="none")
+    few = select_for(settings, None, silent)
+    classes = tuple(ClassName(f"kind-{index}", f"kind {index}") for index in range(count))
+    train = []
+    for row in range(4 * count):
+        turn, place = divmod(row, len(few.train))
+        train.append(replace(few.train[place], path="./" * turn + few.train[place].path, label=row // 4))
+    sentences = [
+        Sentence(x.label, f"mark {n} of {x.name}", rng.random(), "llm") for x in classes for n in range(5)
+    ]
+    words = SEED.with_sentences(sentences)
+    guesses = (each.label if rng.random() < 0.7 else rng.randrange(count) for each in train)
+    outcomes = tuple(
+        Outcome(x.path, x.label, guess, rng.random()) for x, guess in zip(train, guesses, strict=True)
+    )
+    words = replace(words, centring=Centring(1.0, tuple((each.label, 0.0) for each in classes)))
+    events: list[e.Event] = [
+        e.Created(settings, replace(few, classes=classes, train=tuple(train), test=(), found=())),
+        e.ContextChanged("c", ModelFacts("w", "fp32", "p"), (), "cpu"),
+        e.Proposed(
+            words,
+            "sentences",
+            e.PromptStatus.ACCEPTED,
+            None,
+            (),
+            None,
+            "f",
+            "c",
+            Score(70, 1, 70, len(train)),
+        ),
+        Estimated("c", words.key, Estimate(70, 68, 72, "cross-validation", len(train)), 1, outcomes),
+    ]
+    return add_run(
+        f"classes-{count}", [e.Record(seq, seq, 0, each) for seq, each in enumerate(events, 1)]
+    ).name
+
+
 class Terminal:
     def __init__(self, arguments: list[str], first_text: str) -> None:
         self.master, slave = pty.openpty()
-        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 48, 160, 0, 0))
+        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 45, 160, 0, 0))
         began, seen = time.perf_counter(), b""
         self.process = subprocess.Popen([*COMMAND, *arguments], stdin=slave, stdout=slave, stderr=slave)
         os.close(slave)
         while first_text.encode() not in seen:
             seen += os.read(self.master, 1 << 16)
-        self.first_frame = time.perf_counter() - began
+        took, cpu = time.perf_counter() - began, self._cpu()
+        self.first_frame = Timing(took, took, cpu, cpu)
 
-    def press(self, key: str) -> float:
-        """Seconds until the last byte of the repaint."""
-        began = last = time.perf_counter()
-        os.write(self.master, key.encode())
-        while select.select([self.master], [], [], QUIET if last > began else 5)[0]:
+    def _cpu(self) -> float:
+        """Seconds, of all the app's threads."""
+        files = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(each.read_text().split()[0]) for each in files) / 1e9
+
+    def settle(self, keys: str) -> None:
+        os.write(self.master, keys.encode())
+        while select.select([self.master], [], [], 5 * QUIET)[0]:
             os.read(self.master, 1 << 16)
-            last = time.perf_counter()
-        if last == began:
+
+    def press(self, key: str) -> Timing:
+        cpu, began, marks = self._cpu(), time.perf_counter(), []
+        os.write(self.master, key.encode())
+        while select.select([self.master], [], [], QUIET if marks else 5)[0]:
+            os.read(self.master, 1 << 16)
+            marks.append((time.perf_counter() - began, self._cpu() - cpu))
+        if not marks:
             raise SystemExit(f"{key!r} repainted nothing.")
-        return last - began
+        return Timing(marks[0][0], marks[-1][0], marks[0][1], marks[-1][1])
 
     def close(self) -> None:
         self.process.kill()
@@ -87,29 +156,26 @@ class Terminal:
         os.close(self.master)
 
 
-def starts() -> dict[str, list[float]]:
-    times: dict[str, list[float]] = {"python -c pass": [], "ipo-tui --help": [], "home, first frame": []}
-    for _ in range(5):
-        for name, command in zip(times, ([sys.executable, "-c", "pass"], [*COMMAND, "--help"]), strict=False):
-            began = time.perf_counter()
-            subprocess.run(command, capture_output=True, check=True)
-            times[name].append(time.perf_counter() - began)
-        terminal = Terminal([], "frozen model")
-        times["home, first frame"].append(terminal.first_frame)
+def starts() -> dict[str, list[Timing]]:
+    times = []
+    for _ in range(3):
+        times.append((terminal := Terminal([], "frozen model")).first_frame)
         terminal.close()
-    return times
+    return {"home: first frame": times}
 
 
-def repaints(prompts: int) -> dict[str, list[float]]:
-    name, times = synthetic_run(prompts), {}
-    for command, first, cases in (("resume", "3", LIVE_KEYS), ("replay", ">", REPLAY_KEYS)):
-        terminal = Terminal([command, name], "Memory")
-        times[f"{prompts} prompts, {command}: first frame"] = [terminal.first_frame]
-        terminal.press(first)
-        for case, keys in cases.items():
-            repeats = 3 if case == "page" else REPEATS
-            presses = [terminal.press(keys[index % len(keys)]) for index in range(repeats)]
-            times[f"{prompts} prompts, {command}: {case}"] = presses
+def repaints(
+    title: str, name: str, commands: dict[str, list[tuple[str, str, list[str]]]]
+) -> dict[str, list[Timing]]:
+    times = {}
+    for command, cases in commands.items():
+        terminal = Terminal([command, name], "Results")
+        times[f"{title}, {command}: first frame"] = [terminal.first_frame]
+        for case, lead, keys in cases:
+            terminal.settle(lead)
+            times[f"{title}, {command}: {case}"] = [
+                terminal.press(keys[x % len(keys)]) for x in range(REPEATS)
+            ]
         terminal.close()
     return times
 
@@ -120,21 +186,24 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ |= {"IPO_TUI_HOME": home, "TERM": "xterm-256color"}
-        times = starts() | repaints(100) | repaints(10_000)
+        times = starts()
+        for prompts in (100, 10_000):
+            times |= repaints(f"{prompts} prompts", synthetic_run(prompts), PROMPT_CASES)
+        times |= repaints("1000 classes", many_classes(1000), CLASS_CASES)
     cases = [
         {
-            "case": name,
-            "median_ms": round(1000 * statistics.median(each)),
-            "worst_ms": round(1000 * max(each)),
+            f"{field}_ms": round(1000 * statistics.median(x))
+            for field, x in zip(Timing._fields, zip(*each, strict=True), strict=True)
         }
+        | {"worst_cursor_ms": round(1000 * max(each).cursor), "case": name}
         for name, each in times.items()
     ]
     if options.json:
         print(json.dumps({"cases": cases}, indent=1))
         return
-    print("median  worst  (ms)")
+    print("cursor  whole    CPU  whole  worst  (medians in ms, and the cursor's worst)")
     for case in cases:
-        print(f"{case['median_ms']:6} {case['worst_ms']:6}  {case['case']}")
+        print("{:6} {:6} {:6} {:6} {:6}  {}".format(*case.values()))
 
 
 if __name__ == "__main__":

@@ -22,12 +22,12 @@ from ipo_tui.run.history_file import history_text
 from ipo_tui.run.records import Consulted, Replied, Requested, RunStatus
 from ipo_tui.stored import digest
 from ipo_tui.ui.app import IpoApp
-from ipo_tui.ui.screens.live import LiveScreen
+from ipo_tui.ui.screens import LiveScreen
 
-STEPS, SIZE, SECONDS_A_FRAME = 3, (120, 34), 3
+STEPS, SIZE, SECONDS_A_FRAME = 3, (124, 36), 3
 NOVEL = "sandal,sneaker,bag,ankle boot"  # which leaves the classes that look alike to the search
 DRAFT = "a small greyscale picture of a {} on black"
-ANIMATED = "run", "editor", "occlusion", "sentences", "confusions", "image", "evaluation"
+ANIMATED = "prompts", "editor", "classes", "review", "results", "confusions"
 
 
 def key_of(request):
@@ -49,59 +49,55 @@ class Tour:
         self.pilot, self.screen, self.exchange = pilot, screen, exchange
         self.replies, self.answered, self.frames = recorded_replies(), 0, {}
 
-    async def press(self, *keys, until=None):
-        """By default, waits until the run has recorded something and stands still again."""
-        state, before = self.screen.state, self.screen.state.last.seq
+    async def press(self, *keys):
+        """Presses the keys, and waits until the run stands still. It answers any request meanwhile."""
+        state, session, calm = self.screen.state, self.screen.session, 0
         await self.pilot.press(*keys)
-        while not (until() if until else state.last.seq > before and self._still):
+        while calm < 10:
             if problem := self.screen.link.death or (state.run.status is RunStatus.FAILED):
                 raise SystemExit(f"The run stopped: {state.run.reason or problem}")
             if state.request and state.request[0] != self.answered:
                 self.answered = state.request[0]
-                self.screen.link.database.send(Respond(await self._reply(state.request[1])))
+                session.do(Respond(await self._reply(state.request[1])))
+            busy = self.screen.link.waiting or session.running or state.request or not state.estimated
+            calm = 0 if busy else calm + 1
             await asyncio.sleep(0.1)
 
     async def shoot(self, name):
-        self.pilot.app.clear_notifications()
-        await self.pilot.pause(3)
+        self.pilot.app.message = None
+        self.pilot.app.screen.show()
+        await self.pilot.pause(1)
         drawing = self.pilot.app.export_screenshot(title="ipo-tui", simplify=True)
         # Without its web fonts the picture loads nothing from elsewhere.
         self.frames[name] = re.sub(r"@font-face \{.*?\}", "", drawing, flags=re.S)
 
     async def take(self):
-        state, link = self.screen.state, self.screen.link
-        await self.press(until=lambda: state.estimated)
-        await self.press("space")  # the library's templates
+        state = self.screen.state
+        await self.press()
+        await self.press(":", *"seeds", "enter")
         await self.press("space")
-        await self.press("2", "end", "x")
-        await self.press("i", *DRAFT, until=lambda: (draft := link.answer()) and draft.score)
+        await self.press("home", *["down"] * 4, "x")
+        await self.press("i", *DRAFT)
         await self.shoot("editor")
         await self.press("enter")
-        for _ in range(STEPS - 1):
+        while state.steps_done < STEPS:
             await self.press("space")
-        await self.shoot("run")
-        await self.press("A")
-        await self.press("3", "home", "o")
-        await self.shoot("occlusion")
-        await self.press("escape", "r", until=lambda: state.run.status is RunStatus.FINISHED)
-        await self.press("3", "home", until=lambda: True)
-        while self.screen.session.candidate != state.best:
-            await self.pilot.press("down")
-        await self.press("S", until=lambda: True)
-        await self.shoot("sentences")
-        await self.press("escape", "w")
-        await self.press("escape", "M")
+        await self.press("home")
+        await self.shoot("prompts")
+        await self.press(":", *"accept all", "enter")
+        await self.press("home", "o")
+        await self.press("escape", "r")
+        await self.press("2")
+        await self.shoot("classes")
+        await self.press("3")
+        await self.shoot("review")
+        await self.press("4", "t")
+        await self.shoot("results")
+        await self.press("down", "enter")
         await self.shoot("confusions")
-        await self.press("n", "enter", "enter", until=lambda: (found := link.answer()) and found.explanation)
-        await self.shoot("image")
-        await self.press("escape", "escape", "escape", "v")
-        await self.shoot("evaluation")
-        await self.press("escape", "q", "s", until=lambda: not link.folder.locked)
-
-    @property
-    def _still(self):
-        state = self.screen.state
-        return state.run.status is not RunStatus.RUNNING and not state.request and state.estimated
+        await self.pilot.press("q", "s")
+        while self.screen.link.folder.locked:
+            await asyncio.sleep(0.1)
 
     async def _reply(self, request):
         if known := self.replies.get(key_of(request)):

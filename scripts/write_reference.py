@@ -6,14 +6,12 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_type_hints
 
-from textual.keys import format_key
-
 from ipo_tui.cli.arguments import build_parser
 from ipo_tui.llm.specs import _PRICES
 from ipo_tui.run.records import Event
 from ipo_tui.settings import OPTIONS, Settings, flag, is_switch
 from ipo_tui.stored import stored_name
-from ipo_tui.ui.actions import GROUPS
+from ipo_tui.ui.actions import GROUPS, Keymap
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -47,14 +45,15 @@ def _code(texts: Iterable[str]) -> str:
 
 
 def _keys() -> Iterator[str]:
-    def spelled(key: str) -> str:
-        sign = format_key(key)
-        return sign if len(sign) == 1 and sign.isascii() else key
-
+    keys = Keymap({}).keys
     for title, group in GROUPS.items():
         yield from ("", f"### {title}")
-        rows = ((_code(map(spelled, x.keys.split(","))), x.help, f"`{x.id}`") for x in group)
-        yield from _table(("key", "does", "name"), rows)
+        if group[0].keys:
+            yield from _table(
+                ("key", "does", "name"), ((_code(keys[x.id]), x.help, f"`{x.id}`") for x in group)
+            )
+        else:
+            yield from _table(("name", "does"), ((f"`{each.id}`", each.help) for each in group))
 
 
 def _commands() -> Iterator[str]:

@@ -39,8 +39,8 @@ def test_an_installed_copy_runs_the_demo_and_the_recording(source, tmp_path, mon
     assert json.loads(run("env/bin/ipo-tui", "doctor", "--json"))["models"]["siglip2"]
     assert "ipo-tui" in run("env/bin/ipo-tui", "completion", "bash")
     with screen("replay", python=python) as replay:
-        replay.wait_for("(replay)")
-        replay.type(">")
-        replay.wait_for("★")
+        replay.wait_for("replay")
+        replay.type(":last\r")
+        replay.wait_for("in memory")
         replay.type("q")
         assert replay.wait_for_exit() == 0

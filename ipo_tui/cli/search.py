@@ -53,7 +53,7 @@ def resume(args: Namespace) -> int:
         return run_headless(folder, args.json, first)
     require_terminal("add --headless")
     from ipo_tui.ui.app import IpoApp
-    from ipo_tui.ui.screens.live import LiveScreen
+    from ipo_tui.ui.screens import LiveScreen
 
     return IpoApp(lambda: LiveScreen(folder, first)).launch()
 
@@ -124,7 +124,7 @@ def start(settings: Settings, args: Namespace, source: RunFolder | None = None, 
     if not headless:
         require_terminal("add --headless")
         from ipo_tui.ui.app import IpoApp
-        from ipo_tui.ui.screens.setup import SetupScreen
+        from ipo_tui.ui.home import SetupScreen
 
         return IpoApp(lambda: SetupScreen(settings, args.name, source, go, preset=preset)).launch()
 
@@ -194,6 +194,6 @@ def replay(args: Namespace) -> int:
         name, records = source, RunFolder.named(source).records()
     require_terminal("use `ipo-tui show`")
     from ipo_tui.ui.app import IpoApp
-    from ipo_tui.ui.screens.replay import ReplayScreen
+    from ipo_tui.ui.screens import ReplayScreen
 
     return IpoApp(lambda: ReplayScreen(name, records)).launch()

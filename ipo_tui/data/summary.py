@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from ipo_tui.data.pixel_rule import PLAIN, PixelRule
 from ipo_tui.data.selection import Sample, Selection, images_by_class
@@ -135,6 +136,16 @@ def copy_warnings(selection: Selection, unused: Mapping[str, str]) -> list[str]:
     if twins:
         warnings.append(f"The same image is in two classes: {some(twins, 3, width=200)}.")
     return warnings
+
+
+_COUNTED = ("Too few images:", "A single novel class", "The data puts the same image", "The same image is in")
+
+
+def as_mended(selection: Selection, settings: Settings) -> Selection:
+    """An edited selection, to summarize: without the counts and warnings of the data as it was found."""
+    kept = (each for each in selection.warnings if not each.startswith(_COUNTED))
+    warnings = *kept, *count_warnings(selection, settings), *copy_warnings(selection, {})
+    return replace(selection, found=(), warnings=warnings)
 
 
 def carry_over_warnings(selection: Selection, previous: Selection) -> list[str]:

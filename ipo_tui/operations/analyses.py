@@ -27,10 +27,10 @@ from ipo_tui.errors import UserError
 from ipo_tui.operations.base import Analysis, Change, Preview, Priority
 from ipo_tui.operations.context import Changed, Context
 from ipo_tui.prompts.protocols import Progress
-from ipo_tui.prompts.scores import Estimated, Explanation
-from ipo_tui.prompts.sets import SEED, PromptSet
+from ipo_tui.prompts.scores import Estimated, Explanation, Outcome
+from ipo_tui.prompts.sets import SEED, PromptSet, word_cuts
 from ipo_tui.run.state import RunState
-from ipo_tui.search.estimate import compiled, fitted, held_out_pass, on_validation
+from ipo_tui.search.estimate import compiled, fitted, fold_of, held_out_pass, on_validation
 from ipo_tui.search.intake import Scorers
 from ipo_tui.search.workspace import plain_words, shots_of
 from ipo_tui.stored import stored
@@ -69,13 +69,50 @@ class Compare(Analysis[Compared]):
         sets, scorer = (self.first, self.second), context.scorer(self.split, self.first, self.second)
         usual = [_estimated(context, each, examples=False) for each in sets]
         held = []
-        if self.split == "train":
+        if self.split == "train" and any(each.centring for each in sets):
             for each, own in zip(sets, usual, strict=True):
                 if own.estimate.method == "validation":
                     own = _estimated(context, each, examples=False, validation=False)
                 held.append(own.outcomes)
         found = compare(scorer, *sets, self.split, held if all(held) else ())
         return replace(found, estimates=tuple(each.estimate for each in usual))
+
+
+@dataclass(frozen=True)
+class Inspected:
+    occluded: Occluded  # with a row for each word of the first template
+    compared: Compared | None
+
+
+@stored("inspect")
+class Inspect(Preview[Inspected]):
+    """Occludes the words of a set's first template, and compares a single prompt with another."""
+
+    prompt_set: PromptSet
+    rival: PromptSet | None = None
+
+    priority = Priority.ANALYSIS
+
+    def run(self, context: Context) -> Inspected:
+        words, scorer = self.prompt_set.words_only, context.scorer("train", self.prompt_set)
+        cuts = [each for each in word_cuts(words) if each.part == 0]
+        whole, *scores = scorer.score([words, *(each.apply(words) for each in cuts)])
+        occluded = Occluded(words, "train", whole, tuple(zip(cuts, scores, strict=True)))
+        if self.rival and self.rival.is_single and words.is_single:  # a fitted set knows these images
+            return Inspected(occluded, compare(scorer, self.rival, words))
+        return Inspected(occluded, None)
+
+
+@stored("list_outcomes")
+class ListOutcomes(Preview[tuple[Outcome, ...]]):
+    """What a prompt set's words make of each training image, for a run in which none can be held out."""
+
+    prompt_set: PromptSet
+
+    priority = Priority.ANALYSIS
+
+    def run(self, context: Context) -> tuple[Outcome, ...]:
+        return tuple(context.scorer("train", self.prompt_set).outcomes(self.prompt_set))
 
 
 @stored("evaluate")
@@ -152,6 +189,8 @@ class Explain(Preview[ImageExplained]):
 
     image: str  # named as for `Label`, or the path of any other image
     prompt_set: PromptSet | None = None  # None is the result
+    held_out: bool = False  # by the estimate's fit without this training image, if there was one
+    rival: str | None = None  # a label to explain the first class against, in place of the second
 
     def run(self, context: Context) -> ImageExplained:
         selection, on_disk = context.state.selection, context.path(self.image)
@@ -171,9 +210,12 @@ class Explain(Preview[ImageExplained]):
         context.models.scoring().require(whole)
         # Training and validation images are only ever ranked among the base classes.
         classes = state.base_classes if side in ("train", "val") else state.classes
-        return ImageExplained(
-            path, context.result().explainer(classes, whole).explain(image, str(root / path))
-        )
+        result, fold = context.result(), None
+        if self.held_out and side == "train" and not self.prompt_set:
+            row = state.selection.train.index(sample)
+            fold = fold_of(state, context.models.scoring().scorers, row, context.progress)
+        explainer = result.fold_explainer(fold, image) if fold else result.explainer(classes, whole)
+        return ImageExplained(path, explainer.explain(image, str(root / path), self.rival))
 
 
 @stored("thumbnails")

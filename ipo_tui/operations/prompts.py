@@ -43,6 +43,7 @@ class Submit(Change):
     """Scores prompt sets, and adds the valid ones to the memory. The first records are their candidates.
 
     An edit of a single prompt is one more candidate. Any other edit becomes the result, whatever it scores.
+    An edit of a pending candidate takes its place.
     """
 
     prompt_sets: tuple[PromptSet, ...]
@@ -72,6 +73,8 @@ class Submit(Change):
             )
         parents = (parent.id,) if parent else ()
         offers = [Proposed(each, HUMAN_ORIGIN, PromptStatus.ACCEPTED, self.how, parents) for each in sets]
+        if parent and state.status_of(parent) is PromptStatus.PENDING:
+            offers = [replace(each, replaces=parent.id) for each in offers]
         events = [*_admitted(state, scorers, offers), *described]
         return context.record(_as_one_action(state, [], events) if is_result else events)
 

@@ -11,11 +11,19 @@ from ipo_tui.prompts.protocols import Reply
 from ipo_tui.prompts.text import one_line, plain
 from ipo_tui.run.creation import absolute, check_budget
 from ipo_tui.run.options import refuse_without_effect, with_options
-from ipo_tui.run.records import Consulted, Event, Replied, RunStatus, StagesQueued, StatusChanged
-from ipo_tui.run.steering import Noted, Recaptioned, Templated, Tuned
+from ipo_tui.run.records import (
+    Consulted,
+    Event,
+    PromptStatus,
+    Replied,
+    RunStatus,
+    StagesQueued,
+    StatusChanged,
+)
+from ipo_tui.run.steering import Judged, Noted, Recaptioned, Templated, Tuned
 from ipo_tui.search.meta_prompt import check_template
 from ipo_tui.search.replies import checked_reply
-from ipo_tui.search.strategy import accept_the_rest
+from ipo_tui.search.strategy import accept_the_rest, next_move
 from ipo_tui.settings import Settings
 from ipo_tui.stored import stored
 from ipo_tui.vision.specs import absolute_model
@@ -35,6 +43,9 @@ class Go(Change):
         if state.run.status is RunStatus.RUNNING and not self.stages and self.auto <= state.run.auto:
             return Changed(searching=True)
         events = [] if self.stages else accept_the_rest(state)
+        if events and not self.auto and state.settings.llm == "none" and next_move(state) is None:
+            # There is no step to take, so this is the user's own verdict, which undo can take back.
+            return context.steer(Judged(accept=tuple(x.id for x in state.having(PromptStatus.PENDING))))
         if list(self.stages) != state.queue:
             events.append(StagesQueued(self.stages))
         events.append(StatusChanged(RunStatus.RUNNING, auto=self.auto))

@@ -217,10 +217,10 @@ class Explainer:
         said = [fill(str(each), classes[owner].name) for each, owner in zip(sentences, owners, strict=True)]
         return cls([each.label for each in classes], classifier, owners.tolist(), said, terms, neighbours)
 
-    def explain(self, image: Floats, path: str) -> Explanation:
+    def explain(self, image: Floats, path: str, rival: str | None = None) -> Explanation:
         """Explains the image at `path`, whose features are `image`.
 
-        The reasons add up to the lead of the first class over the second.
+        The reasons add up to the lead of the first class over the second, or over the class `rival`.
         """
         classifier, labels = self.classifier, self.labels
         scores, words, terms = (
@@ -234,6 +234,8 @@ class Explainer:
         if len(order) < 2:
             return Explanation(top, ())
         first, second = order[:2]
+        if rival and rival != labels[first] and rival in labels:
+            second = labels.index(rival)
         share, signs = classifier.share, {first: 1, second: -1}
         reasons = [
             Reason("sentence", labels[owner], text, share * signs[owner] * float(term))

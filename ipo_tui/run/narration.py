@@ -28,6 +28,16 @@ def _changes(state: RunState, parent: int, edit: e.Proposed) -> str:
     )
 
 
+def search_since(state: RunState, seq: int) -> str:
+    """What the search did after a record, such as "2 steps and 9 prompts". Empty if it did nothing."""
+    steps = sum(each.seq > seq for each in state.steps)
+    own = e.HUMAN_ORIGIN, e.REFIT_ORIGIN, e.SEED_ORIGIN, e.DESCRIPTIONS
+    prompts = sum(each.id > seq and each.origin not in own for each in state.candidates.values())
+    return " and ".join(
+        counted(count, name) for count, name in ((steps, "step"), (prompts, "prompt")) if count
+    )
+
+
 def narrate(event: e.Event, state: RunState) -> str:
     def quoted(*ids: int) -> str:
         return f"“{state.candidates[ids[0]].prompt_set.text}”" if len(ids) == 1 else f"{len(ids)} prompts"

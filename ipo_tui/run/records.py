@@ -154,7 +154,7 @@ class Proposed(Caused):
     status: PromptStatus
     reason: str | None = None  # why it was not scored, or how it was made
     parents: tuple[int, ...] = ()
-    replaces: int | None = None  # in the first release, an edit rejected its pending original
+    replaces: int | None = None  # a pending original, which this edit rejects
     fingerprint: str | None = None
     context: str | None = None
     score: Score | None = None

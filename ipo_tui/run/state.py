@@ -378,7 +378,8 @@ def rejected_sentences(state: RunState) -> set[tuple[str, str]]:
             labels_and_texts(parents[0].sentences if parents else ()),
         )
         if each.origin == HUMAN_ORIGIN:
-            found |= before - own if not state.is_undone(each) else set()
+            stands = not state.is_undone(each) or state.steering.verdicts.get(each.id)  # or was made again
+            found |= before - own if stands else set()
         elif each.id not in replaced and state.steering.verdicts.get(each.id) is False:
             found |= own - before
     return found

@@ -9,8 +9,8 @@ import numpy as np
 import scipy
 
 from ipo_tui.analysis.coverage import miou_interval, wilson
-from ipo_tui.core.classifier import Classifier, Linear, Rows
-from ipo_tui.core.examples import fit_examples
+from ipo_tui.core.classifier import Classifier, Floats, Linear, Rows
+from ipo_tui.core.examples import FOLDS, fit_examples
 from ipo_tui.core.held_out import HeldOutLogits
 from ipo_tui.core.shots import MOST_IMAGES, Shots
 from ipo_tui.core.words import UNTUNED_PENALTY, Hyperparameters, Pool, Words, fit_words
@@ -227,6 +227,42 @@ def held_out_pass(
         return None, held
     labels, mean = [each.label for each in scorers.train.classes], np.hstack([x.mean(0) for x in layers])
     return packed(examples, labels, mean, scorers.context, prompt_set.key), held
+
+
+class HeldOutFold(NamedTuple):
+    """The fit of the estimate in which one training image was held out."""
+
+    prompt_set: PromptSet  # with the sentences and weights that this fit chose
+    words: Linear
+    rows: Rows  # the training images that it was fitted without
+    logits: Floats  # [classes]: of that image, with any examples
+
+
+_last_pass: dict[tuple[str, str, bool], HeldOutLogits | None] = {}  # one pass serves all of a result's images
+
+
+def fold_of(state: RunState, scorers: Scorers, row: int, progress: Progress) -> HeldOutFold | None:
+    """The fit that judged training image number `row` in the result's estimate. None if there was none."""
+    assert state.best
+    prompt_set, residual = state.best.prompt_set, state.uses_examples
+    if (held := _last_pass.get(key := (scorers.context, prompt_set.key, residual))) is None:
+        _, held = held_out_pass(state, scorers, prompt_set, residual, progress)
+        _last_pass.clear()
+        _last_pass[key] = held
+    if held is None or row not in held.rows:
+        return None
+    shots, [logits] = shots_of(scorers.train, scorers.unlabelled), held.logits[held.rows == row]
+    rows = next(each for each in shots.folds(FOLDS, state.settings.seed + 1) if each[row])
+    if prompt_set.centring:
+        fitter = fitter_of(state, scorers, prompt_set, progress)
+        words = fitter.fit(shots.take(shots.capped() & ~rows))
+        return HeldOutFold(
+            as_prompt_set(fitter.space, fitter.table, words, fitter.how), words.linear, rows, logits
+        )
+    without = _words_without(state, scorers, prompt_set, shots, progress)
+    return HeldOutFold(
+        prompt_set, without(rows) if without else compiled(scorers, prompt_set).words, rows, logits
+    )
 
 
 def on_validation(val: Scorer, classifier: Classifier) -> HeldOutLogits:

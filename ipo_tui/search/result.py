@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ipo_tui.core.classifier import Classifier, Floats
+from ipo_tui.core.classifier import Classifier, Floats, Linear
 from ipo_tui.errors import OutOfMemory, UserError
 from ipo_tui.prompts.classifier import Explainer, Neighbours, Reference, classifier_of
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.scores import ExamplesFitted
 from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.run.state import RunState
-from ipo_tui.search.estimate import Fitted, fitted
+from ipo_tui.search.estimate import Fitted, HeldOutFold, fitted
 from ipo_tui.search.scoring import Scoring, reference_of
 
 if TYPE_CHECKING:
@@ -95,6 +95,22 @@ class Result:
         classifier = replace(self.among(classes), temperature=estimated.temperature if estimated else 1.0)
         return Explainer.of(
             classifier, self.prompt_set, classes, embed, scale, self.reference, self._neighbours
+        )
+
+    def fold_explainer(self, fold: HeldOutFold, image: Floats) -> Explainer:
+        """Of a held-out fit, for the one image whose logits `fold` has, among the base classes."""
+        classes, whole = self.state.base_classes, self.reference()
+        classifier = Classifier(tuple(each.label for each in classes), fold.words)
+        if self.examples:  # what the words leave of the logits is the examples' part
+            rest = fold.logits - self.examples.share * fold.words.logits(image)
+            examples = Linear(np.zeros_like(fold.words.weights), rest)
+            classifier = replace(classifier, examples=examples, share=self.examples.share)
+        classifier = replace(classifier, temperature=self.fitted.estimated.temperature)
+        seen = np.setdiff1d(np.arange(len(whole.labels)), np.flatnonzero(fold.rows))
+        reference = Reference(whole.images[seen], tuple(whole.labels[row] for row in seen))
+        scale = self.embedder.logit_scale
+        return Explainer.of(
+            classifier, fold.prompt_set, classes, self._embed, scale, lambda: reference, self._neighbours
         )
 
     def label(self, paths: Sequence[Path], top_k: int = 1, explain: bool = False) -> Iterator["Labelled"]:

@@ -1,38 +1,43 @@
-"""The application: its theme, key map and way out."""
+"""The application: its theme, the order of its keys, and its way out."""
 
+import asyncio
 import traceback
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
+from textual import events
 from textual.binding import Binding, BindingType
+from textual.message_pump import MessagePump
 from textual.screen import Screen
-from textual.worker import WorkerFailed
+from textual.worker import WorkerFailed, WorkType
 
 from ipo_tui.errors import UserError
 from ipo_tui.llm.specs import redact
-from ipo_tui.ui.actions import read_keymap
-from ipo_tui.ui.palette import ActionProvider
-from ipo_tui.ui.pictures.picture import GraphicsApp
-from ipo_tui.ui.screens.home import HomeScreen
-from ipo_tui.ui.typing_ahead import TypeAheadApp
+from ipo_tui.ui.dialogs import Dialog, KeyedApp, KeyedScreen, show_footer
+from ipo_tui.ui.home import HomeScreen
+from ipo_tui.ui.pictures import GraphicsApp
+from ipo_tui.ui.widgets import TALL
 
 
-class IpoApp(TypeAheadApp[str | UserError], GraphicsApp[str | UserError]):
+class IpoApp(KeyedApp[str | UserError], GraphicsApp[str | UserError]):
     """Exits with a line to print, or with the error that stopped it."""
 
     TITLE = "ipo-tui"
     CSS_PATH = "app.tcss"
-    COMMANDS: ClassVar = {ActionProvider}
+    ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False)]
 
     def __init__(self, first: Callable[[], Screen[None]] = HomeScreen) -> None:
         super().__init__()
         self._first = first()
-        self._keys = read_keymap()
+        self.key_turn = asyncio.Lock()
 
     def launch(self) -> int:
+        """Runs the app, and gives its exit status. Raises the `UserError` that stopped it."""
         outcome = self.run()
         if isinstance(outcome, UserError):
             raise outcome
@@ -41,17 +46,50 @@ class IpoApp(TypeAheadApp[str | UserError], GraphicsApp[str | UserError]):
         return self.return_code or 0
 
     def on_mount(self) -> None:
-        self.set_keymap(self._keys)
         self.push_screen(self._first)
 
     async def action_quit(self) -> None:
-        if hasattr(self.screen, "action_leave"):
-            await self.run_action("screen.leave")
+        """Leaves a run as its own key does. In a dialog it ends the app, so a second Ctrl-C always does."""
+        screen = self.screen
+        if isinstance(screen, KeyedScreen) and not isinstance(screen, Dialog):
+            screen.act(next(each for each in screen.offers() if each.id == "quit"))
         else:
             self.exit()
+
+    async def on_event(self, event: events.Event) -> None:
+        """Each key waits for the one before it, so keys that arrive together act as if typed one by one.
+
+        Textual sends a key to whatever has the focus on arrival, even if an earlier key is about to move it.
+        The text typed after the key that opens an editor would then be taken for commands.
+        """
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            work: WorkType[None] = partial(self._in_turn, partial(super().on_event, event))
+            self.run_worker(work)
+        else:
+            await super().on_event(event)
+
+    async def _in_turn(self, deliver: Callable[[], object]) -> None:
+        async with self.key_turn:
+            if self.message:
+                self.message = None
+                show_footer(self)
+            self.call_later(deliver)
+            await _caught_up(self)
+            # The key bubbles, then the message of its action, then a screen that it opened takes the focus.
+            for _ in range(3):
+                for node in (self.focused or self.screen).ancestors_with_self:
+                    await _caught_up(node)
 
     def _fatal_error(self) -> None:
         # Textual's own crash screen prints local variables, and an API key may be among them.
         cause = self._exception.error if isinstance(self._exception, WorkerFailed) else self._exception
         self._exit_renderables.append(Text(redact("".join(traceback.format_exception(cause)))))
         self._close_messages_no_wait()
+
+
+async def _caught_up(node: MessagePump) -> None:
+    """Returns once the node has handled the messages that it has now, or is gone."""
+    reached: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+    if node.call_later(reached.set_result, None):
+        gone = [] if isinstance(node, IpoApp) else [node.task]  # the app's end cancels this worker
+        await asyncio.wait([reached, *gone], return_when=asyncio.FIRST_COMPLETED)

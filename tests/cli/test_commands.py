@@ -128,7 +128,7 @@ HEAVY = "{'torch', 'transformers', 'open_clip', 'openai', 'anthropic'}"
         (
             "for command in ('show r', 'runs', 'pause r', 'fork r', 'export r -'):\n"
             "    assert not main(command.split())\n"
-            "import ipo_tui.cli.search, ipo_tui.ui.app, ipo_tui.ui.screens.replay",
+            "import ipo_tui.cli.search, ipo_tui.ui.app, ipo_tui.ui.screens",
             HEAVY,
         ),
     ],

@@ -17,8 +17,10 @@ from ipo_tui.run.history_file import read_history
 from ipo_tui.run.narration import narrate
 from ipo_tui.run.summary import run_summary
 from ipo_tui.search.meta_prompt import render
-from ipo_tui.ui.dialogs.pages import data_page, details_page
-from ipo_tui.ui.panes.curves import best_by_step
+from ipo_tui.ui.chart import Chart
+from ipo_tui.ui.findings import details
+from ipo_tui.ui.header import data_page, figures_of
+from ipo_tui.ui.session import Session
 
 HEADER, *LINES, _ = (Path(__file__).parents[1] / "fixtures/history-v1.jsonl").read_text("utf-8").splitlines()
 
@@ -50,10 +52,11 @@ def opens(folder, place, value):
         state = timeline.at(record.seq)
         assert narrate(record.event, state)
         assert render(state).text
-        best_by_step(state)
+        figures_of(Session(None, name, state))
+        assert Chart(state).lines(40, 8, None)
     assert len(run_summary(name, state.run.status, state)["prompts"]) == len(state.candidates)
-    assert all([markdown_report(name, state), data_page(state)])
-    assert all(details_page(state, each) for each in state.candidates.values())
+    assert all([markdown_report(name, state), data_page(Session(None, name, state))])
+    assert all(details(state, each) for each in state.candidates.values())
     return True
 
 

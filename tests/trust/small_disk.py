@@ -51,7 +51,7 @@ def headless(service):
 def on_the_screen(service):
     service.replies += [None, held := Hold()]
     with screen(*RUN, "--name", "r") as opened:
-        opened.wait_for("Ready")
+        opened.wait_for("a photo of")
         opened.type("r")
         until(held.arrived.is_set, opened.read)
         with full():
@@ -59,7 +59,7 @@ def on_the_screen(service):
             opened.wait_for("The worker died")
             opened.wait_for("is full")
             opened.type("qisome {}")
-            opened.wait_for("Cannot be added: The disk")
+            opened.wait_for("The disk")
     ends_as_an_undisturbed_run()
 
 

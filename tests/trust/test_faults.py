@@ -19,7 +19,7 @@ def test_a_wait_shows_on_the_screen_which_can_still_pause_and_quit(client, servi
     run = client(steps=1)
     service.replies.append(fault())
     with screen("resume", "r") as opened:
-        opened.wait_for("Ready")
+        opened.wait_for("a photo of")
         opened.type("r")
         opened.wait_for(shown)
         opened.type("r")

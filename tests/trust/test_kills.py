@@ -69,7 +69,7 @@ def killed_at(client, undisturbed, service, monkeypatch, tmp_path):
                 assert ipo("resume", "r", "--headless").returncode == 0
                 return
             with screen("resume", "r") as opened:
-                opened.wait_for("Candidates")
+                opened.wait_for("Classes")
 
         run.recover = resume
         steer(run)

@@ -7,7 +7,7 @@ from textual import events
 from textual.keys import _character_to_key
 
 from ipo_tui.ui.app import IpoApp
-from ipo_tui.ui.screens.live import LiveScreen
+from ipo_tui.ui.screens import LiveScreen, RunScreen
 
 
 class Person:
@@ -23,27 +23,32 @@ class Person:
         return "\n".join(line[x : x + width] for line in self.text.split("\n")[y : y + height])
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
-        async with self.app.key_turn:  # taken in order, so after every key so far
-            pass
-
-    async def burst(self, *keys):
         """All at once, as after a stall of the link."""
         for key in keys:
             character = key if len(key) == 1 else None
             self.app.post_message(events.Key(_character_to_key(key) if character else key, character))
-        await self.pilot.pause()
-        await self.press()
+        await self.pilot.pause(0)
+        async with self.app.key_turn:  # taken in order, so after every key so far
+            pass
 
     async def write(self, text):
         """Replaces the focused field's text, in one paste."""
-        await self.press("end", "ctrl+u")
+        field = self.app.focused
+        field.select_all()
         self.app.post_message(events.Paste(text))
-        await self.pilot.pause()
         await self.press()
 
+    async def choose(self, action):
+        """From the palette."""
+        await self.press(":", *action, "enter")
+
+    async def settles(self):
+        """Waits until the worker has served what was asked of it, and the screen shows that."""
+        await self.until(lambda: not (self.session.waiting or self.session.running))
+        await self.pilot.pause(0)
+
     async def until(self, condition):
-        for _ in range(4000):
+        for _ in range(2000):
             if condition():
                 return
             await asyncio.sleep(0.03)
@@ -53,27 +58,42 @@ class Person:
         await self.until(lambda: all(each in self.text for each in texts))
 
     async def inject(self, prompt):
-        known = len(self.state.candidates)
         await self.press("i")
         await self.write(prompt)
         await self.press("enter")
-        await self.until(lambda: len(self.state.candidates) > known)
-        await self.pilot.pause()
+        await self.settles()
         return list(self.state.candidates.values())[-1]
+
+    def line_with(self, text):
+        return next(each for each in self.text.split("\n") if text in each)
+
+    @property
+    def footer(self):
+        return self.text.split("\n")[-1]
+
+    @property
+    def screen(self):
+        """The run screen that is in front, or beneath the dialogs."""
+        return next(each for each in reversed(self.app.screen_stack) if isinstance(each, RunScreen))
+
+    @property
+    def session(self):
+        return self.screen.session
 
     @property
     def state(self):
-        return next(each.state for each in self.app.screen_stack if hasattr(each, "state"))
+        return self.screen.state
 
 
 @asynccontextmanager
-async def opened(*first, size=(160, 48)):
-    async with IpoApp(*first).run_test(size=size, notifications=True) as pilot:
+async def opened(*first, size=(80, 24)):
+    async with IpoApp(*first).run_test(size=size) as pilot:
         yield Person(pilot)
 
 
 @asynccontextmanager
-async def watching(folder, size=(160, 48)):
+async def watching(folder, size=(80, 24)):
     async with opened(lambda: LiveScreen(folder), size=size) as person:
-        await person.sees("★ a photo of <CLASS>")
+        await person.until(lambda: person.state.estimated)
+        await person.settles()
         yield person

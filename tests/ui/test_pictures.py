@@ -1,4 +1,4 @@
-"""Pictures and the confusion matrix, which need no model."""
+"""Pictures, which need no model."""
 
 import io
 import re
@@ -8,24 +8,17 @@ import pytest
 from PIL import Image
 from textual import events
 
-from ipo_tui.analysis.confusion import confusion_matrix
 from ipo_tui.errors import UserError
-from ipo_tui.prompts.scores import Outcome
-from ipo_tui.prompts.sets import SEED, ClassName
-from ipo_tui.run.creation import read_recording
+from ipo_tui.ui import graphics as terminal
 from ipo_tui.ui import look
-from ipo_tui.ui.dialogs.confusions import ConfusionsDialog
-from ipo_tui.ui.pictures import terminal
-from ipo_tui.ui.pictures.drawing import draw
-from ipo_tui.ui.pictures.terminal import Graphics
-from ipo_tui.ui.screens.replay import ReplayScreen
-from tests.ui.person import opened
+from ipo_tui.ui.graphics import Graphics, draw
 
 KITTY, SIXEL, PLAIN, CELL = "\x1b_Gi=1;OK\x1b\\", "\x1b[?62;4;22c", "\x1b[?1;2c", "\x1b[6;18;9t"
 
 
 @pytest.fixture(autouse=True)
 def outside_tmux(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm-256color")
     monkeypatch.delenv("TMUX", raising=False)
     monkeypatch.delenv(terminal.VARIABLE, raising=False)
 
@@ -51,6 +44,20 @@ def test_replies_choose_the_graphics_and_never_become_keys(replies, expected):
         expected,
         ["a", "b"],
     )
+
+
+@pytest.mark.parametrize("term", ["tmux-256color", "screen"])
+def test_with_ssh_inside_tmux_only_term_tells_and_no_sixels_are_sent(monkeypatch, term):
+    monkeypatch.setenv("TERM", term)
+    assert terminal.after(Graphics(), SIXEL) == Graphics("blocks")
+    assert terminal.questions().startswith("\x1bPtmux;")
+
+
+def test_a_line_of_half_blocks_holds_two_rows_of_pixels():
+    image = Image.frombytes("RGB", (2, 2), bytes([1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4]))
+    [line] = draw(image, 2, 1, Graphics(), 1).lines
+    cells = [(each.text, each.style.color.triplet.red, each.style.bgcolor.triplet.red) for each in line]
+    assert cells == [("▀", 1, 3), ("▀", 2, 4)]
 
 
 def test_an_unknown_kind_of_graphics_is_refused(monkeypatch):
@@ -80,28 +87,5 @@ def test_sixels_stay_within_their_cells():
 
 
 def test_a_cut_name_keeps_its_end_and_its_width():
-    assert look.shortened("tomato early blight", 12) == "tom…y blight"
+    assert look.shortened("tomato early blight", 12) == "tomat…blight"
     assert look.cut("猫の写真の名前", 8).cell_len == 8
-
-
-async def test_a_replay_shows_images_sentences_recorded_mistakes_and_a_hundred_classes():
-    name, records = read_recording()
-    async with opened(lambda: ReplayScreen(name, records, playing=False), size=(80, 24)) as person:
-        await person.press("greater_than_sign", "V", "slash", "down", "enter")
-        await person.sees(f"Images · {person.state.base_classes[0].name}", "1/16", "▀▀▀▀")
-        await person.press("x", "1", "question_mark")
-        await person.sees("Show one class")
-        assert "Exclude" not in person.text
-        await person.press("escape", "escape", "S")
-        await person.sees("Templates and class sentences")
-        await person.press("escape", "w")
-        await person.sees("Accuracy by class", "▀▀▀▀")
-        classes = [ClassName(str(index), f"kind {index}") for index in range(100)]
-        pairs = [(index, index) for index in range(100)] + [(90, 70)] * 3 + [(5, 99)]
-        matrix = confusion_matrix(SEED, "held_out", classes, [Outcome("x", *pair, 1) for pair in pairs])
-        await person.app.push_screen(ConfusionsDialog(person.state, None, matrix))
-        await person.sees("3 images of kind 90 taken for kind 70", "›3", "recall 25.0 and precision 100.0")
-        await person.press("n")
-        await person.sees("1 image of kind 5 taken for kind 99", "›1", " 100 recall")
-        await person.press("enter")
-        await person.sees("Cannot be shown")

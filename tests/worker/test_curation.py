@@ -23,8 +23,8 @@ def test_a_single_step_waits_for_verdicts_and_the_next_accepts_what_was_left(ser
     [edit] = run.submit("my edit of <CLASS>", parent=edited)
     assert run.state.candidates[edit].proposal.parents == (edited,)
     run.go()
-    assert run.status(rejected, edited, edit, *rest) == ["rejected"] + ["accepted"] * 5
-    assert set(run.state.steps[1].asked.shown) == {run.state.seed.id, edited, edit, *rest}
+    assert run.status(rejected, edited, edit, *rest) == ["rejected"] * 2 + ["accepted"] * 4
+    assert set(run.state.steps[1].asked.shown) == {run.state.seed.id, edit, *rest}
     assert "my edit of <CLASS>" in text_of(service.requests[1])
 
 

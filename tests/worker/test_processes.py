@@ -32,7 +32,7 @@ def test_the_run_goes_on_when_the_terminal_vanishes_and_resume_attaches_to_it(li
     first, third = Hold(), Hold()
     service.replies += [first, None, third]
     with screen("resume", "r") as lost:
-        lost.wait_for("Candidates")
+        lost.wait_for("Classes")
         os.write(lost.terminal, b"r")
         until(first.arrived.is_set, lost.read)
     worker = link.heartbeat().pid

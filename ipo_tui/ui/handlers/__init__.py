@@ -1,1 +1,0 @@
-"""What the keys of a live run do, by subject."""

@@ -1,1 +1,0 @@
-"""The parts of the run screen. Each draws itself from a run's state."""

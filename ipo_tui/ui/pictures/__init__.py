@@ -1,1 +1,0 @@
-"""Images on the screen: in real pixels where the terminal has graphics, and in half blocks elsewhere."""

@@ -1,1 +1,0 @@
-"""Whole screens. A screen only composes its panes."""
