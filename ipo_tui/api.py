@@ -5,7 +5,7 @@
 
 import io
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from ipo_tui.analysis.evaluation import Figures
@@ -23,26 +23,34 @@ from ipo_tui.core import Classifier, fit
 from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.export.predictions import Predicted
 from ipo_tui.export.source import ExportOptions
-from ipo_tui.operations import analyses, data, deployment, history, prompts, search
+from ipo_tui.operations import analyses, arrays, data, deployment, history, prompts, search
 from ipo_tui.operations.base import Operation
 from ipo_tui.operations.context import Changed
-from ipo_tui.prompts.protocols import Progress, silent
-from ipo_tui.prompts.scores import Reason
+from ipo_tui.plugins import POINTS, Plugin, allow, name_of
+from ipo_tui.prompts.protocols import Ask, Progress, silent
+from ipo_tui.prompts.scores import Reason, Score
 from ipo_tui.prompts.sets import PromptSet, Sentence
+from ipo_tui.prompts.text import mend_set, one_line
 from ipo_tui.run import documents
 from ipo_tui.run.catalogue import check_name
 from ipo_tui.run.codec import converted, is_sequence
 from ipo_tui.run.creation import checked, create_run, select_for, what_is_sent
 from ipo_tui.run.folder import RunFolder
-from ipo_tui.run.options import as_options, refuse_without_effect, with_options
+from ipo_tui.run.options import as_in_paper, as_options, refuse_without_effect, with_departures, with_options
 from ipo_tui.run.records import RunStatus
 from ipo_tui.run.state import Candidate, RunState
+from ipo_tui.run.steering import Tuned
 from ipo_tui.run.summary import Json, prompt_row, request_row, run_summary
+from ipo_tui.search.arrays import ARRAY_OPTIONS, ArrayScorer, search_arrays
+from ipo_tui.search.methods import Brief, Scored
 from ipo_tui.search.models import KeptModels
-from ipo_tui.settings import Settings
+from ipo_tui.settings import TUNABLE, Settings
 from ipo_tui.worker.link import Caller, Link, carry_out
 
 __all__ = [
+    "Arrays",
+    "Ask",
+    "Brief",
     "Classifier",
     "Figures",
     "Prediction",
@@ -51,11 +59,15 @@ __all__ = [
     "PromptSet",
     "Request",
     "Run",
+    "Score",
+    "Scored",
     "Sentence",
+    "StepReport",
     "UserError",
     "create",
     "fit",
     "predict",
+    "search_embeddings",
 ]
 
 R = TypeVar("R")
@@ -77,6 +89,25 @@ class Prompt:
     status: str
     step: int
     reason: str | None
+
+
+@dataclass(frozen=True)
+class StepReport:
+    """What `on_step` is told when a step has ended."""
+
+    step: int
+    best: Prompt  # the best single prompt so far
+    candidates: list[Prompt]
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    """A row for each image of a split. Training and validation images know the base classes alone."""
+
+    values: NDArray[np.float32]  # embeddings [images, dim], or logits [images, classes]
+    labels: NDArray[np.int64]  # [images], into `classes`
+    classes: tuple[str, ...]  # their names
+    paths: tuple[Path, ...]
 
 
 @dataclass(frozen=True)
@@ -118,23 +149,69 @@ class Predictions(dict[Path, Prediction]):
 
 
 def create(
-    dataset: File, name: str | None = None, *, progress: Progress | None = None, **options: object
+    dataset: File,
+    name: str | None = None,
+    *,
+    preset: str | None = None,
+    progress: Progress | None = None,
+    **options: object,
 ) -> "Run":
     """Makes a new, paused run. The config file is not read.
 
     Args:
         dataset: A folder of class folders, a manifest, or the name of a known set.
         name: The run's name. By default it is the data's name and a number.
+        preset: `paper` starts from the paper's settings, which `options` override.
         progress: Called with a text, a count and a total while the run works.
-        options: The flags of `ipo-tui run`, with `_` for `-`.
+        options: The flags of `ipo-tui run`, with `_` for `-`. `proposer`, `llm` and `score` take functions.
     """
+    if preset not in (None, "paper"):
+        raise UserError(f"preset is {preset!r}; give 'paper', or leave it out.")
     texts = as_options(options) | {"dataset": converted(dataset, str, "dataset")}
     progress = _checked_progress(progress)
     if name is not None:
         check_name(name := converted(name, str, "name"))
-    settings = checked(with_options(Settings(""), texts))
+    functions = _handed_over(options)
+    settings = checked(with_options(as_in_paper(Settings("")) if preset else Settings(""), texts))
     refuse_without_effect(settings, texts)
-    return Run(create_run(settings, select_for(settings, None, progress), name).name, progress=progress)
+    selection = select_for(settings, None, progress)
+    selection = with_departures(selection, settings) if preset else selection
+    run = Run(create_run(settings, selection, name).name, progress=progress)
+    run._functions = functions
+    return run
+
+
+def search_embeddings(
+    images: ArrayLike,
+    labels: Sequence[Hashable],
+    embed: Callable[[list[str]], ArrayLike],
+    *,
+    logit_scale: float = 100.0,
+    on_step: Callable[[StepReport], None] | None = None,
+    **options: object,
+) -> list[Prompt]:
+    """Runs the paper's loop on your own embeddings, and gives the memory, best first. No run is stored.
+
+    Args:
+        images: Image embeddings [images, dim].
+        labels: The name of each image's class, which fills `<CLASS>`.
+        embed: Your text encoder, from texts to embeddings [texts, dim].
+        logit_scale: What your model multiplies a cosine by.
+        on_step: Called after each step.
+        options: `proposer` or `llm`, and any of the loop's other settings, as for `create`.
+    """
+    if unknown := [key for key in options if key not in ARRAY_OPTIONS]:
+        raise UserError(f"{unknown[0]} has no effect on embeddings; choose among {', '.join(ARRAY_OPTIONS)}.")
+    settings = checked(with_options(Settings(""), texts := as_options(options)))
+    refuse_without_effect(settings, texts)
+    scorer, kept = (
+        ArrayScorer(images, labels, embed, logit_scale),
+        KeptModels(functions=_handed_over(options)),
+    )
+    for state in search_arrays(scorer, settings, kept.plugin):
+        if on_step and state.steps_done:
+            on_step(_report(state, state.steps_done))
+    return [_prompt(state, each) for each in state.memory]
 
 
 def predict(
@@ -204,6 +281,7 @@ class Run:
         self.name = converted(name, str, "name")
         self.folder = RunFolder.named(self.name)
         self._note, self._told = note, set[str]()
+        self._functions: dict[str, Plugin] = {}
         self._caller = Caller(_checked_progress(progress), self._tell, watch, models or KeptModels())
 
     @overload
@@ -232,6 +310,7 @@ class Run:
         if then and failed:
             self.link.send(operation, then, failed)
             return None
+        self._caller.kept.functions = self._functions  # the models may be shared with other runs
         return carry_out(self.folder, operation, self._caller)
 
     @cached_property
@@ -268,16 +347,41 @@ class Run:
         """Accepts what is pending, takes one step, and gives its candidates to `accept` or `reject`."""
         return self._search(search.Go(auto=False))
 
-    def search(self, steps: int | None = None) -> PromptSet:
+    def search(
+        self, steps: int | None = None, on_step: Callable[[StepReport], None] | None = None
+    ) -> PromptSet:
         """Steps until the run finishes or pauses, and gives the result.
 
         Args:
             steps: The total number of steps, with those already done. By default the run's own.
+            on_step: Called after each step, such as to log it.
         """
         if steps is not None:
-            self.do(search.Tune.of(self.state.settings, as_options({"steps": steps})))
-        self._search(search.Go(auto=True))
+            self.tune(steps=steps)
+        caller, told = self._caller, self.state.steps_done
+
+        def watch(state: RunState) -> None:
+            nonlocal told
+            caller.watch(state)
+            while on_step and told < state.steps_done:
+                told += 1
+                on_step(_report(state, told))
+
+        self._caller = replace(caller, watch=watch)
+        try:
+            self._search(search.Go(auto=True))
+        finally:
+            self._caller = caller
         return self.result
+
+    def tune(self, **options: object) -> None:
+        """Changes settings, as the flags of `ipo-tui resume` do. Hands a reopened run its functions again."""
+        texts, before = as_options(options), self.state.settings
+        if fixed := [name for name in texts if name not in TUNABLE]:
+            raise UserError(f"{fixed[0]} cannot change during a run; choose among {', '.join(TUNABLE)}.")
+        self._functions |= _handed_over(options)
+        if (tune := search.Tune.of(before, texts)).tuned != Tuned.of(before):
+            self.do(tune)
 
     @property
     def request(self) -> Request | None:
@@ -335,6 +439,52 @@ class Run:
     def redo(self) -> Json:
         """Repeats the change that was last undone."""
         return self._change(history.Redo())
+
+    # Numbers
+
+    def score(
+        self, *prompts: str | PromptSet | Iterable[str | PromptSet], split: str = "train"
+    ) -> list[Score]:
+        """Gives each prompt's `accuracy` and `loss`, and leaves the memory alone.
+
+        Args:
+            prompts: Texts with `<CLASS>`, or prompt sets.
+            split: `train` or `val`.
+        """
+        return self.do(arrays.ScorePrompts(tuple(map(self._set, _flat(prompts))), cast(Any, split)))
+
+    def embed(self, *texts: str | Iterable[str]) -> NDArray[np.float32]:
+        """Gives the unit embeddings [texts, dim] of `texts`, as they are."""
+        return self.do(arrays.EmbedTexts(_flat(texts))).values
+
+    def embeddings(self, split: str = "train") -> Arrays:
+        """Gives the unit embeddings of the images of `split`: `train`, `val` or `test`."""
+        return self._arrays(arrays.ReadImages(cast(Any, split)))
+
+    def logits(self, prompt: str | PromptSet | None = None, split: str = "train") -> Arrays:
+        """Gives each image's logits.
+
+        Args:
+            prompt: A text with `<CLASS>`, or a prompt set. By default the result, with its examples.
+            split: `train`, `val` or `test`. The run counts a try on the last.
+        """
+        if split == "test":
+            self.evaluate(prompt)
+        return self._arrays(arrays.ReadImages(cast(Any, split), self._set(prompt)))
+
+    def occlude(
+        self, prompt: str | PromptSet | None = None, span: int = 1, split: str = "train"
+    ) -> list[tuple[str, Score]]:
+        """Gives each piece of a prompt with the score without it. The first row leaves nothing out.
+
+        Args:
+            prompt: A text with `<CLASS>`, or a prompt set. By default the result's words.
+            span: Also remove runs of up to this many words.
+            split: `train` or `val`.
+        """
+        whole = self._set(prompt).among({each.label for each in self.state.base_classes})
+        found = self.do(analyses.Occlude(whole, cast(Any, split), span))
+        return [("", found.score), *((cut.removed(whole), score) for cut, score in found.rows)]
 
     # The data
 
@@ -407,9 +557,9 @@ class Run:
 
     # The result
 
-    def evaluate(self) -> Figures:
-        """Measures the result on the test images. The run counts this try."""
-        return self.do(analyses.Evaluate(self.result, linear_head=False)).rows[-1]
+    def evaluate(self, prompt: str | PromptSet | None = None) -> Figures:
+        """Measures `prompt`, or else the result, on the test images. The run counts this try."""
+        return self.do(analyses.Evaluate(self._set(prompt), linear_head=False)).rows[-1]
 
     def threshold(
         self, keep: float | None = None, probability: float | None = None, for_precision: float | None = None
@@ -455,6 +605,17 @@ class Run:
             print(done.text, end="")
         return Path(done.path)
 
+    def _set(self, prompt: str | PromptSet | None) -> PromptSet:
+        if prompt is None:
+            return self.result
+        if not isinstance(prompt, str | PromptSet):
+            raise UserError(f"A prompt is a text or a PromptSet, not {type(prompt).__name__}.")
+        return mend_set(PromptSet.of(one_line(prompt))) if isinstance(prompt, str) else prompt
+
+    def _arrays(self, operation: arrays.ReadImages) -> Arrays:
+        rows = self.do(operation)
+        return Arrays(rows.matrix.values, np.array(rows.labels), rows.classes, tuple(map(Path, rows.paths)))
+
     def _tell(self, line: str) -> None:
         if line not in self._told:
             self._told.add(line)
@@ -479,8 +640,7 @@ class Run:
         return self._prompts(state, new)
 
     def _prompts(self, state: RunState, candidates: Iterable[Candidate]) -> list[Prompt]:
-        rows, records = [prompt_row(state, each) for each in candidates], self.folder.records()
-        found = [Prompt(**{key: row[key] for key in Prompt.__annotations__}) for row in rows]
+        found, records = [_prompt(state, each) for each in candidates], self.folder.records()
         for prompt in found:
             # The record's time tells a candidate from another run's, and survives a rename or a fork.
             # It is no field, so that `asdict` and `==` see only what is documented.
@@ -501,6 +661,27 @@ class Run:
                 raise UserError(f"The run {self.name!r} has no candidate with the id {id_}.")
             ids.append(id_)
         return tuple(dict.fromkeys(ids))
+
+
+def _prompt(state: RunState, candidate: Candidate) -> Prompt:
+    row = prompt_row(state, candidate)
+    return Prompt(**{key: row[key] for key in Prompt.__annotations__})
+
+
+def _report(state: RunState, step: int) -> StepReport:
+    """Of a step that has ended, though later ones may have too."""
+    best = next(each for each in state.memory if each.step <= step and each.prompt_set.is_single)
+    own = state.candidates_among(state.steps[step - 1].candidates)
+    return StepReport(step, _prompt(state, best), [_prompt(state, each) for each in own])
+
+
+def _handed_over(options: Mapping[str, object]) -> dict[str, Plugin]:
+    """The functions among the options, by name. One that is given by its import path is allowed."""
+    allow({point: text for point in POINTS if isinstance(text := options.get(point), str)})
+    functions = [each for point in POINTS if callable(each := options.get(point))]
+    if len({name_of(each) for each in functions}) < len(functions):
+        raise UserError("Two of these functions have one name; define each with `def` and a name of its own.")
+    return {name_of(each): each for each in functions}
 
 
 def _flat(values: Iterable[Any]) -> tuple[Any, ...]:

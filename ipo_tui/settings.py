@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar
 
 from ipo_tui.errors import UserError
+from ipo_tui.plugins import check_plugin_name, is_plugin
 
 T = TypeVar("T")
 
@@ -77,7 +78,7 @@ class Settings:
     )
     llm: str = _option(
         "auto",
-        "auto, local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL, manual or none",
+        "auto, local:REPO_OR_FOLDER, openai:MODEL, anthropic:MODEL, python:MODULE.FUNCTION, manual or none",
         "LLM",
         tunable=True,
     )
@@ -207,6 +208,16 @@ class Settings:
     label_column: str = _option(
         "auto", "the column of a table that holds the labels; auto finds it", "NAME", scoring=True
     )
+    meta_prompt: str | None = _option(None, "a text file with the meta-prompt's template", "FILE")
+    temperature: str = _option(
+        "auto", "how freely the LLM samples, from 0 to 2; auto is the model's own", "NUMBER", tunable=True
+    )
+    proposer: str = _option(
+        "llm", "what writes the loop's prompts: llm, random or python:MODULE.FUNCTION", "NAME", tunable=True
+    )
+    score: str = _option(
+        "metric", "what ranks the prompts: metric, loss or python:MODULE.FUNCTION", "NAME", tunable=True
+    )
     as_shown: bool = False  # `PixelRule.as_shown`. No option: a run gets it when it is created
 
     def __post_init__(self) -> None:
@@ -217,6 +228,16 @@ class Settings:
             if option.limits and value != "all" and not low <= value <= high:
                 raise UserError(f"{flag(name)} is {value}; give a number from {low} to {high:,}.")
         parse_pixel_range(self.pixel_range)
+        parse_temperature(self.temperature)
+        for name, built_in in (("proposer", ("llm", "random")), ("score", ("metric", "loss"))):
+            if is_plugin(value := getattr(self, name)):
+                check_plugin_name(value)
+            elif value not in built_in:
+                raise UserError(
+                    f"{flag(name)} is {value!r}; give {', '.join(built_in)} or python:MODULE.FUNCTION."
+                )
+        if self.score != "metric":
+            self.require_labels("--score needs one label for each image; leave it out.")
         if self.kind == "segmentation":
             self._fit_to_segmentation()
         elif self.metric == "miou":
@@ -235,20 +256,25 @@ class Settings:
         object.__setattr__(self, "metric", "miou")
 
     @property
+    def has_loop(self) -> bool:
+        """Whether anything proposes prompts step by step."""
+        return self.llm != "none" or self.proposer != "llm"
+
+    @property
     def chosen_captioner(self) -> str:
         """The captioner to use when the LLM gets no pictures, or "none"."""
         if self.captioner != "auto":
             return "none" if is_service(self.captioner) and self.pictures != "on" else self.captioner
-        if self.llm == "none" or not self._wants_images:
+        if self.llm == "none" or is_plugin(self.llm) or not self._wants_images:
             return "none"
         return GPU_LLM if self.llm == GPU_LLM else DEFAULT_CAPTIONER
 
     @property
     def allows_pictures(self) -> bool:
-        """Whether the LLM may be shown images. A service needs `--pictures on`."""
+        """Whether the LLM may be shown images. A service or a function needs `--pictures on`."""
         if self.llm in ("none", DEFAULT_LLM) or self.pictures == "off":
             return False
-        return self.pictures == "on" or not is_service(self.llm)
+        return self.pictures == "on" or not (is_service(self.llm) or is_plugin(self.llm))
 
     @property
     def scores_descriptions(self) -> bool:
@@ -286,6 +312,15 @@ def parse_pixel_range(text: str) -> tuple[float, float] | None:
         if -1e30 < low < high < 1e30:
             return low, high
     raise UserError(f"--pixel-range is {text!r}; give the values of black and white, as in 0,4095, or auto.")
+
+
+def parse_temperature(text: str) -> float | None:
+    if text == "auto":
+        return None
+    with suppress(ValueError):
+        if 0 <= float(text) <= 2:
+            return float(text)
+    raise UserError(f"--temperature is {text!r}; give a number from 0 to 2, or auto.")
 
 
 def flag(name: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 import pytest
 
 from ipo_tui import api
-from ipo_tui.operations import analyses, data, deployment, history, prompts, search
+from ipo_tui.operations import analyses, arrays, data, deployment, history, prompts, search
 from ipo_tui.operations.base import Operation, stored_kinds
 from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
 from ipo_tui.run.catalogue import fork_run
@@ -127,6 +127,9 @@ def test_every_operation_gives_a_screen_what_it_gives_a_caller_who_waits(twins, 
             analyses.Compare(SEED, mine),
             analyses.CountConfusions(),
             analyses.Audit(),
+            arrays.EmbedTexts(("blue",)),
+            arrays.ReadImages("train", mine),
+            arrays.ScorePrompts((mine,)),
             analyses.Explain("loose/loose0.png"),
             analyses.Thumbnails((image,), 4),
             deployment.SetThresholds(probability="60%"),

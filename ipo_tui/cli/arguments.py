@@ -34,8 +34,8 @@ _SETTING_GROUPS = {
     "everyday options": "classes task llm model residual",
     "the data": "kind shots val_shots novel seed metric image_column label_column",
     "the pixels": "fit pixel_range backdrop",
-    "the search": "strategy steps patience candidates history sentences sources rounds",
-    "the LLM": "pictures captioner captions reasoning reply_tokens budget price",
+    "the search": "strategy steps patience candidates history proposer score sentences sources rounds",
+    "the LLM": "pictures captioner captions meta_prompt temperature reasoning reply_tokens budget price",
     "the hardware": "device precision llm_device",
 }
 

@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from ipo_tui.cli.flags import given
 from ipo_tui.cli.output import Reporter, print_json, print_table, say
+from ipo_tui.experiments.jobs import Measured
 from ipo_tui.experiments.launchers import Launcher, LocalLauncher, SlurmLauncher, failure, run_jobs
 from ipo_tui.experiments.plan import Planned, Sweep, plan
 from ipo_tui.experiments.table import cells, csv, latex, markdown, tabulate
@@ -53,9 +54,16 @@ def _run(sweep: Sweep, reporter: Reporter) -> None:
     run_jobs(jobs, launcher, reporter, reporter.note)
 
 
+def _figures(row: Measured) -> Json:
+    return {name: value for name, value in vars(row).items() if name != "right"}
+
+
 def _job(planned: Planned) -> Json:
     job, found = planned.job, planned.results()
-    results = [{"set": name, "protocol": each.protocol, "rows": each.rows} for name, each in found]
+    results = [
+        {"set": name, "protocol": each.protocol, "rows": list(map(_figures, each.rows))}
+        for name, each in found
+    ]
     status = "finished" if job.finished else "failed" if failure(job) else "unfinished"
     return {
         "run": found[0][1].run if found else job.run,

@@ -146,7 +146,9 @@ class ClassList:
 
 def is_name_list(option: str) -> bool:
     """Whether `--classes` holds the names themselves. An existing file takes precedence."""
-    like_a_file = option.startswith(("/", "~/", "./", "../")) or option.endswith((".csv", ".tsv", ".txt"))
+    like_a_file = option.startswith(("/", "~/", "./", "../")) or option.endswith(
+        (".csv", ".tsv", ".txt", ".json")
+    )
     return "," in option and not like_a_file and not os.path.lexists(typed_path(option))
 
 
@@ -188,18 +190,25 @@ def _between_commas(text: str) -> list[_Row]:
 
 
 def _from_json(path: Path, text: str) -> ClassList:
-    """Reads a list of names, a mapping of labels to names, or a mapping of names to numbers."""
+    """Reads a list of names, a mapping of labels to names, of names to numbers, or of names to sentences."""
     try:
-        found = msgspec.json.decode(text, type=list[str] | dict[str, str | int])
+        found = msgspec.json.decode(text, type=list[str] | dict[str, str | int | list[str]])
     except msgspec.DecodeError:
         raise UserError(
-            f'{path.name} is neither a list of names nor like {{"0": "cat", "1": "dog"}}; '
+            f'{path.name} is neither a list of names nor like {{"0": "cat", "1": "dog"}} '
+            'or {"cat": ["It has whiskers."]}; '
             "give one of those, or a table with the columns label, name and description."
         ) from None
     if isinstance(found, list):
         return ClassList(path.name, [_Row(line, _tidy(name)) for line, name in enumerate(found, 1)])
-    pairs = [(str(value), key) if isinstance(value, int) else (key, value) for key, value in found.items()]
-    return ClassList(path.name, [_Row(n, _tidy(x), _tidy(name)) for n, (x, name) in enumerate(pairs, 1)])
+    rows = []
+    for line, (key, value) in enumerate(found.items(), 1):
+        if isinstance(value, list):  # as CuPL's and DCLIP's descriptions are shared
+            rows.append(_Row(line, _tidy(key), "", tuple(filter(None, map(_tidy, value)))))
+        else:
+            label, name = (str(value), key) if isinstance(value, int) else (key, value)
+            rows.append(_Row(line, _tidy(label), _tidy(name)))
+    return ClassList(path.name, rows)
 
 
 def _from_table(path: Path) -> ClassList:

@@ -10,7 +10,9 @@ from torch.nn.functional import cross_entropy, normalize
 
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
+from ipo_tui.vision.embedder import PROBES, checked_tower
 from ipo_tui.vision.encoder import Encoder
+from ipo_tui.vision.text_tower import PrefixTree, TextTower
 
 WORDS = ("a", "photo", "of", "a")
 _BATCH, _RATE, _WARM_RATE, _MOMENTUM, _DECAY = 32, 0.002, 1e-5, 0.9, 5e-4
@@ -23,6 +25,8 @@ class ContextVectors:
 
     def __init__(self, encoder: Encoder, device: str) -> None:
         self._encoder = encoder
+        tower, _ = checked_tower(encoder, normalize(encoder.encode_texts(PROBES).detach(), dim=-1))
+        self._tower = tower if tower and tower.causal else None
         model = encoder.model.eval().requires_grad_(False).to(device)
         tables = (each for each in model.modules() if isinstance(each, nn.Embedding))
         self._table = max(tables, key=lambda each: each.num_embeddings)  # positions have a smaller one
@@ -45,10 +49,25 @@ class ContextVectors:
         def swap(_: nn.Module, __: object, tokens: Tensor) -> Tensor:
             return torch.cat([tokens[:, :start], learned.expand(len(tokens), -1, -1), tokens[:, end:]], 1)
 
+        chunks = [texts[at : at + _NAMES_AT_ONCE] for at in range(0, len(texts), _NAMES_AT_ONCE)]
+        if self._tower:
+            return normalize(torch.cat([self._unpadded(self._tower, x, learned) for x in chunks]), dim=-1)
         with self._table.register_forward_hook(swap):
-            starts = range(0, len(texts), _NAMES_AT_ONCE)
-            parts = [self._encoder.encode_texts(texts[at : at + _NAMES_AT_ONCE]) for at in starts]
-        return normalize(torch.cat(parts), dim=-1)
+            return normalize(torch.cat(list(map(self._encoder.encode_texts, chunks))), dim=-1)
+
+    def _unpadded(self, tower: TextTower, texts: Sequence[str], learned: Tensor) -> Tensor:
+        """`TextTower.encode` with a gradient: a causal model needs no padding, and the context only once."""
+        batch = PrefixTree([tower.needed(self._encoder.tokenize(text)) for text in texts], learned.device)
+        places = batch.positions - self._start
+        swapped = learned[places.clamp(0, len(learned) - 1)] - self._table.weight[batch.tokens]
+        in_context = (places >= 0) & (places < len(learned))
+        states = tower.embed(batch.tokens, batch.positions) + torch.where(in_context[:, None], swapped, 0)
+        for layer in tower.layers:
+            heads = (torch.unflatten(x, 1, (layer.heads, -1)) for x in layer.before(states))
+            states = states + layer.out(batch.attend(*heads).flatten(1))
+            hidden = layer.up(layer.norm(states))
+            states = states + layer.down((layer.activation or _quick_gelu)(hidden))
+        return tower.head(states[batch.last])
 
     def learn(
         self,
@@ -88,6 +107,10 @@ class ContextVectors:
             assert classes.grad is not None
             chunk = slice(at, at + _NAMES_AT_ONCE)
             torch.autograd.backward(self.classes(names[chunk]), classes.grad[chunk])
+
+
+def _quick_gelu(values: Tensor) -> Tensor:
+    return values * torch.sigmoid(1.702 * values)
 
 
 def _epochs(shots: float) -> int:

@@ -19,14 +19,17 @@ from ipo_tui.data.readers.masks import Masked, read_masked
 from ipo_tui.data.selector import classes_of, hints_of
 from ipo_tui.errors import UserError
 from ipo_tui.paths import save_if_possible, save_whole, sweeps_folder
+from ipo_tui.plugins import POINTS, is_plugin, source_of
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.scores import ModelFacts
+from ipo_tui.run.creation import template_of
 from ipo_tui.run.short_paths import PATH_SETTINGS
 from ipo_tui.settings import Settings
 
 _FOLDER_PREFIXES = ("hf:", "open_clip:local-dir:", "local:")
 
-BASELINES = ("plain", "hand-written", "ensemble", "linear-head", "coop")
+FIXED = ("plain", "hand-written", "ensemble", "random-words", "linear-head")  # one job measures them all
+BASELINES = (*FIXED, "random-search", "descriptions", "coop")
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Measured:
     base: float | None  # None for a lone class, which has no other to be ranked against
     novel: float | None = None
     h: float | None = None
+    right: tuple[bytes, ...] = ()  # for the base and any novel test images: a byte for each, 1 if it is right
 
 
 @dataclass(frozen=True)
@@ -71,14 +75,15 @@ class Inputs:
         self._models: dict[str, str] = {}
 
     def digest(self, settings: Settings) -> str:
-        """A digest of the images, labels, splits, groups, masks, class names, descriptions and models.
+        """A digest of the images, labels, splits, groups, masks, classes, models, code and meta-prompt.
 
         Raises `UserError` for data or classes that a run would refuse. No image is decoded.
         """
         catalog, masked, data = self._data_of(settings)
         classes, novel, _ = classes_of(catalog, settings, masked)
         models = [self._model(spec) for spec in (settings.model, settings.llm, settings.captioner)]
-        return digest_of(data, classes, novel, models)
+        code = [source_of(spec) for point in POINTS if is_plugin(spec := getattr(settings, point))]
+        return digest_of(data, classes, novel, models, code, settings.meta_prompt and template_of(settings))
 
     def _data_of(self, settings: Settings) -> tuple[Catalog, Masked | None, str]:
         key = dataset, kind, hints = settings.dataset, settings.kind, hints_of(settings)
@@ -128,7 +133,7 @@ class Inputs:
 
 @dataclass(frozen=True)
 class SweepJob:
-    kind: Literal["search", "baselines", "coop"]
+    kind: Literal["search", "baselines", "descriptions", "coop"]
     settings: Settings
     attempt: int = 1
     baselines: tuple[str, ...] = ()
@@ -163,7 +168,7 @@ class SweepJob:
         for settings, planned in zip((self.settings, *self.targets), self.inputs, strict=False):
             if now.digest(settings) != planned:
                 raise UserError(
-                    f"{settings.dataset}, its classes or a model changed during the sweep; sweep again."
+                    f"{settings.dataset}, its classes, code or a model changed during the sweep; sweep again."
                 )
 
     def file(self, ending: str) -> Path:

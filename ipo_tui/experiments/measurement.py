@@ -4,6 +4,7 @@ import hashlib
 import platform
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,19 +18,22 @@ from ipo_tui.data.readers.coop import split_departure
 from ipo_tui.data.selection import Sample, Selection
 from ipo_tui.data.selector import select
 from ipo_tui.errors import UserError
+from ipo_tui.experiments.controls import described, random_words
 from ipo_tui.experiments.coop import WORDS, ContextVectors
 from ipo_tui.experiments.jobs import JobResult, Measured, Protocol, SweepJob
 from ipo_tui.operations.analyses import CountTry
 from ipo_tui.operations.prompts import Submit
 from ipo_tui.operations.search import Go
 from ipo_tui.paths import runs_folder
+from ipo_tui.plugins import PREFIX
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.scores import ExamplesFitted
 from ipo_tui.prompts.sets import CLASS, SEED, PromptSet
 from ipo_tui.run.creation import create_run
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.records import RunStatus
-from ipo_tui.search.scoring import Scoring, load_model
+from ipo_tui.search.models import KeptModels
+from ipo_tui.search.scoring import Scoring
 from ipo_tui.settings import Settings
 from ipo_tui.stored import digest
 from ipo_tui.vision.embedder import Embedder, load_encoder
@@ -52,8 +56,22 @@ class _Tested:
         linear_head: bool = False,
         examples: ExamplesFitted | None = None,
     ) -> Evaluated:
-        scoring = Scoring(self.embedder, self.selection, self.selection.classes, self.settings.metric)
-        return scoring.on_test(prompt_sets, linear_head, examples)
+        return self._scoring.on_test(prompt_sets, linear_head, examples)
+
+    def row(
+        self, method: str, figures: Figures, words: PromptSet, examples: ExamplesFitted | None = None
+    ) -> Measured:
+        """The row of a prompt set that `evaluate` gave `figures` for."""
+        selection, right = self.selection, []
+        if self.settings.kind == "classification":
+            for labels in filter(None, (selection.base, selection.novel)):
+                outcomes = self._scoring.among_on_test(labels).beside(examples).outcomes(words)
+                right.append(bytes(each.correct for each in outcomes))
+        return Measured(method, figures.prompt, figures.base, figures.novel, figures.h, tuple(right))
+
+    @cached_property
+    def _scoring(self) -> Scoring:
+        return Scoring(self.embedder, self.selection, self.selection.classes, self.settings.metric)
 
     def examples(self, samples: Sequence[Sample]) -> tuple[Tensor, Tensor]:
         """Embeddings [samples, dim] and labels [samples]."""
@@ -82,22 +100,24 @@ class _Tested:
 _Measure = Callable[[_Tested, bool], tuple[Evaluated, list[Measured]]]
 
 
-def measure(job: SweepJob, progress: Progress) -> list[JobResult]:
-    folder = RunFolder(runs_folder() / job.run)
+def measure(job: SweepJob, progress: Progress, models: KeptModels | None = None) -> list[JobResult]:
+    """Finishes the job's run, and tests its result. `models` may hold the model from an earlier job."""
+    models, folder = models or KeptModels(), RunFolder(runs_folder() / job.run)
     first = None if folder.database.exists() else select(job.settings, progress)
     job.require_unchanged(progress)
     if first:
         create_run(job.settings, first, job.run)
     prompts = _baseline_prompts(job)
-    _finish(folder, list(prompts.values()), progress)
+    _finish(folder, list(prompts.values()), progress, models)
     state = folder.state()
-    own = _Tested(
-        state.settings, replace(state.selection, classes=state.classes), load_model(state.settings, progress)
-    )
+    embedder = models.embedder_for(state.settings, progress)
+    own = _Tested(state.settings, replace(state.selection, classes=state.classes), embedder)
     if job.kind == "coop":
         method = _coop(own, job.updates, progress)
     elif job.kind == "search":
-        method = _searched(state.settings.strategy, state.result or SEED, state.examples)
+        method = _searched(_method(state.settings), state.result or SEED, state.examples)
+    elif job.kind == "descriptions":
+        method = _descriptions
     else:
         method = _fixed(prompts, "linear-head" in job.baselines)
     evaluated, rows = method(own, True)
@@ -106,21 +126,19 @@ def measure(job: SweepJob, progress: Progress) -> list[JobResult]:
     for settings in job.targets:
         selection = select(settings, progress, test_only=True)
         settings = selection.pixels.onto(settings)
-        same_model = selection.pixels == state.selection.pixels and all(
-            getattr(settings, x) == getattr(job.settings, x) for x in ("model", "fit", "precision")
-        )
-        embedder = own.embedder if same_model else load_model(settings, progress)
-        target = _Tested(settings, selection, embedder)
+        target = _Tested(settings, selection, models.embedder_for(settings, progress))
         results.append(target.result(method(target, False)[1], job.run))
     job.require_unchanged(progress)
     return results
 
 
-def _finish(folder: RunFolder, prompt_sets: Sequence[PromptSet], progress: Progress) -> None:
+def _finish(
+    folder: RunFolder, prompt_sets: Sequence[PromptSet], progress: Progress, models: KeptModels
+) -> None:
     state = folder.state()
     if state.run.status is RunStatus.FINISHED:
         return
-    run = Run(folder.name, progress=progress, note=progress)
+    run = Run(folder.name, progress=progress, note=progress, models=models)
     had = {SEED, *(each.prompt_set for each in state.candidates.values())}
     if new := tuple(each for each in prompt_sets if each not in had):
         run.do(Submit(new))
@@ -138,17 +156,23 @@ def _baseline_prompts(job: SweepJob) -> dict[str, PromptSet]:
 
         templates = [fill(CLASS) for fill in SIMPLE_IMAGENET_TEMPLATES]
         prompts["ensemble"] = PromptSet((*templates, *filter(None, [job.template])))
+    if "random-words" in job.baselines:
+        prompts["random-words"] = random_words(job.template or SEED.text, job.settings.seed)
     return {name: prompts[name] for name in job.baselines if name in prompts}
 
 
-def _row(method: str, figures: Figures) -> Measured:
-    return Measured(method, figures.prompt, figures.base, figures.novel, figures.h)
+def _method(settings: Settings) -> str:
+    """The name of a search's row."""
+    if settings.proposer == "llm":
+        return settings.strategy
+    name = "random-search" if settings.proposer == "random" else settings.proposer.removeprefix(PREFIX)
+    return name if settings.strategy == "ipo" else f"{settings.strategy} with {name}"
 
 
 def _fixed(prompts: dict[str, PromptSet], with_linear_head: bool) -> _Measure:
     def method(tested: _Tested, is_own: bool) -> tuple[Evaluated, list[Measured]]:
         evaluated = tested.evaluate(list(prompts.values()) or [SEED], with_linear_head)
-        rows = list(map(_row, prompts, evaluated.rows))
+        rows = list(map(tested.row, prompts, evaluated.rows, prompts.values()))
         if evaluated.linear_head is not None:
             rows.append(Measured("linear head", "", evaluated.linear_head))
         return evaluated, rows
@@ -156,17 +180,25 @@ def _fixed(prompts: dict[str, PromptSet], with_linear_head: bool) -> _Measure:
     return method
 
 
-def _searched(strategy: str, result: PromptSet, examples: ExamplesFitted | None) -> _Measure:
+def _searched(name: str, result: PromptSet, examples: ExamplesFitted | None) -> _Measure:
     def method(tested: _Tested, is_own: bool) -> tuple[Evaluated, list[Measured]]:
-        if is_own:
-            evaluated = tested.evaluate([SEED, result], examples=examples)
-        else:  # sentences and examples belong to classes, so only the templates go to another set
-            evaluated = tested.evaluate([PromptSet(result.templates)])
-        last = evaluated.rows[-1]
-        words = [_row(f"{strategy}, words alone", last.words_only)] if last.words_only else []
-        return evaluated, [_row(strategy, last), *words]
+        # Sentences and examples belong to classes, so only the templates go to another set.
+        whole, beside = (result, examples) if is_own else (PromptSet(result.templates), None)
+        evaluated = tested.evaluate([SEED, whole] if is_own else [whole], examples=beside)
+        rows = [tested.row(name, last := evaluated.rows[-1], whole, beside)]
+        if last.words_only:
+            rows.append(tested.row(f"{name}, words alone", last.words_only, whole.words_only))
+        return evaluated, rows
 
     return method
+
+
+def _descriptions(tested: _Tested, is_own: bool) -> tuple[Evaluated, list[Measured]]:
+    vectors = described(tested.selection.classes, tested.embedder)
+    file = Path(tested.settings.classes or "").name
+    return _of_vectors(
+        tested, {"descriptions": (f"(the mean of each class's descriptions in {file})", vectors)}
+    )
 
 
 def _coop(own: _Tested, updates: int | None, progress: Progress) -> _Measure:
@@ -178,31 +210,36 @@ def _coop(own: _Tested, updates: int | None, progress: Progress) -> _Measure:
 
     @torch.no_grad()
     def method(tested: _Tested, is_own: bool) -> tuple[Evaluated, list[Measured]]:
-        selection, names = tested.selection, [each.name for each in tested.selection.classes]
-        images, labels = tested.examples(selection.test)
-        rows, figures = [], []
-        for without in (None, *range(len(WORDS) * is_own)):
+        names, found = [each.name for each in tested.selection.classes], {}
+        for without in (None, *range(len(WORDS))) if is_own else (None,):
             name = "CoOp" if without is None else f"CoOp without vector {without + 1}"
-            logits = images @ context.classes(names, without).T
-            figures.append(_figures(f"({name}, after {done:,} updates)", logits, labels, selection))
-            rows.append(_row(name, figures[-1]))
-        novel = sum(each.label in selection.novel for each in selection.test)
-        return Evaluated(len(labels) - novel, novel, tuple(figures)), rows
+            found[name] = f"({name}, after {done:,} updates)", context.classes(names, without)
+        return _of_vectors(tested, found)
 
     return method
 
 
-def _figures(prompt: str, logits: Tensor, labels: Tensor, selection: Selection) -> Figures:
-    """From logits [images, classes]."""
+def _of_vectors(tested: _Tested, methods: dict[str, tuple[str, Tensor]]) -> tuple[Evaluated, list[Measured]]:
+    """Measures methods that each have a line in place of a prompt, and class vectors [classes, dim]."""
+    selection, rows, figures = tested.selection, [], []
+    images, labels = tested.examples(selection.test)
+    for name, (prompt, vectors) in methods.items():
+        logits, groups = images @ vectors.T, (selection.base, selection.novel, range(len(vectors)))
+        right = [_right(logits, labels, each) if each else b"" for each in groups]
+        base, novel, overall = (
+            100 * sum(own) / len(own) if len(each) > 1 else None
+            for each, own in zip(groups, right, strict=True)
+        )
+        h = None if base is None or novel is None else harmonic_mean(base, novel)
+        key = hashlib.sha256(prompt.encode()).hexdigest()[:16]
+        figures.append(Figures(prompt, key, base, novel, h, overall, None))
+        rows.append(Measured(name, prompt, base, novel, h, tuple(filter(None, right[:2]))))
+    held_out = sum(each.label in selection.novel for each in selection.test)
+    return Evaluated(len(labels) - held_out, held_out, tuple(figures)), rows
 
-    def accuracy(classes: Sequence[int]) -> float | None:
-        if len(classes) < 2:
-            return None
-        chosen = labels.new_tensor(classes)
-        own = torch.isin(labels, chosen)
-        return 100 * int((chosen[logits[own][:, chosen].argmax(1)] == labels[own]).sum()) / int(own.sum())
 
-    base, novel = accuracy(selection.base), accuracy(selection.novel)
-    h = None if base is None or novel is None else harmonic_mean(base, novel)
-    key = hashlib.sha256(prompt.encode()).hexdigest()[:16]
-    return Figures(prompt, key, base, novel, h, accuracy(range(logits.shape[1])), None)
+def _right(logits: Tensor, labels: Tensor, classes: Sequence[int]) -> bytes:
+    """For each image of these classes, whether its logits [images, classes] rank its own first among them."""
+    chosen = labels.new_tensor(classes)
+    own = torch.isin(labels, chosen)
+    return bytes((chosen[logits[own][:, chosen].argmax(1)] == labels[own]).tolist())

@@ -17,9 +17,10 @@ from ipo_tui.data.spelling import printable
 from ipo_tui.data.text_files import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.experiments.downloads import download_if_missing
-from ipo_tui.experiments.jobs import BASELINES, Inputs, JobResult, SweepJob
+from ipo_tui.experiments.jobs import BASELINES, FIXED, Inputs, JobResult, SweepJob
 from ipo_tui.experiments.quoted import Quoted, read_quoted
 from ipo_tui.paths import typed_path
+from ipo_tui.plugins import allow
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import CLASS
 from ipo_tui.prompts.text import mend
@@ -30,6 +31,8 @@ from ipo_tui.settings import HELP, SCORING, Settings, is_switch
 Value = str | int | float
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 _SETTINGS = [name for name in HELP if name != "seed"]
+_OF_THE_CONTROL = ("steps", "candidates", "score")  # what the random search shares with the loop
+_IN_THE_NAME = ("strategy", "proposer")  # of a search's row
 
 
 class CoOpTable(msgspec.Struct, forbid_unknown_fields=True):
@@ -75,7 +78,7 @@ def read_sweep_file(path: Path) -> SweepFile:
         if twice := [value for value in values if values.count(value) > 1]:
             raise UserError(f"{name} lists {twice[0]!r} twice.")
     for name, table in file.set.items():
-        _only(table, (*_SETTINGS, "path", "template"), f"[set.{name}]")
+        _only(table, (*_SETTINGS, "path", "template", "descriptions"), f"[set.{name}]")
     varied = ({name: value} for name, values in file.vary.items() for value in values)
     for table in (file.settings, *file.set.values(), *varied):
         for name, value in table.items():
@@ -179,6 +182,9 @@ class _Planner:
             dict(zip(varied, map(str, values), strict=True)) for values in itertools.product(*varied.values())
         ]
         self._templates = {name: table.pop("template", None) for name, table in self._tables.items()}
+        self._descriptions = {name: table.pop("descriptions", None) for name, table in self._tables.items()}
+        for table in (file.settings, *self._tables.values(), *self._variants):
+            allow({key: str(value) for key, value in table.items() if key not in flags})
         for name, template in self._templates.items():
             if template and CLASS not in mend(template):
                 raise UserError(f"the template of {name} has no {CLASS}; put it where the class's name goes.")
@@ -199,7 +205,7 @@ class _Planner:
         file = self._file
         searched = file.sets if file.search is None else file.search
         learned = searched if file.coop.sets is None else file.coop.sets
-        fixed = tuple(each for each in file.baselines if each != "coop")
+        fixed = tuple(each for each in file.baselines if each in FIXED)
         for seed, name in itertools.product(file.seeds, file.sets):
             sets = (name, *(each for each in file.sets if each != name and file.transfer))
             searches = []
@@ -212,13 +218,23 @@ class _Planner:
                     yield Planned(
                         SweepJob("baselines", scoring, file.attempt, fixed, template), label, (name,)
                     )
+                if "descriptions" in file.baselines:
+                    job = SweepJob("descriptions", self._described(name, scoring), file.attempt)
+                    yield Planned(job, label, (name,))
+                if "random-search" in file.baselines and name in searched:
+                    kept = {key: getattr(own, key) for key in _OF_THE_CONTROL}
+                    control = replace(scoring, proposer="random", patience=0, **kept)
+                    varied = {key: text for key, text in variant.items() if key in (*SCORING, *kept)}
+                    yield Planned(
+                        SweepJob("search", control, file.attempt, targets=(*targets,)), _label(varied), sets
+                    )
                 if "coop" in file.baselines and name in learned:
                     job = SweepJob(
                         "coop", scoring, file.attempt, updates=file.coop.updates, targets=(*targets,)
                     )
                     yield Planned(job, label, sets)
                 if name in searched:
-                    label = _label({key: text for key, text in variant.items() if key != "strategy"})
+                    label = _label({key: text for key, text in variant.items() if key not in _IN_THE_NAME})
                     job = SweepJob("search", own, file.attempt, targets=(*targets,))
                     searches.append(Planned(job, label, sets))
             yield from searches
@@ -235,6 +251,14 @@ class _Planner:
             )
         return settings
 
+    def _described(self, name: str, settings: Settings) -> Settings:
+        """The settings of the `descriptions` baseline, whose file the searches do not see."""
+        if file := self._descriptions[name]:
+            return with_options(settings, {"classes": file})
+        if not settings.classes:
+            raise UserError(f'{name} has no descriptions; give [set."{name}"] a file as `descriptions`.')
+        return settings
+
     def _template(self, name: str, settings: Settings) -> str | None:
         known = set_at(Path(settings.dataset))
         template = self._templates[name] or (known.template if known else None)
@@ -246,9 +270,9 @@ class _Planner:
 def _check_kinds(kinds: set[str], file: SweepFile) -> None:
     if len(kinds) > 1:
         raise UserError("accuracy and mIoU cannot share a table; give each `kind` a sweep of its own.")
-    fitted = [each for each in file.baselines if each in ("linear-head", "coop")]
+    fitted = [each for each in file.baselines if each in ("linear-head", "descriptions", "coop")]
     if fitted and "segmentation" in kinds:
-        raise UserError(f"{fitted[0]} learns from whole images, not from masks; drop it from `baselines`.")
+        raise UserError(f"{fitted[0]} is for whole images, not for masks; drop it from `baselines`.")
 
 
 def _with_inputs(job: SweepJob, digest: Callable[[Settings], str]) -> SweepJob:

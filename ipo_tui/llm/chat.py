@@ -30,6 +30,7 @@ class Call:
     max_tokens: int
     reasoning: str
     timeout: float  # for the whole call
+    temperature: float | None = None  # Anthropic's protocol has none
 
 
 class NoReply(Exception):
@@ -183,6 +184,7 @@ class OpenAIChat:
             messages=_messages(call.text, images),
             max_completion_tokens=call.max_tokens,
             max_tokens=call.max_tokens if older_name else self.sdk.omit,
+            temperature=self.sdk.omit if call.temperature is None else call.temperature,
             timeout=call.timeout,
             **effort,
         )

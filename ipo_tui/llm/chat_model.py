@@ -13,7 +13,7 @@ from PIL import Image
 from ipo_tui.errors import UserError
 from ipo_tui.llm.allowance import TEXT_TOKENS, Allowance
 from ipo_tui.llm.captions import bare_pixels
-from ipo_tui.llm.decoding import MAX_TOKENS, Decoding, opening
+from ipo_tui.llm.decoding import COLDEST, MAX_TOKENS, Decoding, opening
 from ipo_tui.llm.loader import LayerProgress, load_model, load_part, stop_tokens
 from ipo_tui.prompts.protocols import Ask, ContextOverflow, Effort, Progress, Reply
 
@@ -58,6 +58,8 @@ class ChatModel:
         ending = self.tokenizer.decode(inputs["input_ids"][0, -8:]).rstrip()
         begun = "<think>" if ending.endswith("<think>") else ""
         sampling = {} if self.model.generation_config.do_sample else _SAMPLING[thinking]
+        if ask.temperature is not None:
+            sampling = sampling | {"temperature": max(ask.temperature, COLDEST)}
         allowance = Allowance(self._name, effort.reply_tokens, ask.count)
         while True:
             with self._own_randomness():

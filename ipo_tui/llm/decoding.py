@@ -11,6 +11,7 @@ import torch
 from ipo_tui.prompts.protocols import CLOSE, OPEN, Ask, Reply
 
 MAX_TOKENS = 32
+COLDEST = 0.001  # stands for a temperature of 0, which cannot divide
 _CHOICES, _EXAMPLES = 40, 3
 _REQUIRED_BONUS = 3.5  # after "a photo of", where a small model would rather make up a class
 # Of the likeliest allowed token's probability, before any bonus. Below it, closing would cut a phrase short.
@@ -105,6 +106,8 @@ class Hypothesis:
     def __init__(self, ask: Ask, index: int, tokenizer: Any, stops: Set[int], taken: Set[str]) -> None:
         self._required, self._tokenizer, self._stops, self._taken = ask.required, tokenizer, stops, taken
         self._sampling = TEMPLATES if ask.required else DESCRIPTIONS
+        if ask.temperature is not None:
+            self._sampling = self._sampling._replace(temperature=max(ask.temperature, COLDEST))
         self._prefill = ask.prefill.rstrip()
         self._opening: list[int] = tokenizer.encode(OPEN + self._prefill, add_special_tokens=False)
         self._opening_length = len(self._decode([]))

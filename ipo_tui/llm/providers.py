@@ -57,7 +57,8 @@ class Remembered:
         """Yields the cached replies, which count 0 tokens, or else asks the LLM and caches its replies."""
         server = os.environ.get(f"{self.spec.partition(':')[0].upper()}_BASE_URL")
         facts = self.spec, server, ask.text, ask.count, ask.seed, sorted(ask.known), ask.required, ask.prefill
-        digest = hashlib.sha256(repr(facts).encode() + b"".join(ask.pictures)).hexdigest()
+        key = repr(facts if ask.temperature is None else (*facts, ask.temperature))
+        digest = hashlib.sha256(key.encode() + b"".join(ask.pictures)).hexdigest()
         path = cache_folder() / "answers" / f"{digest}.json"
         try:
             stored = msgspec.json.decode(path.read_bytes(), type=list[Reply])

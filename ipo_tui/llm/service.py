@@ -89,7 +89,8 @@ class ServiceLLM:
         def tick() -> None:
             self._progress(self.trouble() or f"Waiting for {self._model} ({time.monotonic() - began:.0f} s)")
 
-        yield from self.replies(ask.text, ask.pictures, ask.count, lambda send: wait_for(send, tick))
+        run = partial(wait_for, tick=tick)
+        yield from self.replies(ask.text, ask.pictures, ask.count, run, ask.temperature)
 
     def trouble(self) -> str:
         """Why a request is pausing, if one is."""
@@ -103,6 +104,7 @@ class ServiceLLM:
         pictures: Sequence[bytes],
         count: int,
         run: Callable[[Callable[[threading.Event], Reply]], Reply],
+        temperature: float | None = None,
     ) -> Iterator[Reply]:
         """Yields every reply that is paid for: any that hold no answer, and then the answer.
 
@@ -113,9 +115,8 @@ class ServiceLLM:
         while True:
             seconds = TIMEOUT * max(1, allowance.tokens // FIRST)
             try:
-                reply = run(
-                    partial(self.send, Call(text, pictures, allowance.tokens, effort.reasoning, seconds))
-                )
+                call = Call(text, pictures, allowance.tokens, effort.reasoning, seconds, temperature)
+                reply = run(partial(self.send, call))
             except PromptCut as cut:
                 yield cut.spent
                 raise

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from ipo_tui.errors import UserError
 from ipo_tui.llm import model_files
+from ipo_tui.plugins import check_plugin_name, is_plugin
 from ipo_tui.settings import DEFAULT_CAPTIONER, DEFAULT_LLM, GPU_LLM, Price, Settings, is_service
 
 _OWN_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
@@ -35,6 +36,9 @@ def check_spec(spec: str) -> None:
     """Raises `UserError` for what is plainly wrong, without touching the network."""
     if spec in ("auto", "manual", "none"):
         return
+    if is_plugin(spec):
+        check_plugin_name(spec)
+        return
     provider, model = split_spec(spec)
     if provider != "local":
         _check_service(provider)
@@ -45,6 +49,8 @@ def check_spec(spec: str) -> None:
 def check_captioner(spec: str) -> None:
     if spec == "manual":
         raise UserError("--captioner cannot be manual; with --llm manual, the request carries the images.")
+    if is_plugin(spec):
+        raise UserError("--captioner cannot be a function; with --pictures on, your LLM gets the images.")
     check_spec(spec)
 
 

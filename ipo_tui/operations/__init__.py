@@ -1,5 +1,5 @@
 """Everything that a user can do to a run. `base.py` says how to write an operation."""
 
-from ipo_tui.operations import analyses, data, deployment, history, prompts, search
+from ipo_tui.operations import analyses, arrays, data, deployment, history, prompts, search
 
-__all__ = ["analyses", "data", "deployment", "history", "prompts", "search"]
+__all__ = ["analyses", "arrays", "data", "deployment", "history", "prompts", "search"]

@@ -7,6 +7,7 @@ from ipo_tui.errors import UserError
 from ipo_tui.llm.specs import check_captioner, check_spec, redact
 from ipo_tui.operations.base import Change, Priority
 from ipo_tui.operations.context import Changed, Context
+from ipo_tui.prompts.meta_template import check_template
 from ipo_tui.prompts.protocols import Reply
 from ipo_tui.prompts.text import one_line, plain
 from ipo_tui.run.creation import absolute, check_budget
@@ -21,7 +22,6 @@ from ipo_tui.run.records import (
     StatusChanged,
 )
 from ipo_tui.run.steering import Judged, Noted, Recaptioned, Templated, Tuned
-from ipo_tui.search.meta_prompt import check_template
 from ipo_tui.search.replies import checked_reply
 from ipo_tui.search.strategy import accept_the_rest, next_move
 from ipo_tui.settings import Settings

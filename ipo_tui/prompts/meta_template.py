@@ -1,5 +1,11 @@
 """The wording of the meta-prompt."""
 
+from string import Template
+
+from ipo_tui.errors import UserError
+
+PLACEHOLDERS = ("task", "classes", "captions", "memory", "feedback", "note", "count")
+
 # A `string.Template`. The parts that never change come first, so that a local model or a service can cache
 # that prefix. The template quotes no prompt, since an LLM copies what it is shown.
 # Outside a code block, a chat window takes the tags for HTML and drops them.
@@ -51,6 +57,15 @@ def default_template(metric: str, wording: str = DEFAULT_TEMPLATE) -> str:
         return wording
     wording = wording.replace("classifies my images", "segments my images")
     return wording.replace("an image gets", "each pixel gets").replace("accuracy", "mIoU")
+
+
+def check_template(text: str) -> None:
+    """Raises `UserError` if a meta-prompt's template has an unknown placeholder."""
+    names = Template(text).get_identifiers()
+    if unknown := [name for name in names if name not in PLACEHOLDERS]:
+        raise UserError(
+            f"${unknown[0]} is no placeholder; use ${', $'.join(PLACEHOLDERS)}, or $$ for a dollar."
+        )
 
 
 def memory_line(prompt: str, accuracy: float, loss: float) -> str:

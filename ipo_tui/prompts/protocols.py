@@ -90,6 +90,7 @@ class Ask:
     prefill: str = ""  # how a small model's text begins, after the opening tag
     pictures: tuple[bytes, ...] = ()  # JPEG files, which stand before the text
     examples: tuple[str, ...] = ()  # good texts so far, best first, from which a small model takes the form
+    temperature: float | None = None  # None is the model's own
 
 
 @dataclass(frozen=True)

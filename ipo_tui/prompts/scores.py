@@ -28,13 +28,18 @@ class Score:
     val: "Score | None" = None  # the same on validation images, where a run has them
     words_only: "Score | None" = None  # of a stored set: the score without its discriminant
     evidence: tuple[Evidence, ...] = ()  # for each of the set's sentences
+    own: float | None = None  # the figure of the run's `--score`, where that is not the metric
 
     def objective(self, metric: str) -> float:
         return self.balanced if metric == "balanced" else self.accuracy
 
+    def merit(self, metric: str) -> float:
+        """What prompts are ranked by."""
+        return self.objective(metric) if self.own is None else self.own
+
     def rank(self, metric: str) -> tuple[float, float]:
-        """A sort key that puts the better score first: by the objective, then by loss."""
-        return -round(self.objective(metric) * 1e6) / 1e6, self.loss
+        """A sort key that puts the better score first: by merit, then by loss."""
+        return -round(self.merit(metric) * 1e6) / 1e6, self.loss
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ipo_tui.data import limits
 from ipo_tui.data.class_files import ClassList, is_name_list
 from ipo_tui.data.edits import rows_of
 from ipo_tui.data.selection import Selection
+from ipo_tui.data.text_files import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.llm import specs as llms
 from ipo_tui.paths import RECORDING, bundled, typed_path
-from ipo_tui.prompts.meta_template import default_template
+from ipo_tui.prompts.meta_template import check_template, default_template
 from ipo_tui.prompts.protocols import Progress
+from ipo_tui.prompts.text import plain
 from ipo_tui.run.catalogue import add_numbered, add_run
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.history_file import read_history
@@ -34,6 +37,20 @@ def checked(settings: Settings) -> Settings:
     llms.check_captioner(settings.chosen_captioner)
     check_budget(settings)
     return anchored(settings)
+
+
+def template_of(settings: Settings) -> str:
+    """The meta-prompt's template: the text of `--meta-prompt`, or else the default."""
+    if not settings.meta_prompt:
+        return default_template(settings.metric)
+    path = Path(settings.meta_prompt)
+    if not (text := plain(read_text(path, limits.MAX_PROMPT_BYTES)).strip()):
+        raise UserError(f"{path.name} is empty; write the meta-prompt's template in it.")
+    try:
+        check_template(text)
+    except UserError as error:
+        raise UserError(f"{path.name}: {error}") from None
+    return text
 
 
 def anchored(settings: Settings) -> Settings:
@@ -98,13 +115,15 @@ def create_run(
     settings: Settings, selection: Selection, name: str | None = None, source: RunFolder | None = None
 ) -> RunFolder:
     """With `source`, the new run scores that run's prompts again when its worker starts."""
-    events: list[Event] = [
-        Created(selection.pixels.onto(settings), selection, default_template(settings.metric), UNSURE_BELOW)
-    ]
+    old = source.state() if source else None
+    # A path that came with a run is never read: the run has the text, and the file may be anyone's.
+    inherited = old and settings.meta_prompt and settings.meta_prompt == old.settings.meta_prompt
+    template = old.created.template if old and inherited else template_of(settings)
+    events: list[Event] = [Created(selection.pixels.onto(settings), selection, template, UNSURE_BELOW)]
     events += [Thresholded(*selection.thresholds)] if selection.thresholds else []
     events += [Drawn(selection.drawn, follows=SEARCH)] if selection.drawn else []
-    if source:
-        events += _carried_over(source.name, source.state(), selection)
+    if source and old:
+        events += _carried_over(source.name, old, selection)
     records = [Record(seq, time.time(), 0, event) for seq, event in enumerate(events, 1)]
     return add_numbered(selection.name, records) if name is None else add_run(name, records)
 

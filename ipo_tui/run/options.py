@@ -15,6 +15,7 @@ from ipo_tui.data.selection import Selection
 from ipo_tui.data.text_files import read_text
 from ipo_tui.errors import UserError
 from ipo_tui.paths import home, typed_path
+from ipo_tui.plugins import POINTS, name_of
 from ipo_tui.prompts.figures import parse_budget, parse_price
 from ipo_tui.prompts.text import one_line
 from ipo_tui.run.codec import converted
@@ -35,12 +36,14 @@ _SWITCH = dict.fromkeys(("true", "on", "yes"), True) | dict.fromkeys(("false", "
 # --steps, --patience and --budget are limits, which a run without an LLM keeps to.
 _NEED_AN_LLM = (
     *("candidates", "history", "rounds", "captioner", "captions", "pictures"),
-    *("price", "reasoning", "reply_tokens", "llm_device"),
+    *("price", "reasoning", "reply_tokens", "llm_device", "meta_prompt", "temperature"),
 )
 
 
 def with_options(settings: Settings, options: Mapping[str, str]) -> Settings:
     changes = {name: _value(name, text.strip()) for name, text in options.items()}
+    if changes.get("proposer", "llm") != "llm" and settings.llm == "auto":
+        changes.setdefault("llm", "none")  # a proposer needs no LLM, so none is downloaded for it
     llm = changes.get("llm", settings.llm)
     if llm != settings.llm and (
         is_service(llm) or is_service(settings.llm) or not is_service(settings.captioner)
@@ -63,6 +66,11 @@ def refuse_without_effect(settings: Settings, given: Collection[str]) -> None:
         causes |= dict.fromkeys(_NEED_AN_LLM, "with --llm none")
     elif not is_service(settings.llm) and not is_service(settings.captioner):
         causes["price"] = "without a service"
+    if settings.proposer != "llm":
+        causes |= dict.fromkeys(("history", "meta_prompt"), f"with --proposer {settings.proposer}")
+        causes.pop("candidates", None)
+    if settings.llm == "manual" or settings.llm.startswith("anthropic:"):
+        causes["temperature"] = f"with --llm {settings.llm}, which takes none"
     if settings.llm != "none" and not settings.llm_describes:
         causes["rounds"] = "where the LLM writes no class sentences"
     if is_service(settings.captioner) and settings.pictures != "on":
@@ -107,6 +115,8 @@ def as_options(given: Mapping[str, object]) -> dict[str, str]:
 
 
 def _as_option(name: str, value: object) -> str:
+    if name in POINTS and callable(value):
+        return name_of(value)
     if value is None and name in ("llm", "captioner"):
         return "none"
     if isinstance(value, Budget | Price) or (type(value).__module__ == "torch" and name.endswith("device")):
@@ -124,12 +134,14 @@ def _as_option(name: str, value: object) -> str:
 
 
 def _value(name: str, text: str) -> Any:
-    if name in ("budget", "price", "classes") and text in ("", "none"):
+    if name in ("budget", "price", "classes", "meta_prompt") and text in ("", "none"):
         return None
     if name == "budget":
         return parse_budget(text)
     if name == "price":
         return parse_price(text)
+    if name == "meta_prompt":
+        return str(typed_path(text))
     if name == "sources":
         if not set(sources := text.lower().replace(",", " ").split() or [""]) <= {*SOURCES, "none"}:
             raise UserError(f"--sources is {text!r}; give some of {','.join(SOURCES)}, or none.")

@@ -11,7 +11,7 @@ from ipo_tui.paths import home
 from ipo_tui.run.state import RunState
 from ipo_tui.settings import Settings
 
-PATH_SETTINGS = ("dataset", "classes", "model", "llm", "captioner")
+PATH_SETTINGS = ("dataset", "classes", "model", "llm", "captioner", "meta_prompt")
 _ROOT = r"(?:file://)?(?:~?/(?![/\s])|[A-Za-z]:[/\\]|(?<!:)//|\\\\)"  # a table may come from Windows
 _ABSOLUTE = re.compile(rf"(?P<provider>(?:[\w-]{{2,}}:)*?)(?P<path>{_ROOT}.*)", re.DOTALL)
 _WORD_START = r"""(?<![^\s'"“‘`(\[=:])"""

@@ -305,6 +305,8 @@ def _words_without(
     scores = [state.current_scores[each.id] for each in memory]
 
     def chosen(held: Rows) -> Linear:
+        if own_score := scorers.own_score:
+            return max(rivals, key=lambda x: own_score(x.logits(shots.images[~held]), shots.labels[~held]))
         ranks, labels, shares = [], shots.labels[held], shots.shares[held]
         for words, score in zip(rivals, scores, strict=True):
             own = scipy.special.log_softmax(words.logits(shots.images[held]), axis=1)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ipo_tui.core.classifier import Floats
-from ipo_tui.prompts.classifier import Reference
+from ipo_tui.prompts.classifier import Reference, classifier_of
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import PromptSet
@@ -12,6 +12,7 @@ from ipo_tui.prompts.text import mend_set
 from ipo_tui.prompts.validation import Validator
 from ipo_tui.run.records import SEED_ORIGIN, PromptStatus, Proposed
 from ipo_tui.run.state import RunState
+from ipo_tui.search.methods import ScoreFunction
 from ipo_tui.search.sentences import evidence
 
 SCORED = (PromptStatus.ACCEPTED, PromptStatus.PENDING)
@@ -28,6 +29,7 @@ class Scorers:
     paths: tuple[str, ...] = ()  # of the training images; without them, sentences get no evidence
     centre: Callable[[], Reference] | None = None
     has_unlabelled: bool = False
+    own_score: ScoreFunction | None = None  # ranks the prompts in place of the metric
 
     @property
     def unlabelled(self) -> Floats | None:
@@ -50,6 +52,11 @@ class Scorers:
 
     def _figures(self, prompt_sets: Sequence[PromptSet]) -> list[Score]:
         scores = self.train.score(prompt_sets)
+        if self.own_score:
+            train, (images, labels) = self.train, self.train.examples()
+            for at, each in enumerate(prompt_sets):
+                words = classifier_of(each, train.classes, train.embed, train.logit_scale, self.centre).words
+                scores[at] = replace(scores[at], own=self.own_score(words.logits(images), labels.copy()))
         if self.val is None:
             return scores
         return [

@@ -8,7 +8,8 @@ from statistics import fmean
 from string import Template
 
 from ipo_tui.data.sheets import Sheet, unlabelled_sheets
-from ipo_tui.errors import UserError
+from ipo_tui.prompts.meta_template import PLACEHOLDERS as PLACEHOLDERS
+from ipo_tui.prompts.meta_template import check_template as check_template
 from ipo_tui.prompts.meta_template import memory_line
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Score
@@ -18,11 +19,11 @@ from ipo_tui.run.records import HUMAN_ORIGIN, Asked, PromptStatus
 from ipo_tui.run.state import Candidate, RunState
 from ipo_tui.search.sources import spread
 
-PLACEHOLDERS = ("task", "captions", "memory", "feedback", "note", "count")
 MAX_SHRINK = 6
 _MAX_DESCRIPTIONS = 128
 _MAX_DESCRIBED = 12_000  # characters; some servers cut a long request short and report no overflow
 _MAX_ADDED = 20  # of a person's new prompts, so that a long file of them does not flood the meta-prompt
+_MAX_REJECTED = 20  # the latest
 
 MOST_NAMED = 3  # of the worst prompts, the confusions and the words, so that the meta-prompt stays short
 LEAST_EFFECT = 0.02  # the change in loss from which a word is named as helping or hurting
@@ -32,33 +33,33 @@ _FILLERS = {"a", "an", "the", "of", "on", "in", "with", "from", "and", "or", "fo
 Ranked = Sequence[tuple[PromptSet, Score]]
 
 
-def check_template(text: str) -> None:
-    """Raises `UserError` if a meta-prompt's template has an unknown placeholder."""
-    names = Template(text).get_identifiers()
-    if unknown := [name for name in names if name not in PLACEHOLDERS]:
-        raise UserError(
-            f"${unknown[0]} is no placeholder; use ${', $'.join(PLACEHOLDERS)}, or $$ for a dollar."
-        )
-
-
 def render(state: RunState, feedback: str = "", shrink: int = 0) -> Asked:
     """The next step's request. Each level of `shrink` halves the images or captions and the memory."""
     settings, scores = state.settings, state.current_scores
     shown, sheets = _shown(state, shrink), _sheets(state, shrink)
-    lines = (
-        memory_line(each.prompt_set.text, scores[each.id].objective(settings.metric), scores[each.id].loss)
-        for each in reversed(shown)
-    )
-    text = Template(state.template).safe_substitute(
-        task=_task(settings.task),
-        captions=f"{_on_pictures(sheets)}\n\n{_descriptions(state, shrink)}",
+    lines = [_line(each.prompt_set, scores[each.id], settings.metric) for each in reversed(shown)]
+    if settings.score != "metric":
+        lines.append("The order is that of my own score, in brackets, which counts most: higher is better.")
+    template, names = Template(state.template), _class_names(state, shrink)
+    task, captions = _task(settings.task), f"{_on_pictures(sheets)}\n\n{_descriptions(state, shrink)}"
+    if not (task or captions.strip() or "classes" in template.get_identifiers()):
+        task = f"Among the classes are: {names}."  # or the LLM would know nothing of the images
+    text = template.safe_substitute(
+        task=task,
+        classes=names,
+        captions=captions,
         memory="\n".join(lines),
-        feedback="" if shrink > 1 else feedback,
+        feedback=f"{'' if shrink > 1 else feedback}\n\n{_rejected(state, shrink)}",
         note=note_to_llm(state),
         count=settings.candidates,
     )
     text = re.sub(r"\s*\n\s*\n", "\n\n", text).strip()
     return Asked(text, settings.llm, settings.candidates, tuple(each.id for each in shown), sheets)
+
+
+def _line(prompt_set: PromptSet, score: Score, metric: str) -> str:
+    own = "" if score.own is None else f"[{score.own:.4g}] "
+    return memory_line(own + prompt_set.text, score.objective(metric), score.loss)
 
 
 def _shown(state: RunState, shrink: int) -> list[Candidate]:
@@ -87,6 +88,21 @@ def _typed_since_last_step(state: RunState) -> set[int]:
                 each.proposal.parents if each.proposal.status is PromptStatus.DUPLICATE else [each.id]
             )
     return typed
+
+
+def _class_names(state: RunState, shrink: int) -> str:
+    return ", ".join(one_line(each.name) for each in state.base_classes[: _MAX_DESCRIPTIONS >> shrink])
+
+
+def _rejected(state: RunState, shrink: int) -> str:
+    """Lines on the prompts that a person rejected, which the LLM would otherwise propose again."""
+    judged = (state.candidates[id_] for id_, accepted in state.steering.verdicts.items() if not accepted)
+    texts = [
+        each.prompt_set.text
+        for each in judged
+        if each.prompt_set.is_single and state.status_of(each) is PromptStatus.REJECTED
+    ]
+    return _block("I rejected these, so write nothing like them:", texts[::-1][: _MAX_REJECTED >> shrink])
 
 
 def _task(task: str) -> str:

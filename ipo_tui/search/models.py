@@ -1,23 +1,27 @@
 """The models that a worker holds, each loaded when it is first needed."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ipo_tui.data.pixel_rule import PixelRule
+from ipo_tui.llm.function import FunctionLLM
 from ipo_tui.llm.local import LocalLLM
 from ipo_tui.llm.manual import write_request
 from ipo_tui.llm.providers import Remembered
 from ipo_tui.llm.service import ServiceLLM
 from ipo_tui.llm.specs import price_of
+from ipo_tui.plugins import Plugin, is_plugin, load_plugin
 from ipo_tui.prompts.protocols import LLM, Ask, Captioner, Effort, Progress, Reply
 from ipo_tui.run.additions import file_notices
 from ipo_tui.run.journal import StoredJournal
 from ipo_tui.run.records import LlmChosen
+from ipo_tui.search.methods import checked_score
 from ipo_tui.search.scoring import Scoring, load_model, model_notices
 from ipo_tui.search.sources import Sources
 from ipo_tui.settings import DEFAULT_LLM, GPU_LLM, Settings
+from ipo_tui.stored import digest
 
 if TYPE_CHECKING:
     from ipo_tui.vision.embedder import Embedder
@@ -53,6 +57,10 @@ class KeptModels:
     llm: _Watched | None = None
     chosen_by: tuple[object, ...] = ()  # the settings that the embedder was loaded with
     effort: Effort = field(default_factory=Effort)
+    functions: Mapping[str, Plugin] = field(default_factory=dict)  # that a program handed over, by name
+
+    def plugin(self, spec: str) -> Plugin:
+        return self.functions[spec] if spec in self.functions else load_plugin(spec)
 
     @staticmethod
     def key(settings: Settings) -> tuple[object, ...]:
@@ -80,13 +88,16 @@ class Models:
         self._loaded_by = "", ""
         self.notices: tuple[str, ...] = ()
         self._scoring: Scoring | None = None
+        self._scored_by = ""
         self.sources = Sources(
             journal,
             self.llm,
-            lambda spec: Remembered(spec, self.llm(spec)),
+            # A function may change under its name, so its answers are not shared between runs.
+            lambda spec: self.llm(spec) if is_plugin(spec) else Remembered(spec, self.llm(spec)),
             self.captioner,
             self._usd,
             partial(write_request, journal.folder),
+            self.kept.plugin,
         )
 
     def embedder(self) -> "Embedder":
@@ -106,8 +117,15 @@ class Models:
     def scoring(self) -> Scoring:
         embedder, state = self.embedder(), self._journal.state()
         own = self._scoring  # another thread may see other data, while a change is not yet committed
-        if own is None or (own.classes, own.selection) != (state.classes, state.selection):
-            own = self._scoring = Scoring(embedder, state.selection, state.classes, state.settings.metric)
+        score = state.settings.score
+        wanted = state.classes, state.selection, score
+        if own is None or (own.classes, own.selection, self._scored_by) != wanted:
+            own = Scoring(embedder, state.selection, state.classes, state.settings.metric)
+            if score != "metric":
+                context = digest((own.scorers.context, score))
+                ranking = checked_score(score, self.kept.plugin)
+                own.scorers = replace(own.scorers, context=context, own_score=ranking)
+            self._scoring, self._scored_by = own, score
         return own
 
     def llm(self, spec: str) -> _Watched:
@@ -119,7 +137,9 @@ class Models:
         if own is None or (own.spec, own.device) != (spec, device):
             if own and isinstance(own.llm, LocalLLM):
                 own.llm.unload()
-            llm = open_llm(spec, self._device, self._progress, lambda: self.kept.effort)
+            llm: LLM = FunctionLLM(spec, self.kept.plugin)
+            if not is_plugin(spec):
+                llm = open_llm(spec, self._device, self._progress, lambda: self.kept.effort)
             own = self.kept.llm = _Watched(spec, device, llm)
         self.kept.effort = Effort(settings.reasoning, settings.reply_tokens)
         return own

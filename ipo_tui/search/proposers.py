@@ -11,21 +11,21 @@ from ipo_tui.data.sheets import Panel
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.classifier import embed_sentences
 from ipo_tui.prompts.protocols import CLOSE, OPEN, Ask, ContextOverflow
-from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence, fill
+from ipo_tui.prompts.sets import CLASS, ClassName, PromptSet, Sentence, fill
 from ipo_tui.prompts.text import mend, one_line
 from ipo_tui.run.records import HUMAN_ORIGIN
 from ipo_tui.search.replies import lead_in
 from ipo_tui.search.workspace import Workspace, plain_words
 
-SHEETS_BY_HAND, NAMES_BY_HAND = 10, 32  # in one question; chat windows take about ten attachments
+SHEETS_BY_HAND, NAMES_BY_HAND = 10, 64  # in one question; chat windows take about ten attachments
 PHRASES = 8  # asked for each class; more than a class keeps, so that the fit has a choice
 CAPTIONS, MOST_TRIED = 2, 30  # of each class, so that a question fits a small window
-FROM_A_NAME = 5  # phrases asked for a novel class; there are no images to choose among more
+FROM_A_NAME = 5  # captions asked for a class whose images the LLM is not shown
 
-# Gives the texts that one source offers for a class. `--sources` chooses among the keys of `PROPOSERS`.
-Proposer = Callable[[Workspace, ClassName], Iterable[str]]
+# Gives the texts that one source offers for a class. `--sources` chooses among the keys below.
+SentenceSource = Callable[[Workspace, ClassName], Iterable[str]]
 
-PROPOSERS: dict[str, Proposer] = {
+SENTENCE_SOURCES: dict[str, SentenceSource] = {
     "classes": lambda space, owner: owner.descriptions,
     "llm": lambda space, owner: (space.llm.said() if space.llm else space.recorded).get(owner.label, ()),
 }
@@ -36,7 +36,7 @@ _PURPOSE = (
 )
 _TRUTH = (
     "Each must be true of most images of the class, so that an expert would agree with it. Write plain, "
-    "concrete words, about three to ten, as in a caption, with no negation and no comparison. Describe the "
+    "concrete words, about {}, as in a caption, with no negation and no comparison. Describe the "
     "subject, and never the background, the lighting or the camera."
 )
 
@@ -44,7 +44,7 @@ _TRUTH = (
 def proposed(space: Workspace, owner: ClassName, source: str) -> Iterator[Sentence]:
     """The sentences of one source for a class, without those that settings, bans or verdicts rule out."""
     if source in space.settings.sources.split(","):
-        for text in dict.fromkeys(map(mend, PROPOSERS[source](space, owner))):
+        for text in dict.fromkeys(map(mend, SENTENCE_SOURCES[source](space, owner))):
             if (owner.label, text) not in space.rejected and space.may_say(fill(text, owner.name)):
                 yield Sentence(owner.label, text, 0.0, source)
 
@@ -53,12 +53,12 @@ def said(space: Workspace) -> list[Sentence]:
     """Every sentence on offer for the base classes. A person's own and pinned sentences come first."""
     own = [each for each in space.best.sentences if is_kept(each)]
     # The result may hold sentences from another run, whose LLM or file is not this one's.
-    sources = set(space.settings.sources.split(",")) & PROPOSERS.keys()
+    sources = set(space.settings.sources.split(",")) & SENTENCE_SOURCES.keys()
     carried = [each for each in space.best.sentences if each.weight > 0 and each.source in sources]
     offered = (
         each
         for owner in space.scorer.classes
-        for source in PROPOSERS
+        for source in SENTENCE_SOURCES
         for each in proposed(space, owner, source)
     )
     found: dict[tuple[str, str], Sentence] = {}
@@ -129,17 +129,20 @@ def ask_about_cases(space: Workspace, cases: Sequence[Case]) -> None:
 
 
 def ask_about_names(space: Workspace, classes: Sequence[ClassName]) -> None:
-    """Asks the LLM for phrases for classes without images.
+    """Asks the LLM for captions of classes, from their names.
 
     A question depends on the task and the name alone, so the cache answers it for every seed.
     """
     assert space.llm
     size = NAMES_BY_HAND if space.llm.by_hand else 1
     for first in range(0, len(classes), size):
-        space.progress("Describing novel classes", first, len(classes))
+        space.progress("Describing classes by name", first, len(classes))
         group = classes[first : first + size]
-        request = f"write {FROM_A_NAME} phrases that say what one sees in such an image of it."
-        text = _question(space, [_heading(group, each) for each in group], request)
+        request = (
+            f"write {FROM_A_NAME} different captions for such an image of it. Each has {CLASS} where the "
+            "class's name stands, and says what kind of thing that is and what it looks like."
+        )
+        text = _question(space, [_heading(group, each) for each in group], request, "ten to twenty")
         with suppress(ContextOverflow):  # the class keeps its name alone
             ask = Ask(text, FROM_A_NAME, 0, required="", prefill=lead_in(group[0].name))
             space.llm.consult(ask, (), tuple(each.label for each in group))
@@ -198,11 +201,11 @@ def _heading(owners: Sequence[ClassName], owner: ClassName) -> str:
     return f"Class {owners.index(owner) + 1}: {one_line(owner.name)}"
 
 
-def _question(space: Workspace, blocks: Sequence[str], request: str) -> str:
+def _question(space: Workspace, blocks: Sequence[str], request: str, length: str = "three to ten") -> str:
     several = len(blocks) > 1
     form = f"Put each between {OPEN} and {CLOSE}, all in one code block."
     if several:
         form += " Inside the tags, begin with the class's number and a colon."
     task = f"The images: {one_line(space.task)}" if space.task else ""
-    asked = f"For {'each' if several else 'this'} class, {request} {_TRUTH} {form}"
+    asked = f"For {'each' if several else 'this'} class, {request} {_TRUTH.format(length)} {form}"
     return "\n\n".join(filter(None, (_PURPOSE, task, space.note, *blocks, asked)))

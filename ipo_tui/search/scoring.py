@@ -123,6 +123,10 @@ class Scoring:
             return self._segmenter(self.selection.test, range(len(self.classes)), None)
         return self._scorer(self.selection.test, range(len(self.classes)))
 
+    def among_on_test(self, labels: Sequence[int]) -> Scorer:
+        """Over these classes alone, and their test images."""
+        return self._scorer(self.selection.test, labels)
+
     def on_test(
         self,
         prompt_sets: Sequence[PromptSet],

@@ -30,21 +30,20 @@ from ipo_tui.run.records import HeldOut, Shortcut
 from ipo_tui.search.proposers import Case, SentenceTable, ask_about_cases, ask_about_names, proposed, said
 from ipo_tui.search.workspace import (
     MOST_SHOWN,
-    Performance,
     StageResult,
     Workspace,
     image_indices,
     name_vectors,
-    plain_words,
     shots_of,
     shown,
 )
 
 CLASSES_A_ROUND = 10  # bounds a round's cost, however many classes there are
 CONFUSIONS = 3  # named for each class, so that a question fits a small window
-MOST_NAMES = 32  # novel classes that the LLM is asked about, which bounds the cost
-# No image can weigh a novel class's phrase, so it stays light: a step for 8 points of the templates' error.
-WEIGHT_STEP, MOST_STEPS, ERROR_PER_STEP = 0.05, 5, 0.08
+MOST_NAMES = 128  # base classes, and again novel ones, that the LLM describes by name; bounds the cost
+# No image can weigh a novel class's sentences. Captions that name it do best when together they outweigh the
+# templates, and phrases that do not soon do harm. `benchmarks/choosing.py` measures both.
+CAPTIONS_WEIGHT, PHRASE_WEIGHT = 2.0, 0.1
 
 _MATCHES = 3  # images in a sentence's evidence
 
@@ -83,6 +82,10 @@ def sentences(space: Workspace) -> StageResult:
         if not (asked and space.llm.by_hand):  # a person is asked once a round
             cases = [each for each in _cases(space) if each.owner.label not in asked]
             ask_about_cases(space, cases[: max(CLASSES_A_ROUND - len(asked), 0)])
+        # Sentences help only once most classes have some, so the rest are described from their names.
+        known = space.llm.said()
+        rest = (each for each in space.scorer.classes[:MOST_NAMES] if each.label not in known)
+        ask_about_names(space, [each for each in rest if not each.descriptions])
     return _weighed(space, SentenceTable(space, said(space)))
 
 
@@ -192,35 +195,33 @@ def describe_novel(space: Workspace, novel: Sequence[ClassName]) -> list[Sentenc
     most, names = space.settings.sentences, name_vectors(space.scorer, (*novel, *space.scorer.classes))
     given = [list(proposed(space, each, "classes"))[:most] for each in novel]
     if space.llm and space.may_ask:
-        bare = [novel[index] for index in _most_confusable(names, len(novel)) if not given[index]][
-            :MOST_NAMES
-        ]
-        ask_about_names(space, [each for each in bare if each.label not in space.llm.said()])
-    # The worse the templates alone do on the base classes, the more any name needs explaining.
-    shots = shots_of(space.scorer)
-    wrong = (
-        1 - Performance.of(plain_words(space.scorer, PromptSet(space.best.templates)), shots).accuracy / 100
-    )
-    error_rate = (wrong * len(shots.labels) + 1) / (len(shots.labels) + 2)  # smoothed, for few images
-    weight = round(WEIGHT_STEP * min(max(round(error_rate / ERROR_PER_STEP), 1), MOST_STEPS), 2)
+        bare = [novel[index] for index in _most_confusable(names, len(novel)) if not given[index]]
+        ask_about_names(space, [each for each in bare[:MOST_NAMES] if each.label not in space.llm.said()])
+    captions = [[x for x in proposed(space, each, "llm") if _is_caption(x, each)][:most] for each in novel]
     found: list[Sentence] = []
-    for index, (owner, own) in enumerate(zip(novel, given, strict=True)):
-        found += weighed_alike(own)
-        if not own:
-            found += [replace(each, weight=weight) for each in _written(space, owner, names, index)[:most]]
+    for index, (owner, own, written) in enumerate(zip(novel, given, captions, strict=True)):
+        if own:
+            found += weighed_alike(own)
+        elif all(captions):  # a class without any would lose to the others
+            found += [replace(each, weight=round(CAPTIONS_WEIGHT / len(written), 2)) for each in written]
+        else:
+            light = [*written, *_phrases(space, owner, names, index)][:most]
+            found += [replace(each, weight=PHRASE_WEIGHT) for each in light]
     return found
 
 
-def _written(space: Workspace, owner: ClassName, names: Floats, index: int) -> list[Sentence]:
-    """The LLM's phrases for `owner` that lie nearest to its name, which is row `index` of `names`.
+def _is_caption(sentence: Sentence, owner: ClassName) -> bool:
+    """Whether the sentence names its class."""
+    return CLASS in sentence.text or bool(word_pattern((one_line(owner.name),)).search(sentence.text))
 
-    The name is taken out of a phrase for the comparison, so that "a fluffy cat", written of a dog, is
-    dropped. Each phrase that stays gets the prefix "<CLASS>: ".
+
+def _phrases(space: Workspace, owner: ClassName, names: Floats, index: int) -> list[Sentence]:
+    """The LLM's phrases that lack the name of `owner` and lie nearest to it, each after "<CLASS>: ".
+
+    That name is row `index` of `names`. So "a fluffy cat", written of a dog, is dropped.
     """
-    naming = word_pattern((one_line(owner.name),))
-    offered = list(proposed(space, owner, "llm"))
-    claims = [one_line(naming.sub("", each.text.replace(CLASS, ""))) for each in offered]
-    nearness = space.scorer.embed(claims) @ unit(names - names.mean(0)).T
+    offered = [each for each in proposed(space, owner, "llm") if not _is_caption(each, owner)]
+    nearness = space.scorer.embed([each.text for each in offered]) @ unit(names - names.mean(0)).T
     rows = (row for row in np.argsort(-nearness[:, index], kind="stable") if nearness[row].argmax() == index)
     named = (replace(offered[row], text=f"{CLASS}: {offered[row].text}") for row in rows)
     return [each for each in named if space.may_say(fill(each.text, owner.name))]

@@ -9,11 +9,13 @@ from ipo_tui.data.images import check_unchanged, rendered
 from ipo_tui.data.selection import Sample, Selection
 from ipo_tui.data.sheets import Sheet, draw_sheet
 from ipo_tui.errors import UserError
+from ipo_tui.plugins import Plugin, load_plugin
 from ipo_tui.prompts.protocols import LLM, Ask, Captioner, PicturesRefused, Reply, ReplyNeeded
 from ipo_tui.run.records import Captioned, Consulted, Requested, RunStatus, StatusChanged, TextOnly
 from ipo_tui.run.state import Journal
 from ipo_tui.search.replies import parse_descriptions
 from ipo_tui.search.stop_rules import why_over_budget
+from ipo_tui.settings import parse_temperature
 from ipo_tui.stored import digest
 
 _MOST_FROM_A_REPLY = 400  # each is embedded, so a reply that runs on must not hold up the run
@@ -21,7 +23,7 @@ _MOST_FROM_A_REPLY = 400  # each is embedded, so a reply that runs on must not h
 
 @dataclass(frozen=True)
 class Sources:
-    """A run's journal, with the functions that give an LLM or a captioner for a spec."""
+    """A run's journal, with the functions that give an LLM, a captioner or a plug-in for a spec."""
 
     journal: Journal
     llm: Callable[[str], LLM]
@@ -29,6 +31,7 @@ class Sources:
     captioner: Callable[[str], Captioner]
     usd: Callable[[str, Reply], float | None]
     publish: Callable[[Ask], None]  # puts a request where a person can pick it up
+    plugin: Callable[[str], Plugin] = load_plugin
 
     def consult(self, ask: Ask, sheets: tuple[Sheet, ...], about: tuple[str, ...]) -> None:
         """Asks a stage's question about the classes with the labels `about`, and records the replies."""
@@ -53,7 +56,8 @@ class Sources:
         `PicturesRefused` and `ReplyNeeded` are recorded and raised again, so that the next try can resume.
         """
         state = self.journal.state()
-        ask = replace(ask, pictures=tuple(draw_sheet(state.selection, each) for each in sheets))
+        pictures = tuple(draw_sheet(state.selection, each) for each in sheets)
+        ask = replace(ask, pictures=pictures, temperature=parse_temperature(state.settings.temperature))
         try:
             for reply in llm.ask(ask):
                 yield reply

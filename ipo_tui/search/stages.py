@@ -82,6 +82,7 @@ def workspace(state: RunState, scorers: Scorers, best: PromptSet, progress: Prog
         rejected=rejected_sentences(state),
         note=note_to_llm(state).strip(),
         unlabelled=scorers.unlabelled,
+        looped=state.steps_done > 0,
     )
 
 

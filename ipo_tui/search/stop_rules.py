@@ -8,7 +8,7 @@ BARREN_STEPS = 3
 def why_finished(state: RunState) -> str | None:
     """Why the loop is done, or None."""
     settings, done = state.settings, state.steps_done
-    if settings.llm == "none":
+    if not settings.has_loop:
         staged = settings.strategy == "full"
         return "every stage is done" if staged else "no LLM is set, so prompts come from you"
     if done >= settings.steps:
@@ -37,10 +37,8 @@ def why_barren(state: RunState) -> str | None:
     scored = (state.candidates[id_].proposal.score for step in recent for id_ in step.candidates)
     if len(recent) < BARREN_STEPS or any(scored):
         return None
-    return (
-        f"{BARREN_STEPS} steps in a row gave no usable prompt ({fault_of(state, recent[-1])}); "
-        "try another LLM, or give it a note."
-    )
+    advice = "try another LLM, or give it a note" if state.settings.proposer == "llm" else "mend the proposer"
+    return f"{BARREN_STEPS} steps in a row gave no usable prompt ({fault_of(state, recent[-1])}); {advice}."
 
 
 def fault_of(state: RunState, step: Step) -> str:
@@ -49,6 +47,8 @@ def fault_of(state: RunState, step: Step) -> str:
         return "the LLM refused"
     if not step.candidates and any(each.reply.cut_off for each in step.replies):
         return "the reply was cut off before any prompt; raise --reply-tokens or lower --reasoning"
+    if not step.candidates and not step.replies:
+        return "nothing was proposed"
     if not step.candidates and not any(each.reply.answer for each in step.replies):
         return "the reply was empty"
     if not step.candidates:

@@ -31,7 +31,7 @@ def next_move(state: RunState) -> str | None:
     """The loop, a stage's name, or None when the strategy is done."""
     full = state.settings.strategy == "full"
     looping = FEEDBACK if full else LOOP
-    if state.open_step and (state.open_step.answers or state.settings.llm != "none"):
+    if state.open_step and (state.open_step.answers or state.settings.has_loop):
         return FEEDBACK if state.queue[:1] == [FEEDBACK] else looping
     if state.queue:
         return state.queue[0]
@@ -43,7 +43,7 @@ def next_move(state: RunState) -> str | None:
         return looping
     # After more steps, the stages that follow the loop are due again, each after the one before it.
     later, ended = STAGES[STAGES.index(FEEDBACK) + 1 :] if full else (), list(state.stages)
-    if state.settings.llm == "none":  # the library's templates leave little to splice
+    if not state.settings.has_loop:  # the library's templates leave little to splice
         later = later[1:]
     for before, stage in zip(("seeds", *later), later, strict=False):
         if state.stages.get(stage) != state.steps_done or ended.index(stage) < ended.index(before):
@@ -93,7 +93,7 @@ class Search:
 
     def _step(self, state: RunState, with_feedback: bool) -> None:
         ending: list[Event] = [StageEnded(FEEDBACK)] if state.queue[:1] == [FEEDBACK] else []
-        if state.settings.llm != "none" or (state.open_step and state.open_step.answers):
+        if state.settings.has_loop or (state.open_step and state.open_step.answers):
             take_step(self.journal, self.sources, self.scorers, self._feedback if with_feedback else str)
             ending.insert(0, StepEnded())
         elif not ending:

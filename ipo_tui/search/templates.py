@@ -24,6 +24,7 @@ FEWEST_TRIALS, MOST_TRIALS = 3, 30  # one of each kind of edit; more would fit t
 KEPT = 3  # edits that are recorded, so that near copies do not fill the memory
 # The ensemble
 CHALLENGERS, MOST_CHANGES = 4, 3  # each further try is another chance to fit the base classes by luck
+AVERAGED, FINALISTS = 3, 50  # of the loop's prompts; `benchmarks/choosing.py` compares the rules
 
 # These differ in how the picture was taken, and say nothing of what it shows.
 GENERAL = (
@@ -168,7 +169,7 @@ def ensemble(space: Workspace) -> StageResult:
 
 
 def _by_classes(space: Workspace, challengers: Sequence[str]) -> Templates:
-    """Templates chosen without labels, unless others do clearly better on the labelled images."""
+    """The loop's best few templates or else some chosen without labels, unless others do clearly better."""
     label_free, best = label_free_templates(space), space.best
     # Sentences were weighed beside their templates, so the search starts from those.
     held = best.templates if best.sentences or best.centring or not label_free else label_free
@@ -179,6 +180,15 @@ def _by_classes(space: Workspace, challengers: Sequence[str]) -> Templates:
     def performance(chosen: Templates) -> Performance:
         return Performance.of(plain_words(space.scorer, PromptSet(chosen, own)), shots)
 
+    if space.looped:  # the single best is partly luck, and the mean of a few is less so
+        singles = [each.templates for each in space.prompts if each.is_single and space.usable(each)][
+            :FINALISTS
+        ]
+        if space.settings.score == "metric":
+            singles.sort(
+                key=lambda each: Performance.of(plain_words(space.scorer, PromptSet(each)), shots).loss
+            )
+        held = tuple(each for (each,) in singles[:AVERAGED]) or held
     for done in range(MOST_CHANGES):
         space.progress("trying ensembles", done, MOST_CHANGES)
         trials = dict.fromkeys(filter(None, [label_free, *_variants(held, challengers)]))

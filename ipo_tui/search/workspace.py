@@ -63,6 +63,7 @@ class Workspace:
     note: str = ""  # a person's, to the LLM
     unlabelled: Floats | None = None  # further images to centre on
     recorded: Mapping[str, Sequence[str]] = field(default_factory=dict)  # stands in for `llm.said()`
+    looped: bool = False  # the loop has taken a step
 
     @property
     def task(self) -> str:

@@ -28,7 +28,7 @@ from ipo_tui.vision.patch_tower import PatchTower
 from ipo_tui.vision.specs import parse_model
 from ipo_tui.vision.text_tower import TextTower
 
-_PROBES = ("a photo of a cat", "a photo of the Golden Gate, 2 km away.")
+PROBES = ("a photo of a cat", "a photo of the Golden Gate, 2 km away.")
 _TOLERANCE = 1e-5
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 
@@ -53,8 +53,8 @@ class Embedder:
         # weights once for each patch: half a gigabyte a batch. No gradient is taken either way.
         encoder.visual.requires_grad_(True)
         # Checked before the move, in fp32, where rounding cannot hide a real difference.
-        stock = normalize(encoder.encode_texts(_PROBES), dim=-1)
-        tower, self.notices = _checked_tower(encoder, stock)
+        stock = normalize(encoder.encode_texts(PROBES), dim=-1)
+        tower, self.notices = checked_tower(encoder, stock)
         self.widths = stock.shape[1], *map(token_width, middle_blocks(encoder.visual))
         with memory_advice(f"The device {device}"):
             encoder.model.to(device, _DTYPES[precision])
@@ -164,14 +164,14 @@ def required_patch_tower(encoder: Encoder) -> PatchTower:
     raise UserError("This model has no patch embeddings; give --model a CLIP or SigLIP with a plain ViT.")
 
 
-def _checked_tower(encoder: Encoder, stock: Tensor) -> tuple[TextTower | None, tuple[str, ...]]:
+def checked_tower(encoder: Encoder, stock: Tensor) -> tuple[TextTower | None, tuple[str, ...]]:
     """The fast text tower if it reproduces `stock`, the probes' embeddings; else None and a notice."""
     try:
         tower = encoder.text_tower()
         if tower is None:
             reason = "this kind of text model has no fast path"
         else:
-            fast = tower.encode([encoder.tokenize(text) for text in _PROBES], stock.device)
+            fast = tower.encode([encoder.tokenize(text) for text in PROBES], stock.device)
             difference = (normalize(fast, dim=-1) - stock).abs().max().item()
             if difference <= _TOLERANCE:
                 return tower, ()

@@ -291,7 +291,7 @@ def _guarded(work: Callable[[], None], failed: Callable[[Exception], None]) -> N
 
 
 def _fitted_to(state: RunState) -> tuple[object, ...]:
-    return state.best, state.classes, state.steering.edits, state.uses_examples
+    return state.best, state.classes, state.steering.edits, state.uses_examples, state.settings.score
 
 
 def _recovered(state: RunState) -> list[Event]:

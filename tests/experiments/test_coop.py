@@ -36,6 +36,15 @@ def _embedded(context, encoder, word):
     return context._table.weight[list(encoder.tokenize(word)[1:-1])].tolist()
 
 
+def test_the_pass_without_padding_has_the_librarys_gradient(models):  # noqa: F811
+    fast, stock = (ContextVectors(load_encoder(models["open_clip"]), "cpu") for _ in range(2))
+    assert fast._tower
+    stock._tower = None
+    for each in (fast, stock):
+        each.classes(NAMES)[:, 0].sum().backward()
+    torch.testing.assert_close([x.grad for x in fast.vectors], [x.grad for x in stock.vectors])
+
+
 def test_learning_lowers_the_loss_and_leaves_the_model_as_it_was(encoder):
     images = normalize(torch.randn(3, 32, generator=torch.Generator().manual_seed(0)), dim=-1).repeat(2, 1)
     labels, context = torch.arange(3).repeat(2), ContextVectors(encoder, "cpu")

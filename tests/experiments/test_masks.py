@@ -29,7 +29,7 @@ def test_a_sweep_over_masks_gives_evals_miou_on_its_own_set_and_on_another(
     plain = cli.json("eval", "--run", runs["more"])["results"][0]["all"]
     assert rows["more", "plain"] == rows["more", "ipo, from four"] == pytest.approx(plain)
     text = cli.text("sweep", file, "--format", "markdown")
-    assert "| seeds | mIoU |" in text
+    assert "| mIoU | four | more | mean |" in text
     assert "accuracy" not in text
 
 
@@ -37,7 +37,7 @@ def test_a_sweep_over_masks_gives_evals_miou_on_its_own_set_and_on_another(
     ("text", "cause"),
     [
         ('[vary]\nkind = ["classification", "segmentation"]', "cannot share a table"),
-        ('baselines = ["coop"]\n[settings]\nkind = "segmentation"', "coop learns from whole images"),
+        ('baselines = ["coop"]\n[settings]\nkind = "segmentation"', "coop is for whole images"),
         ('[settings]\nkind = "segmentation"', "classes.txt"),
     ],
 )
@@ -52,5 +52,5 @@ def test_a_lone_novel_class_has_no_figure_and_the_table_says_why(cli, launcher, 
     assert {"CoOp", "ipo"} <= {row["method"] for row in rows}
     assert all(row["novel"] is row["h"] is None and row["base"] for row in rows)
     table = cli.text("sweep", file, "--format", "markdown")
-    assert "| base | novel | H |" in table
+    assert "| novel | four |\n| --- | --- |\n| CoOp | – |" in table
     assert "four has no novel figure" in table

@@ -37,7 +37,7 @@ def test_the_table_has_the_mean_and_spread_of_what_stock_code_gives_each_seed(
         row = rows_of(swept)["four", method]
         assert row["seeds"] == [1, 2]
         for measure, values in zip(("base", "novel", "h"), zip(*expected, strict=True), strict=True):
-            assert row[measure] == pytest.approx({"mean": fmean(values), "sd": stdev(values)})
+            assert (row[measure]["mean"], row[measure]["sd"]) == pytest.approx((fmean(values), stdev(values)))
 
 
 def test_each_job_is_a_finished_run_that_holds_its_test_figures_and_states_its_protocol(

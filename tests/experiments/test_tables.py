@@ -6,16 +6,26 @@ import pytest
 from ipo_tui.errors import UserError
 from ipo_tui.experiments import table
 from ipo_tui.experiments.quoted import read_quoted
-from ipo_tui.experiments.table import Row, Spread, SweepTable
+from ipo_tui.experiments.table import Found, Row, Spread, SweepTable
 
 QUOTED = "set,method,base,novel,source\nfour,MaPLe,80,60,a paper\nsix,MaPLe,40,60,a paper\ndtd,MaPLe,1,1,\n"
 TABLE = SweepTable(
     "50% [off]",
     (
-        Row("a_b", "=x | <y> & z", False, (1, 2), Spread(70.04, 1.26), Spread(50, 0), Spread(58.3, 0.5)),
+        Row(
+            "a_b",
+            "=x | <y> & z",
+            False,
+            (1, 2),
+            Spread(70.04, 1.26, 5, 0.01),
+            Spread(50, 0, 1, 0.2),
+            Spread(58.3, 0.5),
+        ),
+        Row("a_b", "other", False, (1,), Spread(60, None, -5, 0.04), None, None),
         Row(None, "MaPLe", True, (), Spread(80, None), None, None),
     ),
     ("A note.",),
+    prompts=(Found("a_b", "other", 1, "a <CLASS>"),),
 )
 
 
@@ -58,21 +68,32 @@ def test_a_bad_quoted_row_is_named_with_its_line(tmp_path, row, named):
         read_quoted(tmp_path / "a.csv", ["dtd"])
 
 
-def test_names_stay_text_in_markdown():
-    assert r"| a\_b | =x \| \<y\> \& z | 2 | 70.0 ± 1.3 | 50.0 ± 0.0 | 58.3 ± 0.5 |" in table.markdown(TABLE)
+def test_markdown_has_sets_across_the_best_in_bold_and_names_as_text():
+    lines = table.markdown(TABLE).splitlines()
+    assert lines[2:7] == [
+        r"| base | a\_b | mean |",
+        "| --- | --- | --- |",
+        r"| =x \| \<y\> \& z | **70.0 ± 1.3** ↑ | – |",
+        "| other | 60.0 ↓ | – |",
+        "| MaPLe (quoted) | – | **80.0** |",
+    ]
+    assert r"| =x \| \<y\> \& z | **50.0 ± 0.0** | – |" in lines
+    assert lines[-1] == r"| a\_b | other | 1 | a \<CLASS\> |"
 
 
-def test_names_stay_text_in_latex():
-    lines = table.latex(TABLE).splitlines()
-    assert r"\caption{50\% {[}off{]} A note.}" in lines
-    assert lines[7].startswith(r"a\_b & =x \textbar{} \textless{}y\textgreater{} \& z & 2 & 70.0 $\pm$ 1.3 &")
-    assert r"(mean) & MaPLe (quoted) & -- & 80.0 & -- & -- \\" in lines
+def test_latex_has_its_notes_below_the_table_and_names_as_text():
+    text = table.latex(TABLE)
+    assert r"\caption{50\% {[}off{]}}" in text
+    assert (
+        r"=x \textbar{} \textless{}y\textgreater{} \& z & \textbf{70.0 $\pm$ 1.3} $\uparrow$ & -- \\" in text
+    )
+    assert text.index(r"\end{tabular}") < text.index("A note.") < text.index(r"a \textless{}CLASS")
 
 
 def test_csv_has_numbers_and_no_formula():
-    assert list(csv.reader(io.StringIO(table.csv(TABLE))))[1:] == [
-        ["a_b", "'=x | <y> & z", "false", "2", "70.04", "1.26", "50", "0", "58.3", "0.5"],
-        ["(mean)", "MaPLe", "true", "0", "80", "", "", "", "", ""],
+    assert list(csv.reader(io.StringIO(table.csv(TABLE))))[1::2] == [
+        ["a_b", "'=x | <y> & z", "false", "2", "70.04", "1.26", "50", "0", "58.3", "0.5", "0.01", "0.2", ""],
+        ["(mean)", "MaPLe", "true", "0", "80", *[""] * 8],
     ]
 
 

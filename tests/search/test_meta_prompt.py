@@ -1,14 +1,16 @@
 import re
+from dataclasses import replace
 
 import pytest
 
 from ipo_tui.errors import UserError
+from ipo_tui.prompts.meta_template import check_template
 from ipo_tui.prompts.protocols import Reply
 from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.run import records as e
 from ipo_tui.run import steering as s
-from ipo_tui.search.meta_prompt import check_template, render
-from tests.run.story import Story
+from ipo_tui.search.meta_prompt import render
+from tests.run.story import SELECTION, Story
 
 
 def listed(story, **options):
@@ -106,3 +108,21 @@ def test_a_persons_template_replaces_the_wording():
     assert render(story.state).text == "$5 for 5:\n50.0 1.00 a photo of <CLASS>"
     with pytest.raises(UserError, match=r"\$memroy is no placeholder"):
         check_template("$memroy")
+
+
+def test_an_llm_that_would_know_nothing_gets_the_base_names_and_no_novel_one():
+    story = Story()
+    story.state.edited = replace(
+        SELECTION, classes=tuple(replace(x, descriptions=()) for x in SELECTION.classes)
+    )
+    text = render(story.state).text
+    assert "Among the classes are: cat, dog." in text and "owl" not in text
+    assert "Among the classes" not in render(Story().state).text
+
+
+def test_rejected_prompts_are_named_until_they_are_accepted_again(story):
+    prompt = story.state.candidates[story.ids[90]].prompt_set.text
+    story.add(s.Judged(reject=(story.ids[90],)))
+    assert f"I rejected these, so write nothing like them:\n- {prompt}\n" in render(story.state).text
+    story.add(s.Judged(accept=(story.ids[90],)))
+    assert "rejected" not in render(story.state).text

@@ -130,10 +130,12 @@ def test_an_llm_that_cannot_see_gets_captions():
 
 
 @pytest.mark.parametrize(("by_hand", "questions"), [(False, 10), (True, 1)])
-def test_a_round_asks_about_the_ten_worst_classes(by_hand, questions):
+def test_a_round_shows_the_ten_worst_classes_and_asks_about_the_rest_by_name(by_hand, questions):
     looks = {f"name{index}": "name0 name1" for index in range(14)} | {"clear": "clear"}
     result(World(looks, 2), llm=(llm := Describer({}, by_hand=by_hand)))
-    assert (len(llm.asked), len(llm.said()), "clear" in llm.said()) == (questions, 10, False)
+    shown = [label for _, _, about in llm.asked[:questions] for label in about]
+    assert (len(shown), "clear" in shown, len(llm.said())) == (10, False, 15)
+    assert [bool(sheets) for _, sheets, _ in llm.asked[questions - 1 :][:2]] == [True, False]
 
 
 NOVEL = (ClassName("l", "lake"), ClassName("f", "woodland"), ClassName("x", "xyz", ("my own words",)))
@@ -155,11 +157,13 @@ def test_a_novel_class_that_the_user_described_is_not_asked_about():
     assert set(llm.said()) == {"l", "f"}
 
 
-def test_novel_sentences_weigh_less_where_the_base_names_work():
-    def weight(looks):
-        return novel_sentences(looks, Describer({"f": ["trees"]})).sentences_of("f")[0].weight
+def test_captions_outweigh_the_templates_only_if_every_novel_class_has_some():
+    def weights(lake):
+        llm = Describer({"f": ["a <CLASS> of trees", "dense woodland"], "l": lake})
+        found = describe_novel(workspace(World(LOOKS, 8, meanings=MEANINGS), llm=llm), NOVEL[:2])
+        return [each.weight for each in found]
 
-    assert (weight({name: name for name in LOOKS}), weight(dict.fromkeys(LOOKS, ""))) == (0.05, 0.25)
+    assert (weights(["a calm <CLASS>"]), weights(["still water"])) == ([2, 1, 1], [0.1, 0.1, 0.1])
 
 
 def test_the_question_about_a_novel_class_is_the_same_for_every_seed_and_shot():
@@ -169,7 +173,7 @@ def test_the_question_about_a_novel_class_is_the_same_for_every_seed_and_shot():
     assert set(first.asked) == set(second.asked)
 
 
-def test_the_llm_is_asked_about_at_most_32_novel_classes():
+def test_the_llm_is_asked_about_at_most_128_novel_classes():
     llm = Describer({})
-    describe_novel(workspace(World(LOOKS, 1), llm=llm), [ClassName(f"n{i}", f"n{i}") for i in range(100)])
-    assert len(llm.asked) == 32
+    describe_novel(workspace(World(LOOKS, 1), llm=llm), [ClassName(f"n{i}", f"n{i}") for i in range(130)])
+    assert len(llm.asked) == 128

@@ -1,9 +1,11 @@
 """The stages that work on shared templates: seeds, feedback, word edits and the ensemble."""
 
+from dataclasses import replace
+
 import pytest
 
 from ipo_tui.prompts.scores import Score
-from ipo_tui.prompts.sets import PromptSet, Sentence
+from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
 from ipo_tui.search.meta_prompt import feedback
 from ipo_tui.search.templates import edits, ensemble, seeds, task_templates
 from tests.search.world import World, workspace
@@ -107,6 +109,16 @@ def special(helped):
 def test_the_ensemble_takes_in_a_template_that_helps_every_class():
     choice = ensemble(workspace(special(NAMES), best=PromptSet.of("special <CLASS>"))).choice
     assert "special <CLASS>" in choice.templates
+
+
+def test_after_the_loop_the_ensemble_is_its_three_prompts_with_the_lowest_loss():
+    words = ("dull", "big", "old", "wet", "dim")
+    helping = {f"{word} {name}": f"look{name}" for at, word in enumerate(words) for name in NAMES[:at]}
+    world = World({name: f"look{name}" for name in NAMES}, 2, noise=0.1, meanings=helping)
+    prompts = [PromptSet.of(f"{word} <CLASS>") for word in words]
+    choice = ensemble(replace(workspace(world, prompts=prompts), looped=True)).choice
+    lowest = sorted([*prompts, SEED], key=lambda each: world.score([each])[0].loss)[:3]
+    assert choice.templates == tuple(each.text for each in lowest)
 
 
 def test_the_ensemble_stays_label_free_when_the_best_template_helps_only_a_few_classes():

@@ -1,0 +1,43 @@
+import json
+
+import numpy as np
+import pytest
+import scipy
+
+from ipo_tui.experiments.jobs import Measured
+from ipo_tui.experiments.paired import Gain, gains, p_value
+
+
+def measured(right):
+    return Measured("", "", 100 * np.mean(right), right=(bytes(right),))
+
+
+def test_with_one_seed_the_test_is_a_paired_one_over_images():
+    first, second = np.random.default_rng(0).random((2, 2000)) < [[0.62], [0.6]]
+    expected = scipy.stats.ttest_rel(first.astype(float), second.astype(float)).pvalue
+    gain = gains(measured(first.tolist()), measured(second.tolist()))["base"]
+    assert p_value([gain]) == pytest.approx(expected, rel=0.01)
+
+
+def test_with_endless_images_the_test_is_a_paired_one_over_seeds():
+    expected = scipy.stats.ttest_1samp([1, 2, 6], 0).pvalue
+    assert p_value([Gain(each, 0) for each in (1, 2, 6)]) == pytest.approx(expected)
+
+
+def test_descriptions_that_are_the_template_score_as_it_does_and_reach_no_search(
+    cli, launcher, sweep_file, tmp_path
+):
+    shared = {name: [f"a {name} swatch", "x" * 99 + name] for name in ("Blue", "green", "red", "yellow")}
+    (tmp_path / "cupl.json").write_text(json.dumps(shared))
+    text = 'baselines = ["hand-written", "random-words", "descriptions"]\nset.four.descriptions = "cupl.json"'
+    found = cli.json("sweep", sweep_file(text))
+    rows = {row["method"]: row for row in found["rows"]}
+    for measure in ("base", "novel", "h"):
+        assert rows["descriptions"][measure] == rows["hand-written"][measure] | {"gain": 0, "p": 1}
+    assert [bool(job.settings.classes) for job in launcher.started] == [False, True, False]
+    waffle = found["jobs"][0]["results"][0]["rows"][1]["prompt"].split(" | ")
+    assert len(set(waffle)) == 8 and all(each.startswith("a <CLASS> swatch, which has ") for each in waffle)
+
+
+def test_the_descriptions_baseline_needs_a_file(cli, sweep_file):
+    assert "four has no descriptions" in cli.refusal("sweep", sweep_file('baselines = ["descriptions"]'))
