@@ -174,9 +174,10 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _command_lists(parsers: Mapping[str, argparse.ArgumentParser]) -> Iterator[str]:
+    width = max(map(len, parsers))
     for title, names in _COMMAND_GROUPS.items():
         yield f"{title}:"
-        yield from (f"  {name:11} {parsers[name].description}" for name in names.split())
+        yield from (f"  {name:{width}}  {parsers[name].description}" for name in names.split())
         yield ""
 
 
