@@ -6,6 +6,7 @@ import scipy
 
 from ipo_tui.experiments.jobs import Measured
 from ipo_tui.experiments.paired import Gain, gains, p_value
+from tests.data.colours import swatch
 
 
 def measured(right):
@@ -41,3 +42,17 @@ def test_descriptions_that_are_the_template_score_as_it_does_and_reach_no_search
 
 def test_the_descriptions_baseline_needs_a_file(cli, sweep_file):
     assert "four has no descriptions" in cli.refusal("sweep", sweep_file('baselines = ["descriptions"]'))
+
+
+def test_a_result_transfers_to_a_variant_that_has_test_images_alone(cli, launcher, sweep_file, tmp_path):
+    for number, colour in ((11, "red"), (11, "green"), (33, "blue")):
+        swatch(tmp_path / f"variant/test/n000000{number}/{colour}.png", colour)
+    names = {"n00000011": "tench", "n00000022": "hen", "n00000033": "sea lion"}
+    (tmp_path / "names.json").write_text(json.dumps(names))
+    text = """sets = ["four", "variant"]
+    search = ["four"]
+    transfer = true
+    set.variant = { classes = "names.json", novel = "none" }"""
+    [job] = cli.json("sweep", sweep_file(text))["jobs"]
+    protocol = job["results"][1]["protocol"]
+    assert (protocol["images"]["test"], protocol["classes"]) == (3, ["tench", "sea lion"])
