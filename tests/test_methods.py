@@ -146,6 +146,19 @@ def test_the_loop_on_ones_own_embeddings_finds_the_word_that_helps():
     ]
 
 
+def test_a_proposers_steps_own_their_candidates_so_a_long_search_goes_on():
+    reports = []
+    api.search_embeddings(
+        [vector("cat"), vector("dog")],
+        ["cat", "dog"],
+        lambda texts: list(map(vector, texts)),
+        proposer="random",
+        steps=5,
+        on_step=reports.append,
+    )
+    assert [sum(each.status == "accepted" for each in step.candidates) for step in reports] == [5] * 5
+
+
 def test_embeddings_logits_and_scores_agree_and_leave_the_memory_alone(create):
     run = create(llm=None, preset="paper")
     [score] = run.score("my old <CLASS>")

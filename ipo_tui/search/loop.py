@@ -78,7 +78,8 @@ def _propose(journal: Journal, sources: Sources, scorers: Scorers) -> None:
     if wrong := [each for each in texts if not isinstance(each, str)]:
         raise UserError(f"{spec} proposed {type(wrong[0]).__name__}; propose texts with {CLASS}.")
     origin = spec.removeprefix(PREFIX)
-    offers = [Proposed(PromptSet.of(one_line(each)), origin, _status(state)) for each in texts]
+    # `reply` makes a candidate the step's own.
+    offers = [Proposed(PromptSet.of(one_line(each)), origin, _status(state), reply=0) for each in texts]
     asked = Asked(f"This step's prompts come from {origin}, with no meta-prompt.", spec, count, ())
     journal.append([asked, *_first_valid(state, scorers, offers, count)])
 

@@ -89,7 +89,7 @@ def checked_score(spec: str, plugin: Callable[[str], Plugin]) -> ScoreFunction:
 
 @cache
 def common_words() -> tuple[str, ...]:
-    """The most frequent whole words of CLIP's tokenizer, which nobody chose with a data set in mind."""
+    """The most frequent words and word endings of CLIP's tokenizer, which nobody chose for a data set."""
     package = find_spec("open_clip")  # its import takes seconds
     assert package and package.origin
     with gzip.open(
