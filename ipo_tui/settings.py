@@ -103,7 +103,7 @@ class Settings:
     )
     novel: str = _option(
         "auto",
-        "classes to hold out; auto is none",
+        "classes that the search never sees, to test on: half, or their names; auto is none",
         "half|none|NAMES",
         scoring=True,
     )

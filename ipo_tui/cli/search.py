@@ -4,7 +4,6 @@ import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ipo_tui.api import Run
@@ -19,7 +18,15 @@ from ipo_tui.operations.search import Go, Pause, Respond, Tune
 from ipo_tui.prompts.figures import both_figures, percent
 from ipo_tui.prompts.sets import CLASS
 from ipo_tui.run.catalogue import check_name
-from ipo_tui.run.creation import checked, create_run, demo_settings, disclosures, read_recording, select_for
+from ipo_tui.run.creation import (
+    checked,
+    create_run,
+    demo_settings,
+    disclosures,
+    inherited_settings,
+    read_recording,
+    select_for,
+)
 from ipo_tui.run.folder import NAME, RunFolder
 from ipo_tui.run.history_file import read_history
 from ipo_tui.run.narration import narrate
@@ -105,15 +112,9 @@ def run_headless(
 
 def run(args: Namespace) -> int:
     source = RunFolder.named(args.source) if args.source else None
-    settings = flagged(_inherited(source.state()) if source else default_settings(), args)
+    settings = flagged(inherited_settings(source.state()) if source else default_settings(), args)
     refuse_without_effect(settings, given(args))
     return start(settings, args, source)
-
-
-def _inherited(state: RunState) -> Settings:
-    """The precision and the LLM are those asked for, since `auto` may mean another on this device."""
-    asked = state.created.settings
-    return replace(state.settings, precision=asked.precision, llm=(state.steering.tuned or asked).llm)
 
 
 def start(settings: Settings, args: Namespace, source: RunFolder | None = None, go: bool = False) -> int:
@@ -124,7 +125,7 @@ def start(settings: Settings, args: Namespace, source: RunFolder | None = None, 
     if not headless:
         require_terminal("add --headless")
         from ipo_tui.ui.app import IpoApp
-        from ipo_tui.ui.home import SetupScreen
+        from ipo_tui.ui.screens import SetupScreen
 
         return IpoApp(lambda: SetupScreen(settings, args.name, source, go, preset=preset)).launch()
 

@@ -21,9 +21,19 @@ _TABLE = (
     Format("markdown", (".md", ".markdown"), "a short report"),
     Format("html", (".html", ".htm"), "a report to hand over"),
     Format("prompts", (".txt",), "the result, to edit and inject"),
-    Format("manifest", (".csv",), "the images with corrected labels"),
-    Format("classifier", (), "weights and a script for torch", has_model=True),
-    Format("onnx", (".onnx",), "one file and a script, without torch", has_model=True),
+    Format("manifest", (".csv",), "a table of the images with your corrected labels"),
+    Format(
+        "classifier",
+        (),
+        "small weights and a script, which needs torch and downloads the model",
+        has_model=True,
+    ),
+    Format(
+        "onnx",
+        (".onnx",),
+        "the whole model (about 400 MB) and a script, which needs no torch",
+        has_model=True,
+    ),
 )
 FORMATS = {each.name: each for each in _TABLE}
 PRECISIONS = ("fp32", "int8")

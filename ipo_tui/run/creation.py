@@ -103,7 +103,7 @@ def what_is_sent(settings: Settings, sentences: bool = False) -> list[str]:
         names = "class names, novel ones too," if sentences else "base class names"
         lines.append(f"Prompts, scores, captions and {names} are sent to {settings.llm}.")
         if not settings.allows_pictures:
-            lines.append(f"{settings.llm} gets text only, and images only with --pictures on.")
+            lines.append(f"{settings.llm} gets text only, unless you allow images (--pictures on).")
         elif settings.pictures_in_meta_prompt or sentences:
             lines.append(f"Training images are sent to {settings.llm}; --pictures off keeps them here.")
     if is_service(captioner):
@@ -152,6 +152,12 @@ def _carried_over(name: str, old: RunState, selection: Selection) -> list[Event]
     drawn = tuple(each.path for each in selection.unlabelled + selection.to_review if each.digest in offered)
     events += [Drawn(drawn, follows=SEARCH)] if drawn else []
     return [*events, Inherited(name, tuple(prompts), held_out, tuple(sorted(rejected_sentences(old))))]
+
+
+def inherited_settings(state: RunState) -> Settings:
+    """For a run that starts from this one. `auto` stays `auto`, which may mean another thing here."""
+    asked = state.created.settings
+    return replace(state.settings, precision=asked.precision, llm=(state.steering.tuned or asked).llm)
 
 
 def demo_settings(defaults: Settings | None = None) -> Settings:

@@ -90,6 +90,7 @@ GROUPS = {
         Verb("template", "Edit the meta-prompt's template"),
         Verb("captions", "Edit the image captions"),
         Verb("write_reply", "Type the LLM's reply, with --llm manual"),
+        Verb("novel_classes", "Hold classes out of the search, to test on classes that it never saw"),
         Verb("seeds", "Stage: try a library of templates"),
         Verb("feedback", "Stage: a step that tells the LLM what went wrong"),
         Verb("edits", "Stage: delete, swap and splice the best prompts' words"),

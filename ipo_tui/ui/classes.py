@@ -213,7 +213,7 @@ class ClassesTab(RunTab):
     def _class_row(self, row: _Class, width: int) -> Text:
         if row.owner in (_EVERY, _NEW):
             return Text(row.owner.name, look.ACCENT if row.owner is _NEW else look.DIM)
-        bare = not row.parts and not row.owner.descriptions and self.session.facts.settings.strategy == "full"
+        bare = self._words.sentences and not row.parts and not row.owner.descriptions
         if row.share is None:
             figure = Text("novel" if row.owner.label in self.session.facts.novel else "–", look.DIM)
         else:
@@ -224,8 +224,8 @@ class ClassesTab(RunTab):
                 else figure
             )
         figure = Text.assemble((f"{len(row.photos)} " if width > 34 and row.photos else "", look.DIM), figure)
-        name = look.shortened(row.owner.name, width - figure.cell_len - (3 if bare else 1))
-        return look.spread(Text.assemble(name, (" !" if bare else "", look.KEY)), figure, width)
+        name = look.shortened(row.owner.name, width - figure.cell_len - (10 if bare else 1))
+        return look.spread(Text.assemble(name, (" no words" if bare else "", look.KEY)), figure, width)
 
     def _moved(self) -> None:
         self._placed = True

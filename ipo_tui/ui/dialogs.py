@@ -21,6 +21,7 @@ from textual.widgets import Input, Label, Static, TextArea
 
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.text import one_line, plain
+from ipo_tui.settings import flag
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import ACTIONS, GROUPS, Available, Keymap, Offer, read_keymap
 from ipo_tui.ui.widgets import Canvas, Reader, Rows, sideways, stride
@@ -385,7 +386,16 @@ class Form(Dialog):
             self, lambda: self._apply({name: x.value.strip() for name, x in self._fields.items()})
         )
 
+    def on_mount(self) -> None:
+        if self._error:
+            self.refuse(self._error)
+
     def refuse(self, error: UserError) -> None:
+        """Shows the error, and moves to the field whose flag it names."""
+        named = [field for name, field in self._fields.items() if flag(name) in str(error)]
+        if named and named[0] is not self.focused:
+            self._error = error
+            self.set_focus(named[0])
         self._hint.update(look.prose(str(error), look.BAD))
 
 

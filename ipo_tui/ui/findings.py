@@ -140,7 +140,9 @@ def _scored(session: Session, draft: Drafted) -> list[Text]:
             *([figures(score.val, best and best.val, "val")] if score.val else []),
         ]
     if twin := state.candidates.get(draft.twin or 0):
-        lines.append(look.line(f"It reads the same as a prompt that is {state.status_of(twin)}.", look.WARN))
+        lines.append(
+            look.line(f"So far, it is the same as a prompt that is {state.status_of(twin)}.", look.WARN)
+        )
     return [*lines, look.line("{}/{} tokens. The model sees: {}".format(*draft.tokens, draft.seen), look.DIM)]
 
 

@@ -75,9 +75,8 @@ def figures_of(session: Session) -> tuple[Text, str]:
         alone, interval = estimate.words_alone is None, f" ({estimate.low:.0f}–{estimate.high:.0f})"
         before = [x.accuracy or 0 for x in past if (x.words_alone is None) == alone]
         add("held out" if alone else "with examples", estimate.accuracy, before, interval)
-        notes.append(
-            f"on {estimate.images:,} {'validation' if estimate.method == 'validation' else 'held-out'} images"
-        )
+        kind = "validation" if estimate.method == "validation" else "cross-validated"
+        notes.append(f"% of {estimate.images:,} {kind} images")
     elif parts:
         notes.append(f"on {len(state.selection.train):,} training images")
     if state.usage.tokens:

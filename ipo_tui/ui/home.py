@@ -1,4 +1,4 @@
-"""The home screen with the runs, and the screen that reads the images of a new one."""
+"""The home screen: the runs, and the ways to start one."""
 
 import re
 import threading
@@ -8,38 +8,35 @@ from functools import partial
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.worker import get_current_worker
 
 from ipo_tui.data.files import existing
-from ipo_tui.data.selection import Selection
-from ipo_tui.data.summary import summarize
-from ipo_tui.errors import Cancelled, UserError
-from ipo_tui.operations.search import Go
-from ipo_tui.prompts.figures import estimate_text, percent, progress_text
+from ipo_tui.errors import UserError
+from ipo_tui.prompts.figures import estimate_text, percent
 from ipo_tui.run.catalogue import check_name
-from ipo_tui.run.creation import checked, create_run, demo_settings, disclosures, read_recording, select_for
+from ipo_tui.run.creation import checked, demo_settings, read_recording
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.listing import Listing, RunRow
-from ipo_tui.run.options import as_text, default_settings, with_departures, with_options
+from ipo_tui.run.options import as_text, default_settings, with_options
 from ipo_tui.run.records import RunStatus
-from ipo_tui.settings import DEFAULT_MODELS, HELP, Settings
+from ipo_tui.settings import HELP
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import Available, Offer
 from ipo_tui.ui.dialogs import Form, KeyedScreen, Question, Values, tell
-from ipo_tui.ui.screens import LiveScreen, ReplayScreen
-from ipo_tui.ui.widgets import Canvas, Reader, Rows, retitle
+from ipo_tui.ui.screens import LiveScreen, ReplayScreen, SetupScreen
+from ipo_tui.ui.widgets import Canvas, Rows, retitle
 from ipo_tui.worker.upkeep import delete_runs, rename_run
 
-_WELCOME = "An LLM proposes prompts, a frozen model scores them on your images, and you steer."
-_NEW, _DEMO, _RECORDING = (
+_WELCOME = "Make an image classifier that you can read, from a folder of labelled images."
+_STARTS = _NEW, _DEMO, _WITH_OPTIONS, _RECORDING = (
     "+ Start a run on a folder of images",
     "+ Start a run on the bundled sample",
+    "+ Start a run with options, such as novel classes or another model",
     "▶ Watch a recorded run, which needs no download",
 )
-_FIRST_OPTIONS = ("classes", "task", "strategy", "model", "llm", "shots", "novel", "steps", "kind")
+_FIRST_OPTIONS = ("classes", "task", "strategy", "model", "llm", "novel", "shots", "steps", "kind")
 _HINTS = HELP | {
     "folder": "A folder with a folder of images for each class. A CSV manifest, CoOp's layout, images with "
-    "masks, and images without labels work too. Tab completes the path.",
+    "masks, and images without labels work too. Tab completes the path, and Enter starts the run.",
     "name": "the run's name; empty takes the data's name and a number",
 }
 
@@ -48,9 +45,9 @@ class HomeScreen(KeyedScreen):
     def __init__(self) -> None:
         super().__init__()
         self.runs: Rows[RunRow | str] = Rows(self._row, self.show_footer, "runs", "pane")
-        self.runs.items = [_NEW, _DEMO, _RECORDING]
+        self.runs.items = _STARTS
         self._listing, self._listing_lock = Listing(), threading.Lock()
-        self._defaults, self._name_width = default_settings(), 0
+        self._defaults, self._name_width, self._returned = default_settings(), 0, False
 
     def compose(self) -> ComposeResult:
         yield Canvas(lambda *_: [Text("ipo-tui", "bold"), Text(_WELCOME, look.DIM)], id="header")
@@ -59,9 +56,15 @@ class HomeScreen(KeyedScreen):
         yield self.footer
 
     def on_mount(self) -> None:
-        self.set_interval(3, self.on_screen_resume)
+        self.set_interval(3, self._refresh)
+
+    def on_screen_suspend(self) -> None:
+        self._returned = True
 
     def on_screen_resume(self) -> None:
+        self._refresh()
+
+    def _refresh(self) -> None:
         if self.is_active and not self._listing_lock.locked():
             self.run_worker(self._list, thread=True, exclusive=True)
 
@@ -76,6 +79,7 @@ class HomeScreen(KeyedScreen):
             starts: dict[str, Callable[[], None]] = {
                 _NEW: new,
                 _DEMO: self._demo,
+                _WITH_OPTIONS: self._ask_for_everything,
                 _RECORDING: partial(self._replay, None),
             }
             yield Offer("open", starts[str(row)], "watch" if row == _RECORDING else "start")
@@ -109,7 +113,7 @@ class HomeScreen(KeyedScreen):
             Form("A new run", values | more, self._start, _HINTS, ["folder", "classes"], error)
         )
 
-    def _start(self, values: Values) -> "SetupScreen":
+    def _start(self, values: Values) -> SetupScreen:
         options = {
             name: text
             for name, text in values.items()
@@ -118,8 +122,6 @@ class HomeScreen(KeyedScreen):
         existing(values["folder"], "a folder of images")
         if name := values.get("name"):
             check_name(name)
-        if (kind := options.get("kind")) and self._defaults.model == DEFAULT_MODELS[self._defaults.kind]:
-            options.setdefault("model", DEFAULT_MODELS.get(kind, self._defaults.model))
         settings = checked(with_options(self._defaults, options | {"dataset": values["folder"]}))
         return SetupScreen(settings, name or None, refused=partial(self._ask, values))
 
@@ -152,18 +154,23 @@ class HomeScreen(KeyedScreen):
     def _list(self) -> None:
         with self._listing_lock:
             runs = self._listing.rows()
-        if runs != self.runs.items[:-3]:
+        if runs != self.runs.items[: -len(_STARTS)]:
             self.app.call_from_thread(self._fill, runs)
 
     def _fill(self, runs: list[RunRow]) -> None:
         self._name_width = min(24, max((Text(each.name).cell_len for each in runs), default=0))
         heading = f"{'':{self._name_width}}  {'state':<11} {'held out':<15} words train steps  changed"
-        self.runs.heading, first = Text(heading, look.DIM) if runs else None, len(self.runs.items) == 3
-        self.runs.keep(
-            [*runs, _NEW, _DEMO, _RECORDING], lambda each: each if isinstance(each, str) else each.name
+        self.runs.heading, first = (
+            Text(heading, look.DIM) if runs else None,
+            len(self.runs.items) == len(_STARTS),
         )
+        known = {each.name for each in self.runs.items if isinstance(each, RunRow)}
+        self.runs.keep([*runs, *_STARTS], lambda each: each if isinstance(each, str) else each.name)
         if first and self.runs.current == _NEW:
             self.runs.go(0)
+        elif self._returned and (new := [row for row, each in enumerate(runs) if each.name not in known]):
+            self.runs.go(new[0])  # the run that the user has just left
+        self._returned = False
         self.show_footer()
 
     def _row(self, run: RunRow | str, width: int) -> Text:
@@ -184,98 +191,3 @@ class HomeScreen(KeyedScreen):
             (time.strftime("%b %d %H:%M  ", time.localtime(overview.time)), look.DIM),
             look.prompt(overview.prompt),
         )
-
-
-class SetupScreen(KeyedScreen):
-    """Reads a new run's images, creates the run and opens it.
-
-    Args:
-        settings: The new run's.
-        name: By default, the data's name and a number.
-        source: A run whose prompts and edits carry over.
-        go: Start the search at once.
-        confirm: First show what was found and what will be downloaded, and wait for Enter.
-        preset: The settings are the paper's, so the run keeps notes on where it departs from them.
-        refused: Gets the error if the data cannot be used. By default the screen beneath shows it.
-    """
-
-    def __init__(
-        self,
-        settings: Settings,
-        name: str | None = None,
-        source: RunFolder | None = None,
-        go: bool = False,
-        confirm: bool = False,
-        preset: bool = False,
-        refused: Callable[[UserError], None] | None = None,
-    ) -> None:
-        super().__init__()
-        self._settings, self._run_name, self._source = settings, name, source
-        self._go, self._confirm, self._preset, self._refused = go, confirm, preset, refused
-        self._selection: Selection | None = None
-        self._doing, self._text = "Reading the images", Reader(self._lines, classes="pane")
-
-    def compose(self) -> ComposeResult:
-        retitle(self._text, "A new run")
-        yield self._text
-        yield self.footer
-
-    def on_mount(self) -> None:
-        self._timer = self.set_interval(0.1, self._text.reload)
-        self.run_worker(self._read, thread=True)
-
-    def offers(self) -> Available:
-        if self._selection:
-            yield Offer("open", self._start, "start")
-        yield Offer("close", self.go_back, "cancel")
-        yield Offer("quit", self.go_back)
-
-    def _lines(self, width: int) -> list[Text]:
-        if not self._selection:
-            return [look.line(f"{self._doing}…")]
-        notes = (look.prose(each, look.WARN) for each in disclosures(self._settings))
-        return look.wrapped([*notes, *summarize(self._selection)], width)
-
-    def _read(self) -> None:
-        worker = get_current_worker()
-
-        def progress(doing: str, done: int = 0, total: int = 0, /) -> None:
-            if worker.is_cancelled:
-                raise Cancelled
-            self._doing = progress_text(doing, done, total)
-
-        try:
-            self._settings = checked(self._settings)
-            selection = select_for(self._settings, self._source, progress)
-            selection = with_departures(selection, self._settings) if self._preset else selection
-            self.app.call_from_thread(self._found, selection)
-        except UserError as error:
-            self.app.call_from_thread(self._refuse, error)
-        except Cancelled:
-            return
-
-    def _refuse(self, error: UserError) -> None:
-        if self.is_active:
-            self.go_back(None if self._refused else error)
-            if self._refused:
-                self._refused(error)
-
-    def _found(self, selection: Selection) -> None:
-        self._timer.stop()
-        self._selection = selection
-        if self._confirm:
-            self._text.reload()
-            self.show_footer()
-        elif self.is_active:
-            self._start()
-
-    def _start(self) -> None:
-        assert self._selection
-        try:
-            folder = create_run(self._settings, self._selection, self._run_name, self._source)
-        except UserError as error:
-            self._refuse(error)
-            return
-        # The library's templates need no LLM, so the demo has results to look at while that downloads.
-        first = [Go(auto=True, stages=() if self._preset else ("seeds",))] if self._go else []
-        self.app.switch_screen(LiveScreen(folder, first))

@@ -86,7 +86,8 @@ def mend(session: Session, edit: Label | Exclude, done: str, mended: Callable[[b
     def ended(_: Changed) -> None:
         now = session.state.estimate.accuracy
         effect = "" if now in (None, before) else f" Estimate {percent(now)}, was {percent(before)}."
-        session.say(f"The image {look.shortened(PurePath(edit.images[0]).name, 18)} {done}.{effect}")
+        first = " Your files stay as they are." if len(session.state.steering.edits) == 1 else ""
+        session.say(f"The image {look.shortened(PurePath(edit.images[0]).name, 18)} {done}.{effect}{first}")
 
     session.do(edit, ended, lambda: mended(False))
     mended(True)
@@ -278,6 +279,8 @@ class Browser(Horizontal):
         found, owner = self._explanation(), facts.class_of(item.paths[0])
         top = dict(found.top) if isinstance(found, Explanation) else {}
         lines = [look.line(self._standing(item.paths[0]), look.DIM)]
+        if self.session.live and (folder := PurePath(item.paths[0]).parent.parts[-2:]):
+            lines.append(look.cut(f"in {'/'.join(folder)}/", width, look.DIM))
         for place, (label, probability) in enumerate(self.choices or list(top.items())[:3]):
             share, picked = top.get(label, probability), bool(self.choices) and place == self.chosen
             figure = f"{'' if share is None else f'{share:.0%}':>4} "

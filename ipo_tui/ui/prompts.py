@@ -33,6 +33,12 @@ from ipo_tui.ui.widgets import Canvas, Reader, Rows, retitle
 _ORDERS = ("score", "loss", "newest", "shortest")
 _MOST_DROPPED = 5  # of the last step's prompts that did not get into the memory, so many stay in view
 _MOST_TEXTS = 4000  # that a preview may have to embed; beyond that, occlusion waits for its key
+STAGE_NAMES = {
+    "seeds": "Trying a library of templates",
+    "edits": "Editing words",
+    "ensemble": "Averaging templates",
+    "sentences": "Finding class sentences",
+}
 _HINT = "Write <CLASS>, or just {}, where the class's name goes."
 
 
@@ -89,7 +95,7 @@ class PromptsTab(RunTab):
 
     def advice(self) -> Advice | None:
         facts, keys = self.session.facts, self.session.keys
-        step, run, has_llm = look.sentence(keys["step"]), keys["run"], facts.settings.llm != "none"
+        step, run, has_llm = look.sentence(keys["step"]), keys["run"], facts.settings.has_loop
         if count := len(facts.pending):
             waits = f"{counted(count, 'candidate')} wait{'s' if count == 1 else ''}"
             then = " and steps on" if has_llm or facts.next_move else ""
@@ -97,7 +103,8 @@ class PromptsTab(RunTab):
         if facts.next_move in ("loop", "feedback"):
             return Advice(f"{step} asks the LLM for prompts; {run} keeps going.")
         if facts.next_move:
-            return Advice(f"{run} searches for better words.")
+            first = STAGE_NAMES.get(facts.next_move, "").lower()
+            return Advice(f"{run} searches for better words; {keys['step']} stops after {first}.")
         if not has_llm:
             return Advice(f"{keys['insert']} adds your own prompt; {keys['settings']} sets an LLM.")
         return None
@@ -259,6 +266,7 @@ class PromptsTab(RunTab):
             head.append(f"  {label}".ljust(23 if state.selection.val else 17), look.DIM)
         if facts.tested:
             test = facts.figures_of(candidate)
+            test = test and (test.words_only or test)  # as the training figures are
             figures = [percent(test.base), percent(test.novel)] if test else ["", ""]
             head.append("".join(f"{each:>6}" for each in figures[: 2 if facts.novel else 1]), look.ACCENT)
         marks = [
@@ -377,7 +385,12 @@ class PromptsTab(RunTab):
 
     def _edit(self, candidate: Candidate) -> None:
         if candidate.prompt_set.is_single:
-            self._write("Edit the prompt", candidate.prompt_set.text, candidate.id)
+            pending = self.session.state.status_of(candidate) is PromptStatus.PENDING
+            self._write(
+                "Edit the prompt" if pending else "Edit a copy of the prompt",
+                candidate.prompt_set.text,
+                candidate.id,
+            )
         else:
             self._sentences_of(candidate)
 
@@ -403,11 +416,13 @@ class PromptsTab(RunTab):
     def _tested(self, _: object) -> None:
         state = self.session.state
         for test in evaluations(state)[:1]:
-            row = test.rows[-1]
+            row = test.rows[-1].words_only or test.rows[-1]
             figures = f"base {percent(row.base)}, novel {percent(row.novel)}, H {percent(row.h)}"
             figures = figures if state.selection.novel else percent(row.overall)
             on = tested_on(test.base_images, test.novel_images, state.settings.metric)
-            self.session.say(f"Test: {figures}, on {on.replace(' base and 0 novel', '')}.")
+            said = f"Test, words alone: {figures}, on {on.replace(' base and 0 novel', '')}."
+            hint = f" No class is novel; {self.session.keys['novel_classes']} holds some out."
+            self.session.say(said if state.selection.novel else said + hint)
 
     def _copy(self, candidate: Candidate) -> None:
         state = self.session.state

@@ -47,9 +47,9 @@ _HINTS = {
     "sort_by": "link, or copy.",
     "masks_into": "The folder for masks and overlays.",
     "save_as": "If you give a file, the predictions are also saved there as CSV.",
-    "precision": f"{' or '.join(PRECISIONS)}. int8 is smaller, and is checked against the run's images.",
+    "precision": f"{' or '.join(PRECISIONS)}. int8 is a third of the size, and is checked on your images.",
 }
-_FIRST_FORMATS = ("onnx", "classifier", "html")
+_FIRST_FORMATS = ("onnx", "classifier", "html", "manifest")
 
 
 class Section(Vertical):
@@ -392,6 +392,8 @@ class PredictSection(Section):
         )
         verdict = (f"{found.verdict:14}", style) if found.verdict else ""
         figure = f"{confidence if found.probability is None else found.probability:4.0%} "
+        if found.known is False:  # a probability among the classes says nothing of an image unlike them all
+            figure = "near "
         head = Text.assemble(verdict, (figure, look.DIM), look.cut(label, min(24, width // 3)), " ")
         return head + look.cut("/".join(Path(found.path).parts[-2:]), width - head.cell_len, look.DIM)
 
@@ -439,7 +441,9 @@ class ExportSection(Section):
             )
             self.session.say("\n".join([f"Wrote {done.path}.{more}", *done.notes]))
 
-        values = {"file": self.session.name + (chosen.endings[0] if chosen.endings else f"-{chosen.name}")}
+        ending = chosen.endings[0] if chosen.endings else ""
+        by_ending = ending and choose_format(Path(f"x{ending}")) == chosen
+        values = {"file": self.session.name + (ending if by_ending else f"-{chosen.name}{ending}")}
         values |= {"precision": PRECISIONS[0]} if chosen.name == "onnx" else {}
         hints = _HINTS | {
             "file": f"{look.sentence(chosen.about)}. It is saved in {Path.cwd()}, unless you give a path."

@@ -76,7 +76,7 @@ class ReviewTab(RunTab):
             if not self._placed:
                 rows.fill(rows.items, 0)
             rows.empty = problem or ("Checking the images…" if session.waiting else "Nothing needs a look.")
-            retitle(rows, "Inbox")
+            retitle(rows, "Inbox", "no test labels" if session.state.selection.test else "")
         self.browser.show()
 
     def advice(self) -> Advice | None:

@@ -1,4 +1,4 @@
-"""The run screen: its four tabs, following a live run or at any moment of a recorded one."""
+"""The screens of a run: while its images are read, while it is live, and in a replay."""
 
 import gc
 import shlex
@@ -9,6 +9,7 @@ from functools import partial
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
+from textual.worker import get_current_worker
 
 from ipo_tui.analysis.audit import Audited
 from ipo_tui.analysis.comparison import Compared
@@ -16,39 +17,45 @@ from ipo_tui.analysis.confusion import ConfusionMatrix, MistakesFound
 from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.analysis.occlusion import Occluded
 from ipo_tui.api import Run
+from ipo_tui.data.selection import Selection
 from ipo_tui.data.spelling import counted
-from ipo_tui.errors import UserError
+from ipo_tui.data.summary import summarize
+from ipo_tui.errors import Cancelled, UserError
 from ipo_tui.operations.base import Change
-from ipo_tui.operations.search import Quit, Tune
+from ipo_tui.operations.search import Go, Quit, Tune
+from ipo_tui.prompts.figures import progress_text
 from ipo_tui.run.catalogue import fork_run
-from ipo_tui.run.creation import disclosures, what_is_sent
+from ipo_tui.run.creation import (
+    checked,
+    create_run,
+    disclosures,
+    inherited_settings,
+    select_for,
+    what_is_sent,
+)
 from ipo_tui.run.fold import Timeline, following, preceding
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.narration import narrate
+from ipo_tui.run.options import with_departures, with_options
 from ipo_tui.run.records import Record, RunStatus
 from ipo_tui.run.state import Candidate, RunState
+from ipo_tui.settings import Settings
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import ACTIONS, Available, Offer
 from ipo_tui.ui.classes import ClassesTab
-from ipo_tui.ui.dialogs import KeyedScreen, Page, Picker, Question, host, show_footer, tell
+from ipo_tui.ui.dialogs import Form, KeyedScreen, Page, Picker, Question, Values, host, show_footer, tell
 from ipo_tui.ui.findings import OcclusionDialog, images_of
 from ipo_tui.ui.header import data_page, figures_of, standing, title_line
 from ipo_tui.ui.images import browse_all
-from ipo_tui.ui.prompts import PromptsTab, meta_page
+from ipo_tui.ui.prompts import STAGE_NAMES, PromptsTab, meta_page
 from ipo_tui.ui.results import ResultsTab, figure_lines
 from ipo_tui.ui.review import ReviewTab
 from ipo_tui.ui.session import RunTab, Session
 from ipo_tui.ui.steering import history_offers, llm_offers, search_offers, take_reply
-from ipo_tui.ui.widgets import Canvas
+from ipo_tui.ui.widgets import Canvas, Reader, retitle
 
 _SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16, 64)
 _PAUSES = 0.15, 1.0  # seconds between two records at speed 1: the real gap, held within these
-_MOVES = {
-    "seeds": "Trying a library of templates",
-    "edits": "Editing words",
-    "ensemble": "Averaging templates",
-    "sentences": "Finding class sentences",
-}
 
 
 class RunScreen(KeyedScreen):
@@ -197,7 +204,7 @@ class LiveScreen(RunScreen):
         settings, selection = self.state.settings, self.state.selection
         if selection.unlabelled and not selection.train:
             self.tab = self.review
-        elif settings.llm == "none" and settings.strategy == "full" and not self.session.facts.pending:
+        elif not settings.has_loop and settings.strategy == "full" and not self.session.facts.pending:
             self.tab = self.class_tab
 
     def on_mount(self) -> None:
@@ -229,6 +236,8 @@ class LiveScreen(RunScreen):
         yield from super().offers()
         yield from llm_offers(self.session)
         yield Offer("back", self._replay)
+        if self.session.facts.best:
+            yield Offer("novel_classes", self._hold_out)
         yield Offer("quit", self._leave, "quit")
 
     def why_not(self, id_: str) -> str:
@@ -246,7 +255,7 @@ class LiveScreen(RunScreen):
         if self.link.death:
             return [look.line(session.doing, look.BAD)]
         if session.running:
-            move = _MOVES.get(session.facts.next_move or "", f"Step {self.state.steps_done + 1}")
+            move = STAGE_NAMES.get(session.facts.next_move or "", f"Step {self.state.steps_done + 1}")
             busy = Text.assemble((move, "bold"), look.line(f": {session.doing}" if session.doing else "…"))
             return [*([message] if message else []), busy]
         if session.doing and (session.waiting or not session.facts.estimated):
@@ -268,7 +277,7 @@ class LiveScreen(RunScreen):
         """What to do in this tab, and then as much as fits of what waits in the others."""
         own, run, keys = self.tab.advice(), self.state.run, self.keys
         said = [Text(own.here, "bold")] if own else []
-        if run.reason and self.tab is self.prompts and self.session.facts.settings.llm != "none":
+        if run.reason and self.tab is self.prompts and self.session.facts.settings.has_loop:
             said.append(look.line(f"Finished: {run.reason}.", look.ACCENT))
         for tab in (self.review, self.prompts, self.class_tab):
             if tab is not self.tab and (advice := tab.advice()) and advice.elsewhere:
@@ -315,6 +324,24 @@ class LiveScreen(RunScreen):
             self._drawn, self._doing = drawn, session.doing
             front.show()
 
+    def _hold_out(self) -> None:
+        """A run's classes are fixed, so this starts another on its data. Its prompts stay behind."""
+
+        def apply(values: Values) -> "SetupScreen":
+            settings = with_options(inherited_settings(self.state), values)
+            return SetupScreen(
+                settings, source=self.link.folder, carry_prompts=False, refused=partial(ask, values)
+            )
+
+        def ask(values: Values, error: UserError | None = None) -> None:
+            self.session.open(Form("Hold classes out", values, apply, {"novel": hint}, error=error))
+
+        hint = (
+            "half, or class names with commas between. A new run then searches without those classes, and "
+            "tests on them. This run's prompts stay here, since they have seen them."
+        )
+        ask({"novel": "half"})
+
     def _replay(self) -> None:
         screen = ReplayScreen(self.session.name, self.link.folder.records(), playing=False)
         screen.session.state = screen.timeline.at(
@@ -345,7 +372,8 @@ class LiveScreen(RunScreen):
             "k": (keep, lambda: self.go_back(f"{name} {'goes on' if running else 'is saved'}. {again}")),
             "s": ("stop it, and free the device", stop),
         }
-        self.session.open(Question("Leave", "Everything is saved. Keep the run going?", answers))
+        question = "Keep the run going?" if running else "Keep its models loaded?"
+        self.session.open(Question("Leave", f"Everything is saved. {question}", answers))
 
 
 class ReplayScreen(RunScreen):
@@ -452,3 +480,101 @@ class ReplayScreen(RunScreen):
         self.playing = False
         text = f"Start a new run from step {len(self.state.steps)}? It needs the model and the images."
         self.session.open(Question("Fork", text, {"y": ("fork and open it", fork)}))
+
+
+class SetupScreen(KeyedScreen):
+    """Reads a new run's images, creates the run and opens it.
+
+    Args:
+        settings: The new run's.
+        name: By default, the data's name and a number.
+        source: A run whose split and edits to the data carry over.
+        carry_prompts: The prompts of `source` carry over too.
+        go: Start the search at once.
+        confirm: First show what was found and what will be downloaded, and wait for Enter.
+        preset: The settings are the paper's, so the run keeps notes on where it departs from them.
+        refused: Gets the error if the data cannot be used. By default the screen beneath shows it.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        name: str | None = None,
+        source: RunFolder | None = None,
+        go: bool = False,
+        confirm: bool = False,
+        preset: bool = False,
+        refused: Callable[[UserError], None] | None = None,
+        carry_prompts: bool = True,
+    ) -> None:
+        super().__init__()
+        self._settings, self._run_name, self._source = settings, name, source
+        self._go, self._confirm, self._preset, self._refused = go, confirm, preset, refused
+        self._prompts_from = source if carry_prompts else None
+        self._selection: Selection | None = None
+        self._doing, self._text = "Reading the images", Reader(self._lines, classes="pane")
+
+    def compose(self) -> ComposeResult:
+        retitle(self._text, "A new run")
+        yield self._text
+        yield self.footer
+
+    def on_mount(self) -> None:
+        self._timer = self.set_interval(0.1, self._text.reload)
+        self.run_worker(self._read, thread=True)
+
+    def offers(self) -> Available:
+        if self._selection:
+            yield Offer("open", self._start, "start")
+        yield Offer("close", self.go_back, "cancel")
+        yield Offer("quit", self.go_back)
+
+    def _lines(self, width: int) -> list[Text]:
+        if not self._selection:
+            return [look.line(f"{self._doing}…")]
+        notes = (look.prose(each, look.WARN) for each in disclosures(self._settings))
+        return look.wrapped([*notes, *summarize(self._selection)], width)
+
+    def _read(self) -> None:
+        worker = get_current_worker()
+
+        def progress(doing: str, done: int = 0, total: int = 0, /) -> None:
+            if worker.is_cancelled:
+                raise Cancelled
+            self._doing = progress_text(doing, done, total)
+
+        try:
+            self._settings = checked(self._settings)
+            selection = select_for(self._settings, self._source, progress)
+            selection = with_departures(selection, self._settings) if self._preset else selection
+            self.app.call_from_thread(self._found, selection)
+        except UserError as error:
+            self.app.call_from_thread(self._refuse, error)
+        except Cancelled:
+            return
+
+    def _refuse(self, error: UserError) -> None:
+        if self.is_active:
+            self.go_back(None if self._refused else error)
+            if self._refused:
+                self._refused(error)
+
+    def _found(self, selection: Selection) -> None:
+        self._timer.stop()
+        self._selection = selection
+        if self._confirm:
+            self._text.reload()
+            self.show_footer()
+        elif self.is_active:
+            self._start()
+
+    def _start(self) -> None:
+        assert self._selection
+        try:
+            folder = create_run(self._settings, self._selection, self._run_name, self._prompts_from)
+        except UserError as error:
+            self._refuse(error)
+            return
+        # The library's templates need no LLM, so the demo has results to look at while that downloads.
+        first = [Go(auto=True, stages=() if self._preset else ("seeds",))] if self._go else []
+        self.app.switch_screen(LiveScreen(folder, first))

@@ -1,7 +1,6 @@
 """The actions that work in every tab of a live run: stepping, stages, undo, and what the LLM is told."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
 from rich.text import Text
@@ -12,12 +11,12 @@ from ipo_tui.operations.context import Changed
 from ipo_tui.operations.history import Redo, Undo
 from ipo_tui.operations.prompts import BanWords
 from ipo_tui.operations.search import Go, Note, Pause, Recaption, Respond, SetTemplate, Tune
+from ipo_tui.prompts.meta_template import PLACEHOLDERS, check_template
 from ipo_tui.run.creation import what_is_sent
 from ipo_tui.run.narration import narrate, search_since
 from ipo_tui.run.options import as_text
 from ipo_tui.run.steering import Tuned
 from ipo_tui.run.summary import request_row
-from ipo_tui.search.meta_prompt import PLACEHOLDERS, check_template
 from ipo_tui.search.replies import checked_reply
 from ipo_tui.search.stop_rules import why_over_budget
 from ipo_tui.settings import HELP, STAGES, is_service
@@ -30,7 +29,7 @@ COPIED = "Copied. In tmux this needs `set -g set-clipboard on`."
 
 
 def search_offers(session: Session) -> Available:
-    facts, has_llm = session.facts, session.facts.settings.llm != "none"
+    facts, has_llm = session.facts, session.facts.settings.has_loop
     if session.state.request:
         yield Offer("copy", partial(_copy_request, session), "copy request")
         yield Offer("write_reply", partial(_write_reply, session))
@@ -116,10 +115,17 @@ def _go(session: Session, go: Go) -> None:
         session.do(go)
         return
 
-    def answer(pictures: str) -> None:
-        session.do(Tune(Tuned.of(replace(settings, pictures=pictures))), lambda _: session.do(go))
+    def answer(**options: str) -> None:
+        session.do(Tune.of(settings, options), lambda _: session.do(go))
 
-    answers = {"y": ("send images", partial(answer, "on")), "n": ("send text only", partial(answer, "off"))}
+    answers = {
+        "y": ("send images", partial(answer, pictures="on")),
+        "c": (
+            "send captions, which a model here writes first (slow on a CPU)",
+            partial(answer, pictures="off"),
+        ),
+        "n": ("send nothing about the images", partial(answer, pictures="off", captioner="none")),
+    }
     text = f"{settings.llm} describes classes better when it sees a few training images. May they go to it?"
     session.open(Question("Images for the LLM", text, answers))
 

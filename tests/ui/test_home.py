@@ -2,7 +2,7 @@ import shutil
 
 from ipo_tui.paths import home
 from ipo_tui.run.catalogue import list_runs
-from tests.ui.person import opened
+from tests.ui.person import opened, watching
 
 
 def fields(person):
@@ -60,3 +60,33 @@ async def test_the_demo_takes_the_config_file_and_refuses_a_budget_that_it_canno
         await person.press("down", "enter")
         await person.sees("No price is known for openai:m")
     assert list_runs() == []
+
+
+async def test_classes_are_held_out_in_a_new_run_that_lacks_the_prompts_which_saw_them(
+    new_run, threaded_workers
+):
+    async with watching(new_run(novel="none", llm="none"), (80, 24)) as person:
+        await person.inject("all seen <CLASS>")
+        await person.press("t")
+        await person.sees(":novel classes holds some out")
+        await person.press(":", *"novel", "enter")
+        await person.write("pink")
+        await person.press("enter")
+        await person.sees("Hold classes out", "pink")
+        await person.write("red,yellow")
+        await person.press("enter")
+        await person.sees("colours-2", "★")
+        state = person.app.screen.state
+        assert (state.novel_labels, len(state.memory)) == ({"red", "yellow"}, 1)
+
+
+async def test_an_error_takes_the_cursor_to_the_field_that_it_names(settings):
+    (home() / "config.toml").write_text(f'model = "{settings.model}"\nllm = "none"')
+    async with opened() as person:
+        await person.press("down", "down", "enter")
+        await person.write(settings.dataset)
+        await person.press(*["down"] * 7)
+        await person.write("5")
+        await person.press("up", "enter")
+        await person.sees("--novel", "give half")
+        assert (person.app.focused.name, fields(person)["folder"]) == ("novel", settings.dataset)
