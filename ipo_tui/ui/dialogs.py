@@ -17,6 +17,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.dom import DOMNode
 from textual.screen import Screen
 from textual.suggester import Suggester
+from textual.widget import Widget
 from textual.widgets import Input, Label, Static, TextArea
 
 from ipo_tui.errors import UserError
@@ -333,7 +334,7 @@ class Form(Dialog):
         apply: Called on Enter.
         hints: For each field, what to show while it has the focus.
         paths: The fields that complete a path as it is typed.
-        error: Shown in place of the first hint.
+        error: Shown in place of the hint of the field that it names, or else of the first.
     """
 
     AUTO_FOCUS = "Input"
@@ -353,6 +354,7 @@ class Form(Dialog):
             self._fields[name].suggester = _PathSuggester(use_cache=False, case_sensitive=True)
         self._apply, self._hints, self._error = apply, hints, error
         self._hint = Static(classes="hint")
+        self._faulty: Widget | None = None  # the field that `_error` is shown for
 
     def body(self) -> ComposeResult:
         width = max(map(len, self._fields)) + 2
@@ -375,28 +377,33 @@ class Form(Dialog):
             event.stop()
             (self.focus_next if event.key == "down" else self.focus_previous)()
 
+    def on_mount(self) -> None:
+        if self._error:
+            self.refuse(self._error)
+
     def on_descendant_focus(self) -> None:
-        error, self._error = self._error, None
-        hint = self._hints.get((self.focused and self.focused.name) or "", "")
-        self._hint.update(look.prose(str(error), look.BAD) if error else look.prose(hint, look.DIM))
+        self._show_hint()
         self.show_footer()
+
+    def _show_hint(self) -> None:
+        if self._error and self.focused is self._faulty:
+            self._hint.update(look.prose(str(self._error), look.BAD))
+        else:
+            self._hint.update(
+                look.prose(self._hints.get((self.focused and self.focused.name) or "", ""), look.DIM)
+            )
 
     def _submit(self) -> None:
         _apply_and_close(
             self, lambda: self._apply({name: x.value.strip() for name, x in self._fields.items()})
         )
 
-    def on_mount(self) -> None:
-        if self._error:
-            self.refuse(self._error)
-
     def refuse(self, error: UserError) -> None:
         """Shows the error, and moves to the field whose flag it names."""
-        named = [field for name, field in self._fields.items() if flag(name) in str(error)]
-        if named and named[0] is not self.focused:
-            self._error = error
-            self.set_focus(named[0])
-        self._hint.update(look.prose(str(error), look.BAD))
+        named = (field for name, field in self._fields.items() if flag(name) in str(error))
+        self._error, self._faulty = error, next(named, self.focused or next(iter(self._fields.values())))
+        self.set_focus(self._faulty)
+        self._show_hint()
 
 
 def _apply_and_close(dialog: "Form | Editor", apply: Callable[[], object]) -> None:

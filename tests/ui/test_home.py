@@ -68,7 +68,7 @@ async def test_classes_are_held_out_in_a_new_run_that_lacks_the_prompts_which_sa
     async with watching(new_run(novel="none", llm="none"), (80, 24)) as person:
         await person.inject("all seen <CLASS>")
         await person.press("t")
-        await person.sees(":novel classes holds some out")
+        await person.sees("No class is novel")
         await person.press(":", *"novel", "enter")
         await person.write("pink")
         await person.press("enter")

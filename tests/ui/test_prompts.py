@@ -59,7 +59,8 @@ async def test_candidates_wait_whole_above_the_memory_beside_the_meta_prompt_and
         await person.press("escape", "space")
         await person.sees("5 candidates wait", "step 2")
         assert person.state.findings == []
-    assert (second in text_of(service.requests[1]), first in text_of(service.requests[1])) == (True, False)
+        shown = {person.state.candidates[id_].prompt_set.text for id_ in person.state.steps[1].asked.shown}
+    assert (shown, second in text_of(service.requests[1])) == ({second, "a photo of <CLASS>"}, True)
 
 
 async def test_an_edit_takes_the_place_of_a_pending_candidate(new_run, service):
@@ -188,7 +189,7 @@ async def test_base_and_novel_figures_join_a_prompts_row_once_measured(new_run):
         await person.inject("a sketch of <CLASS>")
         assert "novel" not in person.text
         await person.press("t")
-        await person.sees("base novel", "Test: base")
+        await person.sees("base novel", "Test, words alone: base")
         rows = dict(zip(("photo", "sketch"), person.state.findings[0].event.rows, strict=True))
         for word, row in rows.items():
             assert f"{row.base:6.1f}{row.novel:6.1f}  a {word} of" in person.text

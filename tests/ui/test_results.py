@@ -44,7 +44,7 @@ async def test_a_row_of_the_curve_or_a_typed_share_sets_the_thresholds(new_run):
 async def test_export_asks_before_it_overwrites_and_shows_a_refusal(new_run, tmp_path):
     (file := tmp_path / "my [b]result.json").write_text("mine")
     async with watching(new_run(llm="none")) as person:
-        await person.press(":", *"export", "enter", *["down"] * 4)
+        await person.press(":", *"export", "enter", *["down"] * 5)
         for path, keys, words in ((file, ["y"], "Wrote"), (tmp_path / "absent/x.json", [], "Cannot write")):
             await person.press("enter")
             await person.write(str(path))
