@@ -33,6 +33,7 @@ from ipo_tui.prompts.sets import PromptSet, Sentence
 from ipo_tui.prompts.text import mend_set, one_line
 from ipo_tui.run import documents
 from ipo_tui.run.catalogue import check_name
+from ipo_tui.run.changes import changes_document
 from ipo_tui.run.codec import converted, is_sequence
 from ipo_tui.run.creation import checked, create_run, select_for, what_is_sent
 from ipo_tui.run.folder import RunFolder
@@ -129,6 +130,9 @@ class Prediction(tuple[str, float]):
     accepted: bool | None
     verdict: str | None  # "accepted", "unsure" or "none of these"
     reasons: tuple[Reason, ...]
+    # In a run of tags, where `label` joins them:
+    tags: tuple[str, ...] | None
+    probabilities: dict[str, float] | None  # of every tag
     # In a segmentation run:
     mask: NDArray[Any] | None  # [height, width], with the indices of the data's own masks
     shares: dict[str, float] | None
@@ -139,6 +143,7 @@ class Prediction(tuple[str, float]):
         made.label, made.confidence = made
         made.probability, made.known, made.accepted = found.probability, found.known, found.accepted
         made.verdict, made.shares = found.verdict, found.shares
+        made.tags, made.probabilities = found.tags, found.probabilities
         made.reasons = found.explanation.reasons if found.explanation else ()
         made.mask = np.array(Image.open(io.BytesIO(found.mask))) if found.mask else None
         return made
@@ -532,6 +537,7 @@ class Run:
         Args:
             images: One image of the run, or several.
             label: The class. Where images came without labels, it may be a new one.
+                In a run of tags, all of the images' tags, as in `cat,sofa`, or `none`.
             at_random: You drew the images at random, so they may count in the estimate.
         """
         return self._change(data.Label(_flat([images]), label, at_random))
@@ -551,9 +557,18 @@ class Run:
             classes: A file with the names and descriptions of the new classes.
             review: Put the images in the labelling queue.
         """
+        before = self.state
         changed, state = self.do(data.Add(cast(str, path), label, cast(Any, classes), review)), self.state
         added = {"added": documents.addition_document(state, changed.records), "notes": list(changed.notes)}
-        return documents.change_document(state, changed.message) | added
+        return documents.change_document(before, state, changed.message) | added
+
+    def changes(self, other: "Run | str | None" = None) -> Json:
+        """Gives each class's held-out accuracy before and after, and the images whose prediction changed.
+
+        Args:
+            other: A run on the same images, or its name. By default, this run before your last change.
+        """
+        return changes_document(self.do(data.ListChanges(other.name if isinstance(other, Run) else other)))
 
     # The result
 
@@ -562,13 +577,16 @@ class Run:
         return self.do(analyses.Evaluate(self._set(prompt), linear_head=False)).rows[-1]
 
     def threshold(
-        self, keep: float | None = None, probability: float | None = None, for_precision: float | None = None
+        self,
+        keep: float | None = None,
+        probability: float | str | None = None,
+        for_precision: float | None = None,
     ) -> Json:
         """Sets the thresholds that are given, and gives coverage against precision.
 
         Args:
             keep: The share of held-out training images that count as known.
-            probability: The lowest probability to accept.
+            probability: The lowest probability to accept. For tags also `cat=0.7,dog=0.4`, or `auto`.
             for_precision: Choose `probability` so that this precision holds on new images.
         """
         self.do(deployment.SetThresholds(keep, probability, for_precision))
@@ -622,8 +640,8 @@ class Run:
             self._note(line)
 
     def _change(self, operation: Operation[Changed]) -> Json:
-        message = self.do(operation).message
-        return documents.change_document(self.state, message)
+        before, message = self.state, self.do(operation).message
+        return documents.change_document(before, self.state, message)
 
     def _search(self, operation: Operation[Changed]) -> list[Prompt]:
         """Gives the candidates that the search found, or raises the error that stopped it."""

@@ -115,8 +115,8 @@ class Settings:
     )
     metric: str = _option(
         "accuracy",
-        "what the search maximizes; segmentation always takes miou",
-        choices=("accuracy", "balanced", "miou"),
+        "what the search maximizes; segmentation always takes miou, and tags take map",
+        choices=("accuracy", "balanced", "miou", "map"),
         scoring=True,
     )
     fit: str = _option(
@@ -249,7 +249,7 @@ class Settings:
             raise UserError(refusal)
 
     def _fit_to_segmentation(self) -> None:
-        if self.metric == "balanced":
+        if self.metric in ("balanced", "map"):
             raise UserError("Segmentation is scored by mIoU, which weighs classes alike; drop --metric.")
         if self.fit not in ("auto", "squash", "stock"):
             raise UserError("Segmentation squashes an image, so that patches cover its mask; drop --fit.")

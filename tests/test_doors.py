@@ -51,6 +51,7 @@ def test_each_command_and_its_python_call_give_the_same_result_and_records(cli, 
     [row], [prompt] = same("inject", "my <CLASS>"), run.inject("my <CLASS>")
     assert asdict(prompt).items() <= row.items()
     assert same("label", image, "green") == run.label(image, "green")
+    assert same("changes") == run.changes()
     assert same("undo") == run.undo()
     assert same("redo") == run.redo()
     assert same("exclude", f"data/{image}") == run.exclude(f"data/{image}")
@@ -116,6 +117,7 @@ def test_every_operation_gives_a_screen_what_it_gives_a_caller_who_waits(twins, 
             prompts.Judge(reject=(id_,)),
             prompts.Ban(id_),
             data.Label((image,), "green"),
+            data.ListChanges(),
             history.Undo(),
             history.Redo(),
             data.Exclude((image,)),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import scipy
 
-from ipo_tui.analysis.confusion import Side
+from ipo_tui.analysis.confusion import Side, classes_in
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Estimate, Outcome, Score
 from ipo_tui.prompts.sets import PromptSet
@@ -26,7 +26,7 @@ class Compared:
 
     @property
     def verdict(self) -> str:
-        by_pixel = any(each.pixels for each in self.fixed + self.broken)
+        by_pixel = any(each.pixels or each.tags for each in self.fixed + self.broken)
         fixes, breaks = ("improves", "worsens") if by_pixel else ("fixes", "breaks")
         images = f"{self.held_out} held-out images" if self.held_out else f"{self.scores[0].images} images"
         counts = f"B {fixes} {len(self.fixed)} and {breaks} {len(self.broken)} of {images}"
@@ -57,6 +57,6 @@ def compare(
     fixed = tuple(a for a, b in pairs if b.errors < a.errors)
     broken = tuple(b for a, b in pairs if b.errors > a.errors)
     one, other = scorer.score([first, second])
-    names = tuple(each.name for each in scorer.classes)
+    names = tuple(each.name for each in classes_in(fixed + broken, scorer.classes))
     p_value, images = mcnemar(len(fixed), len(broken)), len(pairs) if held_out else 0
     return Compared(first, second, split, names, (one, other), fixed, broken, p_value, held_out=images)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Outcome
-from ipo_tui.prompts.sets import ClassName, PromptSet
+from ipo_tui.prompts.sets import NO_TAGS, ClassName, PromptSet
 from ipo_tui.stored import stored
 
 Side = Literal["train", "val"]  # the splits that the search may see
@@ -54,15 +54,21 @@ def recall(outcomes: Sequence[Outcome], classes: int, absent: bool = False) -> t
     return tuple((hits, own + other if own or absent else 0) for hits, own, other in rows)
 
 
+def classes_in(outcomes: Sequence[Outcome], classes: Sequence[ClassName]) -> tuple[ClassName, ...]:
+    """What the outcomes index: the classes, and after tags one more, which stands for no tag."""
+    return (*classes, ClassName(NO_TAGS, NO_TAGS)) if outcomes and outcomes[0].tags else tuple(classes)
+
+
 def find_mistakes(scorer: Scorer, prompt_set: PromptSet, split: Side = "train") -> MistakesFound:
     outcomes = scorer.outcomes(prompt_set)
+    classes = classes_in(outcomes, scorer.classes)
     wrong = sorted((each for each in outcomes if not each.correct), key=lambda each: -each.confidence)
     pairs = Counter((each.truth, each.predicted) for each in wrong).most_common(MAX_CONFUSIONS)
     return MistakesFound(
         prompt_set,
         split,
-        tuple(each.name for each in scorer.classes),
-        recall(outcomes, len(scorer.classes)),
+        tuple(each.name for each in classes),
+        recall(outcomes, len(classes)),
         tuple(Confusion(truth, predicted, images) for (truth, predicted), images in pairs),
         tuple(wrong[:MAX_MISTAKES]),
     )
@@ -70,7 +76,7 @@ def find_mistakes(scorer: Scorer, prompt_set: PromptSet, split: Side = "train") 
 
 @stored("confusions_counted")
 class ConfusionMatrix:
-    """On test images it counts as a try. With masks, the counts are pixels."""
+    """On test images it counts as a try. With masks, the counts are pixels, and with tags, tags."""
 
     prompt_set: PromptSet
     split: Images
@@ -107,9 +113,11 @@ class ConfusionMatrix:
 def confusion_matrix(
     prompt_set: PromptSet, split: Images, classes: Sequence[ClassName], outcomes: Sequence[Outcome]
 ) -> ConfusionMatrix:
+    classes = classes_in(outcomes, classes)
     counts, shown, kept = Counter[tuple[int, int]](), Counter[tuple[int, int]](), []
     for outcome in sorted(outcomes, key=lambda each: -each.confidence):
-        counts.update({(truth, predicted): count for truth, predicted, count in outcome.tally})
+        for truth, predicted, count in outcome.tally:
+            counts[truth, predicted] += count
         shown[outcome.truth, outcome.predicted] += 1
         if shown[outcome.truth, outcome.predicted] <= MOST_IN_A_CELL:
             kept.append(outcome)

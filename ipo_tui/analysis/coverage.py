@@ -80,6 +80,15 @@ def by_class(outcomes: Sequence[Outcome], classes: int, probability: float) -> l
     return [Coverage(probability, *(each[index] for each in counts)) for index in range(classes)]
 
 
+def of_tag(outcomes: Sequence[Outcome], tag: int) -> list[Outcome]:
+    """The images that are not uncertain for a tag, as if it were said of each with its probability."""
+    return [
+        Outcome(each.path, int(tag in each.tags.present), 1, dict(each.tags.likely).get(tag, 0.0))
+        for each in outcomes
+        if each.tags and tag not in each.tags.uncertain
+    ]
+
+
 def curve(outcomes: Sequence[Outcome], present: float) -> list[Coverage]:
     """At round probabilities, and at the present one."""
     return [overall(outcomes, each) for each in sorted({*_STEPS, present})]

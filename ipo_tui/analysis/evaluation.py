@@ -1,12 +1,14 @@
 """Base, novel and H, by the paper's protocol."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ipo_tui.analysis.confusion import recall
+from ipo_tui.core.tags import average_precisions
 from ipo_tui.data.selection import Selection
 from ipo_tui.data.spelling import counted
-from ipo_tui.prompts.protocols import Scorer
+from ipo_tui.prompts.protocols import Scorer, TagScorer
 from ipo_tui.prompts.scores import Overlap
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.stored import stored
@@ -44,7 +46,9 @@ class Evaluated:
     base_images: int
     novel_images: int
     rows: tuple[Figures, ...]
-    recall: tuple[tuple[int, int], ...] = ()  # of the last row, for each class: right, in all
+    recall: tuple[
+        tuple[int, int], ...
+    ] = ()  # of the last row, for each class: right, in all; or a tag's AP as such a fraction
     linear_head: float | None = None  # base accuracy of a linear head tuned on the same shots
     overrides: tuple[str, ...] = ()  # settings that were not the run's: such figures count, and are not shown
 
@@ -90,7 +94,11 @@ def evaluate(panel: Rankings, prompt_sets: Sequence[PromptSet]) -> Evaluated:
         )
         for index, prompt_set in enumerate(prompt_sets)
     )
-    by_class = recall(panel.overall.outcomes(prompt_sets[-1]), len(panel.overall.classes))
+    if isinstance(every := panel.overall, TagScorer):
+        figures = average_precisions(every.logits(prompt_sets[-1]), every.targets()).tolist()
+        by_class = tuple((0, 0) if math.isnan(each) else (round(100 * each), 10_000) for each in figures)
+    else:
+        by_class = recall(every.outcomes(prompt_sets[-1]), len(every.classes))
     return Evaluated(base[0].images, novel[0].images if novel else 0, rows, by_class)
 
 

@@ -24,7 +24,7 @@ Find an image classifier that you can read. With no command, open the home scree
 """
 _COMMAND_GROUPS = {
     "everyday commands": "run predict export resume runs",
-    "look closer": "show eval confusion explain occlude threshold",
+    "look closer": "show eval changes confusion explain occlude threshold",
     "mend the data": "audit queue label relabel exclude add undo redo",
     "change the words": "inject reword ban reply",
     "experiment": "demo sweep fork replay import",
@@ -135,7 +135,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     either = sub.add_mutually_exclusive_group()
     either.add_argument(
-        "--probability", metavar="SHARE", help="the lowest probability to accept (initially 0.5)"
+        "--probability",
+        metavar="SHARE",
+        help="the lowest probability to accept (initially 0.5); for tags also TAG=SHARE,… or auto",
     )
     either.add_argument(
         "--for-precision",
@@ -190,6 +192,12 @@ def _add_data(command: Callable[..., argparse.ArgumentParser]) -> None:
         default="held-out",
         help="default: held-out; the run counts each use of test",
     )
+    data("changes", "show what got better and worse, by class and by image").add_argument(
+        "other",
+        nargs="?",
+        metavar="OTHER",
+        help="a run on the same images; default: RUN before your last change",
+    )
     data("explain", "list the sentences that decided an image's label").add_argument("image", metavar="IMAGE")
     sub = data("queue", "list the unlabelled images that are most worth labelling")
     sub.add_argument("--count", type=_positive, default=10, metavar="N", help="default: 10")
@@ -200,7 +208,9 @@ def _add_data(command: Callable[..., argparse.ArgumentParser]) -> None:
     for name, purpose in (("label", "give images a label"), ("relabel", "the same as label")):
         sub = data(name, purpose)
         sub.add_argument("images", nargs="+", metavar="IMAGE")
-        sub.add_argument("label", metavar="LABEL")
+        sub.add_argument(
+            "label", metavar="LABEL", help="in a run of tags, all of them, as in cat,sofa, or none"
+        )
         sub.add_argument("--at-random", action="store_true", help="you drew them at random yourself")
     sub = data("exclude", "leave images out of a run")
     sub.add_argument("images", nargs="+", metavar="IMAGE")

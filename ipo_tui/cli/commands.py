@@ -23,6 +23,7 @@ COMMANDS: dict[str | None, Callable[[Namespace], int | None]] = {
     "cache": catalogue.clear_cache,
     "audit": data.audit,
     "confusion": data.confusion,
+    "changes": data.changes,
     "explain": data.explain,
     "queue": data.queue,
     "label": data.label,

@@ -1,5 +1,6 @@
 """Commands that look at a run's images, and that mend its data and words."""
 
+import shlex
 from argparse import Namespace
 
 from ipo_tui.api import Run
@@ -33,6 +34,29 @@ def queue(args: Namespace) -> None:
     with opened(args) as run:
         found = run.queue(args.count, args.at_random, args.under)
     (print_json if args.json else _print_queue)(found)
+
+
+def changes(args: Namespace) -> None:
+    with opened(args) as run:
+        found = run.changes(args.other)
+    if args.json:
+        print_json(found)
+        return
+    say(f"Against {found['since']}." if args.other else f"Your last change: {found['since']}.")
+    _print_classes(found, found["classes"])
+    if images := found["images"]:
+        say()
+        columns = "effect", "label", "before", "after", "path"
+        print_table(columns, ([each[key] for key in columns] for each in images[:_LISTED]))
+    if len(images) > _LISTED:
+        say(f"--json lists all {len(images):,}.")
+
+
+def _print_classes(found: Json, classes: list[Json]) -> None:
+    say(found["verdict"])
+    rows = ((percent(x["before"]), percent(x["after"]), f"{x['images']:,}", x["label"]) for x in classes)
+    if classes:
+        print_table((f"{found['measure']} before", "after", "images", "class"), rows, numeric=3)
 
 
 def _print_audit(found: Json) -> None:
@@ -144,5 +168,9 @@ def _print_change(run: Run, changed: Json, as_json: bool) -> None:
         state = run.state
         say(f"{done[0].upper()}{done[1:]}.")
         say(estimate_sentence(state.estimate, state.settings.metric))
+        if (found := changed["changes"]) and found["shared"]:
+            _print_classes(found, [x for x in found["classes"] if x["before"] != x["after"]][:_LISTED])
+            if found["images"]:
+                say(f"`ipo-tui changes {shlex.quote(run.name)}` lists the images.")
         if state.request:
             say("The run waits for an LLM's reply about the new classes; `ipo-tui show` names the request.")

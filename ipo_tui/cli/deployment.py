@@ -26,9 +26,16 @@ from ipo_tui.export.scripts.labels import VERDICTS
 from ipo_tui.export.source import ExportOptions
 from ipo_tui.operations.deployment import Export, Predict, SetThresholds
 from ipo_tui.paths import runs_folder
-from ipo_tui.prompts.figures import percent
+from ipo_tui.prompts.figures import estimate_sentence, percent
 from ipo_tui.prompts.text import one_line
-from ipo_tui.run.documents import coverage_notes, coverage_summary, held_out, precision_text, thresholds_text
+from ipo_tui.run.documents import (
+    coverage_notes,
+    coverage_summary,
+    held_out,
+    precision_text,
+    tag_rows,
+    thresholds_text,
+)
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.state import RunState
 
@@ -61,6 +68,8 @@ def predict(args: Namespace) -> None:
             stream_json(map(prediction_document, readable()))
         elif args.csv:
             sys.stdout.writelines(csv_lines(readable()))
+        elif state.selection.tagged:
+            _print_tagged(readable())
         else:
             (_print_masks if segments else _print_labels)(readable(), labels)
         if segments:
@@ -156,10 +165,38 @@ def threshold(args: Namespace) -> None:
     if args.json:
         print_json(coverage_summary(state))
         return
+    if state.selection.tagged:
+        _print_tags(state)
+        return
     say(thresholds_text(state.steering.thresholds))
     if held_out(state):
         _print_coverage(state)
     say("\n".join(["", *coverage_notes(state)]))
+
+
+def _print_tags(state: RunState) -> None:
+    say(thresholds_text(state.steering.thresholds).splitlines()[0])
+    say("A tag is present from its threshold on, which is that of its best F1 unless you set it (*).\n")
+    rows = (
+        (
+            f"{'*' if each['by_hand'] else ''}{each['threshold']:.2f}",
+            *(percent(each[key]) for key in ("precision", "recall", "average_precision")),
+            f"{each['images']:,}",
+            each["label"],
+        )
+        for each in tag_rows(state)
+    )
+    print_table(("threshold", "precision", "recall", "AP", "images", "tag"), rows, numeric=5)
+    say(f"\n{estimate_sentence(state.estimate, state.settings.metric)}")
+
+
+def _print_tagged(predictions: Iterable[Predicted]) -> None:
+    for each in predictions:
+        assert each.tags is not None and each.probabilities
+        tags = ", ".join(f"{tag} {each.probabilities[tag]:.2f}" for tag in each.tags) or "no tag"
+        print(one_line(f"{printable(each.path)}: {tags}" + ("" if each.known else f" ({each.verdict})")))
+        for reason in reason_lines(each):
+            print(f"    {one_line(reason)}")
 
 
 def _print_coverage(state: RunState) -> None:

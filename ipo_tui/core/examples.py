@@ -16,7 +16,7 @@ import scipy
 from numpy.typing import NDArray
 
 from ipo_tui.core.classifier import Classifier, Floats, Indices, Linear, Rows
-from ipo_tui.core.held_out import ENOUGH_HELD_OUT, HeldOutLogits, Progress, accuracy, silent
+from ipo_tui.core.held_out import ENOUGH_HELD_OUT, HeldOutLogits, Progress, silent
 from ipo_tui.core.shots import MOST_IMAGES, Shots
 
 FOLDS = 8  # so that each fit has most of the images, as the final fit does
@@ -91,7 +91,9 @@ class Ridge:
     def features(self, rows: Rows | Indices) -> Floats:
         return np.hstack([layer[rows] for layer in self._layers])
 
-    def fits(self, targets: Floats, held: Rows, depths: Sequence[float]) -> list[Linear]:
+    def fits(
+        self, targets: Floats, held: Rows, depths: Sequence[float], penalty: float = PENALTY
+    ) -> list[Linear]:
         """For each depth, the regression on targets [images, outputs] without the `held` rows."""
         targets = np.where(held[:, None], np.float32(0), targets * self._roots)
         if self._dual:
@@ -104,11 +106,13 @@ class Ridge:
             gains = np.append(layer_weights(self._layers, depth), np.float32(1))
             if self._dual:
                 duals = np.zeros_like(targets)
-                duals[~held] = _solved((1 - depth) * last + depth * middle + constant, targets[~held])
+                duals[~held] = _solved(
+                    (1 - depth) * last + depth * middle + constant, targets[~held], penalty
+                )
                 weights = duals.T @ self._inputs * gains
             else:
                 roots = np.sqrt(gains)[:, None]
-                weights = (roots * _solved(roots * products * roots.T, roots * projected)).T
+                weights = (roots * _solved(roots * products * roots.T, roots * projected, penalty)).T
             plain = weights[:, :-1] * self._factors
             found.append(Linear(plain, _CONSTANT * weights[:, -1] - plain @ self._means))
         return found
@@ -152,7 +156,7 @@ def fit_examples(
 
     progress("Fitting the examples")
     # Where the words fail, the embedding, which is trained on words, is likely to know less too.
-    depth, share = choice or (depths[-1] * (1 - accuracy(own, shots) / 200), 0.5)
+    depth, share = choice or (depths[-1] * (1 - shots.figure(own) / 200), 0.5)
     [trust], gain = _factors([alone], [1.0], judged), USUAL_GAIN
     if folds:
         trust, gain = _factors([alone, output], [trust, gain], judged)
@@ -247,9 +251,9 @@ def _factors(parts: Sequence[Floats], usual: Sequence[float], shots: Shots) -> l
     return [float(each) for each in np.exp(found.x)]
 
 
-def _solved(products: Floats, targets: Floats) -> Floats:
+def _solved(products: Floats, targets: Floats, penalty: float) -> Floats:
     """Solves the ridge system. Overwrites `products`."""
-    products[np.diag_indices_from(products)] += PENALTY
+    products[np.diag_indices_from(products)] += penalty
     factor = scipy.linalg.cho_factor(products, overwrite_a=True, check_finite=False)
     return np.asarray(scipy.linalg.cho_solve(factor, targets, check_finite=False), np.float32)
 

@@ -1,5 +1,6 @@
 """Measures a fit on held-out images: its accuracy, its calibration and the labels that it disputes."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -33,11 +34,11 @@ class HeldOutLogits:
 
     @property
     def accuracy(self) -> float:
-        return accuracy(self.logits, self.shots)
+        return self.shots.figure(self.logits)
 
     @property
     def words_accuracy(self) -> float:
-        return accuracy(self.words, self.shots)
+        return self.shots.figure(self.words)
 
     @property
     def observations(self) -> float:
@@ -98,13 +99,15 @@ class Trials:
         misses[np.arange(len(misses)), self.labels] -= 1
         return float(self._shares @ np.square(misses).sum(1))
 
+    def confusions(self, logits: Floats) -> tuple[Floats, Counter[tuple[int, int]]]:
+        """The probability [classes, classes] that each class gives to each, and the errors of each pair."""
+        shares = np.zeros((logits.shape[1], logits.shape[1]))
+        np.add.at(shares, self.labels, scipy.special.softmax(logits, axis=1))
+        pairs = zip(self.labels.tolist(), logits.argmax(1).tolist(), strict=True)
+        return shares.astype(np.float32), Counter(pair for pair in pairs if pair[0] != pair[1])
+
     def clearly_better(self, challenger: Floats, holder: Floats) -> bool:
         """Whether `challenger` gets more images right than `holder`, by over one standard error."""
         right = [each.argmax(1) == self.labels for each in (challenger, holder)]
         gains = self._shares * (right[0].astype(int) - right[1])
         return bool(gains.sum() > np.sqrt(np.square(gains).sum()) + 1e-9)
-
-
-def accuracy(logits: Floats, shots: Shots) -> float:
-    """The accuracy in percent of logits [images, classes], with each image weighted by its share."""
-    return 100 * float(np.average(logits.argmax(1) == shots.labels, weights=shots.shares.astype(np.float64)))

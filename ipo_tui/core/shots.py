@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+import scipy
+from numpy.typing import NDArray
 
 from ipo_tui.core.classifier import Floats, Indices, Rows
 
@@ -45,16 +48,47 @@ class Shots:
         shares = 1 / self.counts[self.labels] if self.balanced else np.ones(len(self.labels))
         return np.asarray(shares / (shares.sum() or 1), np.float32)
 
-    def take(self, rows: Rows | Indices) -> "Shots":
+    def take(self, rows: Rows | Indices) -> Self:
         return replace(self, images=self.images[rows], labels=self.labels[rows], groups=self.groups[rows])
 
-    def joined(self, other: "Shots") -> "Shots":
+    def joined(self, other: Self) -> Self:
         return replace(
             self,
             images=np.vstack([self.images, other.images]),
             labels=np.hstack([self.labels, other.labels]),
             groups=np.hstack([self.groups, other.groups + self.groups.max(initial=0) + 1]),
         )
+
+    def sides(self, owner: int) -> tuple[Rows, Rows]:
+        """The images that show the class `owner`, and those that do not."""
+        return self.labels == owner, self.labels != owner
+
+    @property
+    def usual_offsets(self) -> Floats:
+        """The logits [classes] of an image of which nothing is known."""
+        return np.zeros(self.classes, np.float32)
+
+    def loss(self, logits: NDArray[np.float64], shares: Floats) -> tuple[float, NDArray[np.float64]]:
+        """The weighted cross-entropy of logits [classes, images], and its gradient. Overwrites `logits`."""
+        rows = np.arange(len(self.labels))
+        logits -= logits.max(0)
+        errors = np.exp(logits)
+        sums = errors.sum(0)
+        loss = shares @ (np.log(sums) - logits[self.labels, rows])
+        errors *= shares / sums
+        errors[self.labels, rows] -= shares
+        return loss, errors
+
+    def figure(self, logits: Floats) -> float:
+        """The accuracy in percent of logits [images, classes], with each image weighted by its share."""
+        return 100 * float(
+            np.average(logits.argmax(1) == self.labels, weights=self.shares.astype(np.float64))
+        )
+
+    def losses(self, logits: Floats) -> tuple[float, Floats]:
+        """The mean cross-entropy of logits [images, classes], and that of each class with images."""
+        losses = -scipy.special.log_softmax(logits, axis=1)[np.arange(len(logits)), self.labels]
+        return float(self.shares @ losses), self.class_means(losses[:, None])[self.counts > 0, 0]
 
     def class_means(self, values: Floats) -> Floats:
         """The mean [classes, n] of values [images, n] in each class; zeros for a class without images."""

@@ -81,9 +81,10 @@ def aurocs(shots: Shots, texts: Floats, owners: Indices) -> Floats:
     """Each text's AUROC [texts] for its owner against the other classes; NaN if either has no image."""
     scores, found = texts @ shots.images.T, np.full(len(owners), np.nan, np.float32)
     for owner in np.unique(owners):
-        if 0 < (own := shots.labels == owner).sum() < len(own):
+        own, rest = shots.sides(owner)
+        if own.any() and rest.any():
             for row in np.flatnonzero(owners == owner):
-                others, theirs = np.sort(scores[row, ~own]), scores[row, own]
+                others, theirs = np.sort(scores[row, rest]), scores[row, own]
                 below = others.searchsorted(theirs, "left") + others.searchsorted(theirs, "right")
                 found[row] = below.mean() / (2 * len(others))
     return found
@@ -152,7 +153,7 @@ def _weighed(shots: Shots, pool: Pool, offers: Offers, how: Hyperparameters, pro
     """Minimizes the summed loss plus penalty / 2 × the squared distance from the usual weights."""
     progress("Weighing sentences")
     population = shots.population
-    count, centre, rows = len(offers.texts), population.mean(0), np.arange(len(shots.labels))
+    count, centre = len(offers.texts), population.mean(0)
     vectors = pool.vectors[offers.texts]
     vectors = vectors * (offers.signs / spreads(population, vectors))[:, None]
     scores = (vectors @ (shots.images - centre).T).astype(np.float64)  # [offers, images]
@@ -160,7 +161,7 @@ def _weighed(shots: Shots, pool: Pool, offers: Offers, how: Hyperparameters, pro
     bias = np.zeros_like(means) if how.centre_templates else means - means.mean()
     templates = (pool.templates @ shots.images.T + (bias - means)[:, None]).astype(np.float64)
     shares = shots.shares * shots.observed.sum()
-    usual = np.concatenate([np.where(offers.signs > 0, USUAL_WEIGHT, 0.0), [1], np.zeros(shots.classes)])
+    usual = np.concatenate([np.where(offers.signs > 0, USUAL_WEIGHT, 0.0), [1], shots.usual_offsets])
     owned = scipy.sparse.csr_array(
         (np.ones(count, np.float32), (offers.owners, np.arange(count))), (shots.classes, count)
     )
@@ -170,12 +171,7 @@ def _weighed(shots: Shots, pool: Pool, offers: Offers, how: Hyperparameters, pro
             progress("Weighing sentences")
         weights, scale, offsets = point[:count], point[count], point[count + 1 :]
         logits = scale * templates + offsets[:, None] + owned @ (weights[:, None] * scores)
-        logits -= logits.max(0)
-        errors = np.exp(logits)
-        sums = errors.sum(0)
-        loss = shares @ (np.log(sums) - logits[shots.labels, rows])
-        errors *= shares / sums
-        errors[shots.labels, rows] -= shares
+        loss, errors = shots.loss(logits, shares)
         by_weight = np.einsum("ij,ij->i", errors[offers.owners], scores)
         gradient = np.concatenate([by_weight, [np.vdot(errors, templates)], errors.sum(1)])
         distance = point - usual

@@ -9,6 +9,8 @@ from ipo_tui.data.checks import Checker
 from ipo_tui.data.edits import WAITING, Row, arranged, path_within, rows_of, sides_of_groups
 from ipo_tui.data.selection import UNLABELLED, Sample, Selection
 from ipo_tui.data.splits import FOUND
+from ipo_tui.data.tags import tagged
+from ipo_tui.errors import UserError
 
 
 class Earlier:
@@ -43,6 +45,10 @@ class Earlier:
     def onto(self, selection: Selection, groups: Mapping[str, str], test_only: bool) -> Selection:
         """`selection` with the earlier run's added classes and images, corrected labels and exclusions."""
         previous = self._previous
+        if previous.tagged != selection.tagged and (previous.corrected or previous.added):
+            raise UserError(
+                "Mended labels cannot be carried over between tags and classes; drop --metric or --from."
+            )
         corrected, added, queued, excluded = (
             {self._paths[path] for path in marked if path in self._paths} for marked in _marks(previous)
         )
@@ -70,11 +76,11 @@ class Earlier:
                     corrected.discard(path)  # the person has since moved it to a class's folder
                 elif old.label != UNLABELLED and (path in corrected or path in added):
                     side = sides.get(sample.group, side) if now in WAITING else now
-                    rows[path] = side, replace(sample, label=place(old.label))
+                    rows[path] = side, sample.labelled_as(old, place)
             elif side == "test" or not test_only:
                 group = groups.get(path, old.group)
                 side = "train" if side == "val" and not selection.val else side
-                sample = Sample(path, place(old.label), self._digests[path], old.mask, group)
+                sample = Sample(path, 0, self._digests[path], old.mask, group).labelled_as(old, place)
                 rows[path] = side if side in WAITING else sides.get(group, side), sample
         for label in {old.label for path, (_, old) in self._rows.items() if path in added} - {UNLABELLED}:
             at = places.get(previous.classes[label].label)
@@ -109,10 +115,10 @@ def with_run_data(
     rows = {sample.path: (side, sample) for side, sample in rows_of(selection)}
     places = {each.label: place for place, each in enumerate(selection.classes)}
     digests = checker.readable("Checking images", [each.path for each in run.aside])
-    for path, label, split, group in (each for each in run.aside if each.path in digests):
+    for path, label, split, group, tags in (each for each in run.aside if each.path in digests):
         waits = "to_review" if path in run.marks[Mark.TO_REVIEW] else "unlabelled"
         sample = Sample(path, places.get(label, UNLABELLED), digests[path], None, groups.get(path, group))
-        rows[path] = (split or "train") if label else waits, sample
+        rows[path] = (split or "train") if label else waits, tagged(sample, tags, places)
 
     def marked(mark: Mark) -> tuple[str, ...]:
         return tuple(sorted(run.marks[mark] & rows.keys()))
@@ -124,6 +130,7 @@ def with_run_data(
         queued=marked(Mark.QUEUED),
         drawn=marked(Mark.RANDOM),
         thresholds=run.thresholds,
+        tag_thresholds=run.tag_thresholds,
     )
     return arranged(selection, [rows[x.path] for x in run.images if x.path in rows], run.marks[Mark.EXCLUDED])
 

@@ -19,11 +19,17 @@ _SPLIT = re.compile(
 )
 
 
+class TagNames(NamedTuple):
+    present: tuple[str, ...]
+    uncertain: tuple[str, ...] = ()
+
+
 class CatalogEntry(NamedTuple):
     path: str  # relative to the catalog's root, or absolute
     label: str
     split: Split | None = None
     group: str = ""
+    tags: TagNames | None = None  # with tags, `label` is the one that the image is drawn for, or `NO_TAGS`
 
 
 class Mark(StrEnum):
@@ -47,6 +53,7 @@ class RunManifest:
     aside: list[CatalogEntry]  # the excluded and the unlabelled images
     marks: dict[Mark, set[str]]  # the paths that have each mark
     thresholds: tuple[float, float] | None
+    tag_thresholds: tuple[tuple[str, float], ...] = ()
 
     @property
     def validates(self) -> bool:
@@ -69,6 +76,10 @@ class Catalog:
     clues: dict[str, dict[str, str]] = field(default_factory=dict)
     run: RunManifest | None = None  # where the data is the manifest of a run
 
+    @property
+    def tagged(self) -> bool:
+        return any(each.tags for each in (self.run.images if self.run else self.entries[:1]))
+
 
 @dataclass(frozen=True)
 class Hints:
@@ -77,6 +88,7 @@ class Hints:
     image_column: str = ""
     label_column: str = ""
     labels: frozenset[str] = frozenset()  # the `label_key` of each label in `--classes`
+    tags: bool | None = None  # whether an image may have several labels; None lets the data decide
 
     @property
     def names_columns(self) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ipo_tui.data.selection import UNLABELLED, Sample, Selection
+from ipo_tui.data.selection import UNLABELLED, Sample, Selection, Tags
 from ipo_tui.data.spelling import some
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.sets import ClassName
@@ -24,6 +24,7 @@ class Relabelled:
     label: str
     at_random: bool = False  # the queue drew the images at random, so they may count in the estimate
     name: str = ""  # the name of a class that this edit creates
+    tags: Tags | None = None  # in a run of tags: all of them, and `label` is their text
 
 
 @stored("excluded")
@@ -77,6 +78,10 @@ def edited(selection: Selection, edits: Iterable[DataEdit]) -> Selection:
 
     for edit in edits:
         match edit:
+            case Relabelled(paths, at_random=at_random, tags=Tags() as tags):
+                for place in map(places.__getitem__, paths):
+                    put(place, rows[place][1].with_tags(tags), at_random)
+                corrected.update(paths)
             case Relabelled(paths, label, at_random, name):
                 if name:
                     classes += (ClassName(label, name),)
@@ -109,7 +114,10 @@ def edited(selection: Selection, edits: Iterable[DataEdit]) -> Selection:
                     added.update(each.path for each in getattr(edit, side))
                 sides = sides_of_groups(rows)
     for side, each in rows:
-        if not (0 <= each.label < len(classes) or (each.label == UNLABELLED and side in WAITING)):
+        labels = (each.label, *each.tags.present, *each.tags.uncertain) if each.tags else (each.label,)
+        if not (
+            0 <= min(labels) <= max(labels) < len(classes) or (each.label == UNLABELLED and side in WAITING)
+        ):
             raise ValueError("an image has a class that is not there")
     marked_selection = replace(
         selection,

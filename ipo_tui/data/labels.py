@@ -184,6 +184,10 @@ class LabelIndex:
             for tier, key in zip(self._tiers, keys, strict=True):
                 tier.setdefault(key, []).append(index)
 
+    def is_exact(self, text: str) -> bool:
+        """Whether `text` is a label or a name, letter for letter."""
+        return text in self._tiers[0] or text in self._tiers[1]
+
     def find(self, text: str) -> list[int]:
         """The indices of the classes that `text` fits best; empty if it fits none."""
         for tier, key in zip(self._tiers, (text, text, label_key(text), label_key(text)), strict=True):

@@ -1,12 +1,13 @@
 """The images of one run, as the run records them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from ipo_tui.data.crops import is_crop
 from ipo_tui.data.pixel_rule import PLAIN, PixelRule
 from ipo_tui.prompts.sets import ClassName
+from ipo_tui.settings import Settings
 
 UNLABELLED = -1
 
@@ -29,17 +30,37 @@ class Mask:
 
 
 @dataclass(frozen=True)
+class Tags:
+    """The classes that an image shows, and those that it may show. All others are absent."""
+
+    present: tuple[int, ...]
+    uncertain: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
 class Sample:
     path: str  # relative to the selection's root, or absolute
     label: int  # indexes the selection's classes
     digest: str  # the SHA-256 of the file, in hex
     mask: Mask | None = None  # with a mask, `label` is the class that the image was drawn for
     group: str = ""  # shared by the images of one object; empty for an image that stands alone
+    tags: Tags | None = None  # with tags, `label` is one of them, or 0 if there is none
 
     @property
     def labels(self) -> tuple[int, ...]:
         """Every class that the image shows."""
-        return self.mask.labels if self.mask else (self.label,)
+        return self.mask.labels if self.mask else self.tags.present if self.tags else (self.label,)
+
+    def with_tags(self, tags: Tags) -> "Sample":
+        label = self.label if self.label in tags.present else min(tags.present, default=0)
+        return replace(self, label=label, tags=tags)
+
+    def labelled_as(self, other: "Sample", place: Callable[[int], int]) -> "Sample":
+        """The sample with the label or tags of `other`, whose classes `place` renumbers."""
+        if other.tags is None:
+            return replace(self, label=place(other.label))
+        parts = other.tags.present, other.tags.uncertain
+        return self.with_tags(Tags(*(tuple(sorted(map(place, each))) for each in parts)))
 
 
 def short_digest(digest: str) -> str:
@@ -90,6 +111,12 @@ class Selection:
     # From a run's manifest, for the records that the new run begins with.
     drawn: tuple[str, ...] = ()  # images without a label that the queue has offered at random
     thresholds: tuple[float, float] | None = None  # the share that counts as known, and the probability
+    tagged: bool = False  # each class is a tag, and an image has any number of them
+    tag_thresholds: tuple[tuple[str, float], ...] = ()  # from a run's manifest, by label
+
+    def onto(self, settings: Settings) -> Settings:
+        """`settings` with what these images decide: the pixel rule, and for tags the metric."""
+        return self.pixels.onto(replace(settings, metric="map") if self.tagged else settings)
 
     @property
     def has_crops(self) -> bool:

@@ -31,6 +31,7 @@ from ipo_tui.data.splits import (
     shuffled,
     split,
 )
+from ipo_tui.data.tags import tagged
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import ClassName
@@ -61,12 +62,11 @@ def select(
     """
     given = class_list or _class_list(settings)
     masked = read_masked(settings.dataset, progress) if settings.kind == "segmentation" else None
+    hints = hints_of(settings, given)
+    if previous and hints.tags is None and Path(settings.dataset).absolute().is_relative_to(previous.root):
+        hints = replace(hints, tags=previous.tagged)  # as the earlier run read this data
     try:
-        catalog = (
-            masked.catalog
-            if masked
-            else read_catalog(settings.dataset, progress, hints=hints_of(settings, given))
-        )
+        catalog = masked.catalog if masked else read_catalog(settings.dataset, progress, hints=hints)
     except NoClassFolders:
         if not given:
             raise
@@ -81,6 +81,10 @@ def select(
     if not masked and not run:
         check_shared_classes(catalog)
     classes, novel, class_warnings = classes_of(catalog, settings, masked, given)
+    if catalog.tagged and novel:
+        raise UserError(
+            "An image with tags has base and novel ones at once, so none is held out; drop --novel."
+        )
     checker = Checker(catalog.root, progress)
 
     seed, drawn, earlier = settings.seed, needs_drawing(catalog), None
@@ -106,12 +110,22 @@ def select(
     entries = {entry.path: entry for entry in catalog.entries}
     if not test_only:
         grouping.compare([entries[each.path] for each in (*train, *val, *test)] + aside)
+    places = {label: place for place, label in enumerate(catalog.labels)}
     train, val, test = (
-        tuple(replace(each, group=grouping.grouped(entries[each.path]).group) for each in samples)
+        tuple(
+            tagged(
+                replace(each, group=grouping.grouped(entries[each.path]).group),
+                entries[each.path].tags,
+                places,
+            )
+            for each in samples
+        )
         for samples in (train, val, test)
     )
 
-    found = Counter(entry.label for entry in catalog.entries)
+    found = Counter(
+        x for entry in catalog.entries for x in (entry.tags.present if entry.tags else [entry.label])
+    )
     selection = Selection(
         catalog.name,
         str(catalog.root),
@@ -123,6 +137,7 @@ def select(
         found=tuple(found[label] for label in catalog.labels),
         split_seed=seed if drawn else None,
         kept_for_training=tuple(sides.kept_for_training),
+        tagged=catalog.tagged,
     )
     selection = masked.onto(selection) if masked else selection
     selection = with_run_data(selection, run, checker, grouping.groups.names) if run else selection
@@ -155,7 +170,8 @@ def _class_list(settings: Settings) -> ClassList | None:
 def hints_of(settings: Settings, given: ClassList | None = None) -> Hints:
     columns = ("" if name == "auto" else name for name in (settings.image_column, settings.label_column))
     rows = given.rows if (given := given or _class_list(settings)) else []
-    return Hints(next(columns), next(columns), frozenset(label_key(row.label) for row in rows))
+    tags = {"map": True, "balanced": False}.get(settings.metric)
+    return Hints(next(columns), next(columns), frozenset(label_key(row.label) for row in rows), tags)
 
 
 def classes_of(
@@ -191,7 +207,9 @@ def unlabelled_selection(
     samples = tuple(replace(each, group=groups.names[each.path]) for each in samples)
     named = Selection(folder.resolve().name, str(folder), tuple(classes), (), (), (), ())
     warnings = *name_warnings(classes), *groups.warnings
-    selection = replace(named, skipped=skipped, warnings=warnings, unlabelled=samples)
+    selection = replace(
+        named, skipped=skipped, warnings=warnings, unlabelled=samples, tagged=settings.metric == "map"
+    )
     selection = earlier.onto(selection, groups.names, test_only=False) if earlier else selection
     return checker.with_pixel_rule(selection, settings)
 
@@ -352,7 +370,11 @@ def unused_images(
     if not (selection.unused or uncounted):
         return []
     labels = {each.label for each in selection.classes}
-    hints = replace(hints_of(replace(settings, classes=None)), labels=frozenset(map(label_key, labels)))
+    hints = replace(
+        hints_of(replace(settings, classes=None)),
+        labels=frozenset(map(label_key, labels)),
+        tags=selection.tagged,
+    )
     try:
         catalog = read_catalog(settings.dataset, progress, hints=hints)
     except UserError:
@@ -360,7 +382,7 @@ def unused_images(
     root, rows = Path(selection.root), rows_of(selection)
     known = had | {each.path for _, each in rows} | {each.path for each in selection.skipped}
     listed = (each._replace(path=path_within(root, catalog.root / each.path)) for each in catalog.entries)
-    entries = [each for each in listed if each.path not in known and each.label in labels]
+    entries = [each for each in listed if each.path not in known and (each.tags or each.label in labels)]
     checker, names = Checker(root, progress), {}
     if noted := set(selection.unused_digests):  # files that came later were never the run's
         digests = checker.digests("Finding unused images", [each.path for each in entries])

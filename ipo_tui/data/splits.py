@@ -100,7 +100,7 @@ def split(catalog: Catalog, seed: int, earlier: Mapping[str, bool], progress: Pr
     """
     entries: dict[str, list[CatalogEntry]] = {label: [] for label in catalog.labels}
     for entry in catalog.entries:
-        entries[entry.label].append(entry)
+        entries.setdefault(entry.label, []).append(entry)  # images without a tag come last
     classes = []
     for done, members in enumerate(entries.values()):
         progress("Sorting images", done, len(entries))

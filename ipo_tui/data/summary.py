@@ -30,6 +30,8 @@ def _totals(selection: Selection) -> list[str]:
     classes = f"{counted(len(selection.classes), 'class')} ({held_out if selection.novel else 'none novel'})"
     found = f", {counted(sum(selection.found), 'image')}" if selection.found else ""
     found = ", with masks" if selection.mask_indices else found  # an image then counts for several classes
+    if selection.tagged:
+        classes, found = counted(len(selection.classes), "tag"), ", any number of them on an image"
     seed = selection.split_seed
     others = {
         "unlabelled": selection.unlabelled,

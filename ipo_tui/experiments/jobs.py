@@ -90,6 +90,10 @@ class Inputs:
         if key not in self._data:
             masked = read_masked(dataset, self._progress) if kind == "segmentation" else None
             catalog = masked.catalog if masked else read_catalog(dataset, self._progress, hints=hints)
+            if catalog.tagged:
+                raise UserError(
+                    f"{dataset} has tags, and a sweep compares one label an image; use `ipo-tui run`."
+                )
             files = [str(catalog.root / each.path) for each in catalog.entries]
             # File names decide which images are drawn, and the folder above them all does not.
             start = len(os.path.commonpath(files).rstrip("/"))

@@ -76,6 +76,7 @@ def classifier_folder(source: ExportSource, folder: Path) -> tuple[str, ...]:
         classifier=loaded.result.classifier,
         decision=decision,
         notes=loaded.evidence,
+        thresholds=loaded.result.tags.thresholds if loaded.result.tags else None,
     )
     return *loaded.notices, *decision.notes
 
@@ -92,21 +93,24 @@ def write_classifier(
     classifier: Classifier,
     decision: Decision,
     notes: Sequence[str],
+    thresholds: Floats | None = None,
 ) -> None:
     """Writes `classifier.safetensors`, `classify.py`, the requirements, and a copy of a local model.
 
     Only plain words get `class_embeddings`. A program that reads only those then fails on any other
-    classifier, and gives no wrong labels.
+    classifier, and gives no wrong labels. `thresholds` are those of tags, whose `classifier` is calibrated.
     """
     (weights, offsets), words = classifier.linear, classifier.words
     tensors, format = {"class_weights": weights, "class_offsets": offsets}, 2
     if classifier.examples:
         tensors |= {"words_only_weights": words.weights, "words_only_offsets": words.offsets}
         format = 3 if weights.shape != words.weights.shape else 2
-    elif not prompt_set.centring:
+    elif not prompt_set.centring and thresholds is None:
         tensors, format = {"class_embeddings": weights / logit_scale}, 1
+    if thresholds is not None:
+        tensors["thresholds"] = thresholds
     metadata = {
-        "format": f"ipo-tui classifier {format}",
+        "format": f"ipo-tui {'classifier' if thresholds is None else 'tags'} {format}",
         "logit_scale": repr(float(logit_scale)),
         **result_metadata(model, facts, fit, classes, prompt_set, [*notes, *decision.notes]),
         "keep": repr(decision.keep),

@@ -46,7 +46,12 @@ def markdown_report(name: str, state: RunState) -> str:
     sections += [
         f"## Best prompts, on {len(selection.train)} training images",
         markdown_table(
-            (METRIC_NAMES[settings.metric].capitalize().replace("Miou", "mIoU"), "Loss", "Origin", "Prompt"),
+            (
+                METRIC_NAMES[settings.metric].capitalize().replace("Miou", "mIoU").replace("Map", "mAP"),
+                "Loss",
+                "Origin",
+                "Prompt",
+            ),
             memory,
         ),
     ]

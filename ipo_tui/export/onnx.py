@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import onnx
+import scipy
 import torch
 from numpy.typing import NDArray
 from onnx import numpy_helper, parser
@@ -37,18 +38,9 @@ _MEASURED, _CHECKED = 16, 200  # the most images that int8 is tuned on, and comp
 _LEAST_AGREEMENT = 0.95
 
 # `Decision.decide`, in ONNX.
-_LABELS = """
-labels () => (
-    int64[images] label, float[images] confidence, float[images] probability, bool[images] known,
-    bool[images] accepted, float[images] distance, float[images, classes] confidences
-) <int64[1] row_axis = {1}, int64[1] first_column = {0}, float unity = {1.0}> {
+_KNOWN = """
     logits = Gemm <transB = 1> (features, class_weights, class_offsets)
     label = ArgMax <axis = 1, keepdims = 0> (logits)
-    confidences = Softmax (logits)
-    confidence = ReduceMax <keepdims = 0> (confidences, row_axis)
-    tempered = Div (logits, temperature)
-    probabilities = Softmax (tempered)
-    probability = ReduceMax <keepdims = 0> (probabilities, row_axis)
     embeddings = Slice (features, first_column, embedding_width, row_axis)
     unit_embeddings = LpNormalization <axis = 1, p = 2> (embeddings)
     cosines = Gemm <transB = 1> (unit_embeddings, anchors)
@@ -58,10 +50,32 @@ labels () => (
     distance = ReduceMean <keepdims = 0> (nearest_gaps, row_axis)
     own_limit = Gather (limits, label)
     known = LessOrEqual (distance, own_limit)
+"""
+_LABELS = """
+labels () => (
+    int64[images] label, float[images] confidence, float[images] probability, bool[images] known,
+    bool[images] accepted, float[images] distance, float[images, classes] confidences
+) <int64[1] row_axis = {1}, int64[1] first_column = {0}, float unity = {1.0}> {
+    KNOWN
+    confidences = Softmax (logits)
+    confidence = ReduceMax <keepdims = 0> (confidences, row_axis)
+    tempered = Div (logits, temperature)
+    probabilities = Softmax (tempered)
+    probability = ReduceMax <keepdims = 0> (probabilities, row_axis)
     probable = GreaterOrEqual (probability, least_probability)
     accepted = And (known, probable)
 }
-"""
+""".replace("KNOWN", _KNOWN)
+_TAGS = """
+tags () => (
+    float[images, classes] probabilities, bool[images, classes] present, bool[images] known,
+    float[images] distance
+) <int64[1] row_axis = {1}, int64[1] first_column = {0}, float unity = {1.0}> {
+    KNOWN
+    probabilities = Sigmoid (logits)
+    present = GreaterOrEqual (probabilities, thresholds)
+}
+""".replace("KNOWN", _KNOWN)
 _MASKS = """
 masks () => (float[images, rows, columns, classes] logits) {
     class_columns = Transpose (class_weights)
@@ -93,7 +107,7 @@ def onnx_folder(source: ExportSource, folder: Path) -> tuple[str, ...]:
 
 def _write(source: ExportSource, path: Path, script: Path) -> tuple[str, ...]:
     state, loaded, precision = source.state, LoadedResult.of(source), source.options.precision or "fp32"
-    head: _Head = _HEADS[state.settings.kind](loaded)
+    head: _Head = _TagHead(loaded) if loaded.result.tags else _HEADS[state.settings.kind](loaded)
     classifier, checks = loaded.result.classifier.linear, list[str]()
     int8 = _Int8Conversion(loaded, head) if precision == "int8" else None
     encoder = load_encoder(loaded.model, source.progress)  # on the CPU in fp32, whatever the run's is
@@ -119,7 +133,7 @@ def _write(source: ExportSource, path: Path, script: Path) -> tuple[str, ...]:
 
 
 class _Head(Protocol):
-    """All that differs between a file that labels images and a file that segments them."""
+    """All that differs between files that label images, tag them, or segment them."""
 
     graph: str  # from `features` to the file's outputs, in ONNX's text form
     script: str  # a module of `export/scripts/`
@@ -133,11 +147,15 @@ class _Head(Protocol):
     def features(self, root: Path, samples: Sequence[Sample]) -> Floats:
         """The same features of the samples, from the run's own model."""
 
+    def answers(self, logits: Floats) -> NDArray[Any]:
+        """For these logits, each image's or patch's class, or whether each tag is present."""
+        return np.asarray(logits.argmax(-1))
+
     def agreement(self, exact: Floats, rounded: Floats, same: NDArray[np.bool_], images: str) -> str:
         """Ends the sentence "int8 agrees with fp32 on". `same` says which labels the two features share."""
 
 
-class _LabelHead:
+class _LabelHead(_Head):
     graph, script = _LABELS, "onnx_classify"
 
     def __init__(self, loaded: LoadedResult) -> None:
@@ -167,7 +185,25 @@ class _LabelHead:
         )
 
 
-class _MaskHead:
+class _TagHead(_LabelHead):
+    graph = _TAGS
+
+    def __init__(self, loaded: LoadedResult) -> None:
+        super().__init__(loaded)
+        assert loaded.result.tags
+        self.tensors["thresholds"] = loaded.result.tags.thresholds
+        del self.tensors["temperature"], self.tensors["least_probability"]
+
+    def answers(self, logits: Floats) -> NDArray[Any]:
+        return np.asarray(scipy.special.expit(logits) >= self.tensors["thresholds"])
+
+    def agreement(self, exact: Floats, rounded: Floats, same: NDArray[np.bool_], images: str) -> str:
+        return (
+            f"{same.mean():.1%} of the decisions on tags, and on all tags of {same.all(1).sum()} of {images}."
+        )
+
+
+class _MaskHead(_Head):
     graph, script = _MASKS, "onnx_segment"
 
     def __init__(self, loaded: LoadedResult) -> None:
@@ -296,7 +332,7 @@ class _Int8Conversion:
         """The int8 tower, and lines that say how well its labels agree with those of the run's model."""
         model = quantized(tower, list(self._measured.values()), self._progress)
         exact, rounded = self._head.features(self._root, list(self._checked)), self._features(model)
-        same = classifier.logits(exact).argmax(-1) == classifier.logits(rounded).argmax(-1)
+        same = self._head.answers(classifier.logits(exact)) == self._head.answers(classifier.logits(rounded))
         agreement = self._head.agreement(exact, rounded, same, f"{len(same)} {self._side} images")
         lines = [
             f"int8 agrees with {self._embedder.facts.precision} on {agreement}",

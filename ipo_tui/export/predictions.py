@@ -27,6 +27,9 @@ class Predicted:
     verdict: str | None = None
     explanation: Explanation | None = None
     sorted_to: str | None = None
+    # In a run of tags, whose set is the one label in `top`:
+    tags: tuple[str, ...] | None = None
+    probabilities: dict[str, float] | None = None  # of every tag
     # In a segmentation run:
     shares: dict[str, float] | None = None  # of the pixels, by label
     mask: bytes | None = None  # an indexed PNG, unless it was written to `mask_file`
@@ -47,6 +50,8 @@ def prediction_document(found: Predicted) -> Json:
         return row | {"shares": found.shares} | files
     row |= {"top": top, "probability": found.probability, "known": found.known}
     row |= {"accepted": found.accepted, "verdict": found.verdict}
+    if found.tags is not None:
+        row |= {"tags": list(found.tags), "probabilities": found.probabilities}
     if found.explanation:
         row |= {"runner_up": found.runner_up, "reasons": [asdict(each) for each in found.explanation.reasons]}
     if found.sorted_to:
@@ -100,14 +105,17 @@ def _csv_rows(found: Predicted) -> tuple[tuple[str, ...], list[list[object]]]:
     if found.mask_file:
         return _MASK_COLUMNS, [[row[column] for column in _MASK_COLUMNS]]
     verdict = [str(row[column]).lower() for column in ("known", "accepted", "verdict")]
-    rows = [
+    rows: list[list[object]] = [
         [row["path"], label, share, rank, found.probability if rank == 1 else None, *verdict]
         for rank, (label, share) in enumerate(found.top, 1)
     ]
+    shares = found.probabilities or {}
+    columns = (*_LABEL_COLUMNS, *(f"probability.{tag}" for tag in shares))
+    rows[0] += shares.values()
     if not found.explanation:
-        return _LABEL_COLUMNS, rows
+        return columns, rows
     reasons = f"over {found.runner_up}: {'; '.join(reason_lines(found))}"
-    return (*_LABEL_COLUMNS, "reasons"), [[*rows[0], reasons], *([*each, None] for each in rows[1:])]
+    return (*columns, "reasons"), [[*rows[0], reasons], *([*each, None] for each in rows[1:])]
 
 
 def printable(path: str) -> str:

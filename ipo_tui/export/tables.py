@@ -15,6 +15,7 @@ from ipo_tui.data.edits import WAITING, rows_of
 from ipo_tui.data.readers.run_manifests import COLUMNS, ClassFacts, RunFacts, to_cell
 from ipo_tui.data.selection import UNLABELLED
 from ipo_tui.data.selector import unused_images
+from ipo_tui.data.tags import label_text
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.text import plain
 from ipo_tui.run.state import RunState
@@ -64,7 +65,18 @@ def manifest_csv(state: RunState, progress: Progress = silent) -> str:
     unused = unused_images(selection, state.created.selection, state.settings, progress)
     images = [
         *_run_images(state),
-        *((str(Path(selection.root, x.path)), x.label, x.split or "", x.group, "", "", "") for x in unused),
+        *(
+            (
+                str(Path(selection.root, x.path)),
+                label_text(x, state.classes),
+                x.split or "",
+                x.group,
+                "",
+                "",
+                "",
+            )
+            for x in unused
+        ),
     ]
     were_set = thresholds != Thresholded(probability=state.created.least_probability or 0.0)
     run = RunFacts(
@@ -72,11 +84,15 @@ def manifest_csv(state: RunState, progress: Progress = silent) -> str:
         len(state.classes),
         (thresholds.keep, thresholds.probability) if were_set else None,
         max(0, selection.unused - len(unused)),
+        selection.tagged,
     )
-    shown = {state.classes[x.label].label for _, x in rows_of(selection) if x.label != UNLABELLED}
+    shown = {state.classes[i].label for _, x in rows_of(selection) for i in x.labels if i != UNLABELLED}
     shown |= {each.label for each in unused}
+    by_tag = dict(thresholds.tags)
     classes = (
-        ClassFacts(number, each.label, each.name, each.descriptions, each.label not in shown)
+        ClassFacts(
+            number, each.label, each.name, each.descriptions, each.label not in shown, by_tag.get(each.label)
+        )
         for number, each in enumerate(state.classes)
     )
     facts = [json.dumps(msgspec.to_builtins(each)) for each in (run, *classes)]
@@ -89,7 +105,7 @@ def manifest_csv(state: RunState, progress: Progress = silent) -> str:
 
 def _run_images(state: RunState) -> Iterator[tuple[str, ...]]:
     """The rows of the images in use. An excluded one has its label and split apart, so none trains on it."""
-    selection, labels = state.selection, dict(enumerate(each.label for each in state.classes))
+    selection = state.selection
     rows = rows_of(selection)
     marked = {
         Mark.CORRECTED: set(selection.corrected),
@@ -101,6 +117,6 @@ def _run_images(state: RunState) -> Iterator[tuple[str, ...]]:
     }
     for side, sample in rows:
         marks = [Mark.USED, *(mark for mark, paths in marked.items() if sample.path in paths)]
-        own = labels.get(sample.label, ""), "" if side in WAITING else side
+        own = label_text(sample, selection.classes), "" if side in WAITING else side
         shown, apart = (("", ""), own) if Mark.EXCLUDED in marks else (own, ("", ""))
         yield str(Path(selection.root, sample.path)), *shown, sample.group, " ".join(marks), *apart

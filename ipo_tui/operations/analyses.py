@@ -19,18 +19,29 @@ from ipo_tui.analysis.confusion import (
 from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.analysis.occlusion import Occluded, occlude
 from ipo_tui.core.held_out import HeldOutLogits
+from ipo_tui.core.tags import calibration
 from ipo_tui.data.crops import file_of
 from ipo_tui.data.edits import find_image, sides_by_path
 from ipo_tui.data.images import file_digest
-from ipo_tui.data.selection import UNLABELLED, Sample
+from ipo_tui.data.selection import UNLABELLED, Sample, Tags
+from ipo_tui.data.tags import label_text
 from ipo_tui.errors import UserError
 from ipo_tui.operations.base import Analysis, Change, Preview, Priority
 from ipo_tui.operations.context import Changed, Context
-from ipo_tui.prompts.protocols import Progress
+from ipo_tui.prompts.protocols import Progress, TagScorer
 from ipo_tui.prompts.scores import Estimated, Explanation, Outcome
 from ipo_tui.prompts.sets import SEED, PromptSet, word_cuts
+from ipo_tui.prompts.tags import TagRule
 from ipo_tui.run.state import RunState
-from ipo_tui.search.estimate import compiled, fitted, fold_of, held_out_pass, on_validation
+from ipo_tui.search.estimate import (
+    compiled,
+    fitted,
+    fold_of,
+    held_out_pass,
+    held_out_tags,
+    on_validation,
+    tags_judged_by,
+)
 from ipo_tui.search.intake import Scorers
 from ipo_tui.search.workspace import plain_words, shots_of
 from ipo_tui.stored import stored
@@ -157,7 +168,15 @@ class CountConfusions(Analysis[ConfusionMatrix]):
             whole, scoring = context.state.completed(words), context.models.scoring()
             scoring.require(whole)
             scorer = scoring.all_on_test().beside(context.examples(words))
-            return confusion_matrix(whole, "test", scorer.classes, scorer.outcomes(whole))
+            if isinstance(scorer, TagScorer):  # the test images may not choose the thresholds
+                rule, paths = (
+                    TagRule.of(_estimated(context, words).tags),
+                    [x.path for x in context.state.selection.test],
+                )
+                outcomes = rule.outcomes(paths, scorer.logits(whole), scorer.targets())
+            else:
+                outcomes = scorer.outcomes(whole)
+            return confusion_matrix(whole, "test", scorer.classes, outcomes)
         scorer = context.scorer("train", words)
         if self.split == "held_out" and (held := _estimated(context, words).outcomes):
             return confusion_matrix(words, "held_out", scorer.classes, held)
@@ -173,7 +192,8 @@ class Audit(Analysis[Audited]):
     def run(self, context: Context) -> Audited:
         state, suspects = context.state, tuple[Suspect, ...]()
         if state.selection.train and not state.selection.mask_indices:
-            suspects = suspect_labels(state, context.models.scoring().scorers, context.progress)
+            rank = suspect_tags if state.selection.tagged else suspect_labels
+            suspects = rank(state, context.models.scoring().scorers, context.progress)
         return Audited(suspects, duplicates(state.selection, context.progress))
 
 
@@ -290,3 +310,26 @@ def suspect_labels(state: RunState, scorers: Scorers, progress: Progress) -> tup
     return tuple(
         Suspect(path, a, b, round(float(scipy.special.expit(lead)), 4)) for lead, path, a, b in found
     )
+
+
+def suspect_tags(state: RunState, scorers: Scorers, progress: Progress) -> tuple[Suspect, ...]:
+    """Ranks images by their most doubtful tag, and suggests their tags with that one added or taken away."""
+    assert state.best
+    words, selection, found = state.best.prompt_set, state.selection, []
+    examples, held = held_out_tags(state, scorers, words, True, progress, len(selection.train))
+    parts = [(held, selection.train)] if held else []
+    if scorers.val:
+        parts.append((tags_judged_by(scorers.val, compiled(scorers, words, examples)), selection.val))
+    if not parts:
+        return ()
+    logits, targets = np.vstack([x.logits for x, _ in parts]), np.vstack([x.shots.targets for x, _ in parts])
+    doubts = np.nan_to_num(abs(targets - calibration(logits, targets).probabilities(logits)))
+    for sample, own in zip((samples[row] for x, samples in parts for row in x.rows), doubts, strict=True):
+        assert sample.tags
+        present = tuple(sorted({int(own.argmax())}.symmetric_difference(sample.tags.present)))
+        label, suggested = (
+            label_text(x, selection.classes)
+            for x in (sample, sample.with_tags(Tags(present, sample.tags.uncertain)))
+        )
+        found.append(Suspect(sample.path, label, suggested, round(float(own.max()), 4)))
+    return tuple(sorted(found, key=lambda each: -each.score))

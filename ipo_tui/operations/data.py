@@ -1,4 +1,4 @@
-"""Operations on a run's images: labelling, excluding and adding them, and the queue of unlabelled ones."""
+"""Operations on a run's images: labelling, excluding and adding them, the queue, and what changed."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +7,8 @@ import numpy as np
 import scipy
 
 from ipo_tui.analysis.audit import most_instructive
+from ipo_tui.analysis.changes import Changes
+from ipo_tui.core.classifier import Floats
 from ipo_tui.data.class_files import is_name_list
 from ipo_tui.data.edits import DataEdit, Excluded, Relabelled, edited, find_image, sides_by_path
 from ipo_tui.data.files import existing
@@ -14,11 +16,15 @@ from ipo_tui.data.labels import find_label
 from ipo_tui.data.selection import Sample
 from ipo_tui.data.splits import draw
 from ipo_tui.errors import UserError
-from ipo_tui.operations.base import Change, Preview
+from ipo_tui.operations.base import Change, Output, Preview
 from ipo_tui.operations.context import Changed, Context
 from ipo_tui.operations.search import Go
-from ipo_tui.run.additions import addition, relabelling
+from ipo_tui.prompts.tags import TagRule, likeliest_sets
+from ipo_tui.run.additions import addition, relabelling, retagging
+from ipo_tui.run.changes import between, since_last_change
+from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.records import RunStatus
+from ipo_tui.run.state import RunState
 from ipo_tui.run.steering import SEARCH, Drawn
 from ipo_tui.search.estimate import compiled
 from ipo_tui.search.scoring import MOST_UNLABELLED
@@ -34,7 +40,7 @@ class Label(Change):
     """Gives images a label. In a run where images came without labels, it may name a new class."""
 
     images: tuple[str, ...]  # each a path in the run, a path on disk, or a file name that one image has
-    label: str  # or the class's name
+    label: str  # or the class's name. In a run of tags, all of the images' tags, as in `cat,sofa`
     at_random: bool = False  # the user drew the images at random, so they may count in the estimate
 
     def run(self, context: Context) -> Changed:
@@ -42,6 +48,10 @@ class Label(Change):
         state.settings.require_labels(
             "The labels of a segmentation run are its masks; mend those, and use `run --from`."
         )
+        if state.selection.tagged:
+            return _edit(
+                context, retagging(state.classes, _found(context, self.images), self.label, self.at_random)
+            )
         open_ended = state.created.selection.unlabelled or state.selection.to_review
         label = self.label if open_ended else find_label(state.classes, self.label)
         return _edit(context, relabelling(state.classes, _found(context, self.images), label, self.at_random))
@@ -134,23 +144,54 @@ class NextImages(Preview[tuple[Offered, ...]]):
         if not samples:
             return ()
         scores = compiled(scoring.scorers, context.best.prompt_set, state.examples).linear.logits(features)
-        probabilities = scipy.special.softmax(
-            scores / (state.estimated.temperature if state.estimated else 1), axis=1
-        )
+        tops = _likeliest(state, scores)
+        probabilities = np.array([[share for _, share in top] for top in tops], np.float32)
+        if selection.tagged:  # among many tags every set is unlikely, so only the two best are compared
+            probabilities = probabilities[:, :2] / probabilities[:, :2].sum(1, keepdims=True)
         count = sum(number(each) >= _SET_ASIDE for each in samples)
         labelled = scoring.scorers.train.examples()[0]
         images = features[:, : labelled.shape[1]]
         chosen = (
             most_instructive(images[:count], probabilities[:count], labelled, self.count) if count else []
         )
-        drawn, classes = list(range(count, len(samples))), state.base_classes
+        drawn = list(range(count, len(samples)))
+        rows = (drawn + chosen if self.at_random else chosen + drawn)[: self.count]
+        return tuple(Offered(samples[row].path, tops[row], row >= count) for row in rows)
 
-        def offered(row: int) -> Offered:
-            likeliest = np.argsort(-scores[row], kind="stable")[:_LIKELIEST]
-            top = tuple((classes[each].label, float(probabilities[row, each])) for each in likeliest)
-            return Offered(samples[row].path, top, row >= count)
 
-        return tuple(map(offered, (drawn + chosen if self.at_random else chosen + drawn)[: self.count]))
+def _likeliest(state: RunState, logits: Floats) -> list[tuple[tuple[str, float], ...]]:
+    """Each image's likeliest labels with their probabilities. In a run of tags, a label is a set of them."""
+    labels, estimated = [each.label for each in state.base_classes], state.estimated
+    if estimated and estimated.tags:
+        shares = TagRule.of(estimated.tags).calibration.probabilities(logits)
+        return [likeliest_sets(labels, each, _LIKELIEST) for each in shares]
+    shares = scipy.special.softmax(logits / (estimated.temperature if estimated else 1), axis=1)
+    orders = np.argsort(-logits, kind="stable")[:, :_LIKELIEST]
+    return [
+        tuple((labels[x], float(own[x])) for x in order) for own, order in zip(shares, orders, strict=True)
+    ]
+
+
+@stored("list_changes")
+class ListChanges(Output[Changes]):
+    """Compares the run's held-out predictions with those before its last change, or with another run's."""
+
+    other: str | None = None  # the run that stands for "before"
+
+    def run(self, context: Context) -> Changes:
+        if self.other is None:
+            found = since_last_change(RunFolder(context.journal.folder).records())
+        else:
+            found = between(RunFolder.named(self.other).state(), context.state, f"the run {self.other}")
+        if found is None:
+            raise UserError(
+                "Nothing that you did has changed this run's fit yet; name another run to compare."
+            )
+        if not found.shared:
+            raise UserError(
+                f"{found.verdict} That takes labelled training images that both have, two a class or more."
+            )
+        return found
 
 
 def _found(context: Context, images: tuple[str, ...]) -> tuple[str, ...]:

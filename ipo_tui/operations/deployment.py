@@ -2,16 +2,20 @@
 
 import io
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import field, replace
 from pathlib import Path
 
-from ipo_tui.analysis.coverage import among_known, parse_keep, parse_share, probability_for
+from ipo_tui.analysis.coverage import among_known, of_tag, parse_keep, parse_share, probability_for
+from ipo_tui.core.tags import LOWEST_THRESHOLD
 from ipo_tui.data.checks import pixel_warnings
+from ipo_tui.data.labels import find_label
 from ipo_tui.data.masks import class_colours, indexed, overlay
 from ipo_tui.data.pixel_rule import PixelRule
 from ipo_tui.data.readers.annotations import find_images_or_crops
+from ipo_tui.data.spelling import some
 from ipo_tui.errors import UserError
 from ipo_tui.export.class_folders import Sorter
 from ipo_tui.export.predictions import Predicted
@@ -21,6 +25,7 @@ from ipo_tui.export.writers import Exported, export_run
 from ipo_tui.operations.base import Change, Output, Priority
 from ipo_tui.operations.context import Changed, Context
 from ipo_tui.prompts.protocols import Progress
+from ipo_tui.prompts.scores import Outcome
 from ipo_tui.run.documents import held_out, require_classification
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.options import with_options
@@ -35,7 +40,7 @@ class SetThresholds(Change):
     """Sets the thresholds that are given, each as a share or as text such as `95%`."""
 
     keep: float | str | None = None  # of the held-out training images, those that count as known
-    probability: float | str | None = None  # the least that is accepted
+    probability: float | str | None = None  # the least that is accepted; for tags also `cat=0.7` or `auto`
     for_precision: float | str | None = None  # choose the probability so that this precision holds
 
     def run(self, context: Context) -> Changed:
@@ -43,9 +48,11 @@ class SetThresholds(Change):
         wanted = context.state.steering.thresholds
         if self.keep is not None:
             wanted = replace(wanted, keep=parse_keep(self.keep, "keep"))
-        if self.probability is not None:
-            if self.for_precision is not None:
-                raise UserError("Give a probability or a precision, not both.")
+        if self.probability is not None and self.for_precision is not None:
+            raise UserError("Give a probability or a precision, not both.")
+        if self.probability is not None and context.state.selection.tagged:
+            wanted = replace(wanted, tags=_typed_thresholds(context.state, str(self.probability)))
+        elif self.probability is not None:
             wanted = replace(wanted, probability=parse_share(self.probability, "The probability"))
         precision = None if self.for_precision is None else parse_share(self.for_precision, "The precision")
         if not context.state.estimated:
@@ -57,8 +64,46 @@ class SetThresholds(Change):
             assert state.estimated
             groups = {x.path: x.group or x.digest for x in state.selection.train + state.selection.val}
             objects = {groups[each.path]: each for each in among_known(state.estimated.outcomes, wanted.keep)}
-            wanted = replace(wanted, probability=probability_for(list(objects.values()), precision))
+            if state.selection.tagged:
+                wanted = replace(wanted, tags=_precise_thresholds(context, list(objects.values()), precision))
+            else:
+                wanted = replace(wanted, probability=probability_for(list(objects.values()), precision))
         return Changed() if wanted == state.steering.thresholds else context.steer(wanted)
+
+
+def _typed_thresholds(state: RunState, text: str) -> tuple[tuple[str, float], ...]:
+    """The tags' thresholds after `0.7` for all, or `cat=0.7,dog=auto` for some."""
+    found = dict(state.steering.thresholds.tags)
+    for name, value in re.findall(r"(?:([^=]*)=)?([^=]*?)(?:,(?=[^,]*=)|$)", text.strip())[:-1] or [("", "")]:
+        for label in [find_label(state.classes, name.strip())] if name else [x.label for x in state.classes]:
+            found.pop(label, None)
+            if value.strip() != "auto":
+                found[label] = parse_share(value, "A tag's threshold", LOWEST_THRESHOLD)
+    return tuple(sorted(found.items()))
+
+
+def _precise_thresholds(
+    context: Context, outcomes: Sequence[Outcome], precision: float
+) -> tuple[tuple[str, float], ...]:
+    """The tags' thresholds, raised for each tag whose held-out images can promise the precision."""
+    state, refusals = context.state, {}
+    assert state.estimated
+    found = dict(state.steering.thresholds.tags)
+    for index, (name, fit) in enumerate(zip(state.classes, state.estimated.tags, strict=True)):
+        said = [each for each in of_tag(outcomes, index) if each.confidence >= fit.threshold]
+        try:
+            if not said:
+                raise UserError("No held-out image gets it.")
+            found[name.label] = max(probability_for(said, precision), fit.threshold)
+        except UserError as error:
+            refusals[name.label] = error
+    if len(refusals) == len(state.classes):
+        raise UserError("No tag can be set. For {}: {}".format(*next(iter(refusals.items()))))
+    if refusals:
+        context.note(
+            f"Too few held-out images show that precision for {some(refusals, 20)}, which stay as they were."
+        )
+    return tuple(sorted(found.items()))
 
 
 @stored("export")
@@ -142,9 +187,11 @@ class Predict(Output[Iterable[Predicted]]):
             found = Predicted(
                 each.path, None, each.top, each.probability, each.known, each.accepted, said, each.explanation
             )
+            found = replace(found, tags=each.tags, probabilities=each.probabilities)
             if sorter:
-                target = sorter.put(Path(each.path), each.top[0][0] if each.accepted else None)
-                found = replace(found, sorted_to=str(target))
+                own = (each.top[0][0],) if each.tags is None else each.tags
+                targets = [sorter.put(Path(each.path), x) for x in (own if own and each.accepted else [None])]
+                found = replace(found, sorted_to=str(targets[0]))
             yield found
         _finish(context, result, paths, errors)
 

@@ -1,6 +1,6 @@
 """A prompt set as a classifier, and the explanation of one of its decisions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -165,16 +165,17 @@ class Neighbours:
     """Finds training images by the similarity that the examples were fitted with."""
 
     def __init__(
-        self, layers: Sequence[Floats], depth: float, paths: Sequence[str], labels: Sequence[str]
+        self, layers: Sequence[Floats], depth: float, paths: Sequence[str], labels: Sequence[Collection[str]]
     ) -> None:
+        """`labels` has the classes that each image shows."""
         self._means, factors = standardizing(layers)
         self._factors = factors * np.sqrt(layer_weights(layers, depth))
         self._images = unit((np.hstack(layers) - self._means) * self._factors)
-        self._paths, self._labels = np.array(paths, object), np.array(labels, object)
+        self._paths, self._labels = np.array(paths, object), labels
 
     def nearest(self, image: Floats, label: str, own: str) -> tuple[str, ...]:
         """The paths of the images of class `label` that are most like `image`, except the path `own`."""
-        rows = np.flatnonzero((self._labels == label) & (self._paths != own))
+        rows = np.flatnonzero(np.array([label in each for each in self._labels]) & (self._paths != own))
         nearness = self._images[rows] @ ((image - self._means) * self._factors)
         return tuple(self._paths[row] for row in rows[np.argsort(-nearness, kind="stable")[:SUPPORTING]])
 

@@ -6,10 +6,10 @@ from ipo_tui.errors import UserError
 from ipo_tui.prompts.scores import Estimate, Score
 from ipo_tui.settings import Budget, Price
 
-METRIC_NAMES = {"accuracy": "accuracy", "balanced": "balanced accuracy", "miou": "mIoU"}
-SHORT_NAMES = {"accuracy": "acc", "balanced": "bal", "miou": "mIoU"}
-_ACCURACY_NAMES = {"accuracy": "accuracy", "balanced": "accuracy", "miou": "mIoU"}
-_RECALL_NAMES = {"accuracy": "recall", "balanced": "recall", "miou": "IoU"}
+METRIC_NAMES = {"accuracy": "accuracy", "balanced": "balanced accuracy", "miou": "mIoU", "map": "mAP"}
+SHORT_NAMES = {"accuracy": "acc", "balanced": "bal", "miou": "mIoU", "map": "mAP"}
+_ACCURACY_NAMES = {"accuracy": "accuracy", "balanced": "accuracy", "miou": "mIoU", "map": "mAP"}
+_RECALL_NAMES = {"accuracy": "recall", "balanced": "recall", "miou": "IoU", "map": "AP"}
 
 
 def percent(value: float | None) -> str:
@@ -51,6 +51,8 @@ def recall_name(metric: str) -> str:
 
 
 def tested_on(base_images: int, novel_images: int, metric: str) -> str:
+    if metric == "map":
+        return f"mAP on {base_images:,} test images"
     if metric == "miou":
         with_novel = f", {novel_images:,} of them with a novel class" if novel_images else ""
         return f"mIoU on {base_images + novel_images:,} test images{with_novel}"

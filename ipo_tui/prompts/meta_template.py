@@ -52,7 +52,10 @@ Write it like "a ... image of <CLASS>" or "a ... photo of a <CLASS>", between <I
 
 
 def default_template(metric: str, wording: str = DEFAULT_TEMPLATE) -> str:
-    """`wording`, reworded for segmentation if the metric is mIoU."""
+    """`wording`, reworded for masks or tags if the metric is theirs."""
+    if metric == "map":
+        wording = wording.replace("the class whose text it matches best", "every class whose text it matches")
+        return wording.replace("accuracy", "mean average precision")
     if metric != "miou":
         return wording
     wording = wording.replace("classifies my images", "segments my images")

@@ -77,6 +77,17 @@ class PatchScorer(Protocol):
         """The index of each example's image."""
 
 
+@runtime_checkable
+class TagScorer(Protocol):
+    """A scorer of images that have any number of tags. Its figure is the mean average precision."""
+
+    def targets(self) -> "NDArray[np.float32]":
+        """[images, tags]: 1 where the tag is present, 0 where it is absent, and NaN if uncertain."""
+
+    def logits(self, prompt_set: PromptSet) -> "NDArray[np.float32]":
+        """[images, tags], not calibrated."""
+
+
 @dataclass(frozen=True)
 class Ask:
     """A request for `count` short texts, each between `OPEN` and `CLOSE`. Every kind of LLM takes it."""

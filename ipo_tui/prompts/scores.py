@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal
 
 from ipo_tui.stored import stored
@@ -19,7 +20,10 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Score:
-    """Percentages, and mean softmax cross-entropy, over `images` images. With masks, `accuracy` is mIoU."""
+    """Percentages, and mean softmax cross-entropy, over `images` images.
+
+    With masks `accuracy` is mIoU, and with tags the mean average precision.
+    """
 
     accuracy: float
     loss: float
@@ -43,6 +47,35 @@ class Score:
 
 
 @dataclass(frozen=True)
+class TagOutcome:
+    """One image of a run of tags. Each number indexes the tags."""
+
+    present: tuple[int, ...]
+    uncertain: tuple[int, ...]
+    said: tuple[int, ...]  # predicted
+    likely: tuple[tuple[int, float], ...]  # the probabilities that any threshold could reach
+    count: int  # of all tags. As an index, it stands for no tag
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """Truth and prediction, the wrong first. A missed tag goes with a false one, or else with no tag."""
+        missed = [each for each in self.present if each not in self.said]
+        false = [each for each in self.said if each not in self.present + self.uncertain]
+        right = [(each, each) for each in self.present if each in self.said]
+        return [*zip_longest(missed, false, fillvalue=self.count), *right] or [(self.count, self.count)]
+
+
+@dataclass(frozen=True)
+class TagFit:
+    """What held-out images say of one tag."""
+
+    slope: float  # with the offset, from the tag's logit to the log-odds of its probability
+    offset: float
+    threshold: float  # the probability with the best F1
+    average_precision: float | None
+
+
+@dataclass(frozen=True)
 class Outcome:
     """One image under one prompt set. `truth` and `predicted` index the scorer's classes."""
 
@@ -52,6 +85,7 @@ class Outcome:
     confidence: float  # the softmax probability of the predicted class, 0 to 1
     pixels: tuple[tuple[int, int, int], ...] = ()  # with a mask: each truth and prediction, with its count
     remoteness: float = 0.0  # held out: the share of such images that are more like the training images
+    tags: TagOutcome | None = None  # with tags, `truth` and `predicted` are the first of its pairs
 
     @classmethod
     def of_pixels(cls, path: str, label: int, counts: Mapping[tuple[int, int], int]) -> "Outcome":
@@ -66,7 +100,9 @@ class Outcome:
 
     @property
     def tally(self) -> tuple[tuple[int, int, int], ...]:
-        """Rows of truth, prediction and count: of the pixels with a mask, and else of the one image."""
+        """Rows of truth, prediction and count: of a mask's pixels, of the tags, or of the one image."""
+        if self.tags:
+            return tuple((*pair, 1) for pair in self.tags.pairs)
         return self.pixels or ((self.truth, self.predicted, 1),)
 
     @property
@@ -120,6 +156,7 @@ class Estimated:
     outcomes: tuple[Outcome, ...] = ()  # over the base classes, with calibrated confidence
     failing_names: tuple[NameScore, ...] = ()  # the worst first
     residual: bool | None = None  # whether examples were wanted; None if the run does not record that
+    tags: tuple[TagFit, ...] = ()  # in a run of tags, for each one
 
 
 @stored("examples_fitted")

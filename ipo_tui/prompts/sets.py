@@ -1,7 +1,7 @@
 """A prompt set: templates shared by all classes, and weighted sentences for each class."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from ipo_tui.stored import digest, stored
 
 CLASS = "<CLASS>"
 MAX_SENTENCES = 8
+BETWEEN_TAGS, NO_TAGS = "|", "(none)"  # how a set of tags reads as one label
 
 _CAPTURE = re.compile(
     r"\b(back(ground|drop)s?|surroundings|lighting|lit|illuminat\w+|shadows?|glare|flash|blur\w*|focus\w*"
@@ -172,6 +173,11 @@ def check_class_name(classes: Sequence[ClassName], label: str, name: str) -> Non
         raise UserError("A class needs a name.")
     if any(each.name.casefold() == name.casefold() and each.label != label for each in classes):
         raise UserError(f"Another class is already called “{name}”.")
+
+
+def tags_label(tags: Iterable[str]) -> str:
+    """A set of tags as one label, such as `cat|sofa`."""
+    return BETWEEN_TAGS.join(tags) or NO_TAGS
 
 
 def fill(template: str, name: str) -> str:

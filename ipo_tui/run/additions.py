@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ipo_tui.data.carry_over import entries_of
-from ipo_tui.data.catalog import Catalog, CatalogEntry
+from ipo_tui.data.catalog import Catalog, CatalogEntry, Hints
 from ipo_tui.data.checks import Checker
 from ipo_tui.data.class_files import apply_class_file
 from ipo_tui.data.crops import file_of
@@ -25,14 +25,15 @@ from ipo_tui.data.edits import (
 from ipo_tui.data.files import existing, is_image_name, walk
 from ipo_tui.data.groups import Groups
 from ipo_tui.data.images import file_digest
-from ipo_tui.data.labels import LabelIndex, name_warnings, readable_names
+from ipo_tui.data.labels import LabelIndex, find_label, label_key, name_warnings, readable_names
 from ipo_tui.data.readers.annotations import any_boxes
 from ipo_tui.data.readers.folders import NoClassFolders
 from ipo_tui.data.readers.layouts import read_catalog
 from ipo_tui.data.readers.unpacked import restore
-from ipo_tui.data.selection import UNLABELLED, Sample, Selection, short_digest
+from ipo_tui.data.selection import UNLABELLED, Sample, Selection, Tags, short_digest
 from ipo_tui.data.spelling import counted, natural, some
 from ipo_tui.data.splits import reserve_for_validation, split
+from ipo_tui.data.tags import label_text, parse_tags, tagged, with_tags
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import ClassName
@@ -70,8 +71,11 @@ def addition(
     selection = state.selection
     state.settings.require_labels("A segmentation run cannot grow; start one on all the data, with --from.")
     catalog = _catalog(
-        existing(path, "images, or a folder of class folders"), label, review, selection.has_crops, progress
+        existing(path, "images, or a folder of class folders"), label, review, selection, progress
     )
+    if selection.tagged and label:
+        names = parse_tags(label, LabelIndex(state.classes))
+        catalog = with_tags(replace(catalog, labels=[]), {each.path: names for each in catalog.entries})
     root, known = Path(selection.root), sides_by_path(selection)
     entries = [each._replace(path=path_within(root, catalog.root / each.path)) for each in catalog.entries]
     checker, index = Checker(root, progress), LabelIndex(state.classes)
@@ -86,14 +90,20 @@ def addition(
     refiled = {
         was: each.label
         for was, each in replacing.items()
-        if each.label and Path(was).parent.name != Path(each.path).parent.name
+        if each.label and not each.tags and Path(was).parent.name != Path(each.path).parent.name
     }
 
-    present = {*(each.label for each in fresh), *refiled.values()}
+    present = {
+        *(x for each in fresh for x in (each.tags.present if each.tags else [each.label])),
+        *refiled.values(),
+    }
     labels = [each for each in catalog.labels if each and each in present]
     new, notes = _new_classes(state, [each for each in labels if not index.find(each)], classes)
     grown = LabelIndex((*state.classes, *new))
-    places = {each: _place(grown, each) for each in labels} | {"": UNLABELLED}
+    places = {each: _place(grown, each) for each in catalog.labels if each and grown.find(each)}
+    places |= {
+        x: _place(grown, x) for each in fresh if each.tags for x in each.tags.uncertain if grown.find(x)
+    }
     replaced = {
         was: replace(known[was][1], path=x.path, digest=digests[x.path]) for was, x in replacing.items()
     }
@@ -105,13 +115,22 @@ def addition(
     regrouped = {x.path: group for _, x in rows if (group := groups.names.get(x.path, x.group)) != x.group}
     rows = [(side, replace(each, group=regrouped.get(each.path, each.group))) for side, each in rows]
     samples = {
-        x.path: Sample(x.path, places[x.label], digests[x.path], None, groups.names[x.path]) for x in fresh
+        x.path: tagged(
+            Sample(x.path, places.get(x.label, UNLABELLED), digests[x.path], None, groups.names[x.path]),
+            x.tags,
+            places,
+        )
+        for x in fresh
     }
     added = _on_their_sides(state, replace(catalog, entries=entries), samples, rows, progress)
 
     left_out["of novel classes, which have test images alone"] = len(samples) - added.images
     notes += [f"Left out {counted(count, 'image')} {why}." for why, count in left_out.items() if count]
     notes += [f"Skipped {each.path}: {each.reason}" for each in (*catalog.skipped, *checker.skipped)]
+    if new and selection.tagged:
+        notes.append(
+            f"Earlier images count as without {some([x.label for x in new])}; `audit` finds any with it."
+        )
     if added.to_review and not review:
         notes.append("Images without a class folder wait in the labelling queue; --label gives them all one.")
     were_unused = sum(
@@ -129,8 +148,21 @@ def addition(
         return Addition(added, tuple(notes))
     # Only a new class takes images that have a label, so that adding a folder again undoes no correction.
     paths = [each.path for each in entries if each.path in known and each.path not in replaced]
-    paths = [at for at in paths if known[at][0] in WAITING or not index.find(label)]
-    return Addition(added, tuple(notes), relabelling([*state.classes, *new], paths, label) if paths else None)
+    paths = [at for at in paths if known[at][0] in WAITING or not (selection.tagged or index.find(label))]
+    edit = retagging if selection.tagged else relabelling
+    return Addition(added, tuple(notes), edit([*state.classes, *new], paths, label) if paths else None)
+
+
+def retagging(
+    classes: Sequence[ClassName], paths: Sequence[str], text: str, at_random: bool = False
+) -> Relabelled:
+    """The edit that gives images just the tags in `text`, as `parse_tags` reads them."""
+    if not text.strip():
+        raise UserError("The label is empty; give tags, as in cat,sofa, or none.")
+    names, labels = parse_tags(text, LabelIndex(classes)), [each.label for each in classes]
+    present, uncertain = ({labels.index(find_label(classes, x)) for x in each} for each in names)
+    tags = Tags(tuple(sorted(present)), tuple(sorted(uncertain - present)))
+    return Relabelled(tuple(paths), label_text(Sample("", 0, "", tags=tags), classes), at_random, tags=tags)
 
 
 def relabelling(
@@ -146,14 +178,17 @@ def relabelling(
     return Relabelled(tuple(paths), label, at_random, name)
 
 
-def _catalog(path: Path, label: str | None, review: bool, crops: bool, progress: Progress) -> Catalog:
-    """Images without a label have the empty one. With `crops`, any boxes stand for their images."""
+def _catalog(
+    path: Path, label: str | None, review: bool, selection: Selection, progress: Progress
+) -> Catalog:
+    """Images without a label have the empty one. In a run of crops, any boxes stand for their images."""
     if not (label or review or is_image_name(path.name)):
+        known = frozenset(label_key(each.label) for each in selection.classes if selection.tagged)
         try:
-            return read_catalog(str(path), progress, fewest_classes=1)
+            return read_catalog(str(path), progress, 1, Hints(labels=known, tags=selection.tagged))
         except NoClassFolders:
             pass
-    if crops and (boxes := any_boxes(path, progress)):
+    if selection.has_crops and (boxes := any_boxes(path, progress)):
         unique = dict.fromkeys(CatalogEntry(each.path, label or "") for each in boxes.entries)
         return replace(boxes, labels=[label or ""], entries=list(unique))
     listing = walk(path, progress) if path.is_dir() else None

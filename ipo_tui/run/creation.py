@@ -115,12 +115,12 @@ def create_run(
     settings: Settings, selection: Selection, name: str | None = None, source: RunFolder | None = None
 ) -> RunFolder:
     """With `source`, the new run scores that run's prompts again when its worker starts."""
-    old = source.state() if source else None
+    settings, old = selection.onto(settings), source.state() if source else None
     # A path that came with a run is never read: the run has the text, and the file may be anyone's.
     inherited = old and settings.meta_prompt and settings.meta_prompt == old.settings.meta_prompt
     template = old.created.template if old and inherited else template_of(settings)
-    events: list[Event] = [Created(selection.pixels.onto(settings), selection, template, UNSURE_BELOW)]
-    events += [Thresholded(*selection.thresholds)] if selection.thresholds else []
+    events: list[Event] = [Created(settings, selection, template, UNSURE_BELOW)]
+    events += [Thresholded(*selection.thresholds, selection.tag_thresholds)] if selection.thresholds else []
     events += [Drawn(selection.drawn, follows=SEARCH)] if selection.drawn else []
     if source and old:
         events += _carried_over(source.name, old, selection)

@@ -5,11 +5,12 @@ from dataclasses import asdict
 
 from ipo_tui.analysis.audit import Audited
 from ipo_tui.analysis.confusion import ConfusionMatrix
-from ipo_tui.analysis.coverage import Coverage, among_known, by_class, curve, overall
+from ipo_tui.analysis.coverage import Coverage, among_known, by_class, curve, of_tag, overall
 from ipo_tui.data.edits import Added
 from ipo_tui.data.spelling import some
 from ipo_tui.prompts.figures import percent
 from ipo_tui.prompts.scores import Explanation, Outcome
+from ipo_tui.run.changes import between, changes_document
 from ipo_tui.run.state import RunState
 from ipo_tui.run.steering import Thresholded
 from ipo_tui.run.summary import Json, estimate_row, image_counts
@@ -64,7 +65,38 @@ def held_out(state: RunState) -> tuple[Outcome, ...]:
     return among_known(state.estimated.outcomes, state.steering.thresholds.keep) if state.estimated else ()
 
 
+def tag_rows(state: RunState) -> list[Json]:
+    """Each tag's threshold, with its figures on held-out images."""
+    if not (estimated := state.estimated):
+        return []
+    by_hand, rows = dict(state.steering.thresholds.tags), []
+    for index, (name, fit) in enumerate(zip(state.classes, estimated.tags, strict=False)):
+        own, threshold = of_tag(estimated.outcomes, index), by_hand.get(name.label, fit.threshold)
+        said, images = overall(own, threshold), sum(each.correct for each in own)
+        low, high = said.interval or (None, None)
+        rows.append(
+            {
+                "label": name.label,
+                "threshold": threshold,
+                "by_hand": name.label in by_hand,
+                "images": images,
+                "average_precision": fit.average_precision if own else None,
+                "recall": 100 * said.right / images if images else None,
+                "precision": said.precision,
+                "low": low,
+                "high": high,
+            }
+        )
+    return rows
+
+
 def coverage_summary(state: RunState) -> Json:
+    if state.selection.tagged:
+        return {
+            "keep": state.steering.thresholds.keep,
+            "method": state.estimate.method,
+            "tags": tag_rows(state),
+        }
     thresholds, outcomes, base = state.steering.thresholds, held_out(state), state.base_classes
     classes = zip(base, by_class(outcomes, len(base), thresholds.probability), strict=True)
     return {
@@ -124,10 +156,12 @@ def _row(coverage: Coverage) -> Json:
     }
 
 
-def change_document(state: RunState, done: str | None) -> Json:
-    """What a change did, and the run's figures after it."""
+def change_document(before: RunState, state: RunState, done: str | None) -> Json:
+    """What a change did, the run's figures after it, and which held-out predictions it changed."""
+    refitted = before.estimated and state.estimated and before.estimated != state.estimated
     return {
         "done": done,
+        "changes": changes_document(between(before, state, done or "")) if refitted else None,
         "estimate": estimate_row(state),
         "images": image_counts(state),
         "result": state.result and state.result.text,

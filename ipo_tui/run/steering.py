@@ -145,6 +145,7 @@ class Thresholded:
 
     keep: float = 0.95  # the share of held-out training images that count as known
     probability: float = 0.0  # the least calibrated probability that is accepted
+    tags: tuple[tuple[str, float], ...] = ()  # in a run of tags: the thresholds that a person set, by label
 
 
 Action = (
@@ -213,7 +214,7 @@ class Steering:
                 return replace(self, drawn=self.drawn.union(paths))
             case Relabelled(paths, label, False) if not self.drawn.isdisjoint(paths):
                 drawn = replace(action, paths=tuple(x for x in paths if x in self.drawn), at_random=True)
-                chosen = Relabelled(tuple(x for x in paths if x not in self.drawn), label)
+                chosen = Relabelled(tuple(x for x in paths if x not in self.drawn), label, tags=action.tags)
                 return replace(self, edits=(*self.edits, drawn, chosen))
             case Added():
                 moves = {path: sample.path for path, sample in action.replaced}

@@ -3,23 +3,25 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import scipy
 
 from ipo_tui.analysis.coverage import miou_interval, wilson
 from ipo_tui.core.classifier import Classifier, Floats, Linear, Rows
-from ipo_tui.core.examples import FOLDS, fit_examples
+from ipo_tui.core.examples import FOLDS, Examples, fit_examples
 from ipo_tui.core.held_out import HeldOutLogits
 from ipo_tui.core.shots import MOST_IMAGES, Shots
+from ipo_tui.core.tags import HeldOutTags, TaggedShots, fit_tags, precisions_at_count
 from ipo_tui.core.words import UNTUNED_PENALTY, Hyperparameters, Pool, Words, fit_words
 from ipo_tui.data.edits import Added
 from ipo_tui.prompts.classifier import classifier_of, packed
 from ipo_tui.prompts.decision import remoteness
-from ipo_tui.prompts.protocols import PatchScorer, Progress, Scorer, silent
+from ipo_tui.prompts.protocols import PatchScorer, Progress, Scorer, TagScorer, silent
 from ipo_tui.prompts.scores import Estimate, Estimated, ExamplesFitted, NameScore, Outcome
 from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.prompts.tags import TagRule, tag_fits
 from ipo_tui.run.records import HUMAN_ORIGIN
 from ipo_tui.run.state import Candidate, RunState, before_refits
 from ipo_tui.search.intake import Scorers
@@ -28,6 +30,8 @@ from ipo_tui.search.sentences import as_prompt_set, capped_shots
 from ipo_tui.search.sources import said_by_llm
 from ipo_tui.search.stages import workspace
 from ipo_tui.search.workspace import Workspace, plain_words, shots_of
+
+H = TypeVar("H")
 
 RIVAL_PROMPTS = 50  # the best prompts of the memory, among which each fold picks its own
 
@@ -135,6 +139,7 @@ def fitted(
     The estimate is on validation images if `val` is set and the run has some, and else by cross-validation.
     """
     fit = _fitted_on_masks if isinstance(scorers.train, PatchScorer) else _fitted_on_images
+    fit = _fitted_on_tags if isinstance(scorers.train, TagScorer) else fit
     return fit(state, scorers, prompt_set, residual, progress, scorers.val if val else None)
 
 
@@ -150,8 +155,7 @@ def _fitted_on_images(
     examples = held = None
     if selection.train and (residual or not val):
         examples, held = held_out_pass(state, scorers, prompt_set, residual, progress)
-    names = name_scores(scorers.train, prompt_set.templates) if selection.train else []
-    failing = tuple(sorted((each for each in names if each.fails), key=lambda each: each.recall))
+    failing = _failing_names(scorers.train, prompt_set) if selection.train else ()
     found = Estimated(
         scorers.context, prompt_set.key, Estimate.none(""), failing_names=failing, residual=residual
     )
@@ -175,6 +179,48 @@ def _fitted_on_images(
         for row, truth, guess, confidence, far in rows
     )
     return Fitted(replace(found, estimate=estimate, temperature=temperature, outcomes=outcomes), examples)
+
+
+def _fitted_on_tags(
+    state: RunState,
+    scorers: Scorers,
+    prompt_set: PromptSet,
+    residual: bool,
+    progress: Progress,
+    val: Scorer | None,
+) -> Fitted:
+    """All held-out images calibrate the tags. Where there are none, the training images have to."""
+    selection, queued = state.selection, set(state.selection.queued)
+    found = Estimated(scorers.context, prompt_set.key, Estimate.none(_why_none(state)), residual=residual)
+    if not selection.train:  # a tag is then said of the images that match it clearly better than most do
+        assert scorers.centre
+        logits = compiled(scorers, prompt_set).words.logits(scorers.centre().images)
+        return Fitted(replace(found, tags=tag_fits(logits, _standing_out(logits))), None)
+    examples, held = held_out_tags(state, scorers, prompt_set, residual, progress)
+    classifier, samples = compiled(scorers, prompt_set, examples), selection.train
+    checked = tags_judged_by(val, classifier) if val else None
+    parts = [each for each in (held, checked) if each] or [tags_judged_by(scorers.train, classifier)]
+    fits = tag_fits(np.vstack([x.logits for x in parts]), np.vstack([x.shots.targets for x in parts]))
+    found = replace(found, failing_names=_failing_names(scorers.train, prompt_set), tags=fits)
+    if checked:
+        held, samples = checked, selection.val
+    elif held:
+        held = held.take(np.array([samples[row].path not in queued for row in held.rows], bool))
+    if held is None or not (held.shots.targets == 1).any():
+        return Fitted(found, examples)
+    figure, low, high = (round(x, 2) for x in (held.shots.figure(held.logits), *held.interval()))
+    words = round(held.shots.figure(held.words), 2) if examples else None
+    estimate = Estimate(
+        figure, low, high, "validation" if val else "cross-validation", len(held.rows), None, words
+    )
+    outcomes = TagRule.of(fits).outcomes(
+        [samples[x].path for x in held.rows], held.logits, held.shots.targets
+    )
+    return Fitted(replace(found, estimate=estimate, outcomes=tuple(outcomes)), examples)
+
+
+def _standing_out(logits: Floats) -> Floats:
+    return np.asarray(logits > logits.mean(0) + logits.std(0), np.float32)
 
 
 def _fitted_on_masks(
@@ -218,11 +264,38 @@ def held_out_pass(
     enough: int = MOST_IMAGES,
 ) -> tuple[ExamplesFitted | None, HeldOutLogits | None]:
     """The examples, if `residual` is set, and the training images' logits when each is held out."""
-    shots, layers = shots_of(scorers.train, scorers.unlabelled), scorers.train.layers() if residual else None
+    shots = shots_of(scorers.train, scorers.unlabelled)
+    return _held_out_pass(fit_examples, shots, state, scorers, prompt_set, residual, progress, enough)
+
+
+def held_out_tags(
+    state: RunState,
+    scorers: Scorers,
+    prompt_set: PromptSet,
+    residual: bool,
+    progress: Progress,
+    enough: int = MOST_IMAGES,
+) -> tuple[ExamplesFitted | None, HeldOutTags | None]:
+    """As `held_out_pass`, in a run of tags."""
+    shots = shots_of(scorers.train, scorers.unlabelled)
+    return _held_out_pass(fit_tags, shots, state, scorers, prompt_set, residual, progress, enough)
+
+
+def _held_out_pass(
+    fit: Callable[..., tuple[Examples | None, H | None]],
+    shots: Shots,
+    state: RunState,
+    scorers: Scorers,
+    prompt_set: PromptSet,
+    residual: bool,
+    progress: Progress,
+    enough: int,
+) -> tuple[ExamplesFitted | None, H | None]:
+    layers = scorers.train.layers() if residual else None
     words = compiled(scorers, prompt_set).words
     without = _words_without(state, scorers, prompt_set, shots, progress) or (lambda held: words)
     # The words were tuned on the folds of the run's seed, so the estimate needs other folds.
-    examples, held = fit_examples(shots, layers, words, without, state.settings.seed + 1, progress, enough)
+    examples, held = fit(shots, layers, words, without, state.settings.seed + 1, progress, enough)
     if not (examples and layers):
         return None, held
     labels, mean = [each.label for each in scorers.train.classes], np.hstack([x.mean(0) for x in layers])
@@ -272,10 +345,28 @@ def on_validation(val: Scorer, classifier: Classifier) -> HeldOutLogits:
     return HeldOutLogits(np.arange(len(words)), shots, words, whole)
 
 
+def tags_judged_by(scorer: Scorer, classifier: Classifier) -> HeldOutTags:
+    """The classifier's logits for the images of a scorer of tags."""
+    found = on_validation(scorer, classifier)
+    assert isinstance(found.shots, TaggedShots)
+    return HeldOutTags(found.rows, found.shots, found.words, found.logits)
+
+
+def _failing_names(scorer: Scorer, prompt_set: PromptSet) -> tuple[NameScore, ...]:
+    failing = (each for each in name_scores(scorer, prompt_set.templates) if each.fails)
+    return tuple(sorted(failing, key=lambda each: each.recall))
+
+
 def name_scores(scorer: Scorer, templates: Sequence[str]) -> list[NameScore]:
-    """How the templates alone do on each class that has images."""
+    """How the templates alone do on each class that has images. A tag is said as often as it occurs."""
     shots, scores = shots_of(scorer), []
-    predicted = plain_words(scorer, PromptSet(tuple(templates))).logits(shots.images).argmax(1)
+    logits = plain_words(scorer, PromptSet(tuple(templates))).logits(shots.images)
+    if isinstance(shots, TaggedShots):
+        rows = zip(
+            scorer.classes, precisions_at_count(logits, shots.targets).tolist(), shots.targets.T, strict=True
+        )
+        return [NameScore(each.label, share, share, None) for each, share, own in rows if (own == 1).any()]
+    predicted = logits.argmax(1)
     for index in np.flatnonzero(shots.counts):
         own, claims = predicted[shots.labels == index], int((predicted == index).sum())
         right, missed = int((own == index).sum()), own[own != index]
@@ -302,6 +393,8 @@ def _words_without(
     if isinstance(scorers.train, PatchScorer):  # a fold's patches cannot be subtracted from an mIoU
         return None
     rivals = [compiled(scorers, each.prompt_set).words for each in memory]
+    if isinstance(shots, TaggedShots):  # nor can a fold's images from a ranking
+        return lambda held: max(rivals, key=lambda x: shots.take(~held).figure(x.logits(shots.images[~held])))
     scores = [state.current_scores[each.id] for each in memory]
 
     def chosen(held: Rows) -> Linear:

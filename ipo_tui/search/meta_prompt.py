@@ -173,7 +173,7 @@ def _worst(scorer: Scorer, ranked: Ranked) -> list[str]:
 
 
 def _confused(scorer: Scorer, best: PromptSet) -> list[str]:
-    names = [one_line(each.name) for each in scorer.classes]
+    names = [one_line(each.name) for each in scorer.classes] + ["nothing"]  # where a tag is missed or false
     pairs = Counter((each.truth, each.predicted) for each in scorer.outcomes(best) if not each.correct)
     said = [f"{names[truth]} for {names[taken]} ({n})" for (truth, taken), n in pairs.most_common(MOST_NAMED)]
     return [f"The best caption mistakes {'; '.join(said)}."] if said else []

@@ -14,6 +14,7 @@ from ipo_tui.prompts.classifier import Explainer, Neighbours, Reference, classif
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.scores import ExamplesFitted
 from ipo_tui.prompts.sets import ClassName, PromptSet
+from ipo_tui.prompts.tags import TagExplainer, TagRule, thresholds_in_use
 from ipo_tui.run.state import RunState
 from ipo_tui.search.estimate import Fitted, HeldOutFold, fitted
 from ipo_tui.search.scoring import Scoring, reference_of
@@ -62,7 +63,17 @@ class Result:
 
     def among(self, classes: Sequence[ClassName]) -> Classifier:
         scale = self.embedder.logit_scale
-        return classifier_of(self.prompt_set, classes, self._embed, scale, self.reference, self.examples)
+        found = classifier_of(self.prompt_set, classes, self._embed, scale, self.reference, self.examples)
+        return self.tags.calibration.onto(found) if self.tags else found
+
+    @cached_property
+    def tags(self) -> TagRule | None:
+        """In a run of tags, their thresholds in use, and the calibration that is in `classifier`."""
+        if not self.state.selection.tagged:
+            return None
+        fits, labels = self.fitted.estimated.tags, [each.label for each in self.state.classes]
+        thresholds = thresholds_in_use(fits, labels, dict(self.state.steering.thresholds.tags))
+        return TagRule.of(fits)._replace(thresholds=thresholds)
 
     @cached_property
     def decision(self) -> Decision:
@@ -83,19 +94,29 @@ class Result:
         if self.classifier.linear.weights.shape[1] == reference.images.shape[1]:
             reference = replace(reference, middle=None)  # which its exports do not compute
         thresholds, labels = self.state.steering.thresholds, [each.label for each in self.state.classes]
+        if self.tags:  # all tags share one limit, and have thresholds of their own
+            reference = replace(reference, labels=("",) * len(reference.labels))
+            return Decision.of(reference, labels, 1.0, thresholds.keep, 0.0, notes)
         return Decision.of(reference, labels, temperature, thresholds.keep, thresholds.probability, notes)
 
-    def explainer(self, classes: Sequence[ClassName], words: PromptSet | None = None) -> Explainer:
+    def explainer(
+        self, classes: Sequence[ClassName], words: PromptSet | None = None
+    ) -> Explainer | TagExplainer:
         """Of the result, or of other `words` alone."""
         embed, scale = self._embed, self.embedder.logit_scale
         if words is not None and words != self.prompt_set:
+            if self.tags:
+                raise UserError(
+                    "Only the result has thresholds for its tags; make this prompt the result first."
+                )
             classifier = classifier_of(words, classes, embed, scale, self.reference)
             return Explainer.of(classifier, words, classes, embed, scale, self.reference)
         estimated = self.state.estimated
         classifier = replace(self.among(classes), temperature=estimated.temperature if estimated else 1.0)
-        return Explainer.of(
+        found = Explainer.of(
             classifier, self.prompt_set, classes, embed, scale, self.reference, self._neighbours
         )
+        return TagExplainer(found, self.tags, self.reference().mean) if self.tags else found
 
     def fold_explainer(self, fold: HeldOutFold, image: Floats) -> Explainer:
         """Of a held-out fit, for the one image whose logits `fold` has, among the base classes."""
@@ -117,7 +138,7 @@ class Result:
         from ipo_tui.vision.prediction import predictions
 
         explainer = self.explainer(self.state.classes) if explain else None
-        return predictions(self.embedder, self.classifier, paths, top_k, self.decision, explainer)
+        return predictions(self.embedder, self.classifier, paths, top_k, self.decision, explainer, self.tags)
 
     def segment(self, paths: Sequence[Path]) -> Iterator["Segmented | UserError"]:
         from ipo_tui.vision.prediction import predict_masks
@@ -151,7 +172,7 @@ class Result:
             self.embedder.layers(features[rows]),
             self.examples.depth,
             [str(Path(selection.root, samples[row].path)) for row in rows],
-            [selection.classes[samples[row].label].label for row in rows],
+            [[selection.classes[each].label for each in samples[row].labels] for row in rows],
         )
 
     def _embed(self, texts: Sequence[str]) -> Floats:

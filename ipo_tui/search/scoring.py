@@ -1,7 +1,7 @@
 """A frozen model wired to a selection of images. Nothing heavy is imported until it is used."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cache, cached_property
 from operator import attrgetter
 from pathlib import Path
@@ -73,7 +73,7 @@ class Scoring:
     ) -> None:
         """Sets are centred on `reference`, or else on the selection's training images."""
         self.reference = reference or cache(self._training_images)
-        self.classes, self.metric = tuple(classes), metric
+        self.classes, self.metric = tuple(classes), "map" if selection.tagged else metric
         self._embedder, self.selection = embedder, selection
         # Novel names count toward the length alone, so that the result fits every class.
         self._validator = Validator(embedder.tokens, self.classes)
@@ -161,11 +161,11 @@ class Scoring:
         return evaluate(Rankings(base, None, base), prompt_sets)
 
     def linear_head(self) -> float | None:
-        """Its test accuracy on the base classes. None for masks, and where there are no shots."""
+        """Its test accuracy on the base classes. None for masks and tags, and where there are no shots."""
         from ipo_tui.analysis.linear_head import linear_head
 
         selection, embedder = self.selection, self._embedder
-        if selection.mask_indices or not selection.train:
+        if selection.mask_indices or selection.tagged or not selection.train:
             return None
         test = self._scorer(selection.test, selection.base)
         return linear_head(self.scorers.train, self.scorers.val, test, embedder.progress, embedder.device)
@@ -195,8 +195,9 @@ class Scoring:
         return Reference.of(np.vstack([labelled, features]), labels + [""] * len(samples), dim)
 
     @cached_property
-    def _labelled(self) -> list[tuple[str, int]]:
-        return [(sample.digest, sample.label) for sample in self.selection.train + self.selection.val]
+    def _labelled(self) -> list[tuple[object, ...]]:
+        samples = self.selection.train + self.selection.val
+        return [(x.digest, x.label, *(astuple(x.tags) if x.tags else ())) for x in samples]
 
     @cached_property
     def _unlabelled(self) -> list[Sample]:
@@ -207,7 +208,7 @@ class Scoring:
             raise UserError("This run has no test images; give it labelled ones with `ipo-tui add`.")
 
     def _scorer(self, samples: Sequence[Sample], labels: Sequence[int]) -> Scorer:
-        from ipo_tui.vision.classification import ClassificationScorer
+        from ipo_tui.vision.classification import ClassificationScorer, TaggingScorer
 
         if self.selection.mask_indices:
             return self._segmenter(samples, labels, _POINTS)
@@ -216,7 +217,7 @@ class Scoring:
             raise UserError(
                 f"The classes from {classes[0].name!r} on have no images in this split; add some."
             )
-        return ClassificationScorer(
+        return (TaggingScorer if self.selection.tagged else ClassificationScorer)(
             self._embedder, Path(self.selection.root), classes, own, self.metric, self.reference
         )
 

@@ -1,15 +1,14 @@
 """The stage that finds and weighs each class's sentences, for novel classes too."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import scipy
 
 from ipo_tui.core.classifier import Floats, Indices, unit
 from ipo_tui.core.held_out import Trials
 from ipo_tui.core.shots import Shots
+from ipo_tui.core.tags import trials_of
 from ipo_tui.core.words import Hyperparameters, Words, aurocs, fit_words, tune_words
 from ipo_tui.prompts.classifier import embed_sentences
 from ipo_tui.prompts.protocols import Scorer
@@ -130,7 +129,7 @@ def capped_shots(space: Workspace) -> Shots:
 
 
 def _trials(space: Workspace, shots: Shots) -> Trials:
-    return Trials(shots, shots_of(space.val) if space.val else None, space.seed)
+    return trials_of(shots, shots_of(space.val) if space.val else None, space.seed)
 
 
 def _aurocs(space: Workspace, table: SentenceTable) -> list[float | None]:
@@ -154,11 +153,9 @@ def _cases(space: Workspace) -> list[Case]:
     trials = _trials(space, shots := capped_shots(space))
     how = Hyperparameters() if trials.held_out else None
     logits = trials.logits(lambda fitted: fit_words(fitted, table.pool, how, space.progress).linear)
-    confusion = np.zeros((len(classes), len(classes)))
-    np.add.at(confusion, trials.labels, scipy.special.softmax(logits, axis=1))
+    confusion, wrong = trials.confusions(logits)
     confusion += confusion.T
     np.fill_diagonal(confusion, 0)
-    wrong = Counter(pair for pair in zip(trials.labels, logits.argmax(1), strict=True) if pair[0] != pair[1])
     undescribed = set(range(len(classes))) - set(table.pool.said.owners)
     wanted = {index for pair in wrong for index in pair} | undescribed
 
@@ -168,8 +165,9 @@ def _cases(space: Workspace) -> list[Case]:
         zip(table.sentences, _aurocs(space, table), strict=True), key=lambda each: -(each[1] or 0)
     )
 
-    def images(index: int) -> tuple[str, ...]:
-        own = np.unique(sources[visible & (every.labels == index)])
+    def images(index: int, without: int | None = None) -> tuple[str, ...]:
+        rows = visible & every.sides(index)[0]
+        own = np.unique(sources[rows if without is None else rows & every.sides(without)[1]])
         return tuple(space.paths[each] for each in own[:MOST_SHOWN])
 
     def confusions(index: int, side: int) -> dict[str, int]:
@@ -185,7 +183,7 @@ def _cases(space: Workspace) -> list[Case]:
             for each, auroc in figures
             if each.label == classes[index].label and each.weight >= 0
         ]
-        facts = images(index), images(rival), tried, confusions(index, 0), confusions(index, 1)
+        facts = images(index), images(rival, index), tried, confusions(index, 0), confusions(index, 1)
         cases.append(Case(classes[index], classes[rival], *facts))
     return cases
 

@@ -8,11 +8,11 @@ import numpy as np
 import scipy
 
 from ipo_tui.core.classifier import Floats, Indices, Linear, Rows
-from ipo_tui.core.held_out import accuracy
 from ipo_tui.core.shots import Shots
+from ipo_tui.core.tags import TaggedShots
 from ipo_tui.data.sheets import Sheet
 from ipo_tui.prompts.classifier import classifier_of
-from ipo_tui.prompts.protocols import Ask, PatchScorer, Progress, Scorer
+from ipo_tui.prompts.protocols import Ask, PatchScorer, Progress, Scorer, TagScorer
 from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
 from ipo_tui.prompts.text import one_line
 from ipo_tui.run.records import HeldOut, Shortcut
@@ -89,6 +89,9 @@ class StageResult:
 
 def shots_of(scorer: Scorer, unlabelled: Floats | None = None) -> Shots:
     """The scorer's examples as `Shots`."""
+    if isinstance(scorer, TagScorer):
+        own = *scorer.examples(), len(scorer.classes), scorer.groups()
+        return TaggedShots(*own, unlabelled=unlabelled, targets=scorer.targets())
     balanced = scorer.metric != "accuracy"  # the other metrics are means over classes
     return Shots(*scorer.examples(), len(scorer.classes), scorer.groups(), balanced, unlabelled)
 
@@ -129,9 +132,7 @@ class Performance:
     @classmethod
     def of(cls, words: Linear, shots: Shots) -> "Performance":
         logits = words.logits(shots.images)
-        losses = -scipy.special.log_softmax(logits, axis=1)[np.arange(len(logits)), shots.labels]
-        by_class = shots.class_means(losses[:, None])[shots.counts > 0, 0]
-        return cls(accuracy(logits, shots), float(shots.shares @ losses), by_class)
+        return cls(shots.figure(logits), *shots.losses(logits))
 
     def clearly_better_than(self, holder: "Performance") -> bool:
         """Whether more images are right and the loss falls clearly, with each class as one observation.

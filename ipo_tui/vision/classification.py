@@ -1,4 +1,4 @@
-"""Scores prompt sets as classifiers of a fixed set of images, and holds the base of both scorers."""
+"""Scores prompt sets on a fixed set of images with labels or tags, and holds the base of all scorers."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ipo_tui.core.classifier import Floats, Linear
+from ipo_tui.core.tags import TaggedShots
 from ipo_tui.data.selection import Sample
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.classifier import Embed, Reference, classifier_of
 from ipo_tui.prompts.scores import ExamplesFitted, Outcome, Score, Tokens
 from ipo_tui.prompts.sets import ClassName, PromptSet, fill
+from ipo_tui.prompts.tags import TagRule, tag_fits
 from ipo_tui.vision.embedder import Embedder
 
 _MOST_TEXTS = 8192
@@ -170,3 +172,32 @@ class ClassificationScorer(ModelScorer):
             )
             for row, loss in zip(hits.cpu().numpy()[present].T.astype(np.int64), losses.tolist(), strict=True)
         ]
+
+
+class TaggingScorer(ClassificationScorer):
+    """`Sample.tags` index `classes`. Every figure of a score but its loss is the mean average precision."""
+
+    def targets(self) -> Floats:
+        found = np.zeros((len(self._samples), len(self.classes)), np.float32)
+        for row, sample in enumerate(self._samples):
+            assert sample.tags
+            found[row, list(sample.tags.present)], found[row, list(sample.tags.uncertain)] = 1, np.nan
+        return found
+
+    def logits(self, prompt_set: PromptSet) -> Floats:
+        return self._linear(prompt_set).logits(self._features())
+
+    def outcomes(self, prompt_set: PromptSet) -> list[Outcome]:
+        """At the thresholds that suit these very images."""
+        logits, targets = self.logits(prompt_set), self.targets()
+        return TagRule.of(tag_fits(logits, targets)).outcomes(
+            [x.path for x in self._samples], logits, targets
+        )
+
+    def _score(self, linear: Linear, sets: int) -> list[Score]:
+        shots = TaggedShots(*self.examples(), len(self.classes), self.groups(), targets=self.targets())
+        scores = []
+        for own in zip(*(np.split(each, sets) for each in linear), strict=True):
+            figure = shots.figure(logits := Linear(*own).logits(self._features()))
+            scores.append(Score(figure, shots.losses(logits)[0], figure, len(logits)))
+        return scores

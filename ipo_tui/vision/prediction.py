@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ from ipo_tui.errors import UserError
 from ipo_tui.prompts.classifier import Explainer
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.scores import Explanation
+from ipo_tui.prompts.sets import tags_label
+from ipo_tui.prompts.tags import TagExplainer, TagRule
 from ipo_tui.vision.embedder import Embedder
 from ipo_tui.vision.segmentation import segment
 
@@ -38,6 +41,9 @@ class Labelled:
     known: bool | None = None
     accepted: bool | None = None
     explanation: Explanation | None = None
+    # In a run of tags, `top` has their set as one label, with the probability that it is the whole truth.
+    tags: tuple[str, ...] | None = None
+    probabilities: dict[str, float] | None = None  # of every tag
 
 
 def predictions(
@@ -46,11 +52,16 @@ def predictions(
     paths: Sequence[Path],
     top_k: int,
     decision: Decision | None = None,
-    explainer: Explainer | None = None,
+    explainer: Explainer | TagExplainer | None = None,
+    tags: TagRule | None = None,
 ) -> Iterator[Labelled]:
     """The `top_k` labels of each path, in order. An unreadable file gives a row with an `error`."""
     if top_k < 1:
         raise UserError(f"--top-k is {top_k}; give 1 or more.")
+    if tags and top_k > 1:
+        raise UserError(
+            "--top-k is for one label an image; the JSON of a run of tags has each tag's probability."
+        )
     start, size = 0, _FIRST_PART
     while part := paths[start : start + size]:
         images, errors = _embedded(embedder, part, start, len(paths))
@@ -72,8 +83,19 @@ def predictions(
                     accepted=bool(verdicts.accepted[row]),
                     explanation=explainer.explain(images[row], str(path.absolute())) if explainer else None,
                 )
-            yield found
+            yield _with_tags(found, classifier.labels, logits[row], tags) if tags else found
         start, size = start + size, min(2 * size, _LARGEST_PART)
+
+
+def _with_tags(found: Labelled, labels: Sequence[str], logits: Floats, rule: TagRule) -> Labelled:
+    """The row of an image whose calibrated `logits` are those of tags."""
+    shares = scipy.special.expit(logits)
+    present = shares >= rule.thresholds
+    said, whole = tuple(compress(labels, present)), float(np.where(present, shares, 1 - shares).prod())
+    probabilities = dict(zip(labels, shares.tolist(), strict=True))
+    return replace(
+        found, top=((tags_label(said), whole),), probability=whole, tags=said, probabilities=probabilities
+    )
 
 
 def _embedded(

@@ -24,7 +24,7 @@ _COLUMNS = (
 _ON, _OFF = {"1", "1.0", "true", "yes", "x"}, {"0", "0.0", "false", "no", "nan", ""}
 _MINUS, _UNSURE = {"-1", "-1.0"}, {"?", "u", "uncertain", "unsure", "unknown"}
 _HELD_OUT = re.compile("holdout|heldout|eval(uation)?")
-UNCERTAIN = f"{SEVERAL}?"  # in place of a label
+UNCERTAIN = f"{SEVERAL}?{SEVERAL}"  # in a label, before the classes that are marked as uncertain
 _MOSTLY = 0.9
 _FEW_ROWS = 10  # in a table so short, each label may well occur only once
 
@@ -43,11 +43,9 @@ class LabelColumns:
     def of(self, cells: list[str]) -> str:
         if len(self.places) == 1:
             return cells[self.places[0]]
-        if any(cells[place].lower() in self.unsure for place in self.places):
-            return UNCERTAIN
-        return SEVERAL.join(
-            n for p, n in zip(self.places, self.names, strict=True) if cells[p].lower() in _ON
-        )
+        marked = list(zip(self.names, (cells[place].lower() for place in self.places), strict=True))
+        on, unsure = (SEVERAL.join(name for name, x in marked if x in each) for each in (_ON, self.unsure))
+        return on + UNCERTAIN + unsure if unsure else on
 
 
 @dataclass(frozen=True)
@@ -192,6 +190,8 @@ def label_columns(source: Path, grid: Grid, taken: Sequence[int | None], hints: 
             # Beside 0 or an empty cell, -1 is a third answer. Alone beside 1, it is the no.
             has_no = any(words[place] & _OFF for place in flags)
             return replace(chosen(flags), unsure=frozenset(_UNSURE | _MINUS if has_no else _UNSURE))
+        if not candidates and (listed := [p for p in values if loose(grid.header[p]) in ("tags", "genres")]):
+            return chosen(listed[:1])  # sets of tags need not repeat
         only = candidates or list(values)
         if len(only) == 1 and not _FEW_ROWS < len(grid.rows) == len(values[only[0]]):  # else captions or ids
             return chosen(only, guessed=len(values) > 1 or not grid.numbered)
@@ -215,7 +215,8 @@ def _may_be_labels(values: set[str], rows: int) -> bool:
 
 def _is_one_hot(grid: Grid, flags: list[int], candidates: list[int]) -> bool:
     single = sum(sum(cells[place].lower() in _ON for place in flags) == 1 for _, cells in grid.rows)
-    return set(candidates) <= set(flags) or single >= _MOSTLY * len(grid.rows)
+    # A few other columns, such as a patient's sex and age, do not outweigh many flags.
+    return 3 * len(set(candidates) - set(flags)) < len(flags) or single >= _MOSTLY * len(grid.rows)
 
 
 def _named(grid: Grid, column: str) -> list[int]:

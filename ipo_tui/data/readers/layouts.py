@@ -34,6 +34,7 @@ from ipo_tui.data.readers.masks import are_images_and_masks
 from ipo_tui.data.readers.objects import grouped, merged
 from ipo_tui.data.readers.run_manifests import is_run_manifest, read_run_manifest
 from ipo_tui.data.spelling import counted, some
+from ipo_tui.data.tags import with_tags
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress, silent
 
@@ -58,6 +59,10 @@ def read_catalog(
         tables = [] if path.is_file() and split_in(path.stem) else tables_in(list_folders(boxes.root))
         lists = [file for file in tables if file.suffix == ".txt" and not holds_boxes(file)]
         catalog = labelled_crops(boxes, lists, lambda whole: _completed(whole, [], progress))
+    if hints.tags and not catalog.tagged:
+        if catalog.run:
+            raise UserError(f"{path.name} is the manifest of a run with one label an image, and has no tags.")
+        catalog = with_tags(catalog)
     classes = counted(len(catalog.labels), "class")
     if len(catalog.labels) < fewest_classes:
         found = f"{classes}, {some(catalog.labels)}" if catalog.labels else "no usable images"

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 
-from ipo_tui.data.catalog import NO_HINTS, Catalog, CatalogEntry, Hints, Split, split_in
+from ipo_tui.data.catalog import NO_HINTS, Catalog, CatalogEntry, Hints, Split, TagNames, split_in
 from ipo_tui.data.files import ARCHIVES, SPREADSHEETS, is_image_name, is_junk
 from ipo_tui.data.labels import combined_labels, label_key, means_no_label, one_spelling, spaced_lists
 from ipo_tui.data.readers import columns
@@ -22,9 +22,11 @@ from ipo_tui.data.readers.objects import Clues, merged
 from ipo_tui.data.readers.records import read_json_grid, read_parquet_grid
 from ipo_tui.data.readers.run_manifests import is_run_manifest, read_run_manifest
 from ipo_tui.data.selection import Skipped
-from ipo_tui.data.spelling import composed, natural, plain_number, printable, some
+from ipo_tui.data.spelling import composed, counted, natural, plain_number, printable, some
+from ipo_tui.data.tags import are_tags, listed_tags, separator_of, with_tags
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
+from ipo_tui.prompts.sets import BETWEEN_TAGS
 from ipo_tui.prompts.text import one_line
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet")
@@ -122,7 +124,7 @@ def load_manifest(
         warnings.append(f"Rows without a path are left out: {grid.unit} {some(pathless)}.")
     if locator.moved:
         warnings.append(f"The paths in {source.name} are from elsewhere: {locator.moved}.")
-    if len(labels.places) > 1 and any(SEVERAL in e.label != columns.UNCERTAIN for e in entries):
+    if len(labels.places) > 1 and any(SEVERAL in e.label.partition(columns.UNCERTAIN)[0] for e in entries):
         warnings.append(
             f"Each of the columns {some(labels.names)} is taken for a class; "
             "if one holds all the labels, give --label-column."
@@ -135,9 +137,18 @@ def load_manifest(
 
 
 def catalog_of(name: str, root: Path, manifests: Sequence[Manifest], hints: Hints) -> Catalog:
-    """The catalog of the tables together. Images without exactly one label are skipped."""
+    """The catalog of the tables together. Unless their labels are tags, an image needs exactly one."""
     entries = [entry for each in manifests for entry in each.entries]
     skipped = [item for each in manifests for item in each.skipped]
+    notes = [*dict.fromkeys(text for each in manifests for text in each.warnings)]
+    clues, tags = merged([each.clues for each in manifests]), _tags(manifests, hints)
+    several = counted(count := sum(len(each.present) > 1 for each in tags.values()), "image")
+    if hints.tags or (hints.tags is None and are_tags(tags.values())):
+        notes.append(f"The labels are taken for tags, each present or absent: {several} with more than one.")
+        return _of_tags(Catalog(name, root, [], entries, skipped, notes, clues=clues), tags)
+    if count:
+        advice = "; --metric map takes the labels for tags" if hints.tags is None else ""
+        notes.append(f"Each image is taken to have one label, which leaves out {several} with more{advice}.")
     faults = _label_faults(Counter(entry.label for entry in entries), manifests[0].labels.names[0], hints)
     spelled, warnings = one_spelling({(e.label, e.split) for e in entries if e.label not in faults})
     first: dict[str, CatalogEntry] = {}
@@ -161,8 +172,50 @@ def catalog_of(name: str, root: Path, manifests: Sequence[Manifest], hints: Hint
             "give each image one, or choose another column with --label-column."
         )
     labels = sorted({entry.label for entry in kept}, key=natural)
-    warnings = [*dict.fromkeys(text for each in manifests for text in each.warnings), *warnings]
-    return Catalog(name, root, labels, kept, skipped, warnings, clues=merged([x.clues for x in manifests]))
+    return Catalog(name, root, labels, kept, skipped, notes + warnings, clues=clues)
+
+
+def _tags(manifests: Sequence[Manifest], hints: Hints) -> dict[str, TagNames]:
+    """Each image's labels read as tags, from all its rows. An empty cell says nothing, but empty flags do."""
+    counts = Counter(x.label for each in manifests if not each.labels.places[1:] for x in each.entries)
+    sign = separator_of(counts, manifests[0].labels.names[0], bool(hints.tags))
+
+    @cache
+    def read(label: str, flags: bool) -> TagNames | None:
+        present, _, uncertain = (part.split(SEVERAL) for part in label.partition(columns.UNCERTAIN))
+        if flags:
+            return TagNames(
+                *(tuple(x.replace(BETWEEN_TAGS, "/") for x in y if x) for y in (present, uncertain))
+            )
+        if sign and len(present) == 1 and label_key(label) not in hints.labels:
+            present = label.split(sign)
+        return TagNames(listed_tags(present, hints.labels)) if label and not means_no_label(label) else None
+
+    found: dict[str, TagNames] = {}
+    for each in manifests:
+        for entry in each.entries:
+            if own := read(entry.label, len(each.labels.places) > 1):
+                pairs = zip(found.get(entry.path, own), own, strict=True)
+                found[entry.path] = TagNames(*(tuple(dict.fromkeys(a + b)) for a, b in pairs))
+    return found
+
+
+def _of_tags(rows: Catalog, tags: dict[str, TagNames]) -> Catalog:
+    """The catalog of tags, from one with an entry for each row."""
+    first = {each.path: each for each in reversed(rows.entries)}
+    faults = {x.path: "listed with two splits or groups" for x in rows.entries if x[2:] != first[x.path][2:]}
+    faults |= dict.fromkeys(first.keys() - tags.keys(), "no label")
+    spelled, warnings = one_spelling({(x, None) for each in tags.values() for x in chain(*each)})
+    names = {}
+    for path, each in tags.items():
+        present, uncertain = ({spelled[x] for x in own} for own in each)
+        if path not in faults:
+            names[path] = TagNames(tuple(sorted(present)), tuple(sorted(uncertain - present)))
+    skipped = [*rows.skipped, *(Skipped(*each) for each in faults.items())]
+    kept = replace(
+        rows, entries=[first[x] for x in names], skipped=skipped, warnings=rows.warnings + warnings
+    )
+    return with_tags(kept, names)
 
 
 def _read_grid(source: Path, progress: Progress, hints: Hints) -> Grid:
@@ -229,7 +282,8 @@ def _label_faults(counts: Counter[str], column: str, hints: Hints) -> dict[str, 
     return (
         {label: fault for label, fault in faults.items() if label_key(label) not in hints.labels}
         | {label: "several labels" for label in counts if SEVERAL in label}
-        | {columns.UNCERTAIN: "a class is marked as uncertain, such as by -1.0", "": "no label"}
+        | {x: "a class is marked as uncertain, such as by -1.0" for x in counts if columns.UNCERTAIN in x}
+        | {"": "no label"}
     )
 
 

@@ -11,17 +11,19 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
 from ipo_tui.data.catalog import Catalog, CatalogEntry, Mark, RunManifest, split_named
 from ipo_tui.data.crops import crop_path, file_and_box, file_of
 from ipo_tui.data.edits import path_within
-from ipo_tui.data.labels import readable_names, typed_key
+from ipo_tui.data.labels import LabelIndex, readable_names, typed_key
 from ipo_tui.data.readers.grids import collected
 from ipo_tui.data.readers.locator import Locator, none_found
 from ipo_tui.data.selection import Skipped
 from ipo_tui.data.spelling import counted, natural, printable, some
+from ipo_tui.data.tags import parse_tags, with_tags
 from ipo_tui.data.text_files import DELIMITERS, Row, load_text
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.protocols import Progress
@@ -38,6 +40,7 @@ class RunFacts(msgspec.Struct, tag="run", tag_field="about", omit_defaults=True)
     classes: int
     thresholds: tuple[float, float] | None = None  # where a person set them
     unlisted: int = 0  # unused images that were no longer found when the manifest was written
+    tagged: bool = False  # a label is a set of tags
 
     def __post_init__(self) -> None:
         if self.thresholds and not (0 < self.thresholds[0] <= 1 and 0 <= self.thresholds[1] <= 1):
@@ -50,6 +53,7 @@ class ClassFacts(msgspec.Struct, tag="class", tag_field="about", omit_defaults=T
     name: str
     descriptions: tuple[str, ...] = ()
     without_images: bool = False
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None  # of a tag, where a person set it
 
 
 def to_cell(text: str) -> str:
@@ -85,8 +89,11 @@ def read_run_manifest(source: Path, progress: Progress) -> Catalog:
     is_whole = run is not None and len(defined) >= run.classes
     root, images, marks, skipped, warnings = _images(source, rows, run, progress)
 
-    spelled = _spellings({each.label for each in images} - {""}, list(defined) if is_whole else [])
-    images = [each._replace(label=spelled.get(each.label, "")) for each in images]
+    if run and run.tagged:
+        images = _with_tags(images, [ClassName(label, label) for label in defined])
+    else:
+        spelled = _spellings({each.label for each in images} - {""}, list(defined) if is_whole else [])
+        images = [each._replace(label=spelled.get(each.label, "")) for each in images]
     classes = _classes(sorted(defined.values(), key=lambda each: each.number), images)
     if not is_whole:
         warnings.append(
@@ -101,6 +108,7 @@ def read_run_manifest(source: Path, progress: Progress) -> Catalog:
             "data no longer held when it was written."
         )
     excluded = marks[Mark.EXCLUDED]
+    thresholds = tuple((x.label, x.threshold) for x in defined.values() if x.threshold is not None)
     aside = [each for each in images if not each.label or each.path in excluded]
     skipped += (Skipped(x.path, "excluded" if x.path in excluded else "no label") for x in aside)
     return Catalog(
@@ -110,7 +118,7 @@ def read_run_manifest(source: Path, progress: Progress) -> Catalog:
         [each for each in images if each.label and each.path not in excluded],
         skipped,
         [*encoding_warnings, *warnings],
-        run=RunManifest(tuple(classes), images, aside, marks, run.thresholds if run else None),
+        run=RunManifest(tuple(classes), images, aside, marks, run.thresholds if run else None, thresholds),
     )
 
 
@@ -187,6 +195,15 @@ def _images(
     return root, list(images.values()), marks, skipped, warnings
 
 
+def _with_tags(images: Sequence[CatalogEntry], defined: Sequence[ClassName]) -> list[CatalogEntry]:
+    """The images with their labels read as sets of tags."""
+    index = LabelIndex(defined)
+    names = {each.path: parse_tags(each.label, index) for each in images if each.label}
+    labelled = Catalog("", Path(), [], [each for each in images if each.label])
+    entries = {each.path: each for each in with_tags(labelled, names).entries}
+    return [entries.get(each.path, each) for each in images]
+
+
 def _spellings(labels: set[str], defined: Sequence[str]) -> dict[str, str]:
     """Each label's class. A respelled label, such as `7` for `007`, maps to the defined one."""
     alike: dict[str, list[str]] = {}
@@ -197,7 +214,7 @@ def _spellings(labels: set[str], defined: Sequence[str]) -> dict[str, str]:
 
 def _classes(defined: Sequence[ClassFacts], images: Sequence[CatalogEntry]) -> list[ClassName]:
     """The defined and the new classes. One that lost all its images goes, unless some image has no label."""
-    labels = {each.label for each in images}
+    labels = {label for each in images for label in (each.tags.present if each.tags else [each.label])}
     kept = [x for x in defined if x.label in labels or x.without_images or "" in labels]
     new = sorted(labels - {"", *(each.label for each in kept)}, key=natural)
     names = readable_names([*(each.label for each in kept), *new])[len(kept) :]

@@ -162,6 +162,6 @@ def _guesses(result: Result) -> dict[str, list[str]]:
     if samples:
         said = result.label([Path(selection.root, each.path) for each in samples])
         for sample, prediction in zip(samples, said, strict=True):
-            for label, _ in prediction.top:
+            for label in [x for x, _ in prediction.top] if prediction.tags is None else prediction.tags:
                 found.setdefault(label, []).append(sample.path)
     return found

@@ -217,8 +217,23 @@ class MaskMeasure(ImageMeasure):
         return {}
 
 
+class TagMeasure(ImageMeasure):
+    """How figures of tags are reported: as average precisions on test images, which have no interval."""
+
+    weak_caution = "Its average precision, or before a test its recall, is under a half for {}."
+
+    def overall(self, percent: float, images: int) -> Share:
+        return Share(percent)
+
+    def overall_of(self, answers: Answers) -> None:
+        """None, since the share of right tags is no mean average precision."""
+
+    def of_class(self, right: int, count: int) -> Share | None:
+        return Share(100 * right / count) if count else None
+
+
 def measure_of(state: RunState) -> ImageMeasure:
-    return MaskMeasure() if state.settings.metric == "miou" else ImageMeasure()
+    return {"miou": MaskMeasure, "map": TagMeasure}.get(state.settings.metric, ImageMeasure)()
 
 
 @dataclass(frozen=True)
@@ -286,7 +301,9 @@ def class_rows(state: RunState, seen: Answers | None, on_test: Answers | None) -
     measure, novel = measure_of(state), set(state.selection.novel)
     found = measure.by_class(seen) if seen else {}
     precisions = measure.precisions(seen) if seen else {}
-    test = _test_recalls(state) or (measure.by_class(on_test) if on_test else {})
+    test = _test_recalls(state) or (
+        measure.by_class(on_test) if on_test and not state.selection.tagged else {}
+    )
     rivals = (seen.taken_for() if seen else {}) | (on_test.taken_for() if on_test else {})
     rows = [
         ClassRow(each, index in novel, found.get(key), precisions.get(key), test.get(key), rivals.get(key))
@@ -392,7 +409,7 @@ def described_classes(state: RunState) -> list[Described]:
 def image_counts(state: RunState) -> dict[str, tuple[Counter[int], int]]:
     """By a column's name: each class's images, and their total. A mask may show several classes."""
     selection, columns = state.selection, {}
-    if any(selection.found) and not measure_of(state).of_masks:
+    if any(selection.found) and not (measure_of(state).of_masks or selection.tagged):
         columns["In the data at the start"] = Counter(dict(enumerate(selection.found))), sum(selection.found)
     sides = {"Training": selection.train, "Validation": selection.val, "Test": selection.test}
     return columns | {name: (images_by_class(own), len(own)) for name, own in sides.items() if own}

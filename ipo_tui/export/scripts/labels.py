@@ -2,12 +2,14 @@
 
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ipo_tui.export.scripts.frames import Row, Sources, batches, frames_of, unreadable
+from ipo_tui.prompts.sets import tags_label
 
 Outputs = dict[str, NDArray[Any]]  # each has a row for each image
 VERDICTS = ("accepted", "unsure", "none of these")
@@ -34,6 +36,9 @@ def labelled(
                 continue
             place = next(places)
             own = {name: values[place] for name, values in outputs.items()}
+            if "present" in own:
+                yield {"path": read.path, **_tagged(own, labels)}
+                continue
             order = np.argsort(-own["confidences"], kind="stable")[: max(1, top_k)]
             top = [
                 {"label": labels[index], "confidence": float(own["confidences"][index])} for index in order
@@ -41,6 +46,21 @@ def labelled(
             trust: Row = {name: own[name].item() for name in ("probability", "known", "accepted")}
             trust["verdict"] = verdict(trust["known"], trust["accepted"])
             yield {"path": read.path, **top[0], "top": top, **trust}
+
+
+def _tagged(outputs: Outputs, labels: list[str]) -> Row:
+    """The fields of an image with tags. Its one label joins them, and is right if they all are."""
+    shares, present, known = outputs["probabilities"], outputs["present"], bool(outputs["known"])
+    tags, whole = list(compress(labels, present)), float(np.where(present, shares, 1 - shares).prod())
+    top = {"label": tags_label(tags), "confidence": whole}
+    trust = {"probability": whole, "known": known, "accepted": known, "verdict": verdict(known, known)}
+    return {
+        **top,
+        "top": [top],
+        **trust,
+        "tags": tags,
+        "probabilities": dict(zip(labels, shares.tolist(), strict=True)),
+    }
 
 
 def label_parser(about: str | None, batch_size: int) -> ArgumentParser:

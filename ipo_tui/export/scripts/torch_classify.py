@@ -36,7 +36,7 @@ DTYPE = torch.bfloat16 if META["precision"] == "bf16" else torch.float32
 def load_encoder() -> Encode:
     """The function from pixels to features. A hub model loads at the run's revision, any other from here."""
     encode, visual = load_model()
-    blocks = middle_blocks(visual) if META["format"] == "ipo-tui classifier 3" else []
+    blocks = middle_blocks(visual) if META["format"] in ("ipo-tui classifier 3", "ipo-tui tags 3") else []
     return partial(encode_features, encode, blocks)
 
 
@@ -82,12 +82,10 @@ def run(encode: Encode, frames: NDArray[np.uint8]) -> Outputs:
     probability = (logits / TENSORS["temperature"]).softmax(1).amax(1)
     known = distance <= TENSORS["limits"][logits.argmax(1)]
     accepted = known & (probability >= TENSORS["least_probability"])
-    outputs = {
-        "confidences": logits.softmax(1),
-        "probability": probability,
-        "known": known,
-        "accepted": accepted,
-    }
+    outputs = {"confidences": logits.softmax(1), "probability": probability, "accepted": accepted}
+    if "thresholds" in TENSORS:
+        outputs = {"probabilities": logits.sigmoid(), "present": logits.sigmoid() >= TENSORS["thresholds"]}
+    outputs["known"] = known
     return {name: values.numpy() for name, values in outputs.items()}
 
 
