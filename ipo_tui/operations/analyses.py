@@ -209,7 +209,9 @@ class Explain(Preview[ImageExplained]):
 
     image: str  # named as for `Label`, or the path of any other image
     prompt_set: PromptSet | None = None  # None is the result
-    held_out: bool = False  # by the estimate's fit without this training image, if there was one
+    held_out: bool = (
+        False  # by the estimate's fit without this training image, if there was one; not for tags
+    )
     rival: str | None = None  # a label to explain the first class against, in place of the second
 
     def run(self, context: Context) -> ImageExplained:
@@ -231,7 +233,7 @@ class Explain(Preview[ImageExplained]):
         # Training and validation images are only ever ranked among the base classes.
         classes = state.base_classes if side in ("train", "val") else state.classes
         result, fold = context.result(), None
-        if self.held_out and side == "train" and not self.prompt_set:
+        if self.held_out and side == "train" and not self.prompt_set and not selection.tagged:
             row = state.selection.train.index(sample)
             fold = fold_of(state, context.models.scoring().scorers, row, context.progress)
         explainer = result.fold_explainer(fold, image) if fold else result.explainer(classes, whole)

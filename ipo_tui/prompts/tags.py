@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from ipo_tui.core.classifier import Floats
+from ipo_tui.core.classifier import Floats, Rows
 from ipo_tui.core.tags import LOWEST_THRESHOLD, Calibration, average_precisions, best_thresholds, calibration
 from ipo_tui.prompts.classifier import Explainer
 from ipo_tui.prompts.scores import Explanation, Outcome, Reason, TagFit, TagOutcome
-from ipo_tui.prompts.sets import NO_TAGS, tags_label
+from ipo_tui.prompts.sets import BETWEEN_TAGS, tags_label
 
 
 class TagRule(NamedTuple):
@@ -64,6 +65,12 @@ def thresholds_in_use(fits: Sequence[TagFit], labels: Sequence[str], by_hand: Ma
     return np.array([by_hand.get(label, fit.threshold) for label, fit in pairs], np.float32)
 
 
+def as_label(labels: Sequence[str], probabilities: Floats, present: Rows) -> tuple[str, float]:
+    """A set of tags as a label, with the probability that it is the whole truth."""
+    whole = np.where(present, probabilities, 1 - probabilities).prod()
+    return tags_label(compress(labels, present)), float(whole)
+
+
 def likeliest_sets(labels: Sequence[str], probabilities: Floats, count: int) -> tuple[tuple[str, float], ...]:
     """The likeliest sets of tags as labels, each with the probability that it is the whole truth."""
     sets: list[tuple[float, tuple[str, ...]]] = [(1.0, ())]
@@ -81,40 +88,40 @@ class TagExplainer:
     rule: TagRule
     mean: Floats  # of the training images' embeddings
 
-    def explain(self, image: Floats, path: str) -> Explanation:
+    def explain(self, image: Floats, path: str, rival: str | None = None) -> Explanation:
         """Explains the image at `path`, whose features are `image`.
 
-        The reasons add up to the log-odds of its tags against no tag. For an image without tags, they add up
-        to the log-odds against its likeliest tag.
+        The reasons add up to the log-odds of its tags over the set `rival`, or else over no tag. If neither
+        differs from its tags, the other set is its likeliest tag.
         """
-        own, reasons = self.words, list[Reason]()
-        scores, words = own.classifier.linear.logits(image), own.classifier.words.logits(image)
-        if own.classifier.examples:  # which then hold each tag's offset
-            words = words - own.classifier.words.logits(self.mean)
-        probabilities, terms = scipy.special.expit(scores), own.sentences.logits(image)
-        said = np.flatnonzero(probabilities >= self.rule.thresholds).tolist()
-        tags, share = said or [int(scores.argmax())], own.classifier.share
-        for tag in tags:
-            label, factor = own.labels[tag], share * float(self.rule.calibration.slopes[tag])
-            sentences = [
-                Reason("sentence", label, text, factor * float(term))
-                for owner, text, term in zip(own.owners, own.texts, terms, strict=True)
-                if owner == tag
-            ]
-            by_words = share * float(words[tag])
-            by_name = by_words - sum(each.lead for each in sentences)
-            rest = [Reason("names", label, f"{label}: its name in the templates", by_name)]
-            if own.classifier.examples:
-                similar = own.neighbours.nearest(image, label, path) if own.neighbours else ()
-                rest.append(
-                    Reason(
-                        "residual", label, f"{label}: the examples", float(scores[tag]) - by_words, similar
-                    )
-                )
-            reasons += sentences + rest
-        none = float(np.prod(1 - probabilities))
-        these = float(np.prod(np.where(np.isin(range(len(scores)), tags), probabilities, 1 - probabilities)))
-        top = (tags_label(own.labels[each] for each in tags), these), (NO_TAGS, none)
-        if not said:
-            top, reasons = top[::-1], [replace(each, lead=-each.lead) for each in reasons]
+        labels, scores = self.words.labels, self.words.classifier.linear.logits(image)
+        shares = scipy.special.expit(scores)
+        said, likeliest = shares >= self.rule.thresholds, np.arange(len(labels)) == scores.argmax()
+        named = np.isin(labels, (rival or "").split(BETWEEN_TAGS))
+        other = next(each for each in (named, np.zeros_like(said), likeliest) if (each != said).any())
+        reasons = [
+            replace(each, lead=each.lead if said[tag] else -each.lead)
+            for tag in np.flatnonzero(said != other).tolist()
+            for each in self._reasons(tag, image, path)
+        ]
+        top = tuple(as_label(labels, shares, each) for each in (said, other))
         return Explanation(top, tuple(sorted(reasons, key=lambda each: -each.lead)))
+
+    def _reasons(self, tag: int, image: Floats, path: str) -> list[Reason]:
+        """The terms of one tag's logit."""
+        own, label, classifier = self.words, self.words.labels[tag], self.words.classifier
+        factor = classifier.share * float(self.rule.calibration.slopes[tag])
+        reasons = [
+            Reason("sentence", label, text, factor * float(term))
+            for owner, text, term in zip(own.owners, own.texts, own.sentences.logits(image), strict=True)
+            if owner == tag
+        ]
+        usual = classifier.words.logits(self.mean) if classifier.examples else 0  # examples hold the offset
+        by_words = classifier.share * float((classifier.words.logits(image) - usual)[tag])
+        by_name = by_words - sum(each.lead for each in reasons)
+        reasons.append(Reason("names", label, f"{label}: its name in the templates", by_name))
+        if classifier.examples:
+            similar = own.neighbours.nearest(image, label, path) if own.neighbours else ()
+            rest = float(classifier.linear.logits(image)[tag]) - by_words
+            reasons.append(Reason("residual", label, f"{label}: the examples", rest, similar))
+        return reasons

@@ -19,8 +19,7 @@ from ipo_tui.errors import UserError
 from ipo_tui.prompts.classifier import Explainer
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.scores import Explanation
-from ipo_tui.prompts.sets import tags_label
-from ipo_tui.prompts.tags import TagExplainer, TagRule
+from ipo_tui.prompts.tags import TagExplainer, TagRule, as_label
 from ipo_tui.vision.embedder import Embedder
 from ipo_tui.vision.segmentation import segment
 
@@ -91,11 +90,9 @@ def _with_tags(found: Labelled, labels: Sequence[str], logits: Floats, rule: Tag
     """The row of an image whose calibrated `logits` are those of tags."""
     shares = scipy.special.expit(logits)
     present = shares >= rule.thresholds
-    said, whole = tuple(compress(labels, present)), float(np.where(present, shares, 1 - shares).prod())
+    said, (label, whole) = tuple(compress(labels, present)), as_label(labels, shares, present)
     probabilities = dict(zip(labels, shares.tolist(), strict=True))
-    return replace(
-        found, top=((tags_label(said), whole),), probability=whole, tags=said, probabilities=probabilities
-    )
+    return replace(found, top=((label, whole),), probability=whole, tags=said, probabilities=probabilities)
 
 
 def _embedded(
