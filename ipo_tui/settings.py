@@ -237,15 +237,20 @@ class Settings:
                     f"{flag(name)} is {value!r}; give {', '.join(built_in)} or python:MODULE.FUNCTION."
                 )
         if self.score != "metric":
-            self.require_labels("--score needs one label for each image; leave it out.")
+            self.require_one_label("--score needs one label for each image; leave it out.")
         if self.kind == "segmentation":
             self._fit_to_segmentation()
         elif self.metric == "miou":
             raise UserError("--metric miou needs masks; add --kind segmentation.")
 
     def require_labels(self, refusal: str) -> None:
-        """Raises `refusal` unless each image has one label, which much of the product needs."""
+        """Raises `refusal` unless whole images have the labels, which much of the product needs."""
         if self.kind == "segmentation":
+            raise UserError(refusal)
+
+    def require_one_label(self, refusal: str) -> None:
+        """As `require_labels`, and also refuses tags."""
+        if self.kind == "segmentation" or self.metric == "map":
             raise UserError(refusal)
 
     def _fit_to_segmentation(self) -> None:

@@ -61,7 +61,7 @@ class ReadImages(Output[ImageRows]):
 
     def run(self, context: Context) -> ImageRows:
         state, scoring = context.state, context.models.scoring()
-        state.settings.require_labels("This run's images have no single label, so they give no such rows.")
+        state.settings.require_one_label("This run's images have no single label, so they give no such rows.")
         scorer = scoring.all_on_test() if self.split == "test" else context.scorer(self.split)
         values, labels = scorer.examples()
         if self.prompt_set:

@@ -7,6 +7,7 @@ import pytest
 
 from ipo_tui.data.class_files import read_classes
 from ipo_tui.data.readers.layouts import has_columns_to_choose
+from ipo_tui.data.spelling import natural
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.sets import ClassName
 from tests.data.trees import catalog, labels, listed, reasons, selected, tree, warning, written
@@ -46,8 +47,9 @@ def test_a_name_that_is_made_of_other_names_is_a_class(tmp_path, column, names):
     ],
 )
 def test_tags_that_spaces_separate_make_no_classes(tmp_path, column, single, several):
-    found = catalog(table(tmp_path, column, (single + several) * 3))
+    found = catalog(table(tmp_path, column, (single + several) * 3), tags=False)
     assert (counts(found), set(reasons(found).values())) == (dict.fromkeys(single, 3), {"several labels"})
+    assert catalog(tmp_path / "a.csv").labels == sorted({*" ".join(single + several).split()}, key=natural)
 
 
 def test_a_label_that_the_classes_list_is_one_whatever_it_looks_like(tmp_path):
@@ -65,7 +67,7 @@ def test_a_name_with_a_separator_is_a_class_unless_its_parts_are_classes(tmp_pat
 
 
 def test_a_table_that_lists_labels_with_a_sign_has_no_class_with_that_sign(tmp_path):
-    assert catalog(table(tmp_path, "label", [*PETS, "cat|dog", "fox|owl"] * 3)).labels == PETS
+    assert catalog(table(tmp_path, "label", [*PETS, "cat|dog", "fox|owl"] * 3), tags=False).labels == PETS
 
 
 def test_only_a_table_that_lists_images_has_columns_to_choose(tmp_path):
