@@ -36,9 +36,8 @@ def separator_of(counts: Mapping[str, int], column: str, sure: bool) -> str | No
 def listed_tags(items: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
     """The items that are tags: not `none` or `#N/A`, unless `known` has their `label_key`."""
     stripped = (part.strip() for item in items for part in item.split(BETWEEN_TAGS))
-    return tuple(
-        x for x in stripped if x and (label_key(x) in known or not (means_no_label(x) or loose(x) == "none"))
-    )
+    kept = (x for x in stripped if label_key(x) in known or not (means_no_label(x) or loose(x) == "none"))
+    return tuple(dict.fromkeys(filter(None, kept)))
 
 
 def with_tags(catalog: Catalog, names: Mapping[str, TagNames] | None = None) -> Catalog:

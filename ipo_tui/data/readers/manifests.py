@@ -194,8 +194,9 @@ def _tags(manifests: Sequence[Manifest], hints: Hints) -> dict[str, TagNames]:
     found: dict[str, TagNames] = {}
     for each in manifests:
         for entry in each.entries:
-            if own := read(entry.label, len(each.labels.places) > 1):
-                pairs = zip(found.get(entry.path, own), own, strict=True)
+            own = read(entry.label, len(each.labels.places) > 1)
+            if own and found.setdefault(entry.path, own) != own:
+                pairs = zip(found[entry.path], own, strict=True)
                 found[entry.path] = TagNames(*(tuple(dict.fromkeys(a + b)) for a, b in pairs))
     return found
 
