@@ -25,6 +25,7 @@ CONTRASTS = (0.0, 1.0)  # how much of the mean of all tags' words is taken from 
 LOWEST_THRESHOLD = 0.02
 _USUAL_SLOPE, _LEAST_SLOPE = 1.5, 0.05  # logits for one standard deviation
 _SLOPE_PULL = 2.0  # towards the slope of all tags, which decides where a tag has few images
+_WRONG_ODDS = 0.25  # that a label is wrong, before its image is seen; high, since an audit should miss few
 _RESAMPLES = 50
 
 
@@ -195,6 +196,18 @@ def best_thresholds(probabilities: Floats, targets: Floats) -> Floats:
     present, hits, seen = _ranked(probabilities, targets)
     halves = (hits / np.maximum(seen + present.sum(0), 1)).max(0)
     return np.where(present.any(0), np.maximum(halves, LOWEST_THRESHOLD), 0.5).round(3)
+
+
+def doubts(logits: Floats, targets: Floats) -> Floats:
+    """How likely each cell [images, tags] is wrong, from held-out logits. An uncertain cell gets 0.
+
+    A rare tag that is hard to see is improbable on every image, which says nothing against its labels. So a
+    present tag is doubted only as far as its probability falls below the tag's rate.
+    """
+    odds = calibration(logits, targets).logits(logits)
+    usual = np.log(((targets == 1).sum(0) + 1) / ((targets == 0).sum(0) + 1))
+    against = np.where(targets == 1, usual - odds, odds) + np.log(_WRONG_ODDS)
+    return np.where(targets >= 0, scipy.special.expit(against), 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from ipo_tui.analysis.confusion import (
 from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.analysis.occlusion import Occluded, occlude
 from ipo_tui.core.held_out import HeldOutLogits
-from ipo_tui.core.tags import calibration
+from ipo_tui.core.tags import doubts
 from ipo_tui.data.crops import file_of
 from ipo_tui.data.edits import find_image, sides_by_path
 from ipo_tui.data.images import file_digest
@@ -325,8 +325,8 @@ def suspect_tags(state: RunState, scorers: Scorers, progress: Progress) -> tuple
     if not parts:
         return ()
     logits, targets = np.vstack([x.logits for x, _ in parts]), np.vstack([x.shots.targets for x, _ in parts])
-    doubts = np.nan_to_num(abs(targets - calibration(logits, targets).probabilities(logits)))
-    for sample, own in zip((samples[row] for x, samples in parts for row in x.rows), doubts, strict=True):
+    judged = (samples[row] for x, samples in parts for row in x.rows)
+    for sample, own in zip(judged, doubts(logits, targets), strict=True):
         assert sample.tags
         present = tuple(sorted({int(own.argmax())}.symmetric_difference(sample.tags.present)))
         label, suggested = (

@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from ipo_tui.core.classifier import Linear, unit
-from ipo_tui.core.tags import TaggedShots, average_precisions, calibration, fit_tags
+from ipo_tui.core.tags import TaggedShots, average_precisions, calibration, doubts, fit_tags
 from ipo_tui.core.words import Hyperparameters, Offers, Pool, fit_words
 from ipo_tui.prompts.tags import likeliest_sets
 
@@ -72,6 +72,16 @@ def test_an_uncertain_cell_is_neither_present_nor_absent():
     assert figures["uncertain"] > figures["absent"] + 1
     assert weights["uncertain"][0] > weights["absent"][0] + 0.3
     assert weights["uncertain"][1:] == pytest.approx(weights["absent"][1:], abs=0.02)
+
+
+def test_a_rare_tag_that_cannot_be_seen_casts_no_doubt_on_its_labels():
+    random = np.random.default_rng(0)
+    targets = (random.random((300, 2)) < 0.05).astype(np.float32)
+    logits = random.normal(size=(300, 2)).astype(np.float32) + targets * [0, 6]
+    wrong = np.flatnonzero(targets[:, 1] == 0)[0]
+    targets[wrong, 1], logits[wrong, 1] = 1, -1
+    found = doubts(logits, targets)
+    assert (found[:, 0].max() < 0.5, found[:, 1].argmax(), found.max() > 0.5) == (True, wrong, True)
 
 
 def test_the_likeliest_sets_of_tags_come_first():
