@@ -61,7 +61,7 @@ GROUPS = {
         Verb("prompts", "Candidates, the memory and the meta-prompt", "1"),
         Verb("classes", "Each class's sentences, photos and mistakes", "2"),
         Verb("review", "Doubtful labels, duplicates and unlabelled images", "3"),
-        Verb("results", "Test figures, confusions, thresholds, predict and export", "4"),
+        Verb("results", "Test figures, confusions, changes, thresholds and shipping", "4"),
     ),
     "While you type": (
         Verb("save", "Save a text of several lines", "ctrl+s"),
@@ -108,6 +108,7 @@ GROUPS = {
         Verb("at_random", "Label images drawn at random, for the estimate; or stop"),
         Verb("next_pair", "Go to the next largest confusion"),
         Verb("previous_pair", "Go back to the larger confusion"),
+        Verb("changes", "See what your last change made better and worse"),
         Verb("thresholds", "Choose which predictions are left for a person"),
         Verb("predict", "Label or sort new images"),
         Verb("export", "Save the classifier, a report or the history"),

@@ -42,7 +42,7 @@ class _Class:
     """A row of the list. For `_EVERY`, the parts are the templates."""
 
     owner: ClassName
-    share: float | None = None  # of its images that are right, or its IoU
+    share: float | None = None  # of its images that are right, or its IoU or average precision
     parts: list[int] = field(default_factory=list)  # these index the prompt set's parts
     photos: list[str] = field(default_factory=list)
     mistakes: list[str] = field(default_factory=list)
@@ -194,10 +194,16 @@ class ClassesTab(RunTab):
             for row in (every, *(rows[facts.classes[index].label] for index in sample.labels)):
                 row.photos.append(sample.path)
         for each in sorted((x for x in outcomes if not x.correct), key=lambda x: -x.confidence):
-            for row in (every, rows[facts.base[each.truth].label]):
+            owners = {x for a, b in each.tags.pairs if a != b for x in (a, b)} if each.tags else {each.truth}
+            for row in (every, *(rows[facts.base[x].label] for x in owners if x < len(facts.base))):
                 row.mistakes.append(each.path)
-        for owner, (right, total) in zip(facts.base, recall(list(outcomes), len(facts.base)), strict=True):
+        for owner, (right, total) in zip(
+            facts.base, recall(list(outcomes), len(facts.base) + 1), strict=False
+        ):
             rows[owner.label].share = right / total if total else None
+        fits = facts.estimated.tags if facts.estimated and self._held_out else ()
+        for owner, fit in zip(facts.base, fits, strict=False):
+            rows[owner.label].share = fit.average_precision and fit.average_precision / 100
         wanted = [each for each in rows.values() if self._wanted.casefold() in each.owner.name.casefold()]
         wanted.sort(key=lambda each: 2 if each.share is None else each.share)
         last = [_Class(_NEW)] if self.session.live and not facts.segments else []
@@ -207,7 +213,12 @@ class ClassesTab(RunTab):
         self._placed |= bool(outcomes)
         self._heaviest = max((abs(each.weight) for each in self._words.sentences), default=1) or 1
         how = "IoU" if facts.segments else "held out" if self._held_out else "training"
-        retitle(self.list, "Classes", f"/{self._wanted}" if self._wanted else how if outcomes else "")
+        how = "AP" if fits else how
+        retitle(
+            self.list,
+            "Tags" if facts.tagged else "Classes",
+            f"/{self._wanted}" if self._wanted else how if outcomes else "",
+        )
         self._show_class(keep=True)
 
     def _class_row(self, row: _Class, width: int) -> Text:
@@ -303,6 +314,11 @@ class ClassesTab(RunTab):
         base, outcome = self.session.facts.base, self._outcomes.get(path)
         taken_for = base[outcome.predicted].name if outcome and outcome.predicted < len(base) else ""
         caption = Text(f"→ {look.shortened(taken_for, width - 2)}", look.BAD)
+        if outcome and outcome.tags and (row := self.list.current):
+            own = any(
+                base[each].label == row.owner.label for each in outcome.tags.present if each < len(base)
+            )
+            caption = caption if row.owner is _EVERY else Text("missed" if own else "wrongly said", look.BAD)
         return ImageFile.of(self.session.state.selection, path), caption
 
     # Actions

@@ -329,7 +329,10 @@ def _weakest(names: Sequence[str], recall: Sequence[tuple[int, int]], metric: st
         (right / total, name) for name, (right, total) in zip(names, recall, strict=False) if total
     )
     listed = ", ".join(f"{name} {share:.0%}" for share, name in shares[:10])
-    return look.line(f"{'IoU' if metric == 'miou' else 'Accuracy'} by class, worst first: {listed}", look.DIM)
+    return look.line(
+        f"{ {'miou': 'IoU', 'map': 'Recall'}.get(metric, 'Accuracy') } by class, worst first: {listed}",
+        look.DIM,
+    )
 
 
 def _comparison(found: Compared, metric: str) -> list[Text]:

@@ -14,13 +14,15 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from ipo_tui.data.masks import class_colours
+from ipo_tui.data.spelling import some
 from ipo_tui.errors import UserError
 from ipo_tui.operations.analyses import Explain, Thumbnails
 from ipo_tui.operations.context import Changed
 from ipo_tui.operations.data import Exclude, Label
 from ipo_tui.prompts.figures import percent
 from ipo_tui.prompts.scores import SUPPORTING, Explanation, Outcome
-from ipo_tui.prompts.sets import ClassName, PromptSet
+from ipo_tui.prompts.sets import BETWEEN_TAGS, ClassName, PromptSet, tags_label
+from ipo_tui.run.additions import retagging
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import Available, Offer
 from ipo_tui.ui.dialogs import Dialog, Form, Picker, Values, host, show_footer
@@ -51,6 +53,10 @@ class ImageRow:
     def of(
         cls, outcome: Outcome, labels: Sequence[str], held_out: bool = False, text: str = ""
     ) -> "ImageRow":
+        if outcome.tags:
+            return cls(
+                (outcome.path,), text, ((tags_label(labels[x] for x in outcome.tags.said), None),), held_out
+            )
         guess = labels[outcome.predicted], None if outcome.pixels else outcome.confidence
         return cls((outcome.path,), text, (guess,), held_out)
 
@@ -72,7 +78,21 @@ def mend_offers(
     def relabel(owner: ClassName) -> None:
         mend(session, Label((path,), owner.label, item.at_random), f"is labelled {owner.name}", mended)
 
-    if side != "excluded" and not facts.segments:
+    def retag(values: Values) -> None:
+        label = retagging(facts.classes, (path,), values["tags"]).label
+        mend(session, Label((path,), label, item.at_random), f"is labelled {facts.name(label)}", mended)
+
+    def type_tags() -> None:
+        owner = facts.class_of(path)
+        now = owner.label if owner else item.guesses[0][0] if item.guesses else ""
+        known = some([each.label for each in facts.classes], 20)
+        hint = f"All of its tags, between commas, or none. A ? after one leaves it open. They are {known}."
+        typed = {"tags": now.replace(BETWEEN_TAGS, ", ")}
+        session.open(Form(f"The tags of {PurePath(path).name}", typed, retag, {"tags": hint}))
+
+    if side != "excluded" and facts.tagged:
+        yield Offer("edit", type_tags, "type tags")
+    elif side != "excluded" and not facts.segments:
         yield Offer("edit", pick_class, "other class")
     back = side == "excluded"
     exclude = partial(mend, session, Exclude((path,), back), "is back in" if back else "is excluded", mended)
@@ -193,10 +213,14 @@ class Browser(Horizontal):
         similar = [path for each in reasons for path in each.images]
         self._examples.display = len(shown) == 1 and self.session.live and self.session.facts.has_examples
         like = self.session.facts.name(found.top[0][0]) if isinstance(found, Explanation) else ""
+        like = next((self.session.facts.name(each.label) for each in reasons if each.images), like)
         retitle(self._examples, f"Similar {like}")
         for place, picture in enumerate(self._similar):
             picture.show(ImageFile.of(selection, similar[place]) if place < len(similar) else None)
-        retitle(self._why, "Its class" if len(shown) == 1 else "", "held out" if item.held_out else "")
+        title, note = "Its class", "held out" if item.held_out else ""
+        if self.session.facts.tagged:  # whose reasons are always the result's own
+            title, note = "Its tags", ""
+        retitle(self._why, title if len(shown) == 1 else "", note)
         self._why.redraw()
         self.rows.redraw()
 
@@ -227,7 +251,7 @@ class Browser(Horizontal):
         item, facts = self.item, self.session.facts
         if len(item.paths) != 1 or facts.segments:
             return None
-        words = self._prompt_sets[-1][1] if self._prompt_sets else None
+        words = self._prompt_sets[-1][1] if self._prompt_sets and not facts.tagged else None
         found = self.session.preview(
             Explain(item.paths[0], words, item.held_out, self._rival()), facts.best and facts.best.id
         )
@@ -282,7 +306,8 @@ class Browser(Horizontal):
         if self.session.live and (folder := PurePath(item.paths[0]).parent.parts[-2:]):
             lines.append(look.cut(f"in {'/'.join(folder)}/", width, look.DIM))
         for place, (label, probability) in enumerate(self.choices or list(top.items())[:3]):
-            share, picked = top.get(label, probability), bool(self.choices) and place == self.chosen
+            share = probability if facts.tagged else top.get(label, probability)
+            picked = bool(self.choices) and place == self.chosen
             figure = f"{'' if share is None else f'{share:.0%}':>4} "
             head = Text.assemble(("›" if picked and self.session.live else " ", look.KEY), figure)
             own = (" (label)" if owner and owner.label == label else "", look.DIM)
@@ -301,7 +326,10 @@ class Browser(Horizontal):
         (best, _), (runner_up, _), own = *explanation.top[:2], self._rival()
         other = own if own and own != best else runner_up
         first, second = map(self.session.facts.name, (best, other))
-        lines = look.wrapped([look.line(f"Why {first}, not {second}", "bold")], width)
+        why = f"Why {first}, not {second}"
+        if self.session.facts.tagged:
+            why, other = f"The result says {first}; why not {self.session.facts.name(runner_up)}", ""
+        lines = look.wrapped([look.line(why, "bold")], width)
         for each in sorted(explanation.reasons, key=lambda each: -abs(each.lead)):
             rival = each.label == other
             text = look.line(each.text, "" if each.kind == "sentence" else look.DIM)
@@ -388,7 +416,7 @@ def item_for(session: Session, path: str) -> ImageRow:
     """One of the run's images, with what it was taken for when it was held out."""
     facts = session.facts
     if outcome := facts.held_out.get(path):
-        return ImageRow((path,), "", ((facts.base[outcome.predicted].label, outcome.confidence),), True)
+        return ImageRow.of(outcome, [each.label for each in facts.base], True)
     return ImageRow((path,))
 
 

@@ -19,6 +19,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from ipo_tui.data.crops import file_of
 from ipo_tui.data.images import UnreadableImage, load_image
 from ipo_tui.data.pixel_rule import PixelRule
 from ipo_tui.data.readers.unpacked import restore
@@ -246,8 +247,8 @@ def _read(source: Pixels) -> "Image":
         side = isqrt(len(source) // 3)
         return frombytes("RGB", (side, side), source)
     try:
-        restore(source.path)
-        return _decoded(source, source.path.stat().st_mtime)
+        restore(file := file_of(source.path))
+        return _decoded(source, file.stat().st_mtime)
     except OSError:
         return load_image(source.path, source.rule)  # which says why it cannot be read
 

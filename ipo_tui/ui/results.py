@@ -1,4 +1,4 @@
-"""The Results tab: the test figures, the confusions, the thresholds, predicting and export."""
+"""The Results tab: the test figures, the confusions, what changed, the thresholds, predicting and export."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -11,9 +11,11 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widget import Widget
 
+from ipo_tui.analysis.changes import Changes, ImageChange
 from ipo_tui.analysis.confusion import ConfusionMatrix, Images, confusion_matrix
 from ipo_tui.analysis.coverage import Coverage, by_class, curve, overall, parse_keep, parse_share
 from ipo_tui.analysis.evaluation import Evaluated, Figures
+from ipo_tui.data.edits import path_within
 from ipo_tui.data.files import existing
 from ipo_tui.data.spelling import counted
 from ipo_tui.errors import UserError
@@ -22,19 +24,22 @@ from ipo_tui.export.predictions import Predicted, csv_lines
 from ipo_tui.export.source import ExportOptions
 from ipo_tui.export.writers import Exported
 from ipo_tui.operations.analyses import CountConfusions, Evaluate
+from ipo_tui.operations.data import ListChanges
 from ipo_tui.operations.deployment import Export, Predict, SetThresholds
 from ipo_tui.paths import save_export, typed_path
 from ipo_tui.prompts.figures import estimate_sentence, percent, recall_name, tested_on
 from ipo_tui.prompts.scores import Outcome
 from ipo_tui.prompts.sets import PromptSet
-from ipo_tui.run.documents import coverage_notes, held_out, precision_text, thresholds_text
+from ipo_tui.run.documents import coverage_notes, held_out, precision_text, tag_rows, thresholds_text
+from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.state import RunState
-from ipo_tui.run.summary import evaluations
+from ipo_tui.run.summary import Json, evaluations
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import Available, Offer
 from ipo_tui.ui.dialogs import Form, Picker, Question, Values, show_footer
 from ipo_tui.ui.images import ImageRow, Viewer
 from ipo_tui.ui.matrix import Matrix
+from ipo_tui.ui.pictures import ImageFile, Pixels, Tiles
 from ipo_tui.ui.session import Advice, RunTab, Session
 from ipo_tui.ui.widgets import Reader, Rows, retitle, sideways
 
@@ -42,7 +47,8 @@ _HINTS = {
     "keep": "Of images like the training images, the share that counts as known. "
     "A lower one turns away more foreign images, and 1 turns away none.",
     "probability": "An image whose calibrated probability is below this is left for a person.",
-    "images": "An image, or a folder of images.",
+    "threshold": "The tag is present from this probability on. auto is that of its best F1.",
+    "images": "An image, a folder of images, or a file of boxes.",
     "sort_into": "If you give a folder, it gets one for each class, and _rest for what is left to a person.",
     "sort_by": "link, or copy.",
     "masks_into": "The folder for masks and overlays.",
@@ -115,7 +121,7 @@ def figure_lines(state: RunState, tests: list[Evaluated], width: int) -> list[Te
     latest, novel, metric = tests[0], bool(tests[0].novel_images), state.settings.metric
     rows = {row.key: row for test in reversed(tests) for row in test.rows}
     heads: tuple[str, ...] = ("base", "novel", "H", "all") if novel else ("all",)
-    heads += ("balanced",) if width > 70 or not novel else ()
+    heads += ("balanced",) if (width > 70 or not novel) and metric != "map" else ()
 
     def line(figures: Figures | None, name: Text, base: float | None = None) -> list[Text]:
         values = dict(
@@ -187,9 +193,8 @@ class ConfusionsSection(Section):
         self.matrix.fill(found)
         if found:
             right, total = (sum(each[side] for each in found.by_class()) for side in (0, 1))
-            note = (
-                f"{right:,} right of {total:,} {found.images_name} {'pixels' if facts.segments else 'images'}"
-            )
+            counted_as = "pixels" if facts.segments else "tags" if facts.tagged else "images"
+            note = f"{right:,} right of {total:,} {found.images_name} {counted_as}"
             own = not self._asked_for or found.prompt_set in (
                 session.state.result,
                 facts.best and facts.best.prompt_set,
@@ -221,7 +226,11 @@ class ConfusionsSection(Section):
     def _open_cell(self, found: ConfusionMatrix) -> None:
         truth, predicted = pair = self.matrix.cursor
         held = found.split == "held_out" and not self._asked_for
-        items = [ImageRow.of(x, found.labels, held) for x in found.outcomes if (x.truth, x.predicted) == pair]
+        items = [
+            ImageRow.of(x, found.labels, held)
+            for x in found.outcomes
+            if pair in (x.tags.pairs if x.tags else [(x.truth, x.predicted)])
+        ]
         title = f"{found.classes[truth]} taken for {found.classes[predicted]} · {found.images_name}"
         sets = [("prediction", found.prompt_set)] if self._asked_for else []
         self.session.open(Viewer(self.session, title, items, 0, sets))
@@ -241,6 +250,127 @@ class ConfusionsSection(Section):
 
         order = sorted(range(len(figures)), key=lambda at: (figures[at][1] is None, figures[at][1]))
         self.session.open(Picker("Find a class", order, row, pick))
+
+
+class ChangesSection(Section):
+    """Each class before and after, above the images whose prediction changed."""
+
+    def __init__(self, session: Session) -> None:
+        self._text, self._tiles = Reader(self._lines, "changes", "pane"), Tiles(self._tile, "changed")
+        super().__init__(session, "What changed", self._text, self._tiles)
+        self._other: str | None = None  # a run to compare with
+        self._found: Changes | UserError | None = None
+        self._images: dict[str, ImageChange] = {}  # by their paths in the run
+
+    def summary(self) -> str:
+        found = self._changes(ask=False)
+        if isinstance(found, Changes):
+            return f"+{found.count('fixed')} −{found.count('broken')} images"
+        return "before, after"
+
+    def show(self) -> None:
+        found = self._changes(ask=not self.session.changing)
+        if found is not self._found or not self._text.border_title:
+            root, images = (
+                Path(self.session.state.selection.root),
+                found.images if isinstance(found, Changes) else (),
+            )
+            self._found, self._images = found, {path_within(root, Path(each.path)): each for each in images}
+            retitle(self._text, "What changed", found.since if isinstance(found, Changes) else "")
+            retitle(self._tiles, f"Changed predictions {len(images):,}")
+            self._tiles.fill(list(self._images), 0)
+            self._text.reload()
+
+    def offers(self, inside: bool) -> Available:
+        if inside and self._images:
+            yield Offer("open", self._open_images, "images")
+        yield Offer("edit", self._ask_for_a_run, "against a run")
+
+    def _changes(self, ask: bool) -> Changes | UserError | None:
+        estimated = self.session.facts.estimated
+        stamp = estimated and (estimated.key, estimated.residual), self.session.state.edited_at
+        return self.session.preview(ListChanges(self._other), stamp, ask)
+
+    def _lines(self, width: int) -> list[Text]:
+        if not isinstance(found := self._found, Changes):
+            return look.wrapped([look.prose(str(found or "Comparing…"), look.DIM)], width)
+        rows = (
+            Text.assemble(
+                f"{percent(each.before):>6}{percent(each.after):>7}",
+                look.change(each.gain, width=7) if each.gain else " " * 7,
+                (f"{each.images:>8,}  ", look.DIM),
+                look.line(self.session.facts.name(each.label)),
+            )
+            for each in sorted(found.classes, key=lambda each: each.before == each.after)
+        )
+        heading = Text(f"before  after         images  {found.measure} of", look.DIM)
+        return [*look.wrapped([Text(found.verdict, "bold")], width), heading, *rows]
+
+    def _tile(self, path: str, width: int) -> tuple[Pixels, Text]:
+        change = self._images[path]
+        sign, colour = {"fixed": ("✓", look.GOOD), "broken": ("✗", look.BAD)}.get(
+            change.effect, ("·", look.DIM)
+        )
+        caption = f"{sign} {look.shortened(self.session.facts.name(change.after), width - 2)}"
+        return ImageFile.of(self.session.state.selection, path), Text(caption, colour)
+
+    def _open_images(self) -> None:
+        items = [
+            ImageRow((path,), each.effect, ((each.after, None), (each.before, None)), True)
+            for path, each in self._images.items()
+        ]
+        about = [Text("Under an image's label stand its prediction now, and then that before.", look.DIM)]
+        self.session.open(Viewer(self.session, "Changed predictions", items, self._tiles.cursor, (), about))
+
+    def _ask_for_a_run(self) -> None:
+        def apply(values: Values) -> None:
+            self._other = RunFolder.named(values["run"]).name if values["run"] else None
+
+        hint = "Another run on the same images. Empty is this run before your last change."
+        self.session.open(Form("Compare with", {"run": self._other or ""}, apply, {"run": hint}))
+
+
+class TagThresholdsSection(Section):
+    def __init__(self, session: Session) -> None:
+        self.rows: Rows[Json] = Rows(self._row, classes="pane")
+        self.rows.heading = Text("  from  precision  recall  tag", look.DIM)
+        super().__init__(session, "Thresholds", self.rows)
+        self._shown: object = None
+
+    def summary(self) -> str:
+        return "for each tag"
+
+    def show(self) -> None:
+        state = self.session.state
+        if self._shown != (shown := (id(self.session.facts.estimated), state.steering.thresholds)):
+            self._shown = shown
+            retitle(self.rows, "Thresholds", "for the best F1, or * yours")
+            self.rows.fill(tag_rows(state))
+
+    def offers(self, inside: bool) -> Available:
+        if self.session.live and inside and (row := self.rows.current):
+            yield from (
+                Offer("edit", partial(self._type, row), "set"),
+                Offer("open", partial(self._type, row)),
+            )
+
+    def _type(self, row: Json) -> None:
+        def apply(values: Values) -> None:
+            if (typed := values["threshold"]) != "auto":
+                parse_share(typed, "The threshold")
+            own = None if typed == now["threshold"] else f"{row['label']}={typed}"
+            self.session.do(SetThresholds(parse_keep(values["keep"], "Keep"), own))
+
+        now = {
+            "threshold": f"{row['threshold']:g}",
+            "keep": f"{self.session.state.steering.thresholds.keep:g}",
+        }
+        self.session.open(Form(f"The threshold of {row['label']}", dict(now), apply, _HINTS))
+
+    def _row(self, row: Json, width: int) -> Text:
+        threshold = f"{'*' if row['by_hand'] else ''}{row['threshold']:.2f}"
+        figures = f"{threshold:>6}{percent(row['precision']):>11}{percent(row['recall']):>8}  "
+        return Text.assemble(figures, look.line(self.session.facts.name(row["label"])))
 
 
 class ThresholdsSection(Section):
@@ -470,9 +600,12 @@ class ResultsTab(RunTab):
         super().__init__(session, "results")
         self.figures, self.confusions = FiguresSection(session), ConfusionsSection(session)
         self.list: Rows[Section] = Rows(self._row, self._moved, "sections", "pane")
-        self._named: dict[str, Section] = (
-            {} if session.facts.segments else {"thresholds": ThresholdsSection(session)}
-        )
+        self._named: dict[str, Section] = {}
+        if not session.facts.segments:
+            self._named |= {"changes": ChangesSection(session)} if session.live else {}
+            self._named["thresholds"] = (TagThresholdsSection if session.facts.tagged else ThresholdsSection)(
+                session
+            )
         self._named |= (
             {"predict": PredictSection(session), "export": ExportSection(session)} if session.live else {}
         )

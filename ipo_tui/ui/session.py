@@ -15,13 +15,14 @@ from ipo_tui.api import Run
 from ipo_tui.data.edits import Added, sides_by_path
 from ipo_tui.data.selection import UNLABELLED, Sample, Selection
 from ipo_tui.data.summary import as_mended
+from ipo_tui.data.tags import label_text
 from ipo_tui.errors import UserError
 from ipo_tui.operations.analyses import ListOutcomes
-from ipo_tui.operations.base import Change, Operation, Preview
+from ipo_tui.operations.base import Change, Operation, Output, Preview
 from ipo_tui.operations.context import Changed
 from ipo_tui.prompts.figures import progress_text
 from ipo_tui.prompts.scores import Estimated, Outcome
-from ipo_tui.prompts.sets import ClassName
+from ipo_tui.prompts.sets import BETWEEN_TAGS, ClassName
 from ipo_tui.run.records import PromptStatus, RunStatus
 from ipo_tui.run.state import Candidate, RunState
 from ipo_tui.run.summary import evaluations, shortcut_warnings
@@ -44,6 +45,7 @@ class Facts:
         self.state, self.seq = state, state.last.seq
         self.settings, self.best, self.classes = state.settings, state.best, state.classes
         self.segments = bool(state.selection.mask_indices)
+        self.tagged = state.selection.tagged
         self._figures: dict[int, Figures | None] = {}
 
     @cached_property
@@ -121,6 +123,7 @@ class Facts:
         """
         fitted = self.best and self.best.prompt_set.centring
         judged = self.held_out if self.has_examples or (fitted and not self.audit) else {}
+        judged = {} if self.tagged else judged  # a tag is said from its threshold on, which doubts no label
         found = [
             Suspect(x.path, self.base[x.truth].label, self.base[x.predicted].label, x.confidence)
             for x in judged.values()
@@ -165,12 +168,17 @@ class Facts:
         return self._figures[candidate.id]
 
     def name(self, label: str) -> str:
-        return self._names.get(label, label)
+        """The name of a class, or the names in a set of tags."""
+        parts = label.split(BETWEEN_TAGS) if self.tagged else [label]
+        return ", ".join(self._names.get(each, each) for each in parts)
 
     def side_of(self, path: str) -> str | None:
         return self.sides[path][0] if path in self.sides else None
 
     def class_of(self, path: str) -> ClassName | None:
+        """In a run of tags, the image's set of them stands as one class."""
+        if path in self.sides and (sample := self.sides[path][1]).tags:
+            return ClassName(text := label_text(sample, self.classes), self.name(text))
         label = self.sides[path][1].label if path in self.sides else UNLABELLED
         return None if label == UNLABELLED else self.classes[label]
 
@@ -269,7 +277,7 @@ class Session:
         self.say("Stopped.")
 
     def preview(
-        self, operation: Preview[R], stamp: Hashable = None, ask: bool = True
+        self, operation: Preview[R] | Output[R], stamp: Hashable = None, ask: bool = True
     ) -> R | UserError | None:
         """The operation's result or refusal if it is known, and otherwise None.
 
