@@ -94,6 +94,9 @@ class ClassesTab(RunTab):
     def advice(self) -> Advice | None:
         facts, keys = self.session.facts, self.session.keys
         failing = facts.estimated.failing_names if facts.estimated and not facts.has_examples else ()
+        words = facts.best.prompt_set if facts.best else SEED
+        if words.sentences and not words.centring and self.session.state.selection.train:
+            return Advice(f"Your sentences are not weighed yet: type {keys['reweigh']}.")
         if (count := facts.undescribed) and facts.settings.strategy == "full":
             bare = f"{counted(count, 'class')} {'has' if count == 1 else 'have'} no description"
             return Advice(f"{bare}. {keys['insert']} adds a sentence.", bare)
@@ -132,12 +135,18 @@ class ClassesTab(RunTab):
             yield Offer(
                 "occlude", lambda: session.open(OcclusionDialog(session, Occlude(words.words_only, span=0)))
             )
-            yield Offer("reweigh", partial(session.do, Reweigh(words, self.candidate.id), self._taken))
         if focused is not self.list:
             yield Offer("close", partial(self.screen.set_focus, self.list), "back")
         elif self._wanted:
             yield Offer("close", partial(setattr, self, "_wanted", ""), "clear filter")
         yield Offer("filter", self._filter, "filter")
+
+    def shortcuts(self) -> Available:
+        session, candidate = self.session, self.candidate
+        if session.live and candidate and candidate.prompt_set.sentences and session.state.selection.train:
+            yield Offer(
+                "reweigh", partial(session.do, Reweigh(candidate.prompt_set, candidate.id), self._taken)
+            )
 
     def _line_offers(self, row: _Class, part: int | None, live: bool) -> Available:
         sentence = self._sentence(part)

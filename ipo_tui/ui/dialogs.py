@@ -30,6 +30,7 @@ from ipo_tui.ui.widgets import Canvas, Reader, Rows, sideways, stride
 T = TypeVar("T")
 Values = dict[str, str]
 _MESSAGE_SECONDS = 4  # and the time to read it
+_NO_ACTION = "No such action works here. Those on a prompt or a class are offered while one is selected."
 _LAST = ("palette", "help", "close", "quit")  # in the footer, however narrow it is
 
 
@@ -172,7 +173,7 @@ class KeyedScreen(Screen[None]):
 
         offers = [each for each in self._available().values() if each.id not in ("palette", "close")]
         offers.sort(key=lambda each: (each.id != host(self).last_action, bool(self.keys.keys[each.id])))
-        self.app.push_screen(Picker("Actions", offers, row, pick))
+        self.app.push_screen(Picker("Actions", offers, row, pick, _NO_ACTION))
 
 
 class Dialog(KeyedScreen):
@@ -262,10 +263,11 @@ class Picker(Dialog, Generic[T]):
         items: Sequence[T],
         row: Callable[[T, int], Text | list[Text]],
         pick: Callable[[T], object],
+        empty: str = "Nothing matches.",
     ) -> None:
         super().__init__(title, "large")
         self._rows, self._field = Rows(row), Input(placeholder="Type to filter", compact=True)
-        self._rows.can_focus, self._rows.empty, self._rows.items = False, "Nothing matches.", items
+        self._rows.can_focus, self._rows.empty, self._rows.items = False, empty, items
         self._items, self._row, self._pick = items, row, pick
 
     def body(self) -> ComposeResult:

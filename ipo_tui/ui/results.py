@@ -63,6 +63,8 @@ class Section(Vertical):
 
     def __init__(self, session: Session, title: str, *panes: Widget) -> None:
         super().__init__(*panes)
+        for pane in (each for each in panes if isinstance(each, Rows)):
+            pane.marks_cursor = False
         self.session, self.heading = session, title
 
     @property
@@ -391,7 +393,10 @@ class ThresholdsSection(Section):
         state = self.session.state
         if self._shown != (shown := (id(self.session.facts.estimated), state.steering.thresholds)):
             self._shown, present = shown, state.steering.thresholds.probability
-            self._outcomes, self._curve.empty = held_out(state), " ".join(coverage_notes(state))
+            self._outcomes, self._curve.empty = (
+                held_out(state) if self.session.facts.estimated else (),
+                " ".join(coverage_notes(state)),
+            )
             points = curve(self._outcomes, present) if self._outcomes else []
             retitle(self._curve, "Least probability to accept an image")
             self._curve.fill(points, sum(each.probability < present for each in points))

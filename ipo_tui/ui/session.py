@@ -26,6 +26,7 @@ from ipo_tui.prompts.sets import BETWEEN_TAGS, ClassName
 from ipo_tui.run.records import PromptStatus, RunStatus
 from ipo_tui.run.state import Candidate, RunState
 from ipo_tui.run.summary import evaluations, shortcut_warnings
+from ipo_tui.search.strategy import next_move
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import Available, Keymap
 from ipo_tui.ui.dialogs import host, tell
@@ -54,7 +55,9 @@ class Facts:
 
     @cached_property
     def estimated(self) -> Estimated | None:
-        return self.state.estimated
+        """None too while the estimate names a class that an undo has just taken away."""
+        found, count = self.state.estimated, len(self.base)
+        return found if found and all(max(x.truth, x.predicted) < count for x in found.outcomes) else None
 
     @cached_property
     def has_examples(self) -> bool:
@@ -152,8 +155,6 @@ class Facts:
 
     @cached_property
     def next_move(self) -> str | None:
-        from ipo_tui.search.strategy import next_move  # with the stages, which would slow the first frame
-
         return next_move(self.state)
 
     @cached_property
