@@ -279,7 +279,8 @@ class Browser(Horizontal):
             return look.cut(f"⊘ {name}", width, look.DIM)
         first = Text.assemble((lead, look.DIM), look.shortened(name, width - len(lead)))
         if not item.guesses or (owner and owner.label == item.guesses[0][0]):
-            return first
+            file = look.shortened(PurePath(item.paths[0]).name, width - first.cell_len - 1)
+            return first + Text(f" {file}" if owner and width - first.cell_len > 8 else "", look.DIM)
         label, probability = item.guesses[0]
         guess, sure = facts.name(label), Text("" if probability is None else f"{probability:.0%}", look.DIM)
         arrow = Text(f"→ {look.shortened(guess, width - 7)}", look.BAD if owner else look.ACCENT)

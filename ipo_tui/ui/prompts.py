@@ -15,7 +15,7 @@ from ipo_tui.operations.analyses import Compare, Evaluate, FindMistakes, Inspect
 from ipo_tui.operations.context import Changed
 from ipo_tui.operations.prompts import Ban, Choose, Judge, Pin, Shorten, Submit
 from ipo_tui.prompts.figures import METRIC_NAMES, money, percent, spelled, tested_on
-from ipo_tui.prompts.sets import PromptSet
+from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.prompts.text import one_line
 from ipo_tui.run.records import HUMAN_ORIGIN, REFIT_ORIGIN, PromptStatus
 from ipo_tui.run.state import Candidate, RunState, before_refits
@@ -194,7 +194,7 @@ class PromptsTab(RunTab):
         notes = [f"{len(facts.pending)} waiting"] if facts.pending else []
         notes += [f"/{one_line(self._wanted)}"] if self._wanted else []
         notes += [f"by {self._order}"] if self._order != _ORDERS[0] else []
-        notes += [f"{len(state.memory):,} in memory", f"{len(selection.train):,} training images"]
+        notes += [f"{len(state.memory):,} in memory", f"on {len(selection.train):,} images"]
         self.table.heading = Text.assemble(
             (f"{''.join(heads)}  prompt   ", look.DIM), (" · ".join(notes), "#6c6c6c")
         )
@@ -355,21 +355,21 @@ class PromptsTab(RunTab):
             self.meta.reload()
 
     def _meta_lines(self, width: int) -> list[Text]:
-        """New lines are marked, and the pane scrolls to them. The first meta-prompt opens on its memory."""
-        (text, before), lines, marked = self._meta, list[Text](), list[int]()
-        known, memory = set(before.splitlines()), 0
-        for each in text.splitlines():
-            new = bool(before and each.strip()) and each not in known
-            scored = each[:1].isdigit() and "<CLASS>" in each
+        """New lines are marked. The pane scrolls to the end of the memory, unless that hides them all."""
+        (text, before), lines = self._meta, list[Text]()
+        known, starts, marked, memory_end = set(before.splitlines()), [0], list[int](), 0
+        for each in filter(str.strip, text.splitlines()):
+            new, scored = bool(before) and each not in known, each[0].isdigit() and CLASS in each
             drawn = look.prose(each, look.GOOD if new else "" if scored else look.DIM)
+            starts.append(len(lines))
             marked += [len(lines)] if new else []
-            lines += look.hanging(Text("+ " if new else "  ", look.GOOD), drawn, width) if each else []
-            memory = len(lines) if scored else memory
+            lines += look.hanging(Text("+ " if new else "  ", look.GOOD), drawn, width)
+            memory_end = len(lines) if scored else memory_end
         height = self.meta.size.height
-        end = memory - height + min(2, height // 3)
-        self.meta.top = max(min(marked[0] - 1, end), 0) if marked and marked[-1] < end + 1 else max(end, 0)
-        if marked and not any(self.meta.top <= each < self.meta.top + height for each in marked):
-            self.meta.top = marked[-1] - 1
+        top = next((each for each in starts if each >= memory_end - height + height // 5), 0)
+        if marked and not any(top <= each < top + height for each in marked):
+            top = marked[-1]
+        self.meta.top = top
         return lines
 
     # Actions
