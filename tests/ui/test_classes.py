@@ -34,6 +34,10 @@ async def test_sentences_are_added_edited_and_removed_and_novel_ones_stay_out_of
         assert person.state.steering.novel.sentences == (Sentence("yellow", "lemon", 0.2, "human"),)
         assert len(person.state.best.prompt_set.sentences) == 1
         await person.press("escape")
+        await person.sees("not weighed yet: type :reweigh")
+        await person.choose("reweigh")
+        await person.until(lambda: person.state.result.centring)
+        await person.press("home")
         await person.sees("1 class has no description")
 
 
