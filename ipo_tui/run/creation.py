@@ -100,7 +100,7 @@ def what_is_sent(settings: Settings, sentences: bool = False) -> list[str]:
     captioner, lines = settings.chosen_captioner, []
     sentences = sentences or settings.strategy == "full"
     if is_service(settings.llm):
-        names = "class names, novel ones too," if sentences else "base class names"
+        names = "class names, novel ones too (only to describe them)," if sentences else "base class names"
         lines.append(f"Prompts, scores, captions and {names} are sent to {settings.llm}.")
         if not settings.allows_pictures:
             lines.append(f"{settings.llm} gets text only, unless you allow images (--pictures on).")

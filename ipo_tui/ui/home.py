@@ -159,7 +159,7 @@ class HomeScreen(KeyedScreen):
 
     def _fill(self, runs: list[RunRow]) -> None:
         self._name_width = min(24, max((Text(each.name).cell_len for each in runs), default=0))
-        heading = f"{'':{self._name_width}}  {'state':<11} {'held out':<15} words train steps  changed"
+        heading = f"{'':{self._name_width}}  {'state':<11} {'estimate':<15} words train steps  changed"
         self.runs.heading, first = (
             Text(heading, look.DIM) if runs else None,
             len(self.runs.items) == len(_STARTS),

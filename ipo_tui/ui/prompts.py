@@ -187,7 +187,9 @@ class PromptsTab(RunTab):
         ):
             self.table.fill(rows, 0)
         self._newest = next(reversed(state.candidates), 0)
-        self.table.empty = "No prompt matches the filter." if self._wanted else "Nothing is scored yet."
+        self.table.empty = (
+            "No prompt matches the filter." if self._wanted else "No prompt is scored on all images yet."
+        )
         selection = state.selection
         heads = ["  train", " ±best", *(["   val"] if selection.val else []), " loss"]
         heads += ["  base novel" if selection.novel else "  test"] if facts.tested else []

@@ -150,7 +150,8 @@ def figure_lines(state: RunState, tests: list[Evaluated], width: int) -> list[Te
         lines += line(None, Text("a linear head on the same shots", look.DIM), latest.linear_head)
     counts = tested_on(latest.base_images, latest.novel_images, metric).replace(" base and 0 novel", "")
     tried = f"{counted(len(state.tested), 'prompt')} tried so far; choosing by these figures inflates them."
-    notes = [Text(), Text(f"{counts}. {latest.note or ''}", look.DIM), Text(tried, look.WARN), Text()]
+    legend = "H is the harmonic mean of base and novel; in “all”, all classes compete." if novel else ""
+    notes = [Text(), Text(f"{counts}. {latest.note or legend}", look.DIM), Text(tried, look.WARN), Text()]
     lines += look.wrapped([*notes, Text(f"The last test's {recall_name(metric)} by class", "bold")], width)
     shares = sorted(
         (x / y, each.name) for each, (x, y) in zip(state.classes, latest.recall, strict=False) if y
@@ -170,7 +171,7 @@ class ConfusionsSection(Section):
 
     def summary(self) -> str:
         held = self.session.facts.held_out.values()
-        return f"{sum(not each.correct for each in held):,} of {len(held):,}" if held else ""
+        return f"{sum(not each.correct for each in held):,} of {len(held):,} train" if held else ""
 
     def count(self, prompt_set: PromptSet | None, split: Images) -> None:
         self.session.do(CountConfusions(prompt_set, split), self.take)

@@ -76,7 +76,7 @@ class ReviewTab(RunTab):
             if not self._placed:
                 rows.fill(rows.items, 0)
             rows.empty = problem or ("Checking the images…" if session.waiting else "Nothing needs a look.")
-            retitle(rows, "Inbox", "no test labels" if session.state.selection.test else "")
+            retitle(rows, "Inbox", "not test" if session.state.selection.test else "")
         self.browser.show()
 
     def advice(self) -> Advice | None:
@@ -90,7 +90,11 @@ class ReviewTab(RunTab):
             found.append(Advice(f"{waits}. {choose}", waits))
         if count := facts.wrong_labels:
             wrong = f"{counted(count, 'label')} look{'s' if count == 1 else ''} wrong"
-            found.append(Advice(f"{wrong}. {choose}", wrong))
+            more = len(facts.suspects) - count
+            doubts = f"{wrong}, and {more:,} more may be" if more else wrong
+            found.append(Advice(f"{doubts}. {choose}", wrong))
+        elif facts.suspects and not facts.unlabelled:
+            found.append(Advice(f"{counted(len(facts.suspects), 'label')} may be wrong. {choose}"))
         if count := len(facts.duplicates):
             twice = f"{counted(count, 'image')} {'is' if count == 1 else 'are'} there twice"
             found.insert(0 if len(item.paths) == 2 and self.display else 2, Advice(f"{twice}.", twice))
