@@ -8,8 +8,6 @@ from statistics import fmean
 from string import Template
 
 from ipo_tui.data.sheets import Sheet, unlabelled_sheets
-from ipo_tui.prompts.meta_template import PLACEHOLDERS as PLACEHOLDERS
-from ipo_tui.prompts.meta_template import check_template as check_template
 from ipo_tui.prompts.meta_template import memory_line
 from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Score

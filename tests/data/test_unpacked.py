@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
-from ipo_tui.cli import catalogue as cache
+from ipo_tui.cli import catalogue
 from ipo_tui.data.readers import unpacked
 from ipo_tui.paths import bytes_in, cache_folder
 from ipo_tui.vision.cache import DiskCache
@@ -49,7 +49,7 @@ def test_a_set_stays_while_it_is_in_use_and_then_makes_room_for_embeddings(tmp_p
 def test_clearing_the_cache_removes_the_images(tmp_path, capsys):
     read(tmp_path / "a")
     unpacked.release()
-    cache.main(Namespace(json=True))
+    catalogue.clear_cache(Namespace(json=True))
     assert (bytes_in(cache_folder()), '"left_bytes": 0' in capsys.readouterr().out) == (0, True)
 
 
