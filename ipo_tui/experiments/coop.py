@@ -25,9 +25,10 @@ class ContextVectors:
 
     def __init__(self, encoder: Encoder, device: str) -> None:
         self._encoder = encoder
-        tower, _ = checked_tower(encoder, normalize(encoder.encode_texts(PROBES).detach(), dim=-1))
+        model = encoder.model.eval().requires_grad_(False)
+        tower, _ = checked_tower(encoder, normalize(encoder.encode_texts(PROBES), dim=-1))
         self._tower = tower if tower and tower.causal else None
-        model = encoder.model.eval().requires_grad_(False).to(device)
+        model.to(device)
         tables = (each for each in model.modules() if isinstance(each, nn.Embedding))
         self._table = max(tables, key=lambda each: each.num_embeddings)  # positions have a smaller one
         self._start = int(encoder.tokenize("")[0] == encoder.tokenize(WORDS[0])[0])  # past a start token
