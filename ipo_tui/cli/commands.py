@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 from ipo_tui.cli import catalogue, completion, data, deployment, doctor, evaluation, search, sweep
 
-COMMANDS: dict[str | None, Callable[[Namespace], int | None]] = {
-    None: search.home,
+COMMANDS: dict[str, Callable[[Namespace], int | None]] = {
     "run": search.run,
     "demo": search.demo,
     "resume": search.resume,

@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Sequence
 
 from ipo_tui.cli.arguments import build_parser
+from ipo_tui.cli.home import open_home
 from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.prompts.text import plain
 
@@ -21,6 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         complete(parser)
     args = parser.parse_args(argv)
     try:
+        if args.command is None:
+            return open_home()
         from ipo_tui.cli.commands import COMMANDS  # only now, so that `--help` is quick
 
         with memory_advice():

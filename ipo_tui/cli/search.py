@@ -9,6 +9,7 @@ from pathlib import Path
 from ipo_tui.api import Run
 from ipo_tui.cli.catalogue import print_prompts, print_run
 from ipo_tui.cli.flags import flagged, given
+from ipo_tui.cli.home import require_terminal
 from ipo_tui.cli.output import Reporter, opened, print_json
 from ipo_tui.data.summary import summarize
 from ipo_tui.data.text_files import decoded, read_text
@@ -37,18 +38,6 @@ from ipo_tui.run.steering import Tuned
 from ipo_tui.run.summary import prompt_row
 from ipo_tui.search.replies import MAX_CHARACTERS
 from ipo_tui.settings import Settings
-
-
-def home(args: Namespace) -> int:
-    require_terminal("give a command; `ipo-tui --help` lists them")
-    from ipo_tui.ui.app import IpoApp
-
-    return IpoApp().launch()
-
-
-def require_terminal(otherwise: str) -> None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise UserError(f"The screen needs a terminal; without one, {otherwise}.")
 
 
 def resume(args: Namespace) -> int:

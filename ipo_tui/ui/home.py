@@ -22,9 +22,7 @@ from ipo_tui.settings import HELP
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import Available, Offer
 from ipo_tui.ui.dialogs import Form, KeyedScreen, Question, Values, tell
-from ipo_tui.ui.screens import LiveScreen, ReplayScreen, SetupScreen
 from ipo_tui.ui.widgets import Canvas, Rows, retitle
-from ipo_tui.worker.upkeep import delete_runs, rename_run
 
 _WELCOME = "Make an image classifier that you can read, from a folder of labelled images."
 _STARTS = _NEW, _DEMO, _WITH_OPTIONS, _RECORDING = (
@@ -71,7 +69,7 @@ class HomeScreen(KeyedScreen):
     def offers(self) -> Available:
         new, row = partial(self._ask, {"folder": ""}), self.runs.current
         if isinstance(row, RunRow):
-            yield Offer("open", lambda: self.app.push_screen(LiveScreen(RunFolder.named(row.name))), "open")
+            yield Offer("open", partial(self._open, row.name), "open")
             yield Offer("back", lambda: self._replay(row.name), "replay")
             yield Offer("edit", partial(self._rename, row), "rename")
             yield Offer("reject", partial(self._delete, row), "delete")
@@ -89,12 +87,23 @@ class HomeScreen(KeyedScreen):
         yield from super().offers()
         yield Offer("quit", self.app.exit, "quit")
 
+    # What acts on a run is imported when it is needed, so that the first frame does not wait for it.
+
+    def _open(self, name: str) -> None:
+        from ipo_tui.ui.screens import LiveScreen
+
+        self.app.push_screen(LiveScreen(RunFolder.named(name)))
+
     def _replay(self, name: str | None) -> None:
+        from ipo_tui.ui.screens import ReplayScreen
+
         self.app.push_screen(
             ReplayScreen(*((name, RunFolder.named(name).records()) if name else read_recording()))
         )
 
     def _demo(self) -> None:
+        from ipo_tui.ui.screens import SetupScreen
+
         self.app.push_screen(SetupScreen(demo_settings(self._defaults), go=True, confirm=True))
 
     def _ask_for_everything(self) -> None:
@@ -113,7 +122,9 @@ class HomeScreen(KeyedScreen):
             Form("A new run", values | more, self._start, _HINTS, ["folder", "classes"], error)
         )
 
-    def _start(self, values: Values) -> SetupScreen:
+    def _start(self, values: Values) -> KeyedScreen:
+        from ipo_tui.ui.screens import SetupScreen
+
         options = {
             name: text
             for name, text in values.items()
@@ -126,6 +137,8 @@ class HomeScreen(KeyedScreen):
         return SetupScreen(settings, name or None, refused=partial(self._ask, values))
 
     def _rename(self, run: RunRow) -> None:
+        from ipo_tui.worker.upkeep import rename_run
+
         def apply(values: Values) -> None:
             if (name := values["name"]) != run.name:
                 check_name(name)
@@ -134,6 +147,8 @@ class HomeScreen(KeyedScreen):
         self.app.push_screen(Form(f"Rename {run.name}", {"name": run.name}, apply, {}))
 
     def _delete(self, run: RunRow) -> None:
+        from ipo_tui.worker.upkeep import delete_runs
+
         answers = {"y": ("delete it", partial(self._change, run, delete_runs))}
         self.app.push_screen(Question("Delete", f"Delete {run.name}? This cannot be undone.", answers))
 
