@@ -21,14 +21,14 @@ AnySide = Literal["train", "val", "test"]
 
 
 @dataclass(frozen=True)
-class Matrix:
+class FloatRows:
     """A float32 array in a form that the worker can send."""
 
     columns: int
     content: bytes
 
     @classmethod
-    def of(cls, values: Floats) -> "Matrix":
+    def of(cls, values: Floats) -> "FloatRows":
         return cls(values.shape[1], values.astype("<f4").tobytes())
 
     @property
@@ -38,18 +38,18 @@ class Matrix:
 
 @dataclass(frozen=True)
 class ImageRows:
-    matrix: Matrix
+    matrix: FloatRows
     labels: tuple[int, ...]  # into `classes`
     classes: tuple[str, ...]
     paths: tuple[str, ...]
 
 
 @stored("embed_texts")
-class EmbedTexts(Output[Matrix]):
+class EmbedTexts(Output[FloatRows]):
     texts: tuple[str, ...]
 
-    def run(self, context: Context) -> Matrix:
-        return Matrix.of(context.models.embedder().texts(self.texts).cpu().numpy())
+    def run(self, context: Context) -> FloatRows:
+        return FloatRows.of(context.models.embedder().texts(self.texts).cpu().numpy())
 
 
 @stored("read_images")
@@ -71,7 +71,7 @@ class ReadImages(Output[ImageRows]):
             values = found.linear.logits(np.hstack(scorer.layers()))
         paths = (str(Path(state.selection.root, each.path)) for each in getattr(state.selection, self.split))
         names = tuple(each.name for each in scorer.classes)
-        return ImageRows(Matrix.of(values), tuple(labels.tolist()), names, tuple(paths))
+        return ImageRows(FloatRows.of(values), tuple(labels.tolist()), names, tuple(paths))
 
 
 @stored("score")

@@ -36,12 +36,12 @@ class SideTable(NamedTuple):
     clues: Clues
 
 
-class _CocoImage(msgspec.Struct):
+class _ListedImage(msgspec.Struct):
     file_name: str
 
 
 class _Coco(msgspec.Struct):
-    images: list[_CocoImage]
+    images: list[_ListedImage]
     annotations: msgspec.Raw
 
 
