@@ -166,7 +166,7 @@ def test_a_stored_run_keeps_the_classes_that_auto_held_out(data):
 
 def test_a_service_is_said_to_get_images_only_where_it_may():
     settings = Settings("x", llm="openai:m", strategy="full", pictures="off")
-    assert "text only, and images only with --pictures on" in what_is_sent(settings)[-1]
+    assert "text only, unless you allow images" in what_is_sent(settings)[-1]
     assert "Training images are sent" in what_is_sent(replace(settings, pictures="on"))[-1]
 
 
