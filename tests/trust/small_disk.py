@@ -57,7 +57,8 @@ def on_the_screen(service):
         with full():
             held.release()
             opened.wait_for("The worker died")
-            opened.wait_for("is full")
+            opened.wait_for("disk that holds")  # the rest of the sentence wraps with the path's length
+            opened.shown = b""
             opened.type("qisome {}")
             opened.wait_for("The disk")
     ends_as_an_undisturbed_run()
