@@ -238,7 +238,7 @@ class LiveScreen(RunScreen):
         yield Offer("back", self._replay)
         if self.session.facts.best:
             yield Offer("novel_classes", self._hold_out)
-        yield Offer("quit", self._leave, "quit" if self.app.screen_stack.index(self) == 1 else "runs")
+        yield Offer("quit", self._leave, "quit" if self.app.screen_stack[1:2] == [self] else "runs")
 
     def why_not(self, id_: str) -> str:
         keys = self.keys

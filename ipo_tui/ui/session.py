@@ -57,7 +57,10 @@ class Facts:
     def estimated(self) -> Estimated | None:
         """None too while the estimate names a class that an undo has just taken away."""
         found, count = self.state.estimated, len(self.base)
-        return found if found and all(max(x.truth, x.predicted) < count for x in found.outcomes) else None
+        if not found:
+            return None
+        named = len(found.tags) or max((max(x.truth, x.predicted) + 1 for x in found.outcomes), default=0)
+        return found if named <= count else None
 
     @cached_property
     def has_examples(self) -> bool:
