@@ -159,7 +159,7 @@ class Terminal:
 def starts() -> dict[str, list[Timing]]:
     times = []
     for _ in range(3):
-        times.append((terminal := Terminal([], "frozen model")).first_frame)
+        times.append((terminal := Terminal([], "image classifier")).first_frame)
         terminal.close()
     return {"home: first frame": times}
 

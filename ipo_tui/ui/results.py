@@ -171,7 +171,7 @@ class ConfusionsSection(Section):
 
     def summary(self) -> str:
         held = self.session.facts.held_out.values()
-        return f"{sum(not each.correct for each in held):,} of {len(held):,} train" if held else ""
+        return f"{sum(not each.correct for each in held):,}/{len(held):,} train" if held else ""
 
     def count(self, prompt_set: PromptSet | None, split: Images) -> None:
         self.session.do(CountConfusions(prompt_set, split), self.take)
