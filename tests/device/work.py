@@ -140,6 +140,8 @@ def a_person_during_a_step():
         Evaluate,
         Explain,
         FindMistakes,
+        Inspect,
+        ListOutcomes,
         Occlude,
         Thumbnails,
     )
@@ -184,6 +186,8 @@ def a_person_during_a_step():
         for preview in (
             Draft(other),
             Thumbnails((path,), 8),
+            Inspect(other, SEED),
+            ListOutcomes(other),
             Explain(path),
             NextImages(),
             TryName("red", "rust"),
