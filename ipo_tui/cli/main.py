@@ -1,5 +1,6 @@
 """The `ipo-tui` command: parse the arguments, and call the command's function."""
 
+import gc
 import io
 import os
 import sys
@@ -15,6 +16,7 @@ from ipo_tui.prompts.text import plain
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # JSON, CSV and history files are UTF-8 in any locale
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    gc.set_threshold(50_000)  # the usual 700 has imports pause for hundreds of collections
     parser = build_parser()
     if "_ARGCOMPLETE" in os.environ:
         from ipo_tui.cli.completion import complete
