@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar, cast
 
+from textual.containers import Vertical
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -30,6 +31,7 @@ from ipo_tui.search.strategy import next_move
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import Available, Keymap
 from ipo_tui.ui.dialogs import host, tell
+from ipo_tui.ui.widgets import Rows
 from ipo_tui.worker.server import Heartbeat
 
 R = TypeVar("R")
@@ -361,3 +363,28 @@ class RunTab(Widget):
 
     def advice(self) -> Advice | None:
         return None
+
+
+class Section(Vertical):
+    """The preview of one row of the Results tab's list."""
+
+    def __init__(self, session: Session, title: str, *panes: Widget) -> None:
+        super().__init__(*panes)
+        for pane in (each for each in panes if isinstance(each, Rows)):
+            pane.marks_cursor = False
+        self.session, self.heading = session, title
+
+    @property
+    def home(self) -> Widget:
+        return next(each for each in self.children if each.can_focus)
+
+    def summary(self) -> str:
+        """A few words for the list."""
+        raise NotImplementedError
+
+    def show(self) -> None:
+        raise NotImplementedError
+
+    def offers(self, inside: bool) -> Available:
+        """`inside` says whether the focus is on the section, and not on the tab's list."""
+        yield from ()
