@@ -26,7 +26,7 @@ from ipo_tui.operations.base import Change, Output, Priority
 from ipo_tui.operations.context import Changed, Context
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.scores import Outcome
-from ipo_tui.run.documents import held_out, require_classification
+from ipo_tui.run.documents import held_out
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.options import with_options
 from ipo_tui.run.state import RunState
@@ -44,7 +44,7 @@ class SetThresholds(Change):
     for_precision: float | str | None = None  # choose the probability so that this precision holds
 
     def run(self, context: Context) -> Changed:
-        require_classification(context.state)
+        context.state.settings.require_labels("Thresholds are for classification, and this run segments.")
         wanted = context.state.steering.thresholds
         if self.keep is not None:
             wanted = replace(wanted, keep=parse_keep(self.keep, "keep"))

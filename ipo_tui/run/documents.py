@@ -57,10 +57,6 @@ def explanation_document(explanation: Explanation) -> Json:
     }
 
 
-def require_classification(state: RunState) -> None:
-    state.settings.require_labels("Thresholds are for classification, and this run segments.")
-
-
 def held_out(state: RunState) -> tuple[Outcome, ...]:
     return among_known(state.estimated.outcomes, state.steering.thresholds.keep) if state.estimated else ()
 

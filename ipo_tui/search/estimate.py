@@ -264,8 +264,7 @@ def held_out_pass(
     enough: int = MOST_IMAGES,
 ) -> tuple[ExamplesFitted | None, HeldOutLogits | None]:
     """The examples, if `residual` is set, and the training images' logits when each is held out."""
-    shots = shots_of(scorers.train, scorers.unlabelled)
-    return _held_out_pass(fit_examples, shots, state, scorers, prompt_set, residual, progress, enough)
+    return _held_out_pass(fit_examples, state, scorers, prompt_set, residual, progress, enough)
 
 
 def held_out_tags(
@@ -277,13 +276,11 @@ def held_out_tags(
     enough: int = MOST_IMAGES,
 ) -> tuple[ExamplesFitted | None, HeldOutTags | None]:
     """As `held_out_pass`, in a run of tags."""
-    shots = shots_of(scorers.train, scorers.unlabelled)
-    return _held_out_pass(fit_tags, shots, state, scorers, prompt_set, residual, progress, enough)
+    return _held_out_pass(fit_tags, state, scorers, prompt_set, residual, progress, enough)
 
 
 def _held_out_pass(
     fit: Callable[..., tuple[Examples | None, H | None]],
-    shots: Shots,
     state: RunState,
     scorers: Scorers,
     prompt_set: PromptSet,
@@ -291,6 +288,7 @@ def _held_out_pass(
     progress: Progress,
     enough: int,
 ) -> tuple[ExamplesFitted | None, H | None]:
+    shots = shots_of(scorers.train, scorers.unlabelled)
     layers = scorers.train.layers() if residual else None
     words = compiled(scorers, prompt_set).words
     without = _words_without(state, scorers, prompt_set, shots, progress) or (lambda held: words)
