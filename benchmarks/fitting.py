@@ -15,7 +15,8 @@ from samples import scoring
 
 from ipo_tui.core import fit, threads_for
 from ipo_tui.prompts.protocols import silent
-from ipo_tui.search.estimate import fitted, refitted
+from ipo_tui.search.estimate import fitted
+from ipo_tui.search.fitter import refitted
 
 PROBE = """
 import sys, torch

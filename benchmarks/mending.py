@@ -20,12 +20,12 @@ from ipo_tui.analysis import audit
 from ipo_tui.data.images import file_digest
 from ipo_tui.data.selection import Sample
 from ipo_tui.data.selector import select
-from ipo_tui.operations.analyses import suspect_labels
 from ipo_tui.operations.data import Label, NextImages
 from ipo_tui.operations.history import Update
 from ipo_tui.operations.search import Go
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.run.creation import create_run
+from ipo_tui.search.estimate import estimator_of
 
 WRONG, LOOKED_AT, COPIES, LABELS, RANDOM_DRAWS = 0.05, 0.10, 10, 48, 3
 OBJECTS, FRAMES = 4, 6
@@ -74,7 +74,7 @@ def labels(state, seed):
         for each in selection.train
     ]
     noisy = after(create_run(state.settings, replace(selection, train=tuple(train))), Go(auto=True))
-    first = suspect_labels(noisy, scoring(noisy).scorers, silent)[: round(LOOKED_AT * len(train))]
+    first = estimator_of(noisy, scoring(noisy).scorers).suspects()[: round(LOOKED_AT * len(train))]
     return {"found, %": 100 * len({x.path for x in first} & {x.path for x in wrong}) / len(wrong)}
 
 

@@ -21,12 +21,12 @@ from ipo_tui.data.crops import file_and_box, file_of
 from ipo_tui.data.images import load_image
 from ipo_tui.data.readers.layouts import read_catalog
 from ipo_tui.data.selector import select
-from ipo_tui.operations.analyses import suspect_labels
 from ipo_tui.operations.search import Go
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.prompts.sets import SEED
 from ipo_tui.prompts.tags import TagRule
 from ipo_tui.run.creation import create_run
+from ipo_tui.search.estimate import estimator_of
 from ipo_tui.settings import Settings
 
 SHOTS, TESTED, AT_RANDOM = 16, 8, 124  # training and test images for each tag, and further test images
@@ -130,7 +130,7 @@ def found_by_audit(state, draws):
         train[row] = replace(train[row], label=draws.choice([x for x in classes if x != train[row].label]))
     planted = replace(state, edited=replace(state.selection, train=tuple(train)))
     scorers = scoring(planted).scorers
-    first = {each.path for each in suspect_labels(planted, scorers, silent)[: round(LOOKED_AT * len(train))]}
+    first = {each.path for each in estimator_of(planted, scorers).suspects()[: round(LOOKED_AT * len(train))]}
     return fmean(train[row].path in first for row in rows)
 
 

@@ -23,6 +23,7 @@ from ipo_tui.core import Classifier, fit
 from ipo_tui.errors import UserError, memory_advice
 from ipo_tui.export.predictions import Predicted
 from ipo_tui.export.source import ExportOptions
+from ipo_tui.kinds import Feature
 from ipo_tui.operations import analyses, arrays, data, deployment, history, prompts, search
 from ipo_tui.operations.base import Operation
 from ipo_tui.operations.context import Changed
@@ -251,8 +252,7 @@ def predict_together(runs: Sequence["Run"], operation: deployment.Predict) -> It
     kept: dict[object, KeptModels] = {}
     for run in runs:
         settings = with_options(run.state.settings, operation.overrides)
-        if settings.kind == "segmentation":
-            raise UserError(f"The run {run.name!r} segments, so it cannot predict beside others.")
+        run.state.kind.require(Feature.JOINT_PREDICTION, f"The run {run.name!r}")
         models = kept.setdefault((KeptModels.key(settings), settings.precision), run._caller.kept)
         run._caller = replace(run._caller, kept=models)
     first, operation = runs[0], converted(operation, deployment.Predict, "Predict")

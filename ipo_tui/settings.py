@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar
 
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import Feature, kind_of
 from ipo_tui.plugins import check_plugin_name, is_plugin
 
 T = TypeVar("T")
@@ -236,22 +237,12 @@ class Settings:
                 raise UserError(
                     f"{flag(name)} is {value!r}; give {', '.join(built_in)} or python:MODULE.FUNCTION."
                 )
-        if self.score != "metric":
-            self.require_one_label("--score needs one label for each image; leave it out.")
         if self.kind == "segmentation":
             self._fit_to_segmentation()
         elif self.metric == "miou":
             raise UserError("--metric miou needs masks; add --kind segmentation.")
-
-    def require_labels(self, refusal: str) -> None:
-        """Raises `refusal` unless whole images have the labels, which much of the product needs."""
-        if self.kind == "segmentation":
-            raise UserError(refusal)
-
-    def require_one_label(self, refusal: str) -> None:
-        """As `require_labels`, and also refuses tags."""
-        if self.kind == "segmentation" or self.metric == "map":
-            raise UserError(refusal)
+        if self.score != "metric":
+            kind_of(self.metric).require(Feature.ONE_LABEL, "--score")
 
     def _fit_to_segmentation(self) -> None:
         if self.metric in ("balanced", "map"):
@@ -259,6 +250,11 @@ class Settings:
         if self.fit not in ("auto", "squash", "stock"):
             raise UserError("Segmentation squashes an image, so that patches cover its mask; drop --fit.")
         object.__setattr__(self, "metric", "miou")
+
+    @property
+    def image_fit(self) -> str:
+        """How the model's images are made square."""
+        return kind_of(self.metric).fit or self.fit
 
     @property
     def has_loop(self) -> bool:

@@ -89,15 +89,18 @@ def held_out_images(selection: Selection, outcomes: Sequence[Outcome]) -> dict[s
 
 
 def changes(
-    since: str, before: Mapping[str, HeldOutImage], after: Mapping[str, HeldOutImage], tagged: bool
+    since: str, before: Mapping[str, HeldOutImage], after: Mapping[str, HeldOutImage], measure: str
 ) -> Changes:
-    """Both sides are judged by the later labels, so that a corrected label alone changes nothing."""
+    """Compares each class by `measure`, which is accuracy or F1.
+
+    Both sides are judged by the later labels, so that a corrected label alone changes nothing.
+    """
     pairs = [(now, before[key].said) for key, now in after.items() if key in before]
-    earlier, later = _figures(pairs, tagged), _figures([(now, now.said) for now, _ in pairs], tagged)
+    earlier, later = _figures(pairs, measure), _figures([(now, now.said) for now, _ in pairs], measure)
     classes = [
         ClassChange(label, count, figure, later[label][1]) for label, (count, figure) in earlier.items()
     ]
-    every = _figures([(now, now.said) for now in after.values()], tagged)
+    every = _figures([(now, now.said) for now in after.values()], measure)
     classes += (ClassChange(x, count, None, figure) for x, (count, figure) in every.items() if x not in later)
     images = []
     for now, said in pairs:
@@ -108,7 +111,7 @@ def changes(
             images.append(ImageChange(now.path, label, was, became, effect))
     return Changes(
         since,
-        "F1" if tagged else "accuracy",
+        measure,
         len(pairs),
         tuple(sorted(classes, key=lambda each: (each.gain, each.label))),
         tuple(sorted(images, key=lambda each: (each.effect, each.label, each.path))),
@@ -116,12 +119,13 @@ def changes(
 
 
 def _figures(
-    rows: Sequence[tuple[HeldOutImage, tuple[str, ...]]], tagged: bool
+    rows: Sequence[tuple[HeldOutImage, tuple[str, ...]]], measure: str
 ) -> dict[str, tuple[int, float]]:
     """By label, the number of its images and its figure, from images and what was said of them."""
     truths = Counter(label for image, _ in rows for label in image.truth)
     claims = Counter(label for image, said in rows for label in said if label not in image.uncertain)
     right = Counter(label for image, said in rows for label in said if label in image.truth)
     return {
-        x: (n, round(100 * right[x] / ((n + claims[x]) / 2 if tagged else n), 2)) for x, n in truths.items()
+        x: (n, round(100 * right[x] / ((n + claims[x]) / 2 if measure == "F1" else n), 2))
+        for x, n in truths.items()
     }

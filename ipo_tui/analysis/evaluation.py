@@ -1,14 +1,11 @@
 """Base, novel and H, by the paper's protocol."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ipo_tui.analysis.confusion import recall
-from ipo_tui.core.tags import average_precisions
 from ipo_tui.data.selection import Selection
 from ipo_tui.data.spelling import counted
-from ipo_tui.prompts.protocols import Scorer, TagScorer
+from ipo_tui.prompts.protocols import Scorer
 from ipo_tui.prompts.scores import Overlap
 from ipo_tui.prompts.sets import PromptSet
 from ipo_tui.stored import stored
@@ -77,7 +74,10 @@ def harmonic_mean(base: float, novel: float) -> float:
     return 2 * base * novel / (base + novel) if base + novel else 0.0
 
 
-def evaluate(panel: Rankings, prompt_sets: Sequence[PromptSet]) -> Evaluated:
+def evaluate(
+    panel: Rankings, prompt_sets: Sequence[PromptSet], by_class: tuple[tuple[int, int], ...]
+) -> Evaluated:
+    """`by_class` has the last set's figures, as in `Evaluated.recall`."""
     overall = panel.overall.score(prompt_sets)
     base = panel.base.score(prompt_sets)
     novel = panel.novel.score(prompt_sets) if panel.novel else []
@@ -94,11 +94,6 @@ def evaluate(panel: Rankings, prompt_sets: Sequence[PromptSet]) -> Evaluated:
         )
         for index, prompt_set in enumerate(prompt_sets)
     )
-    if isinstance(every := panel.overall, TagScorer):
-        figures = average_precisions(every.logits(prompt_sets[-1]), every.targets()).tolist()
-        by_class = tuple((0, 0) if math.isnan(each) else (round(100 * each), 10_000) for each in figures)
-    else:
-        by_class = recall(every.outcomes(prompt_sets[-1]), len(every.classes))
     return Evaluated(base[0].images, novel[0].images if novel else 0, rows, by_class)
 
 

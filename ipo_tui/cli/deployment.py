@@ -24,6 +24,7 @@ from ipo_tui.export.predictions import (
 )
 from ipo_tui.export.scripts.labels import VERDICTS
 from ipo_tui.export.source import ExportOptions
+from ipo_tui.kinds import LABELS, MASKS, TAGS
 from ipo_tui.operations.deployment import Export, Predict, SetThresholds
 from ipo_tui.paths import runs_folder
 from ipo_tui.prompts.figures import estimate_sentence, percent
@@ -51,7 +52,7 @@ def predict(args: Namespace) -> None:
     with Reporter() as reporter:
         run, counts = Run(args.run, progress=reporter, note=reporter.note), Counter[str | None]()
         state = run.state
-        labels, segments = [each.label for each in state.classes], state.settings.kind == "segmentation"
+        labels, segments = [each.label for each in state.classes], state.kind is MASKS
         out = args.out or (f"{args.run}-masks" if segments else None)
         operation = Predict(
             args.paths, args.top_k, args.explain, args.sort_into, args.copy, out, args.force, given(args)
@@ -68,10 +69,8 @@ def predict(args: Namespace) -> None:
             stream_json(map(prediction_document, readable()))
         elif args.csv:
             sys.stdout.writelines(csv_lines(readable()))
-        elif state.selection.tagged:
-            _print_tagged(readable())
         else:
-            (_print_masks if segments else _print_labels)(readable(), labels)
+            {LABELS: _print_labels, TAGS: _print_tagged, MASKS: _print_masks}[state.kind](readable(), labels)
         if segments:
             reporter.note(f"Wrote masks/, overlays/ and classes.txt in {out}.")
             return
@@ -165,7 +164,7 @@ def threshold(args: Namespace) -> None:
     if args.json:
         print_json(coverage_summary(state))
         return
-    if state.selection.tagged:
+    if state.kind is TAGS:
         _print_tags(state)
         return
     say(thresholds_text(state.steering.thresholds))
@@ -190,7 +189,7 @@ def _print_tags(state: RunState) -> None:
     say(f"\n{estimate_sentence(state.estimate, state.settings.metric)}")
 
 
-def _print_tagged(predictions: Iterable[Predicted]) -> None:
+def _print_tagged(predictions: Iterable[Predicted], labels: Sequence[str]) -> None:
     for each in predictions:
         assert each.tags is not None and each.probabilities
         tags = ", ".join(f"{tag} {each.probabilities[tag]:.2f}" for tag in each.tags) or "no tag"

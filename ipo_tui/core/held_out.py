@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import scipy
@@ -29,8 +30,8 @@ class HeldOutLogits:
     words: Floats  # [rows, classes], of the words alone
     logits: Floats  # [rows, classes], with the examples if there are any
 
-    def take(self, rows: Rows) -> "HeldOutLogits":
-        return HeldOutLogits(self.rows[rows], self.shots.take(rows), self.words[rows], self.logits[rows])
+    def take(self, rows: Rows) -> Self:
+        return type(self)(self.rows[rows], self.shots.take(rows), self.words[rows], self.logits[rows])
 
     @property
     def accuracy(self) -> float:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from ipo_tui.core.classifier import Classifier, Floats, Indices, Linear, Rows
 from ipo_tui.core.examples import FOLDS, SHARES, Examples, Ridge
-from ipo_tui.core.held_out import ENOUGH_HELD_OUT, Progress, Trials, silent
+from ipo_tui.core.held_out import ENOUGH_HELD_OUT, HeldOutLogits, Progress, Trials, silent
 from ipo_tui.core.shots import MOST_IMAGES, Shots
 
 PENALTIES, DEPTHS = (0.15, 1.5, 5.0), (0.0, 0.5)
@@ -211,16 +211,10 @@ def doubts(logits: Floats, targets: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOutTags:
-    """Each image's logits under a classifier that was fitted without the image's group."""
+class HeldOutTags(HeldOutLogits):
+    """Its `accuracy` is the mean average precision, and its logits are not calibrated."""
 
-    rows: Indices  # indices of the held-out images among all images
-    shots: TaggedShots  # of those rows
-    words: Floats  # [rows, tags], of the words alone
-    logits: Floats  # [rows, tags], with the examples if there are any
-
-    def take(self, rows: Rows) -> "HeldOutTags":
-        return HeldOutTags(self.rows[rows], self.shots.take(rows), self.words[rows], self.logits[rows])
+    shots: TaggedShots
 
     def interval(self) -> tuple[float, float]:
         """The 95% interval of the mean average precision, from its spread when whole groups are resampled."""

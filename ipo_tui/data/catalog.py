@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from ipo_tui.data.selection import Skipped
 from ipo_tui.data.spelling import loose
+from ipo_tui.kinds import LABELS, TAGS, Kind
 from ipo_tui.prompts.sets import ClassName
 
 Split = Literal["train", "val", "test"]
@@ -77,8 +78,8 @@ class Catalog:
     run: RunManifest | None = None  # where the data is the manifest of a run
 
     @property
-    def tagged(self) -> bool:
-        return any(each.tags for each in (self.run.images if self.run else self.entries[:1]))
+    def kind(self) -> Kind:
+        return TAGS if any(x.tags for x in (self.run.images if self.run else self.entries[:1])) else LABELS
 
 
 @dataclass(frozen=True)

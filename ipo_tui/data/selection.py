@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ipo_tui.data.crops import is_crop
 from ipo_tui.data.pixel_rule import PLAIN, PixelRule
+from ipo_tui.kinds import LABELS, MASKS, TAGS, Kind
 from ipo_tui.prompts.sets import ClassName
 from ipo_tui.settings import Settings
 
@@ -114,9 +115,21 @@ class Selection:
     tagged: bool = False  # each class is a tag, and an image has any number of them
     tag_thresholds: tuple[tuple[str, float], ...] = ()  # from a run's manifest, by label
 
+    @property
+    def kind(self) -> Kind:
+        return MASKS if self.mask_indices else TAGS if self.tagged else LABELS
+
     def onto(self, settings: Settings) -> Settings:
-        """`settings` with what these images decide: the pixel rule, and for tags the metric."""
-        return self.pixels.onto(replace(settings, metric="map") if self.tagged else settings)
+        """`settings` with what these images decide: the pixel rule, and any metric of their kind."""
+        return self.pixels.onto(replace(settings, metric=self.kind.metric or settings.metric))
+
+    def check(self) -> None:
+        """Raises `ValueError` if a number in it stands for no class. The message needs a subject."""
+        labels = {x for each in self.train + self.val + self.test for x in (each.label, *each.labels)}
+        if len(self.mask_indices) not in (0, len(self.classes)):
+            raise ValueError("has no mask index for some class")
+        if not self.base or not {*labels, *self.novel, self.background or 0} <= set(range(len(self.classes))):
+            raise ValueError("names a class that is not there")
 
     @property
     def has_crops(self) -> bool:

@@ -33,6 +33,7 @@ from ipo_tui.data.splits import (
 )
 from ipo_tui.data.tags import tagged
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import TAGS, Feature
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import ClassName
 from ipo_tui.settings import Settings
@@ -61,12 +62,11 @@ def select(
         class_list: replaces the list that `--classes` names.
     """
     given = class_list or _class_list(settings)
-    masked = read_masked(settings.dataset, progress) if settings.kind == "segmentation" else None
     hints = hints_of(settings, given)
     if previous and hints.tags is None and Path(settings.dataset).absolute().is_relative_to(previous.root):
         hints = replace(hints, tags=previous.tagged)  # as the earlier run read this data
     try:
-        catalog = masked.catalog if masked else read_catalog(settings.dataset, progress, hints=hints)
+        catalog, masked = read_data(settings, hints, progress)
     except NoClassFolders:
         if not given:
             raise
@@ -81,10 +81,8 @@ def select(
     if not masked and not run:
         check_shared_classes(catalog)
     classes, novel, class_warnings = classes_of(catalog, settings, masked, given)
-    if catalog.tagged and novel:
-        raise UserError(
-            "An image with tags has base and novel ones at once, so none is held out; drop --novel."
-        )
+    if novel:
+        catalog.kind.require(Feature.NOVEL)
     checker = Checker(catalog.root, progress)
 
     seed, drawn, earlier = settings.seed, needs_drawing(catalog), None
@@ -137,7 +135,7 @@ def select(
         found=tuple(found[label] for label in catalog.labels),
         split_seed=seed if drawn else None,
         kept_for_training=tuple(sides.kept_for_training),
-        tagged=catalog.tagged,
+        tagged=catalog.kind is TAGS,
     )
     selection = masked.onto(selection) if masked else selection
     selection = with_run_data(selection, run, checker, grouping.groups.names) if run else selection
@@ -161,6 +159,14 @@ def select(
     faults = {*(each for each in catalog.skipped if each.path not in taken), *checker.skipped}
     skipped = sorted(faults, key=lambda item: (item.path, item.reason))
     return checker.with_pixel_rule(replace(selection, skipped=tuple(skipped), warnings=warnings), settings)
+
+
+def read_data(settings: Settings, hints: Hints, progress: Progress) -> tuple[Catalog, Masked | None]:
+    """The images that the data set lists, and their masks if the settings ask for those."""
+    if settings.kind != "segmentation":
+        return read_catalog(settings.dataset, progress, hints=hints), None
+    masked = read_masked(settings.dataset, progress)
+    return masked.catalog, masked
 
 
 def _class_list(settings: Settings) -> ClassList | None:
@@ -208,7 +214,7 @@ def unlabelled_selection(
     named = Selection(folder.resolve().name, str(folder), tuple(classes), (), (), (), ())
     warnings = *name_warnings(classes), *groups.warnings
     selection = replace(
-        named, skipped=skipped, warnings=warnings, unlabelled=samples, tagged=settings.metric == "map"
+        named, skipped=skipped, warnings=warnings, unlabelled=samples, tagged=settings.metric == TAGS.metric
     )
     selection = earlier.onto(selection, groups.names, test_only=False) if earlier else selection
     return checker.with_pixel_rule(selection, settings)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ipo_tui.data.pixel_rule import PLAIN, PixelRule
 from ipo_tui.data.selection import Sample, Selection, images_by_class
 from ipo_tui.data.spelling import counted, printable, some
+from ipo_tui.kinds import Feature
 from ipo_tui.settings import Settings
 
 _CLASSES = 60
@@ -27,11 +28,12 @@ def summarize(selection: Selection) -> list[str]:
 
 def _totals(selection: Selection) -> list[str]:
     held_out = f"{len(selection.base):,} base, {len(selection.novel):,} novel"
-    classes = f"{counted(len(selection.classes), 'class')} ({held_out if selection.novel else 'none novel'})"
+    kind = selection.kind
+    classes = counted(len(selection.classes), kind.owner[0])
+    if kind.has(Feature.NOVEL):
+        classes += f" ({held_out if selection.novel else 'none novel'})"
     found = f", {counted(sum(selection.found), 'image')}" if selection.found else ""
-    found = ", with masks" if selection.mask_indices else found  # an image then counts for several classes
-    if selection.tagged:
-        classes, found = counted(len(selection.classes), "tag"), ", any number of them on an image"
+    found = f", {kind.about_images}" if kind.about_images else found
     seed = selection.split_seed
     others = {
         "unlabelled": selection.unlabelled,
@@ -108,7 +110,7 @@ def count_warnings(selection: Selection, settings: Settings) -> list[str]:
         warnings += short(selection.val, selection.base, settings.val_shots, "validation")
     if selection.test:
         warnings += short(selection.test, range(len(selection.classes)), _FEW_TEST_IMAGES, "test")
-    if len(selection.novel) == 1 and not selection.mask_indices:
+    if len(selection.novel) == 1 and selection.kind.ranks_novel_apart:
         warnings.append("A single novel class is always ranked first, so its accuracy says nothing.")
     return warnings
 

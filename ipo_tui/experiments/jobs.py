@@ -14,10 +14,10 @@ import msgspec
 from ipo_tui.data.catalog import Catalog, Hints
 from ipo_tui.data.parallel import read_each
 from ipo_tui.data.readers.coop import set_at
-from ipo_tui.data.readers.layouts import read_catalog
-from ipo_tui.data.readers.masks import Masked, read_masked
-from ipo_tui.data.selector import classes_of, hints_of
+from ipo_tui.data.readers.masks import Masked
+from ipo_tui.data.selector import classes_of, hints_of, read_data
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import Feature
 from ipo_tui.paths import save_if_possible, save_whole, sweeps_folder
 from ipo_tui.plugins import POINTS, is_plugin, source_of
 from ipo_tui.prompts.protocols import Progress
@@ -86,14 +86,10 @@ class Inputs:
         return digest_of(data, classes, novel, models, code, settings.meta_prompt and template_of(settings))
 
     def _data_of(self, settings: Settings) -> tuple[Catalog, Masked | None, str]:
-        key = dataset, kind, hints = settings.dataset, settings.kind, hints_of(settings)
+        key = dataset, _, hints = settings.dataset, settings.kind, hints_of(settings)
         if key not in self._data:
-            masked = read_masked(dataset, self._progress) if kind == "segmentation" else None
-            catalog = masked.catalog if masked else read_catalog(dataset, self._progress, hints=hints)
-            if catalog.tagged:
-                raise UserError(
-                    f"{dataset} has tags, and a sweep compares one label an image; use `ipo-tui run`."
-                )
+            catalog, masked = read_data(settings, hints, self._progress)
+            catalog.kind.require(Feature.SWEEP, dataset)
             files = [str(catalog.root / each.path) for each in catalog.entries]
             # File names decide which images are drawn, and the folder above them all does not.
             start = len(os.path.commonpath(files).rstrip("/"))

@@ -21,6 +21,7 @@ from ipo_tui.errors import UserError
 from ipo_tui.experiments.controls import described, random_words
 from ipo_tui.experiments.coop import WORDS, ContextVectors
 from ipo_tui.experiments.jobs import JobResult, Measured, Protocol, SweepJob
+from ipo_tui.kinds import Feature
 from ipo_tui.operations.analyses import CountTry
 from ipo_tui.operations.prompts import Submit
 from ipo_tui.operations.search import Go
@@ -33,13 +34,12 @@ from ipo_tui.run.creation import create_run
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.records import RunStatus
 from ipo_tui.search.models import KeptModels
-from ipo_tui.search.scoring import Scoring
+from ipo_tui.search.scoring import Scoring, scoring_of
 from ipo_tui.settings import Settings
 from ipo_tui.stored import digest
 from ipo_tui.vision.embedder import Embedder, load_encoder
 
 _LIBRARIES = ("torch", "transformers", "open_clip_torch")
-_NO_MASKS = "the paper's figures for masks are those of trained segmenters"
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class _Tested:
     ) -> Measured:
         """The row of a prompt set that `evaluate` gave `figures` for."""
         selection, right = self.selection, []
-        if self.settings.kind == "classification":
+        if selection.kind.has(Feature.ONE_LABEL):
             for labels in filter(None, (selection.base, selection.novel)):
                 outcomes = self._scoring.among_on_test(labels).beside(examples).outcomes(words)
                 right.append(bytes(each.correct for each in outcomes))
@@ -71,7 +71,7 @@ class _Tested:
 
     @cached_property
     def _scoring(self) -> Scoring:
-        return Scoring(self.embedder, self.selection, self.selection.classes, self.settings.metric)
+        return scoring_of(self.embedder, self.selection, self.selection.classes, self.settings.metric)
 
     def examples(self, samples: Sequence[Sample]) -> tuple[Tensor, Tensor]:
         """Embeddings [samples, dim] and labels [samples]."""
@@ -85,7 +85,7 @@ class _Tested:
             self.settings,
             self.embedder.facts,
             self.embedder.device,
-            _NO_MASKS if selection.mask_indices else split_departure(Path(self.settings.dataset), len(test)),
+            selection.kind.unlike_the_paper or split_departure(Path(self.settings.dataset), len(test)),
             digest(test),
             {"train": len(selection.train), "val": len(selection.val), "test": len(test)},
             tuple(each.name for each in selection.classes),

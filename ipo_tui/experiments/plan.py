@@ -19,6 +19,7 @@ from ipo_tui.errors import UserError
 from ipo_tui.experiments.downloads import download_if_missing
 from ipo_tui.experiments.jobs import BASELINES, FIXED, Inputs, JobResult, SweepJob
 from ipo_tui.experiments.quoted import Quoted, read_quoted
+from ipo_tui.kinds import Feature, Kind, kind_of
 from ipo_tui.paths import typed_path
 from ipo_tui.plugins import allow
 from ipo_tui.prompts.protocols import Progress, silent
@@ -190,7 +191,8 @@ class _Planner:
                 raise UserError(f"the template of {name} has no {CLASS}; put it where the class's name goes.")
         paths = {name: table.pop("path", name) for name, table in self._tables.items()}
         every = itertools.product(file.sets, self._variants, file.seeds)
-        _check_kinds({self._settings(*each).kind for each in every}, file)  # fails before a long download
+        kinds = {kind_of(self._settings(*each).metric) for each in every}
+        _check_kinds(kinds, file)  # fails before a long download
         for name, path in paths.items():
             if not meant_set(path) and not os.path.lexists(typed_path(path)):
                 raise UserError(
@@ -267,12 +269,12 @@ class _Planner:
         return template and mend(template)
 
 
-def _check_kinds(kinds: set[str], file: SweepFile) -> None:
+def _check_kinds(kinds: set[Kind], file: SweepFile) -> None:
     if len(kinds) > 1:
         raise UserError("accuracy and mIoU cannot share a table; give each `kind` a sweep of its own.")
-    fitted = [each for each in file.baselines if each in ("linear-head", "descriptions", "coop")]
-    if fitted and "segmentation" in kinds:
-        raise UserError(f"{fitted[0]} is for whole images, not for masks; drop it from `baselines`.")
+    for kind, name in itertools.product(kinds, file.baselines):
+        if name in ("linear-head", "descriptions", "coop"):
+            kind.require(Feature.ONE_LABEL, f"The baseline {name}")
 
 
 def _with_inputs(job: SweepJob, digest: Callable[[Settings], str]) -> SweepJob:

@@ -20,7 +20,7 @@ from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.options import default_settings, refuse_columns_without_table
 from ipo_tui.run.summary import Json
 from ipo_tui.search.result import Result
-from ipo_tui.search.scoring import Scoring, load_model, model_notices, reference_of
+from ipo_tui.search.scoring import Scoring, load_model, model_notices, reference_of, scoring_of
 from ipo_tui.settings import SCORING
 from ipo_tui.vision.specs import check_model
 
@@ -115,7 +115,7 @@ def open_subject(
         x.label for x in selection.classes
     )
     examples = Result(embedder, state).examples if state and shared else None
-    scoring = Scoring(embedder, selection, selection.classes, settings.metric, reference)
+    scoring = scoring_of(embedder, selection, selection.classes, settings.metric, reference)
     overrides = tuple(name for name in changed if name != "device")
     return Subject(selection, scoring, result, examples, folder if same_data else None, overrides)
 

@@ -10,6 +10,7 @@ from ipo_tui.experiments.paired import Gain, gains, mean_gains, p_value
 from ipo_tui.experiments.plan import Planned, Sweep
 from ipo_tui.export.markdown import literal, markdown_table
 from ipo_tui.export.tables import csv_text
+from ipo_tui.kinds import kind_of
 from ipo_tui.prompts.figures import accuracy_name
 from ipo_tui.prompts.text import one_line
 from ipo_tui.run.options import departures
@@ -190,7 +191,7 @@ def _notes(sweep: Sweep, results: _Results) -> Iterator[str]:
     for name, protocol in protocols:
         if protocol.split_departure:
             yield f"Figures on {name} do not compare with published ones: {protocol.split_departure}."
-        if len(protocol.novel) == 1 and sweep.metric != "miou":
+        if len(protocol.novel) == 1 and kind_of(sweep.metric).ranks_novel_apart:
             yield f"{name} has no novel figure: its one novel class has no other to be ranked against."
     searches = [job.settings for job in sweep.jobs if job.kind == "search"]
     if sweep.file.preset == "paper" and searches:

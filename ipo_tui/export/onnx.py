@@ -28,6 +28,7 @@ from ipo_tui.export.onnx_storage import data_file, save_model, session_of
 from ipo_tui.export.script import script_text
 from ipo_tui.export.scripts.session import MODEL
 from ipo_tui.export.source import ExportSource
+from ipo_tui.kinds import LABELS, MASKS, TAGS, Kind
 from ipo_tui.paths import save_export
 from ipo_tui.vision.embedder import load_encoder, required_patch_tower
 from ipo_tui.vision.encoder import Encoder, encode_features, middle_blocks
@@ -107,7 +108,7 @@ def onnx_folder(source: ExportSource, folder: Path) -> tuple[str, ...]:
 
 def _write(source: ExportSource, path: Path, script: Path) -> tuple[str, ...]:
     state, loaded, precision = source.state, LoadedResult.of(source), source.options.precision or "fp32"
-    head: _Head = _TagHead(loaded) if loaded.result.tags else _HEADS[state.settings.kind](loaded)
+    head = _HEADS[state.kind](loaded)
     classifier, checks = loaded.result.classifier.linear, list[str]()
     int8 = _Int8Conversion(loaded, head) if precision == "int8" else None
     encoder = load_encoder(loaded.model, source.progress)  # on the CPU in fp32, whatever the run's is
@@ -226,7 +227,7 @@ class _MaskHead(_Head):
         return f"{same.mean():.1%} of the patches of {images}."
 
 
-_HEADS: dict[str, Callable[[LoadedResult], _Head]] = {"classification": _LabelHead, "segmentation": _MaskHead}
+_HEADS: dict[Kind, Callable[[LoadedResult], _Head]] = {LABELS: _LabelHead, TAGS: _TagHead, MASKS: _MaskHead}
 
 
 def _add_head(tower: onnx.ModelProto, head: _Head, classifier: Linear) -> None:

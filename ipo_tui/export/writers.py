@@ -9,6 +9,7 @@ from ipo_tui.export.formats import choose_format
 from ipo_tui.export.markdown import markdown_report
 from ipo_tui.export.source import ExportOptions, ExportSource
 from ipo_tui.export.tables import manifest_csv, memory_csv
+from ipo_tui.kinds import MASKS, Feature
 from ipo_tui.paths import save_export
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.set_file import set_text
@@ -67,9 +68,7 @@ def export_run(
 
 
 def _manifest(source: ExportSource) -> str:
-    source.state.settings.require_labels(
-        "A manifest has one label an image, and this run has masks; choose another format."
-    )
+    source.state.kind.require(Feature.MANIFEST)
     return manifest_csv(source.state, source.progress)
 
 
@@ -82,7 +81,7 @@ def _html(source: ExportSource) -> str:
 
 def _classifier(source: ExportSource, folder: Path) -> tuple[str, ...]:
     # No model library gives patch embeddings, so a segmenter takes its image tower along as ONNX.
-    if source.state.settings.kind == "segmentation":
+    if source.state.kind is MASKS:
         from ipo_tui.export.onnx import onnx_folder
 
         return onnx_folder(source, folder)

@@ -3,10 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-import scipy
-
-from ipo_tui.analysis.audit import Audited, Suspect, duplicates
+from ipo_tui.analysis.audit import Audited, duplicates
 from ipo_tui.analysis.comparison import Compared, compare
 from ipo_tui.analysis.confusion import (
     ConfusionMatrix,
@@ -18,32 +15,20 @@ from ipo_tui.analysis.confusion import (
 )
 from ipo_tui.analysis.evaluation import Evaluated
 from ipo_tui.analysis.occlusion import Occluded, occlude
-from ipo_tui.core.held_out import HeldOutLogits
-from ipo_tui.core.tags import doubts
 from ipo_tui.data.crops import file_of
 from ipo_tui.data.edits import find_image, sides_by_path
 from ipo_tui.data.images import file_digest
-from ipo_tui.data.selection import UNLABELLED, Sample, Tags
-from ipo_tui.data.tags import label_text
+from ipo_tui.data.selection import UNLABELLED, Sample
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import Feature
 from ipo_tui.operations.base import Analysis, Change, Preview, Priority
 from ipo_tui.operations.context import Changed, Context
-from ipo_tui.prompts.protocols import Progress, TagScorer
 from ipo_tui.prompts.scores import Estimated, Explanation, Outcome
 from ipo_tui.prompts.sets import SEED, PromptSet, word_cuts
-from ipo_tui.prompts.tags import TagRule
-from ipo_tui.run.state import RunState
 from ipo_tui.search.estimate import (
     compiled,
     fitted,
-    fold_of,
-    held_out_pass,
-    held_out_tags,
-    on_validation,
-    tags_judged_by,
 )
-from ipo_tui.search.intake import Scorers
-from ipo_tui.search.workspace import plain_words, shots_of
 from ipo_tui.stored import stored
 
 
@@ -167,15 +152,10 @@ class CountConfusions(Analysis[ConfusionMatrix]):
         if self.split == "test":
             whole, scoring = context.state.completed(words), context.models.scoring()
             scoring.require(whole)
-            scorer = scoring.all_on_test().beside(context.examples(words))
-            if isinstance(scorer, TagScorer):  # the test images may not choose the thresholds
-                rule, paths = (
-                    TagRule.of(_estimated(context, words).tags),
-                    [x.path for x in context.state.selection.test],
-                )
-                outcomes = rule.outcomes(paths, scorer.logits(whole), scorer.targets())
-            else:
-                outcomes = scorer.outcomes(whole)
+            scorer = scoring.all_on_test()
+            outcomes = context.estimator().test_outcomes(
+                scorer, whole, context.examples(words), lambda: _estimated(context, words)
+            )
             return confusion_matrix(whole, "test", scorer.classes, outcomes)
         scorer = context.scorer("train", words)
         if self.split == "held_out" and (held := _estimated(context, words).outcomes):
@@ -190,11 +170,9 @@ class Audit(Analysis[Audited]):
     priority = Priority.TEST
 
     def run(self, context: Context) -> Audited:
-        state, suspects = context.state, tuple[Suspect, ...]()
-        if state.selection.train and not state.selection.mask_indices:
-            rank = suspect_tags if state.selection.tagged else suspect_labels
-            suspects = rank(state, context.models.scoring().scorers, context.progress)
-        return Audited(suspects, duplicates(state.selection, context.progress))
+        selection = context.state.selection
+        suspects = context.estimator().suspects() if selection.train else ()
+        return Audited(suspects, duplicates(selection, context.progress))
 
 
 @dataclass(frozen=True)
@@ -209,14 +187,12 @@ class Explain(Preview[ImageExplained]):
 
     image: str  # named as for `Label`, or the path of any other image
     prompt_set: PromptSet | None = None  # None is the result
-    held_out: bool = (
-        False  # by the estimate's fit without this training image, if there was one; not for tags
-    )
+    held_out: bool = False  # by the estimate's fit without this training image, if there was one
     rival: str | None = None  # a label to explain the first class against, in place of the second
 
     def run(self, context: Context) -> ImageExplained:
         selection, on_disk = context.state.selection, context.path(self.image)
-        context.state.settings.require_labels("This run segments, so no sentence decides a whole image.")
+        context.state.kind.require(Feature.EXPLAIN)
         try:
             path = find_image(selection, self.image, on_disk)
             side, sample = sides_by_path(selection)[path]
@@ -233,9 +209,8 @@ class Explain(Preview[ImageExplained]):
         # Training and validation images are only ever ranked among the base classes.
         classes = state.base_classes if side in ("train", "val") else state.classes
         result, fold = context.result(), None
-        if self.held_out and side == "train" and not self.prompt_set and not selection.tagged:
-            row = state.selection.train.index(sample)
-            fold = fold_of(state, context.models.scoring().scorers, row, context.progress)
+        if self.held_out and side == "train" and not self.prompt_set:
+            fold = context.estimator().fold_of(state.selection.train.index(sample))
         explainer = result.fold_explainer(fold, image) if fold else result.explainer(classes, whole)
         return ImageExplained(path, explainer.explain(image, str(root / path), self.rival))
 
@@ -286,52 +261,3 @@ def _estimated(
         known
         or fitted(state, scorers, prompt_set.words_only, examples, context.progress, validation).estimated
     )
-
-
-def suspect_labels(state: RunState, scorers: Scorers, progress: Progress) -> tuple[Suspect, ...]:
-    """Ranks labels by held-out doubt. Examples are always used, since they see what words miss."""
-    assert state.best
-    words, train, selection = state.best.prompt_set.words_only, shots_of(scorers.train), state.selection
-    examples, held = held_out_pass(state, scorers, words, True, progress, len(train.labels))
-    # A class's only image cannot be held out of the fit, so the templates judge it.
-    alone = np.setdiff1d(np.arange(len(train.labels)), held.rows if held else [])
-    logits = plain_words(scorers.train, PromptSet(words.templates)).logits(train.images[alone])
-    judged = [
-        (held, selection.train),
-        (HeldOutLogits(alone, train.take(alone), logits, logits), selection.train),
-    ]
-    if scorers.val:
-        judged.append((on_validation(scorers.val, compiled(scorers, words, examples)), selection.val))
-    labels, found = [each.label for each in scorers.train.classes], []
-    for part, samples in judged:
-        if part and len(part.rows):
-            others, leads = part.rivals()
-            rows = zip(part.rows, part.shots.labels, others, leads / part.temperature, strict=True)
-            found += [(lead, samples[row].path, labels[own], labels[other]) for row, own, other, lead in rows]
-    found.sort(key=lambda each: -each[0])
-    return tuple(
-        Suspect(path, a, b, round(float(scipy.special.expit(lead)), 4)) for lead, path, a, b in found
-    )
-
-
-def suspect_tags(state: RunState, scorers: Scorers, progress: Progress) -> tuple[Suspect, ...]:
-    """Ranks images by their most doubtful tag, and suggests their tags with that one added or taken away."""
-    assert state.best
-    words, selection, found = state.best.prompt_set, state.selection, []
-    examples, held = held_out_tags(state, scorers, words, True, progress, len(selection.train))
-    parts = [(held, selection.train)] if held else []
-    if scorers.val:
-        parts.append((tags_judged_by(scorers.val, compiled(scorers, words, examples)), selection.val))
-    if not parts:
-        return ()
-    logits, targets = np.vstack([x.logits for x, _ in parts]), np.vstack([x.shots.targets for x, _ in parts])
-    judged = (samples[row] for x, samples in parts for row in x.rows)
-    for sample, own in zip(judged, doubts(logits, targets), strict=True):
-        assert sample.tags
-        present = tuple(sorted({int(own.argmax())}.symmetric_difference(sample.tags.present)))
-        label, suggested = (
-            label_text(x, selection.classes)
-            for x in (sample, sample.with_tags(Tags(present, sample.tags.uncertain)))
-        )
-        found.append(Suspect(sample.path, label, suggested, round(float(own.max()), 4)))
-    return tuple(sorted(found, key=lambda each: -each.score))

@@ -9,6 +9,7 @@ import numpy as np
 from ipo_tui.analysis.confusion import Side
 from ipo_tui.core.classifier import Floats
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import Feature
 from ipo_tui.operations.base import Output
 from ipo_tui.operations.context import Context
 from ipo_tui.prompts.classifier import classifier_of
@@ -61,7 +62,7 @@ class ReadImages(Output[ImageRows]):
 
     def run(self, context: Context) -> ImageRows:
         state, scoring = context.state, context.models.scoring()
-        state.settings.require_one_label("This run's images have no single label, so they give no such rows.")
+        state.kind.require(Feature.ONE_LABEL, "An array of rows")
         scorer = scoring.all_on_test() if self.split == "test" else context.scorer(self.split)
         values, labels = scorer.examples()
         if self.prompt_set:

@@ -15,6 +15,7 @@ from ipo_tui.run.narration import narrate
 from ipo_tui.run.records import Event
 from ipo_tui.run.state import Candidate, RunState
 from ipo_tui.run.steering import Action
+from ipo_tui.search.estimate import Estimator, estimator_of
 from ipo_tui.search.intake import Scorers
 from ipo_tui.search.models import Models
 from ipo_tui.search.result import Result
@@ -90,6 +91,9 @@ class Context:
             raise UserError("That prompt has no score; edit it to make it valid.")
         if any(id_ not in state.current_scores for id_ in ids):
             self.record(rescored(state, self.scorers(), ids))
+
+    def estimator(self) -> Estimator:
+        return estimator_of(self.state, self.models.scoring().scorers, self.progress)
 
     def result(self) -> Result:
         return Result(self.models.embedder(), self.state)

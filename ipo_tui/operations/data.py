@@ -3,28 +3,22 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import scipy
-
 from ipo_tui.analysis.audit import most_instructive
 from ipo_tui.analysis.changes import Changes
-from ipo_tui.core.classifier import Floats
 from ipo_tui.data.class_files import is_name_list
 from ipo_tui.data.edits import DataEdit, Excluded, Relabelled, edited, find_image, sides_by_path
 from ipo_tui.data.files import existing
-from ipo_tui.data.labels import find_label
 from ipo_tui.data.selection import Sample
 from ipo_tui.data.splits import draw
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import Feature
 from ipo_tui.operations.base import Change, Output, Preview
 from ipo_tui.operations.context import Changed, Context
 from ipo_tui.operations.search import Go
-from ipo_tui.prompts.tags import TagRule, likeliest_sets
-from ipo_tui.run.additions import addition, relabelling, retagging
+from ipo_tui.run.additions import addition, labelling
 from ipo_tui.run.changes import between, since_last_change
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.records import RunStatus
-from ipo_tui.run.state import RunState
 from ipo_tui.run.steering import SEARCH, Drawn
 from ipo_tui.search.estimate import compiled
 from ipo_tui.search.scoring import MOST_UNLABELLED
@@ -45,16 +39,12 @@ class Label(Change):
 
     def run(self, context: Context) -> Changed:
         state = context.state
-        state.settings.require_labels(
-            "The labels of a segmentation run are its masks; mend those, and use `run --from`."
+        state.kind.require(Feature.LABEL)
+        open_ended = bool(state.created.selection.unlabelled or state.selection.to_review)
+        paths = _found(context, self.images)
+        return _edit(
+            context, labelling(state.kind, state.classes, paths, self.label, self.at_random, open_ended)
         )
-        if state.selection.tagged:
-            return _edit(
-                context, retagging(state.classes, _found(context, self.images), self.label, self.at_random)
-            )
-        open_ended = state.created.selection.unlabelled or state.selection.to_review
-        label = self.label if open_ended else find_label(state.classes, self.label)
-        return _edit(context, relabelling(state.classes, _found(context, self.images), label, self.at_random))
 
 
 @stored("exclude")
@@ -144,10 +134,7 @@ class NextImages(Preview[tuple[Offered, ...]]):
         if not samples:
             return ()
         scores = compiled(scoring.scorers, context.best.prompt_set, state.examples).linear.logits(features)
-        tops = _likeliest(state, scores)
-        probabilities = np.array([[share for _, share in top] for top in tops], np.float32)
-        if selection.tagged:  # among many tags every set is unlikely, so only the two best are compared
-            probabilities = probabilities[:, :2] / probabilities[:, :2].sum(1, keepdims=True)
+        tops, probabilities = context.estimator().likeliest(scores, _LIKELIEST)
         count = sum(number(each) >= _SET_ASIDE for each in samples)
         labelled = scoring.scorers.train.examples()[0]
         images = features[:, : labelled.shape[1]]
@@ -157,19 +144,6 @@ class NextImages(Preview[tuple[Offered, ...]]):
         drawn = list(range(count, len(samples)))
         rows = (drawn + chosen if self.at_random else chosen + drawn)[: self.count]
         return tuple(Offered(samples[row].path, tops[row], row >= count) for row in rows)
-
-
-def _likeliest(state: RunState, logits: Floats) -> list[tuple[tuple[str, float], ...]]:
-    """Each image's likeliest labels with their probabilities. In a run of tags, a label is a set of them."""
-    labels, estimated = [each.label for each in state.base_classes], state.estimated
-    if estimated and estimated.tags:
-        shares = TagRule.of(estimated.tags).calibration.probabilities(logits)
-        return [likeliest_sets(labels, each, _LIKELIEST) for each in shares]
-    shares = scipy.special.softmax(logits / (estimated.temperature if estimated else 1), axis=1)
-    orders = np.argsort(-logits, kind="stable")[:, :_LIKELIEST]
-    return [
-        tuple((labels[x], float(own[x])) for x in order) for own, order in zip(shares, orders, strict=True)
-    ]
 
 
 @stored("list_changes")

@@ -22,6 +22,7 @@ from ipo_tui.export.predictions import Predicted
 from ipo_tui.export.scripts.labels import verdict
 from ipo_tui.export.source import ExportOptions
 from ipo_tui.export.writers import Exported, export_run
+from ipo_tui.kinds import MASKS, TAGS, Feature
 from ipo_tui.operations.base import Change, Output, Priority
 from ipo_tui.operations.context import Changed, Context
 from ipo_tui.prompts.protocols import Progress
@@ -44,13 +45,14 @@ class SetThresholds(Change):
     for_precision: float | str | None = None  # choose the probability so that this precision holds
 
     def run(self, context: Context) -> Changed:
-        context.state.settings.require_labels("Thresholds are for classification, and this run segments.")
+        context.state.kind.require(Feature.THRESHOLDS)
+        for_tags = context.state.kind is TAGS
         wanted = context.state.steering.thresholds
         if self.keep is not None:
             wanted = replace(wanted, keep=parse_keep(self.keep, "keep"))
         if self.probability is not None and self.for_precision is not None:
             raise UserError("Give a probability or a precision, not both.")
-        if self.probability is not None and context.state.selection.tagged:
+        if self.probability is not None and for_tags:
             wanted = replace(wanted, tags=_typed_thresholds(context.state, str(self.probability)))
         elif self.probability is not None:
             wanted = replace(wanted, probability=parse_share(self.probability, "The probability"))
@@ -64,7 +66,7 @@ class SetThresholds(Change):
             assert state.estimated
             groups = {x.path: x.group or x.digest for x in state.selection.train + state.selection.val}
             objects = {groups[each.path]: each for each in among_known(state.estimated.outcomes, wanted.keep)}
-            if state.selection.tagged:
+            if for_tags:
                 wanted = replace(wanted, tags=_precise_thresholds(context, list(objects.values()), precision))
             else:
                 wanted = replace(wanted, probability=probability_for(list(objects.values()), precision))
@@ -141,7 +143,7 @@ class Predict(Output[Iterable[Predicted]]):
         if self.copy and not self.sort_into:
             raise UserError("--copy goes with --sort-into FOLDER.")
         paths = self.images(context.state, context.progress, context.note)
-        predict = self._segment if context.state.selection.mask_indices else self._label
+        predict = self._segment if context.state.kind is MASKS else self._label
         return predict(context, paths)
 
     def images(self, state: RunState, progress: Progress, note: Callable[[str], None]) -> list[Path]:

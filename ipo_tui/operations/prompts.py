@@ -30,9 +30,9 @@ from ipo_tui.run.steering import (
     Renamed,
     WordsBanned,
 )
-from ipo_tui.search.estimate import name_scores
+from ipo_tui.search.estimate import estimator_of
 from ipo_tui.search.intake import Scorers, scored, vet
-from ipo_tui.search.scoring import Scoring
+from ipo_tui.search.scoring import scoring_of
 from ipo_tui.search.sentences import refit
 from ipo_tui.search.stages import workspace
 from ipo_tui.stored import stored
@@ -284,10 +284,10 @@ class TryName(Preview[tuple[NameTrial, NameTrial]]):
 
         def trial(name: str) -> NameTrial:
             classes = _renamed(context, label, name)
-            scoring = Scoring(context.models.embedder(), state.selection, classes, state.settings.metric)
-            scorer = scoring.scorers.train
-            own = (each for each in name_scores(scorer, templates) if each.label == label)
-            return NameTrial(name, scorer.score([PromptSet(templates)])[0], next(own, None))
+            scoring = scoring_of(context.models.embedder(), state.selection, classes, state.settings.metric)
+            by_class = estimator_of(state, scoring.scorers).name_scores(templates)
+            own = next((each for each in by_class if each.label == label), None)
+            return NameTrial(name, scoring.scorers.train.score([PromptSet(templates)])[0], own)
 
         present = next(each.name for each in state.classes if each.label == label)
         return trial(present), trial(one_line(self.name))

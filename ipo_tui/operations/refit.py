@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ipo_tui.core import threads_for
+from ipo_tui.kinds import Feature
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.sets import SEED
 from ipo_tui.run.journal import StoredJournal
@@ -24,14 +24,12 @@ from ipo_tui.run.records import (
 )
 from ipo_tui.run.state import FIRST_FIGURE, RunState
 from ipo_tui.run.steering import SEARCH, Banned, Chosen, NovelDescribed, Pinned
-from ipo_tui.search.estimate import fitted, refit_is_due, refitted
+from ipo_tui.search.estimate import fitted
+from ipo_tui.search.fitter import refit_is_due, refitted
 from ipo_tui.search.intake import Scorers, scored, vet
 from ipo_tui.search.models import Models
-from ipo_tui.search.scoring import Scoring
+from ipo_tui.search.scoring import scoring_of
 from ipo_tui.search.stages import descriptions_are_due, weigh_descriptions
-
-if TYPE_CHECKING:
-    pass
 
 
 class Seeding:
@@ -105,8 +103,8 @@ def reconcile(journal: StoredJournal, models: Models) -> Scorers:
         # The search may have added candidates, in the old context, while the others were scored.
         now = journal.state()
         journal.append(rescored(now, scorers, (id_ for id_ in now.candidates if id_ > state.last.seq)))
-    # Masks give thousands of rows, which only a centred set needs. Labels also need them for `known`.
-    if not state.selection.mask_indices or any(
+    # `known` and a centred set need the embeddings. Nothing else does, and masks give thousands of rows.
+    if state.kind.has(Feature.THRESHOLDS) or any(
         x.prompt_set.centring for x in journal.state().candidates.values()
     ):
         embedded = scoring.embedded
@@ -141,7 +139,7 @@ def _first_figure(journal: StoredJournal, models: Models, progress: Progress) ->
     """On a large set, an estimate from a few images of each class, before the rest are embedded."""
     state = journal.state()
     selection, counts, few = state.selection, np.zeros(len(state.classes), int), []
-    if state.context or state.estimates or selection.mask_indices or selection.unlabelled:
+    if state.context or state.estimates or selection.unlabelled or not state.kind.has(Feature.HELD_OUT):
         return
     for sample in selection.train:  # a class's images stand in the order of their draw
         counts[sample.label] += 1
@@ -149,7 +147,7 @@ def _first_figure(journal: StoredJournal, models: Models, progress: Progress) ->
             few.append(sample)
     if len(selection.train) > 2 * len(few):
         state = replace(state, edited=replace(selection, train=tuple(few), val=()))
-        scorers = Scoring(models.embedder(), state.selection, state.classes, state.settings.metric).scorers
+        scorers = scoring_of(models.embedder(), state.selection, state.classes, state.settings.metric).scorers
         found = fitted(state, scorers, SEED, state.uses_examples, progress).estimated
         journal.append([replace(found, context=FIRST_FIGURE, outcomes=())])
 

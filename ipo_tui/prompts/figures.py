@@ -3,13 +3,12 @@
 import re
 
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import kind_of
 from ipo_tui.prompts.scores import Estimate, Score
 from ipo_tui.settings import Budget, Price
 
 METRIC_NAMES = {"accuracy": "accuracy", "balanced": "balanced accuracy", "miou": "mIoU", "map": "mAP"}
 SHORT_NAMES = {"accuracy": "acc", "balanced": "bal", "miou": "mIoU", "map": "mAP"}
-_ACCURACY_NAMES = {"accuracy": "accuracy", "balanced": "accuracy", "miou": "mIoU", "map": "mAP"}
-_RECALL_NAMES = {"accuracy": "recall", "balanced": "recall", "miou": "IoU", "map": "AP"}
 
 
 def percent(value: float | None) -> str:
@@ -42,21 +41,19 @@ def estimate_sentence(estimate: Estimate, metric: str) -> str:
 
 def accuracy_name(metric: str) -> str:
     """The name of the figure in `Score.accuracy`, in a run with this metric."""
-    return _ACCURACY_NAMES[metric]
+    return kind_of(metric).figure
 
 
 def recall_name(metric: str) -> str:
     """The name of a single class's figure, in a run with this metric."""
-    return _RECALL_NAMES[metric]
+    return kind_of(metric).test_figure
 
 
 def tested_on(base_images: int, novel_images: int, metric: str) -> str:
-    if metric == "map":
-        return f"mAP on {base_images:,} test images"
-    if metric == "miou":
-        with_novel = f", {novel_images:,} of them with a novel class" if novel_images else ""
-        return f"mIoU on {base_images + novel_images:,} test images{with_novel}"
-    return f"{base_images:,} base and {novel_images:,} novel test images"
+    with_novel = f", {novel_images:,} of them with a novel class" if novel_images else ""
+    return kind_of(metric).tested_on.format(
+        base=base_images, novel=novel_images, all=base_images + novel_images, with_novel=with_novel
+    )
 
 
 def spelled(score: Score, metric: str) -> str:

@@ -3,6 +3,7 @@
 from string import Template
 
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import kind_of
 
 PLACEHOLDERS = ("task", "classes", "captions", "memory", "feedback", "note", "count")
 
@@ -52,14 +53,10 @@ Write it like "a ... image of <CLASS>" or "a ... photo of a <CLASS>", between <I
 
 
 def default_template(metric: str, wording: str = DEFAULT_TEMPLATE) -> str:
-    """`wording`, reworded for masks or tags if the metric is theirs."""
-    if metric == "map":
-        wording = wording.replace("the class whose text it matches best", "every class whose text it matches")
-        return wording.replace("accuracy", "mean average precision")
-    if metric != "miou":
-        return wording
-    wording = wording.replace("classifies my images", "segments my images")
-    return wording.replace("an image gets", "each pixel gets").replace("accuracy", "mIoU")
+    """`wording`, reworded for the kind of run that has this metric."""
+    for usual, own in kind_of(metric).rewording:
+        wording = wording.replace(usual, own)
+    return wording
 
 
 def check_template(text: str) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol
 
 from ipo_tui.prompts.scores import ExamplesFitted, Outcome, Score, Tokens
 from ipo_tui.prompts.sets import CLASS, ClassName, PromptSet
@@ -12,6 +12,8 @@ from ipo_tui.prompts.sets import CLASS, ClassName, PromptSet
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+    from ipo_tui.core.shots import Shots
 
 OPEN, CLOSE = "<INS>", "</INS>"
 
@@ -62,30 +64,14 @@ class Scorer(Protocol):
     def layers(self) -> "list[NDArray[np.float32]]":
         """The embeddings of `examples`, then any pooled middle layers, each [images, width]."""
 
-    def groups(self) -> "NDArray[np.int64]":
-        """A number for each image [images], shared by the images of one object."""
+    def shots(self, unlabelled: "NDArray[np.float32] | None" = None) -> "Shots":
+        """The examples with their groups, and with whatever else the scorer's figure needs."""
+
+    def sources(self) -> "NDArray[np.int64]":
+        """The index of each example's image. With masks, the examples are patches, several to an image."""
 
     def beside(self, examples: ExamplesFitted | None) -> "Scorer":
         """A scorer of the same images, which adds these examples to every set."""
-
-
-@runtime_checkable
-class PatchScorer(Protocol):
-    """A scorer of masks. Its examples are patches, several from each image, and its figures count pixels."""
-
-    def sources(self) -> "NDArray[np.int64]":
-        """The index of each example's image."""
-
-
-@runtime_checkable
-class TagScorer(Protocol):
-    """A scorer of images that have any number of tags. Its figure is the mean average precision."""
-
-    def targets(self) -> "NDArray[np.float32]":
-        """[images, tags]: 1 where the tag is present, 0 where it is absent, and NaN if uncertain."""
-
-    def logits(self, prompt_set: PromptSet) -> "NDArray[np.float32]":
-        """[images, tags], not calibrated."""
 
 
 @dataclass(frozen=True)

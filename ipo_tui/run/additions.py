@@ -35,6 +35,7 @@ from ipo_tui.data.spelling import counted, natural, some
 from ipo_tui.data.splits import reserve_for_validation, split
 from ipo_tui.data.tags import label_text, parse_tags, tagged, with_tags
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import TAGS, Feature, Kind
 from ipo_tui.prompts.protocols import Progress, silent
 from ipo_tui.prompts.sets import ClassName
 from ipo_tui.prompts.text import one_line
@@ -69,7 +70,7 @@ def addition(
     `--classes` does.
     """
     selection = state.selection
-    state.settings.require_labels("A segmentation run cannot grow; start one on all the data, with --from.")
+    state.kind.require(Feature.ADD)
     catalog = _catalog(
         existing(path, "images, or a folder of class folders"), label, review, selection, progress
     )
@@ -149,8 +150,22 @@ def addition(
     # Only a new class takes images that have a label, so that adding a folder again undoes no correction.
     paths = [each.path for each in entries if each.path in known and each.path not in replaced]
     paths = [at for at in paths if known[at][0] in WAITING or not (selection.tagged or index.find(label))]
-    edit = retagging if selection.tagged else relabelling
-    return Addition(added, tuple(notes), edit([*state.classes, *new], paths, label) if paths else None)
+    edit = labelling(state.kind, [*state.classes, *new], paths, label) if paths else None
+    return Addition(added, tuple(notes), edit)
+
+
+def labelling(
+    kind: Kind,
+    classes: Sequence[ClassName],
+    paths: Sequence[str],
+    text: str,
+    at_random: bool = False,
+    may_be_new: bool = True,
+) -> Relabelled:
+    """The edit that gives images the class or the tags in `text`. Only a class may be new."""
+    if kind is TAGS:
+        return retagging(classes, paths, text, at_random)
+    return relabelling(classes, paths, text if may_be_new else find_label(classes, text), at_random)
 
 
 def retagging(

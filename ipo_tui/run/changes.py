@@ -20,9 +20,9 @@ _MOST_TRIED = 20  # changes to go back through, each of which costs a fold
 
 def between(before: RunState, after: RunState, since: str) -> Changes:
     """Compares the held-out predictions that two states have recorded."""
-    if before.selection.tagged != after.selection.tagged:
-        raise UserError("One of these runs has tags, and the other has one label an image.")
-    return changes(since, _held_out(before), _held_out(after), after.selection.tagged)
+    if before.kind is not after.kind:
+        raise UserError("Only one of these runs has tags or masks; compare two of a kind.")
+    return changes(since, _held_out(before), _held_out(after), after.kind.change_figure)
 
 
 def since_last_change(records: Sequence[Record]) -> Changes | None:

@@ -8,6 +8,7 @@ from ipo_tui.analysis.confusion import ConfusionMatrix
 from ipo_tui.analysis.coverage import Coverage, among_known, by_class, curve, of_tag, overall
 from ipo_tui.data.edits import Added
 from ipo_tui.data.spelling import some
+from ipo_tui.kinds import TAGS
 from ipo_tui.prompts.figures import percent
 from ipo_tui.prompts.scores import Explanation, Outcome
 from ipo_tui.run.changes import between, changes_document
@@ -87,7 +88,7 @@ def tag_rows(state: RunState) -> list[Json]:
 
 
 def coverage_summary(state: RunState) -> Json:
-    if state.selection.tagged:
+    if state.kind is TAGS:
         return {
             "keep": state.steering.thresholds.keep,
             "method": state.estimate.method,

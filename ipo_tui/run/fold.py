@@ -284,14 +284,10 @@ def named_candidates(event: e.Event) -> tuple[int, ...]:
 def check_history(records: Sequence[e.Record]) -> None:
     """Raises `ValueError`, naming the first record at fault."""
     state = fold(records[:1])
-    selection = state.selection
-    samples = selection.train + selection.val + selection.test
-    labels = {label for sample in samples for label in (sample.label, *sample.labels)}
-    labels.add(selection.background or 0)
-    if len(selection.mask_indices) not in (0, len(selection.classes)):
-        raise ValueError("record 1 has no mask index for some class")
-    if not selection.base or not labels.union(selection.novel) <= set(range(len(selection.classes))):
-        raise ValueError("record 1 names a class that is not there")
+    try:
+        state.selection.check()
+    except ValueError as error:
+        raise ValueError(f"record 1 {error}") from error
     for seq, record in enumerate(records, 1):
         if record.seq != seq:
             raise ValueError(f"record {record.seq} stands where record {seq} should")

@@ -112,10 +112,10 @@ def narrate(event: e.Event, state: RunState) -> str:
             return f"made {quoted(candidate)} the result"
         case s.NovelDescribed(sentences):
             return f"{counted(len(sentences), 'sentence')} for novel classes"
-        case s.Thresholded(keep) if state.selection.tagged:
-            return f"thresholds: keep {keep:.0%} as known, with {len(event.tags)} set by hand for tags"
-        case s.Thresholded(keep, probability):
-            return f"thresholds: keep {keep:.0%} as known, accept from probability {probability:.2f}"
+        case s.Thresholded(keep, probability, tags):
+            least = f", accept from probability {probability:.2f}" if probability else ""
+            by_hand = f", with {len(tags)} set by hand for tags" if tags else ""
+            return f"thresholds: keep {keep:.0%} as known{least}{by_hand}"
         case Relabelled(paths, label):
             return f"labelled {_images(paths)} as {label}"
         case Excluded(paths, on):

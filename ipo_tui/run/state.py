@@ -7,6 +7,7 @@ from typing import Protocol
 
 from ipo_tui.data.edits import edited
 from ipo_tui.data.selection import Selection
+from ipo_tui.kinds import Kind
 from ipo_tui.prompts.meta_template import FIRST_TEMPLATE, default_template
 from ipo_tui.prompts.protocols import Reply
 from ipo_tui.prompts.scores import Estimate, Estimated, ExamplesFitted, Score
@@ -155,6 +156,10 @@ class RunState:
         if settings.llm == "auto" and self.chosen_llm:
             settings = replace(settings, llm=self.chosen_llm.llm)
         return settings
+
+    @property
+    def kind(self) -> Kind:
+        return self.created.selection.kind
 
     @property
     def uses_examples(self) -> bool:

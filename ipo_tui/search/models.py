@@ -18,7 +18,7 @@ from ipo_tui.run.additions import file_notices
 from ipo_tui.run.journal import StoredJournal
 from ipo_tui.run.records import LlmChosen
 from ipo_tui.search.methods import checked_score
-from ipo_tui.search.scoring import Scoring, load_model, model_notices
+from ipo_tui.search.scoring import Scoring, load_model, model_notices, scoring_of
 from ipo_tui.search.sources import Sources
 from ipo_tui.settings import DEFAULT_LLM, GPU_LLM, Settings
 from ipo_tui.stored import digest
@@ -65,7 +65,7 @@ class KeptModels:
     @staticmethod
     def key(settings: Settings) -> tuple[object, ...]:
         """The settings that choose an embedder, besides the precision."""
-        return settings.model, settings.device, settings.fit, settings.kind, PixelRule.of(settings)
+        return settings.model, settings.device, settings.image_fit, PixelRule.of(settings)
 
     def embedder_for(self, settings: Settings, progress: Progress) -> "Embedder":
         chosen_by, own = self.key(settings), self.embedder
@@ -120,7 +120,7 @@ class Models:
         score = state.settings.score
         wanted = state.classes, state.selection, score
         if own is None or (own.classes, own.selection, self._scored_by) != wanted:
-            own = Scoring(embedder, state.selection, state.classes, state.settings.metric)
+            own = scoring_of(embedder, state.selection, state.classes, state.settings.metric)
             if score != "metric":
                 context = digest((own.scorers.context, score))
                 ranking = checked_score(score, self.kept.plugin)

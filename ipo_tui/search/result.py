@@ -10,6 +10,7 @@ import numpy as np
 
 from ipo_tui.core.classifier import Classifier, Floats, Linear
 from ipo_tui.errors import OutOfMemory, UserError
+from ipo_tui.kinds import TAGS
 from ipo_tui.prompts.classifier import Explainer, Neighbours, Reference, classifier_of
 from ipo_tui.prompts.decision import Decision
 from ipo_tui.prompts.scores import ExamplesFitted
@@ -17,7 +18,7 @@ from ipo_tui.prompts.sets import ClassName, PromptSet
 from ipo_tui.prompts.tags import TagExplainer, TagRule, thresholds_in_use
 from ipo_tui.run.state import RunState
 from ipo_tui.search.estimate import Fitted, HeldOutFold, fitted
-from ipo_tui.search.scoring import Scoring, reference_of
+from ipo_tui.search.scoring import reference_of, scoring_of
 
 if TYPE_CHECKING:
     from ipo_tui.vision.embedder import Embedder
@@ -69,7 +70,7 @@ class Result:
     @cached_property
     def tags(self) -> TagRule | None:
         """In a run of tags, their thresholds in use, and the calibration that is in `classifier`."""
-        if not self.state.selection.tagged:
+        if self.state.kind is not TAGS:
             return None
         fits, labels = self.fitted.estimated.tags, [each.label for each in self.state.classes]
         thresholds = thresholds_in_use(fits, labels, dict(self.state.steering.thresholds.tags))
@@ -152,7 +153,7 @@ class Result:
         assert state.best
         if (stored := state.estimated) and state.context and state.context.facts == embedder.facts:
             return Fitted(stored, state.examples)
-        scorers = Scoring(embedder, state.selection, state.classes, state.settings.metric).scorers
+        scorers = scoring_of(embedder, state.selection, state.classes, state.settings.metric).scorers
         return fitted(state, scorers, state.best.prompt_set, state.uses_examples, embedder.progress)
 
     @cached_property

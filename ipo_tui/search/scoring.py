@@ -1,5 +1,6 @@
 """A frozen model wired to a selection of images. Nothing heavy is imported until it is used."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
 from functools import cache, cached_property
@@ -9,11 +10,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ipo_tui.analysis.confusion import recall
 from ipo_tui.analysis.evaluation import Evaluated, Rankings, evaluate, evaluate_masks
 from ipo_tui.core.classifier import Floats
+from ipo_tui.core.tags import average_precisions
 from ipo_tui.data.pixel_rule import PixelRule
 from ipo_tui.data.selection import Sample, Selection
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import LABELS, MASKS, TAGS, Feature
 from ipo_tui.prompts.classifier import Reference
 from ipo_tui.prompts.protocols import Progress, Scorer
 from ipo_tui.prompts.scores import ExamplesFitted
@@ -23,11 +27,11 @@ from ipo_tui.prompts.validation import Validator, name_notices
 from ipo_tui.run.records import Embedded
 from ipo_tui.run.state import RunState
 from ipo_tui.search.intake import Scorers
-from ipo_tui.search.workspace import shots_of
 from ipo_tui.settings import Settings
 from ipo_tui.stored import digest
 
 if TYPE_CHECKING:
+    from ipo_tui.vision.classification import TaggingScorer
     from ipo_tui.vision.embedder import Embedder
     from ipo_tui.vision.segmentation import SegmentationScorer
 
@@ -39,8 +43,7 @@ def load_model(settings: Settings, progress: Progress) -> "Embedder":
     progress(f"Loading {settings.model}")
     from ipo_tui.vision.embedder import load_embedder
 
-    fit = "squash" if settings.kind == "segmentation" else settings.fit
-    rule = PixelRule.of(settings)
+    fit, rule = settings.image_fit, PixelRule.of(settings)
     return load_embedder(settings.model, settings.device, settings.precision, fit, progress, rule)
 
 
@@ -57,11 +60,11 @@ def reference_of(embedder: "Embedder", state: RunState) -> Callable[[], Referenc
     """A run's training images under this model: from the run's record, or else embedded when first needed."""
     if (stored := state.embedded) and stored.facts == embedder.facts:
         return cache(lambda: Reference.from_bytes(stored.embeddings, stored.labels, embedder.widths[0]))
-    return Scoring(embedder, state.selection, state.classes, state.settings.metric).reference
+    return scoring_of(embedder, state.selection, state.classes, state.settings.metric).reference
 
 
 class Scoring:
-    """The scorers of one context. Each embeds its images when it first needs them."""
+    """The scorers of one context, with one label an image. Each embeds its images when first needed."""
 
     def __init__(
         self,
@@ -73,7 +76,7 @@ class Scoring:
     ) -> None:
         """Sets are centred on `reference`, or else on the selection's training images."""
         self.reference = reference or cache(self._training_images)
-        self.classes, self.metric = tuple(classes), "map" if selection.tagged else metric
+        self.classes, self.metric = tuple(classes), selection.kind.metric or metric
         self._embedder, self.selection = embedder, selection
         # Novel names count toward the length alone, so that the result fits every class.
         self._validator = Validator(embedder.tokens, self.classes)
@@ -88,9 +91,7 @@ class Scoring:
         selection = self.selection
         names = [self.classes[index].name for index in selection.base]
         facts: tuple[object, ...] = self._embedder.facts, names, self._labelled, self.metric
-        if selection.mask_indices:
-            masks = [(s.mask.digest, s.mask.legend) for s in selection.train + selection.val if s.mask]
-            facts += masks, self._embedder.patch_recipe, _POINTS
+        facts += self._own_facts()
         if groups := [each.group for each in selection.train if each.group]:
             facts += (groups,)
         if selection.unlabelled or selection.queued:
@@ -119,8 +120,6 @@ class Scoring:
     def all_on_test(self) -> Scorer:
         """Over all classes."""
         self._require_test_images()
-        if self.selection.mask_indices:
-            return self._segmenter(self.selection.test, range(len(self.classes)), None)
         return self._scorer(self.selection.test, range(len(self.classes)))
 
     def among_on_test(self, labels: Sequence[int]) -> Scorer:
@@ -135,6 +134,9 @@ class Scoring:
     ) -> Evaluated:
         """`examples` go with the last set, whose row then also has the figures of its words alone."""
         *others, last = prompt_sets
+        self._require_test_images()
+        for prompt_set in prompt_sets:
+            self.require(prompt_set)
         evaluated = self._on_test([*others, last.words_only])
         if examples or last.residual:
             whole, words = self._on_test([last], examples), evaluated.rows[-1]
@@ -144,28 +146,24 @@ class Scoring:
         return replace(evaluated, linear_head=self.linear_head() if with_linear_head else None)
 
     def _on_test(self, prompt_sets: Sequence[PromptSet], examples: ExamplesFitted | None = None) -> Evaluated:
-        selection, every = self.selection, range(len(self.classes))
-        self._require_test_images()
-        for prompt_set in prompt_sets:
-            self.require(prompt_set)
-        if selection.mask_indices:
-            scorer = self._segmenter(selection.test, every, None).beside(examples)
-            return evaluate_masks(selection, prompt_sets, scorer.overlaps(prompt_sets))
+        selection = self.selection
 
         def among(labels: Sequence[int]) -> Scorer:
             return self._scorer(selection.test, labels).beside(examples)
 
         base = among(selection.base)
-        if selection.novel:
-            return evaluate(Rankings(base, among(selection.novel), among(every)), prompt_sets)
-        return evaluate(Rankings(base, None, base), prompt_sets)
+        novel, every = (
+            (among(selection.novel), among(range(len(self.classes)))) if selection.novel else (None, base)
+        )
+        by_class = recall(every.outcomes(prompt_sets[-1]), len(self.classes))
+        return evaluate(Rankings(base, novel, every), prompt_sets, by_class)
 
     def linear_head(self) -> float | None:
-        """Its test accuracy on the base classes. None for masks and tags, and where there are no shots."""
+        """Its test accuracy on the base classes. None unless there are shots, with one label each."""
         from ipo_tui.analysis.linear_head import linear_head
 
         selection, embedder = self.selection, self._embedder
-        if selection.mask_indices or selection.tagged or not selection.train:
+        if not selection.kind.has(Feature.ONE_LABEL) or not selection.train:
             return None
         test = self._scorer(selection.test, selection.base)
         return linear_head(self.scorers.train, self.scorers.val, test, embedder.progress, embedder.device)
@@ -185,7 +183,7 @@ class Scoring:
                     )
 
     def _training_images(self) -> Reference:
-        shots, classes = shots_of(self.scorers.train), self.scorers.train.classes
+        shots, classes = self.scorers.train.shots(), self.scorers.train.classes
         rows, dim = shots.capped(), shots.images.shape[1]
         labels = [classes[label].label for label in shots.labels[rows]]
         labelled = np.hstack([layer[rows] for layer in self.scorers.train.layers()])
@@ -207,27 +205,20 @@ class Scoring:
         if not self.selection.test:
             raise UserError("This run has no test images; give it labelled ones with `ipo-tui add`.")
 
-    def _scorer(self, samples: Sequence[Sample], labels: Sequence[int]) -> Scorer:
-        from ipo_tui.vision.classification import ClassificationScorer, TaggingScorer
+    def _own_facts(self) -> tuple[object, ...]:
+        """What else a score of this kind depends on."""
+        return ()
 
-        if self.selection.mask_indices:
-            return self._segmenter(samples, labels, _POINTS)
+    def _scorer(self, samples: Sequence[Sample], labels: Sequence[int]) -> Scorer:
+        from ipo_tui.vision.classification import ClassificationScorer
+
         classes, own = self._among(samples, labels)
         if not own and samples:
             raise UserError(
                 f"The classes from {classes[0].name!r} on have no images in this split; add some."
             )
-        return (TaggingScorer if self.selection.tagged else ClassificationScorer)(
+        return ClassificationScorer(
             self._embedder, Path(self.selection.root), classes, own, self.metric, self.reference
-        )
-
-    def _segmenter(
-        self, samples: Sequence[Sample], labels: Sequence[int], points: int | None
-    ) -> "SegmentationScorer":
-        from ipo_tui.vision.segmentation import SegmentationScorer
-
-        return SegmentationScorer(
-            self._embedder, Path(self.selection.root), *self._among(samples, labels), points, self.reference
         )
 
     def _among(
@@ -241,3 +232,61 @@ class Scoring:
             if each.label in position
         ]
         return [self.classes[label] for label in labels], own
+
+
+class TagScoring(Scoring):
+    """No tag is novel, so every scorer has all of them."""
+
+    def _scorer(self, samples: Sequence[Sample], labels: Sequence[int]) -> "TaggingScorer":
+        from ipo_tui.vision.classification import TaggingScorer
+
+        return TaggingScorer(
+            self._embedder, Path(self.selection.root), self.classes, samples, self.metric, self.reference
+        )
+
+    def _on_test(self, prompt_sets: Sequence[PromptSet], examples: ExamplesFitted | None = None) -> Evaluated:
+        scorer = self._scorer(self.selection.test, self.selection.base).beside(examples)
+        figures = average_precisions(scorer.logits(prompt_sets[-1]), scorer.targets()).tolist()
+        by_tag = tuple((0, 0) if math.isnan(each) else (round(100 * each), 10_000) for each in figures)
+        return evaluate(Rankings(scorer, None, scorer), prompt_sets, by_tag)
+
+
+class MaskScoring(Scoring):
+    """On test images, all classes compete for every pixel."""
+
+    def all_on_test(self) -> "SegmentationScorer":
+        self._require_test_images()
+        return self._scorer(self.selection.test, range(len(self.classes)), None)
+
+    def _on_test(self, prompt_sets: Sequence[PromptSet], examples: ExamplesFitted | None = None) -> Evaluated:
+        overlaps = self.all_on_test().beside(examples).overlaps(prompt_sets)
+        return evaluate_masks(self.selection, prompt_sets, overlaps)
+
+    def _own_facts(self) -> tuple[object, ...]:
+        samples = self.selection.train + self.selection.val
+        return (
+            [(x.mask.digest, x.mask.legend) for x in samples if x.mask],
+            self._embedder.patch_recipe,
+            _POINTS,
+        )
+
+    def _scorer(
+        self, samples: Sequence[Sample], labels: Sequence[int], points: int | None = _POINTS
+    ) -> "SegmentationScorer":
+        from ipo_tui.vision.segmentation import SegmentationScorer
+
+        return SegmentationScorer(
+            self._embedder, Path(self.selection.root), *self._among(samples, labels), points, self.reference
+        )
+
+
+def scoring_of(
+    embedder: "Embedder",
+    selection: Selection,
+    classes: Sequence[ClassName],
+    metric: str,
+    reference: Callable[[], Reference] | None = None,
+) -> Scoring:
+    """The `Scoring` of the selection's kind."""
+    own = {LABELS: Scoring, TAGS: TagScoring, MASKS: MaskScoring}[selection.kind]
+    return own(embedder, selection, classes, metric, reference)

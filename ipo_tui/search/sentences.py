@@ -31,9 +31,7 @@ from ipo_tui.search.workspace import (
     MOST_SHOWN,
     StageResult,
     Workspace,
-    image_indices,
     name_vectors,
-    shots_of,
     shown,
 )
 
@@ -60,11 +58,11 @@ def evidence(
 
     An "unlike" sentence is measured with its direction reversed.
     """
-    shots = shots_of(train)
+    shots = train.shots()
     owners, known, vectors = embed_sentences(sentences, train.classes, train.embed)
     vectors = vectors * np.sign([each.weight or 1 for each in known]).astype(np.float32)[:, None]
-    figures = aurocs(unseen(shots, shots_of(val) if val else None), vectors, owners).tolist()
-    best = image_indices(train)[np.argsort(-(vectors @ shots.images.T), kind="stable")[:, :_MATCHES]]
+    figures = aurocs(unseen(shots, val.shots() if val else None), vectors, owners).tolist()
+    best = train.sources()[np.argsort(-(vectors @ shots.images.T), kind="stable")[:, :_MATCHES]]
     found = {
         each: Evidence(
             None if np.isnan(auroc) else round(auroc, 3), tuple(dict.fromkeys(paths[i] for i in rows))
@@ -124,17 +122,17 @@ def _weighed(space: Workspace, table: SentenceTable) -> StageResult:
 
 def capped_shots(space: Workspace) -> Shots:
     """The training images that the words are fitted on."""
-    shots = shots_of(space.scorer, space.unlabelled)
+    shots = space.scorer.shots(space.unlabelled)
     return shots.take(shots.capped())
 
 
 def _trials(space: Workspace, shots: Shots) -> Trials:
-    return trials_of(shots, shots_of(space.val) if space.val else None, space.seed)
+    return trials_of(shots, space.val.shots() if space.val else None, space.seed)
 
 
 def _aurocs(space: Workspace, table: SentenceTable) -> list[float | None]:
     """The AUROC of each of the table's sentences, on images that no proposer saw."""
-    held, offers = unseen(shots_of(space.scorer), shots_of(space.val) if space.val else None), table.pool.said
+    held, offers = unseen(space.scorer.shots(), space.val.shots() if space.val else None), table.pool.said
     figures = aurocs(held, table.pool.vectors[offers.texts], offers.owners).tolist()
     return [None if np.isnan(each) else round(each, 3) for each in figures]
 
@@ -159,8 +157,8 @@ def _cases(space: Workspace) -> list[Case]:
     undescribed = set(range(len(classes))) - set(table.pool.said.owners)
     wanted = {index for pair in wrong for index in pair} | undescribed
 
-    every, nearest = shots_of(space.scorer), _nearest(shots)
-    sources, visible = image_indices(space.scorer), shown(every)
+    every, nearest = space.scorer.shots(), _nearest(shots)
+    sources, visible = space.scorer.sources(), shown(every)
     figures = sorted(
         zip(table.sentences, _aurocs(space, table), strict=True), key=lambda each: -(each[1] or 0)
     )

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from ipo_tui.prompts.protocols import PatchScorer
+from ipo_tui.kinds import Feature, kind_of
 from ipo_tui.prompts.sets import CLASS, PromptSet, fill, word_cuts
 from ipo_tui.prompts.text import one_line
 from ipo_tui.search.workspace import Performance, StageResult, Workspace, labelled, plain_words, standardized
@@ -163,7 +163,7 @@ def ensemble(space: Workspace) -> StageResult:
     """The stage that chooses which templates are averaged."""
     known = dict.fromkeys(template for each in (space.best, *space.prompts) for template in each.templates)
     challengers = [each for each in known if space.usable(PromptSet.of(each))][:CHALLENGERS]
-    choose = _by_miou if isinstance(space.scorer, PatchScorer) else _by_classes
+    choose = _by_classes if kind_of(space.scorer.metric).has(Feature.HELD_OUT) else _by_miou
     choice = replace(space.best, templates=choose(space, challengers))
     return StageResult((choice,), choice) if space.usable(choice) else StageResult(())
 

@@ -7,12 +7,11 @@ from typing import Protocol
 import numpy as np
 import scipy
 
-from ipo_tui.core.classifier import Floats, Indices, Linear, Rows
+from ipo_tui.core.classifier import Floats, Linear, Rows
 from ipo_tui.core.shots import Shots
-from ipo_tui.core.tags import TaggedShots
 from ipo_tui.data.sheets import Sheet
 from ipo_tui.prompts.classifier import classifier_of
-from ipo_tui.prompts.protocols import Ask, PatchScorer, Progress, Scorer, TagScorer
+from ipo_tui.prompts.protocols import Ask, Progress, Scorer
 from ipo_tui.prompts.sets import ClassName, PromptSet, Sentence
 from ipo_tui.prompts.text import one_line
 from ipo_tui.run.records import HeldOut, Shortcut
@@ -87,23 +86,9 @@ class StageResult:
     shortcuts: tuple[Shortcut, ...] = ()
 
 
-def shots_of(scorer: Scorer, unlabelled: Floats | None = None) -> Shots:
-    """The scorer's examples as `Shots`."""
-    if isinstance(scorer, TagScorer):
-        own = *scorer.examples(), len(scorer.classes), scorer.groups()
-        return TaggedShots(*own, unlabelled=unlabelled, targets=scorer.targets())
-    balanced = scorer.metric != "accuracy"  # the other metrics are means over classes
-    return Shots(*scorer.examples(), len(scorer.classes), scorer.groups(), balanced, unlabelled)
-
-
 def labelled(scorer: Scorer, val: Scorer | None) -> Shots:
     """The training and the validation images together."""
-    return shots_of(scorer).joined(shots_of(val)) if val else shots_of(scorer)
-
-
-def image_indices(scorer: Scorer) -> Indices:
-    """For each of the scorer's examples, the index of the image that the example comes from."""
-    return scorer.sources() if isinstance(scorer, PatchScorer) else np.arange(len(scorer.groups()))
+    return scorer.shots().joined(val.shots()) if val else scorer.shots()
 
 
 def shown(shots: Shots) -> Rows:

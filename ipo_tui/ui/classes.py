@@ -13,6 +13,7 @@ from textual.widget import Widget
 from ipo_tui.analysis.confusion import recall
 from ipo_tui.data.spelling import counted
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import Feature
 from ipo_tui.operations.analyses import Occlude
 from ipo_tui.operations.context import Changed
 from ipo_tui.operations.prompts import DescribeNovel, Reweigh, Reword, Submit, TryName
@@ -100,7 +101,7 @@ class ClassesTab(RunTab):
         if (count := facts.undescribed) and facts.settings.strategy == "full":
             bare = f"{counted(count, 'class')} {'has' if count == 1 else 'have'} no description"
             return Advice(f"{bare}. {keys['insert']} adds a sentence.", bare)
-        if failing and not facts.segments:
+        if failing and facts.kind.has(Feature.HELD_OUT):
             name = look.shortened(facts.name(failing[0].label), 20)
             found = f"“{name}” finds {failing[0].recall:.0f}% of its images. {keys['edit']} rewords a name."
             return Advice(found, f"The name “{name}” fails")
@@ -215,17 +216,17 @@ class ClassesTab(RunTab):
             rows[owner.label].share = fit.average_precision and fit.average_precision / 100
         wanted = [each for each in rows.values() if self._wanted.casefold() in each.owner.name.casefold()]
         wanted.sort(key=lambda each: 2 if each.share is None else each.share)
-        last = [_Class(_NEW)] if self.session.live and not facts.segments else []
+        last = [_Class(_NEW)] if self.session.live and facts.kind.has(Feature.ADD) else []
         self.list.keep([*wanted, every, *last], lambda each: each.owner.label)
         if not self._placed:  # the cursor waits at the top until the order is known
             self.list.fill(self.list.items, 0)
         self._placed |= bool(outcomes)
         self._heaviest = max((abs(each.weight) for each in self._words.sentences), default=1) or 1
-        how = "IoU" if facts.segments else "held out" if self._held_out else "training"
-        how = "AP" if fits else how
+        how = "held out" if self._held_out else "training"
+        how = facts.kind.test_figure if fits or not facts.kind.has(Feature.HELD_OUT) else how
         retitle(
             self.list,
-            "Tags" if facts.tagged else "Classes",
+            facts.kind.owner[1],
             f"/{self._wanted}" if self._wanted else how if outcomes else "",
         )
         self._show_class(keep=True)

@@ -15,6 +15,7 @@ from ipo_tui.export.formats import FORMATS, PRECISIONS, Format, choose_format
 from ipo_tui.export.predictions import Predicted, csv_lines
 from ipo_tui.export.source import ExportOptions
 from ipo_tui.export.writers import Exported
+from ipo_tui.kinds import LABELS, MASKS, TAGS, Kind
 from ipo_tui.operations.deployment import Export, Predict, SetThresholds
 from ipo_tui.paths import save_export, typed_path
 from ipo_tui.prompts.figures import percent
@@ -164,9 +165,11 @@ class PredictSection(Section):
     def __init__(self, session: Session) -> None:
         self.rows: Rows[Predicted] = Rows(self._row, classes="pane")
         super().__init__(session, "Predict", self.rows)
-        self._values = {"images": "", "sort_into": "", "sort_by": "link", "save_as": ""}
-        if session.facts.segments:
-            self._values = {"images": "", "masks_into": f"{session.name}-masks", "save_as": ""}
+        self._values = {"images": "", **self._places(), "save_as": ""}
+
+    def _places(self) -> Values:
+        """The form's fields for where the predictions go."""
+        return {"sort_into": "", "sort_by": "link"}
 
     def summary(self) -> str:
         return counted(len(self.rows.items), "image") if self.rows.items else "new images"
@@ -198,7 +201,7 @@ class PredictSection(Section):
             raise UserError(f"{file} cannot be saved; name a file in a folder that exists.")
         if (how := values.get("sort_by", "link").lower()) not in ("link", "copy"):
             raise UserError("Sort by link, or by copy.")
-        if self.session.facts.segments and not masks:
+        if "masks_into" in values and not masks:
             raise UserError("Give a folder for the masks.")
 
         def predict(force: bool) -> None:
@@ -242,6 +245,11 @@ class PredictSection(Section):
             figure = "near "
         head = Text.assemble(verdict, (figure, look.DIM), look.cut(label, min(24, width // 3)), " ")
         return head + look.cut("/".join(Path(found.path).parts[-2:]), width - head.cell_len, look.DIM)
+
+
+class SegmentSection(PredictSection):
+    def _places(self) -> Values:
+        return {"masks_into": f"{self.session.name}-masks"}
 
 
 class ExportSection(Section):
@@ -295,6 +303,19 @@ class ExportSection(Section):
             "file": f"{look.sentence(chosen.about)}. It is saved in {Path.cwd()}, unless you give a path."
         }
         self.session.open(Form(f"Export as {chosen.name}", values, apply, hints))
+
+
+_SECTIONS: dict[Kind, dict[str, Callable[[Session], Section]]] = {
+    LABELS: {"thresholds": ThresholdsSection, "predict": PredictSection, "export": ExportSection},
+    TAGS: {"thresholds": TagThresholdsSection, "predict": PredictSection, "export": ExportSection},
+    MASKS: {"predict": SegmentSection, "export": ExportSection},
+}
+
+
+def deployment_sections(session: Session) -> dict[str, Section]:
+    """The sections of the run's kind, by name. A replay has the thresholds alone."""
+    sections = _SECTIONS[session.facts.kind].items()
+    return {name: make(session) for name, make in sections if session.live or name == "thresholds"}
 
 
 def _path(typed: str) -> Path | None:

@@ -13,6 +13,7 @@ from ipo_tui.analysis.comparison import Compared
 from ipo_tui.analysis.confusion import MistakesFound, Side
 from ipo_tui.analysis.occlusion import Occluded
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import kind_of
 from ipo_tui.operations.analyses import Compare, FindMistakes, Occlude
 from ipo_tui.operations.context import Changed
 from ipo_tui.operations.prompts import Draft, Drafted, Shorten, Submit
@@ -312,7 +313,7 @@ def images_of(session: Session, found: Compared | MistakesFound) -> Viewer:
     else:
         request = Compare(found.first, found.second, other)
         title, sets = "Compare", [("A", found.first), ("B", found.second)]
-        gain, loss = ("better", "worse") if metric == "miou" else ("fixed", "broken")
+        gain, loss = kind_of(metric).effects
         items = [
             ImageRow.of(x, labels, text=y)
             for y, side in ((gain, found.fixed), (loss, found.broken))
@@ -330,7 +331,7 @@ def _weakest(names: Sequence[str], recall: Sequence[tuple[int, int]], metric: st
     )
     listed = ", ".join(f"{name} {share:.0%}" for share, name in shares[:10])
     return look.line(
-        f"{ {'miou': 'IoU', 'map': 'Recall'}.get(metric, 'Accuracy') } by class, worst first: {listed}",
+        f"{kind_of(metric).outcome_figure} by class, worst first: {listed}",
         look.DIM,
     )
 
@@ -341,7 +342,6 @@ def _comparison(found: Compared, metric: str) -> list[Text]:
         figures = [
             f"{name} estimate {estimate_text(x)}" for name, x in zip("AB", found.estimates, strict=False)
         ]
-    test = "Exact sign test of each image's wrong pixels" if metric == "miou" else "Exact McNemar test"
     images = "training images, each held out" if found.held_out else f"{SIDE_NAMES[found.split]} images"
     flatters = (
         " A prompt picked on them flatters itself." if found.split == "train" and not found.held_out else ""
@@ -350,5 +350,5 @@ def _comparison(found: Compared, metric: str) -> list[Text]:
         Text.assemble(("A → B  ", look.DIM), word_diff(found.first.text, found.second.text)),
         Text(".  ".join(figures)),
         Text(found.verdict, f"bold {look.GOOD if found.p_value < 0.05 else look.WARN}"),
-        Text(f"{test}, on {images}.{flatters}", look.DIM),
+        Text(f"{kind_of(metric).paired_test}, on {images}.{flatters}", look.DIM),
     ]

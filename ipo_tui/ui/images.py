@@ -16,6 +16,7 @@ from textual.containers import Horizontal, Vertical
 from ipo_tui.data.masks import class_colours
 from ipo_tui.data.spelling import some
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import LABELS, MASKS, TAGS
 from ipo_tui.operations.analyses import Explain, Thumbnails
 from ipo_tui.operations.context import Changed
 from ipo_tui.operations.data import Exclude, Label
@@ -90,10 +91,9 @@ def mend_offers(
         typed = {"tags": now.replace(BETWEEN_TAGS, ", ")}
         session.open(Form(f"The tags of {PurePath(path).name}", typed, retag, {"tags": hint}))
 
-    if side != "excluded" and facts.tagged:
-        yield Offer("edit", type_tags, "type tags")
-    elif side != "excluded" and not facts.segments:
-        yield Offer("edit", pick_class, "other class")
+    edits = {LABELS: Offer("edit", pick_class, "other class"), TAGS: Offer("edit", type_tags, "type tags")}
+    if side != "excluded" and facts.kind in edits:
+        yield edits[facts.kind]
     back = side == "excluded"
     exclude = partial(mend, session, Exclude((path,), back), "is back in" if back else "is excluded", mended)
     yield Offer("reject", exclude, "restore" if back else "exclude")
@@ -130,8 +130,8 @@ class Browser(Horizontal):
     def __init__(
         self,
         session: Session,
-        prompt_sets: Sequence[tuple[str, PromptSet]] = (),
-        mended: Callable[[ImageRow, bool], object] = lambda item, done: None,
+        prompt_sets: Sequence[tuple[str, PromptSet]],
+        mended: Callable[[ImageRow, bool], object],
     ) -> None:
         super().__init__()
         self.session, self._prompt_sets, self._mended = session, prompt_sets, mended
@@ -161,7 +161,7 @@ class Browser(Horizontal):
     def choices(self) -> list[tuple[str, float | None]]:
         """The labels that one key can give the image: its guesses, and then its own."""
         facts, item = self.session.facts, self.item
-        if len(item.paths) != 1 or facts.segments or not item.guesses:
+        if len(item.paths) != 1 or not item.guesses:
             return []
         owner, guesses = facts.class_of(item.paths[0]), dict(item.guesses[:5])
         return [*guesses.items(), *([(owner.label, None)] if owner and owner.label not in guesses else [])]
@@ -217,9 +217,7 @@ class Browser(Horizontal):
         retitle(self._examples, f"Similar {like}")
         for place, picture in enumerate(self._similar):
             picture.show(ImageFile.of(selection, similar[place]) if place < len(similar) else None)
-        title, note = "Its class", "held out" if item.held_out else ""
-        if self.session.facts.tagged:  # whose reasons are always the result's own
-            title, note = "Its tags", ""
+        title, note = self._heading()
         retitle(self._why, title if len(shown) == 1 else "", note)
         self._why.redraw()
         self.rows.redraw()
@@ -233,29 +231,26 @@ class Browser(Horizontal):
         show_footer(self)
 
     def _shown(self) -> list[tuple[Pixels | None, Text | None]]:
-        """The image or both copies. With masks: the image, its truth, and each prompt set's prediction."""
-        item, facts, selection = self.item, self.session.facts, self.session.state.selection
+        """The image or both copies, each with its caption."""
+        item, selection = self.item, self.session.state.selection
         if len(item.paths) == 2:
             captions = [look.line(self._standing(path)) for path in item.paths]
             captions[self.chosen] = Text(f"›{captions[self.chosen].plain}", f"reverse {look.KEY}")
             return [(ImageFile.of(selection, x), y) for x, y in zip(item.paths, captions, strict=True)]
-        masked = facts.segments and item.paths and facts.side_of(item.paths[0]) in ("train", "val")
-        if not (masked and self.session.live and facts.best):
-            return [(ImageFile.of(selection, path), None) for path in item.paths]
-        sets = dict(self._prompt_sets or [("prediction", facts.best.prompt_set)])
-        found = self.session.preview(Thumbnails(item.paths, _MASK_PIXELS, tuple(sets.values())))
-        pixels = dict(enumerate(found)) if isinstance(found, list) else {}
-        return [(pixels.get(x), Text(name, look.DIM)) for x, name in enumerate(["image", "truth", *sets])]
+        return [(ImageFile.of(selection, path), None) for path in item.paths]
 
     def _explanation(self) -> Explanation | UserError | None:
         item, facts = self.item, self.session.facts
-        if len(item.paths) != 1 or facts.segments:
+        if len(item.paths) != 1:
             return None
-        words = self._prompt_sets[-1][1] if self._prompt_sets and not facts.tagged else None
         found = self.session.preview(
-            Explain(item.paths[0], words, item.held_out, self._rival()), facts.best and facts.best.id
+            Explain(item.paths[0], self._words(), item.held_out, self._rival()), facts.best and facts.best.id
         )
         return found if found is None or isinstance(found, UserError) else found.explanation
+
+    def _words(self) -> PromptSet | None:
+        """The prompt set that explains the images. None is the result."""
+        return self._prompt_sets[-1][1] if self._prompt_sets else None
 
     def _rival(self) -> str | None:
         """A mistake is explained against the image's own label."""
@@ -289,7 +284,7 @@ class Browser(Horizontal):
         return [first, look.spread(arrow, sure, width)]
 
     def _reasons(self, width: int, height: int) -> list[Text]:
-        item, facts = self.item, self.session.facts
+        item = self.item
         if len(item.paths) == 2:
             hint = (
                 f"← → chooses a copy, and {self.session.keys['reject']} excludes it."
@@ -297,17 +292,17 @@ class Browser(Horizontal):
                 else ""
             )
             return [*(look.cut(path, width, look.DIM) for path in item.paths), Text(hint)]
-        if not item.paths:
-            return []
-        if facts.segments:
-            return self._legend(item.paths[0], width)
+        return self._about_image(width) if item.paths else []
+
+    def _about_image(self, width: int) -> list[Text]:
+        item, facts = self.item, self.session.facts
         found, owner = self._explanation(), facts.class_of(item.paths[0])
         top = dict(found.top) if isinstance(found, Explanation) else {}
         lines = [look.line(self._standing(item.paths[0]), look.DIM)]
         if self.session.live and (folder := PurePath(item.paths[0]).parent.parts[-2:]):
             lines.append(look.cut(f"in {'/'.join(folder)}/", width, look.DIM))
         for place, (label, probability) in enumerate(self.choices or list(top.items())[:3]):
-            share = probability if facts.tagged else top.get(label, probability)
+            share = self._share(probability, top.get(label, probability))
             picked = bool(self.choices) and place == self.chosen
             figure = f"{'' if share is None else f'{share:.0%}':>4} "
             head = Text.assemble(("›" if picked and self.session.live else " ", look.KEY), figure)
@@ -324,13 +319,8 @@ class Browser(Horizontal):
     def _decision(self, explanation: Explanation, width: int) -> list[Text]:
         if not explanation.reasons:
             return []
-        (best, _), (runner_up, _), own = *explanation.top[:2], self._rival()
-        other = own if own and own != best else runner_up
-        first, second = map(self.session.facts.name, (best, other))
-        why = f"Why {first}, not {second}"
-        if self.session.facts.tagged:
-            why, other = f"The result says {first}; why not {self.session.facts.name(runner_up)}", ""
-        lines = look.wrapped([look.line(why, "bold")], width)
+        why, other = self._question(explanation)
+        second, lines = self.session.facts.name(other), look.wrapped([look.line(why, "bold")], width)
         for each in sorted(explanation.reasons, key=lambda each: -abs(each.lead)):
             rival = each.label == other
             text = look.line(each.text, "" if each.kind == "sentence" else look.DIM)
@@ -338,9 +328,59 @@ class Browser(Horizontal):
             lines += look.hanging(Text.assemble(look.change(each.lead, width=5), " "), text, width)
         return lines
 
-    def _legend(self, path: str, width: int) -> list[Text]:
+    def _heading(self) -> tuple[str, str]:
+        return "Its class", "held out" if self.item.held_out else ""
+
+    def _share(self, guessed: float | None, explained: float | None) -> float | None:
+        """The probability to show for a label, given that of the list's row and that of the explanation."""
+        return explained
+
+    def _question(self, explanation: Explanation) -> tuple[str, str]:
+        """What the reasons answer, and the label whose reasons are marked as the rival's."""
+        (best, _), (runner_up, _), own = *explanation.top[:2], self._rival()
+        other = own if own and own != best else runner_up
+        return "Why {}, not {}".format(*map(self.session.facts.name, (best, other))), other
+
+
+class TagBrowser(Browser):
+    """Its reasons are always the result's own, since only the result has thresholds."""
+
+    def _heading(self) -> tuple[str, str]:
+        return "Its tags", ""
+
+    def _words(self) -> None:
+        return None
+
+    def _share(self, guessed: float | None, explained: float | None) -> float | None:
+        return guessed
+
+    def _question(self, explanation: Explanation) -> tuple[str, str]:
+        said, other = (self.session.facts.name(label) for label, _ in explanation.top[:2])
+        return f"The result says {said}; why not {other}", ""
+
+
+class MaskBrowser(Browser):
+    @property
+    def choices(self) -> list[tuple[str, float | None]]:
+        return []
+
+    def _shown(self) -> list[tuple[Pixels | None, Text | None]]:
+        """The image, its truth, and each prompt set's prediction."""
+        paths, facts = self.item.paths, self.session.facts
+        masked = len(paths) == 1 and facts.side_of(paths[0]) in ("train", "val")
+        if not (masked and self.session.live and facts.best):
+            return super()._shown()
+        sets = dict(self._prompt_sets or [("prediction", facts.best.prompt_set)])
+        found = self.session.preview(Thumbnails(paths, _MASK_PIXELS, tuple(sets.values())))
+        pixels = dict(enumerate(found)) if isinstance(found, list) else {}
+        return [(pixels.get(x), Text(name, look.DIM)) for x, name in enumerate(["image", "truth", *sets])]
+
+    def _explanation(self) -> None:
+        return None
+
+    def _about_image(self, width: int) -> list[Text]:
         """The colours of the classes that the image's mask shows, or that it is taken for."""
-        facts = self.session.facts
+        facts, [path] = self.session.facts, self.item.paths
         colours, guessed = class_colours(self.session.state.selection), dict(self.item.guesses)
         own = facts.sides[path][1].labels if path in facts.sides else ()
         entries = [
@@ -349,6 +389,16 @@ class Browser(Horizontal):
             if index in own or each.label in guessed
         ]
         return [*look.wrapped([Text("  ").join(entries)], width), look.cut(path, width, look.DIM)]
+
+
+def browser_of(
+    session: Session,
+    prompt_sets: Sequence[tuple[str, PromptSet]] = (),
+    mended: Callable[[ImageRow, bool], object] = lambda item, done: None,
+) -> Browser:
+    """The `Browser` of the run's kind."""
+    own = {LABELS: Browser, TAGS: TagBrowser, MASKS: MaskBrowser}[session.facts.kind]
+    return own(session, prompt_sets, mended)
 
 
 class Viewer(Dialog):
@@ -367,7 +417,7 @@ class Viewer(Dialog):
         more: Sequence[Offer] = (),
     ) -> None:
         super().__init__(title, "whole")
-        self.browser = Browser(session, prompt_sets)
+        self.browser = browser_of(session, prompt_sets)
         self.browser.rows.items, self.browser.rows.cursor, self.browser.rows.empty = items, at, "No image."
         self._session, self._items, self._about, self._more, self._wanted = session, items, about, more, ""
 

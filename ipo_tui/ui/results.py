@@ -15,6 +15,7 @@ from ipo_tui.analysis.evaluation import Evaluated, Figures
 from ipo_tui.data.edits import path_within
 from ipo_tui.data.spelling import counted
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import Feature
 from ipo_tui.operations.analyses import CountConfusions, Evaluate
 from ipo_tui.operations.data import ListChanges
 from ipo_tui.prompts.figures import estimate_sentence, percent, recall_name, tested_on
@@ -24,7 +25,10 @@ from ipo_tui.run.state import RunState
 from ipo_tui.run.summary import evaluations
 from ipo_tui.ui import look
 from ipo_tui.ui.actions import Available, Offer
-from ipo_tui.ui.deployment import ExportSection, PredictSection, TagThresholdsSection, ThresholdsSection
+from ipo_tui.ui.deployment import (
+    PredictSection,
+    deployment_sections,
+)
 from ipo_tui.ui.dialogs import Form, Picker, Values, show_footer
 from ipo_tui.ui.images import ImageRow, Viewer
 from ipo_tui.ui.matrix import Matrix
@@ -73,7 +77,7 @@ def figure_lines(state: RunState, tests: list[Evaluated], width: int) -> list[Te
     latest, novel, metric = tests[0], bool(tests[0].novel_images), state.settings.metric
     rows = {row.key: row for test in reversed(tests) for row in test.rows}
     heads: tuple[str, ...] = ("base", "novel", "H", "all") if novel else ("all",)
-    heads += ("balanced",) if (width > 70 or not novel) and metric != "map" else ()
+    heads += ("balanced",) if (width > 70 or not novel) and state.kind.has_balanced else ()
 
     def line(figures: Figures | None, name: Text, base: float | None = None) -> list[Text]:
         values = dict(
@@ -146,8 +150,7 @@ class ConfusionsSection(Section):
         self.matrix.fill(found)
         if found:
             right, total = (sum(each[side] for each in found.by_class()) for side in (0, 1))
-            counted_as = "pixels" if facts.segments else "tags" if facts.tagged else "images"
-            note = f"{right:,} right of {total:,} {found.images_name} {counted_as}"
+            note = f"{right:,} right of {total:,} {found.images_name} {facts.kind.counted}"
             own = not self._asked_for or found.prompt_set in (
                 session.state.result,
                 facts.best and facts.best.prompt_set,
@@ -289,14 +292,9 @@ class ResultsTab(RunTab):
         self.figures, self.confusions = FiguresSection(session), ConfusionsSection(session)
         self.list: Rows[Section] = Rows(self._row, self._moved, "sections", "pane")
         self._named: dict[str, Section] = {}
-        if not session.facts.segments:
-            self._named |= {"changes": ChangesSection(session)} if session.live else {}
-            self._named["thresholds"] = (TagThresholdsSection if session.facts.tagged else ThresholdsSection)(
-                session
-            )
-        self._named |= (
-            {"predict": PredictSection(session), "export": ExportSection(session)} if session.live else {}
-        )
+        if session.live and session.facts.kind.has(Feature.HELD_OUT):
+            self._named["changes"] = ChangesSection(session)
+        self._named |= deployment_sections(session)
         self.list.items = [self.figures, self.confusions, *self._named.values()]
         self._summaries: tuple[object, dict[Section, str]] = None, {}
 

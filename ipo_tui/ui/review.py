@@ -10,12 +10,13 @@ from ipo_tui.data.edits import WAITING
 from ipo_tui.data.files import existing
 from ipo_tui.data.spelling import counted
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import Feature
 from ipo_tui.operations.analyses import Audit
 from ipo_tui.operations.context import Changed
 from ipo_tui.operations.data import Add, NextImages, Offered
 from ipo_tui.ui.actions import Available, Offer
 from ipo_tui.ui.dialogs import Form, Values
-from ipo_tui.ui.images import Browser, ImageRow
+from ipo_tui.ui.images import ImageRow, browser_of
 from ipo_tui.ui.session import SURE, Advice, RunTab, Session
 from ipo_tui.ui.widgets import retitle
 
@@ -30,7 +31,7 @@ _HINTS = {
 class ReviewTab(RunTab):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "review")
-        self.browser = Browser(session, mended=self._mended)
+        self.browser = browser_of(session, mended=self._mended)
         self._mending: set[tuple[str, ...]] = set()  # the paths of items whose edits are on their way
         self._offered: tuple[Offered, ...] = ()
         self._skipped: tuple[str, ...] = ()
@@ -102,7 +103,7 @@ class ReviewTab(RunTab):
 
     def offers(self) -> Available:
         yield from self.browser.offers()
-        if self.session.live and not self.session.facts.segments:
+        if self.session.live and self.session.facts.kind.has(Feature.ADD):
             yield Offer("insert", partial(add_images, self.session, "Add images"), "add images")
 
     def shortcuts(self) -> Available:
@@ -110,7 +111,7 @@ class ReviewTab(RunTab):
         if not session.live:
             return
         yield Offer("audit", partial(session.do, Audit()))
-        if not session.facts.segments:
+        if session.facts.kind.has(Feature.ADD):
             yield Offer("add_images", partial(add_images, session, "Add images"))
             yield Offer("review_folder", self._review_folder)
         if session.facts.unlabelled:

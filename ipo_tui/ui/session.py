@@ -47,8 +47,7 @@ class Facts:
     def __init__(self, state: RunState) -> None:
         self.state, self.seq = state, state.last.seq
         self.settings, self.best, self.classes = state.settings, state.best, state.classes
-        self.segments = bool(state.selection.mask_indices)
-        self.tagged = state.selection.tagged
+        self.kind = state.kind
         self._figures: dict[int, Figures | None] = {}
 
     @cached_property
@@ -131,7 +130,8 @@ class Facts:
         """
         fitted = self.best and self.best.prompt_set.centring
         judged = self.held_out if self.has_examples or (fitted and not self.audit) else {}
-        judged = {} if self.tagged else judged  # a tag is said from its threshold on, which doubts no label
+        # A tag is said from its threshold on, which doubts no label.
+        judged = {path: each for path, each in judged.items() if not each.tags}
         found = [
             Suspect(x.path, self.base[x.truth].label, self.base[x.predicted].label, x.confidence)
             for x in judged.values()
@@ -175,7 +175,7 @@ class Facts:
 
     def name(self, label: str) -> str:
         """The name of a class, or the names in a set of tags."""
-        parts = label.split(BETWEEN_TAGS) if self.tagged else [label]
+        parts = [label] if label in self._names else label.split(BETWEEN_TAGS)
         return ", ".join(self._names.get(each, each) for each in parts)
 
     def side_of(self, path: str) -> str | None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ipo_tui.core.classifier import Floats, Linear
+from ipo_tui.core.shots import Shots
 from ipo_tui.core.tags import TaggedShots
 from ipo_tui.data.selection import Sample
 from ipo_tui.errors import UserError
@@ -26,7 +27,9 @@ _MOST_LOGITS = 2**22
 
 
 class ModelScorer:
-    """The part of `Scorer` that is the same for labels and for masks."""
+    """The part of `Scorer` that is the same for labels, tags and masks."""
+
+    metric: str
 
     def __init__(
         self,
@@ -53,11 +56,27 @@ class ModelScorer:
         twin._examples = examples
         return twin
 
-    def groups(self) -> NDArray[np.int64]:
+    def _groups_of_images(self) -> NDArray[np.int64]:
         """[images]. Images of one group, or copies of one file, share a number."""
         numbers: dict[str, int] = {}
         found = [numbers.setdefault(each.group or each.digest, len(numbers)) for each in self._samples]
         return np.array(found, np.int64)
+
+    def sources(self) -> NDArray[np.int64]:
+        return np.arange(len(self._samples))
+
+    def examples(self) -> tuple[Floats, NDArray[np.int64]]:
+        raise NotImplementedError
+
+    def shots(self, unlabelled: Floats | None = None) -> Shots:
+        balanced = self.metric != "accuracy"  # the other metrics are means over classes
+        return Shots(
+            *self.examples(),
+            len(self.classes),
+            self._groups_of_images()[self.sources()],
+            balanced,
+            unlabelled,
+        )
 
     def _linear(self, prompt_set: PromptSet, embed: Embed | None = None) -> Linear:
         return classifier_of(
@@ -177,7 +196,12 @@ class ClassificationScorer(ModelScorer):
 class TaggingScorer(ClassificationScorer):
     """`Sample.tags` index `classes`. Every figure of a score but its loss is the mean average precision."""
 
+    def shots(self, unlabelled: Floats | None = None) -> TaggedShots:
+        own = *self.examples(), len(self.classes), self._groups_of_images()
+        return TaggedShots(*own, unlabelled=unlabelled, targets=self.targets())
+
     def targets(self) -> Floats:
+        """[images, tags]: 1 where the tag is present, 0 where it is absent, and NaN if uncertain."""
         found = np.zeros((len(self._samples), len(self.classes)), np.float32)
         for row, sample in enumerate(self._samples):
             assert sample.tags
@@ -185,6 +209,7 @@ class TaggingScorer(ClassificationScorer):
         return found
 
     def logits(self, prompt_set: PromptSet) -> Floats:
+        """[images, tags], not calibrated."""
         return self._linear(prompt_set).logits(self._features())
 
     def outcomes(self, prompt_set: PromptSet) -> list[Outcome]:
@@ -195,8 +220,7 @@ class TaggingScorer(ClassificationScorer):
         )
 
     def _score(self, linear: Linear, sets: int) -> list[Score]:
-        shots = TaggedShots(*self.examples(), len(self.classes), self.groups(), targets=self.targets())
-        scores = []
+        shots, scores = self.shots(), []
         for own in zip(*(np.split(each, sets) for each in linear), strict=True):
             figure = shots.figure(logits := Linear(*own).logits(self._features()))
             scores.append(Score(figure, shots.losses(logits)[0], figure, len(logits)))

@@ -138,9 +138,6 @@ class SegmentationScorer(ModelScorer):
     def layers(self) -> list[NDArray[np.float32]]:
         return [self.examples()[0]]
 
-    def groups(self) -> NDArray[np.int64]:
-        return super().groups()[self.sources()]
-
     def sources(self) -> NDArray[np.int64]:
         return np.array([image for _, _, image in self._drawn_patches()], np.int64)
 

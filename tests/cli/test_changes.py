@@ -44,6 +44,6 @@ def test_both_sides_are_judged_by_the_later_tags_without_the_uncertain_ones():
         1: HeldOutImage("a", ("cat",), ("cat", "dog"), ("dog",)),
         2: HeldOutImage("b", ("cat",), ("cat",)),
     }
-    found = changes("", before, after, tagged=True)
+    found = changes("", before, after, "F1")
     assert [(each.path, each.effect) for each in found.images] == [("b", "fixed")]
     assert [(each.label, each.before, each.after) for each in found.classes] == [("cat", 66.67, 100)]

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from ipo_tui.prompts.sets import SEED, ClassName, Sentence
 from ipo_tui.search.sentences import describe_novel, evidence, refit, sentences
-from ipo_tui.search.workspace import shots_of, shown
+from ipo_tui.search.workspace import shown
 from tests.search.world import Describer, World, vector, workspace
 
 # The names say nothing of the images, so only sentences can tell the classes apart.
@@ -111,7 +111,7 @@ def test_the_llm_sees_a_class_beside_its_rival_and_never_the_images_that_judge_i
     assert [(x.text, x.source) for x in choice.sentences_of("bo") if x.weight > 0] == [("long", "llm")]
 
     seen = {path for _, [panels], _ in llm.asked for panel in panels for path in panel.paths}
-    seen |= {space.paths[row] for row in np.flatnonzero(shown(shots_of(world)) & (world.labels == 2))}
+    seen |= {space.paths[row] for row in np.flatnonzero(shown(world.shots()) & (world.labels == 2))}
     held = [row for row, path in enumerate(space.paths) if path not in seen]
     [found] = evidence(world, None, space.paths, [Sentence("bo", "long", 1)])
     scores = world.images @ vector("long")

@@ -142,7 +142,7 @@ def test_the_ensemble_keeps_the_templates_that_sentences_were_weighed_beside():
 
 
 def masks(world):
-    world.metric, world.sources = "miou", world.groups
+    world.metric = "miou"
     return world
 
 

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 from scipy.special import log_softmax
 
+from ipo_tui.core.shots import Shots
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.prompts.scores import Outcome, Score
 from ipo_tui.prompts.sets import SEED, ClassName, fill
@@ -54,7 +55,11 @@ class World:
     def examples(self):
         return self.images, self.labels
 
-    def groups(self):
+    def shots(self, unlabelled=None):
+        images, labels = self.examples()
+        return Shots(images, labels, len(self.classes), self.sources(), self.metric != "accuracy", unlabelled)
+
+    def sources(self):
         return np.arange(len(self.labels))
 
     def _log_probabilities(self, prompt_set, images=None):

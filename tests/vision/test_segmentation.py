@@ -19,7 +19,7 @@ from ipo_tui.analysis.confusion import recall
 from ipo_tui.data.selector import select
 from ipo_tui.errors import UserError
 from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
-from ipo_tui.search.scoring import Scoring
+from ipo_tui.search.scoring import scoring_of
 from ipo_tui.settings import Settings
 from ipo_tui.vision.embedder import load_embedder, load_encoder
 from ipo_tui.vision.patch_tower import PatchRecipe
@@ -123,7 +123,7 @@ def by_hand(embedder, selection, samples, labels, prompt_set, size=None):
 def test_test_figures_are_scikit_learns_over_every_pixel(models, model, selection, monkeypatch):
     monkeypatch.setattr("ipo_tui.vision.segmentation._MOST_LOGITS", 1000)  # several bands an image
     embedder = load_embedder(models[model], "cpu", "fp32", "squash")
-    evaluated = Scoring(embedder, selection, selection.classes, "miou").on_test(SETS)
+    evaluated = scoring_of(embedder, selection, selection.classes, "miou").on_test(SETS)
     for prompt_set, row in zip(SETS, evaluated.rows, strict=True):
         truth, logits = by_hand(embedder, selection, selection.test, [0, 1, 2, 3], prompt_set)
         ious = 100 * jaccard_score(truth, logits.argmax(1), average=None)
@@ -138,7 +138,7 @@ def test_test_figures_are_scikit_learns_over_every_pixel(models, model, selectio
 
 def test_the_search_scores_the_base_classes_pixels_alone(models, selection):
     embedder = load_embedder(models["open_clip"], "cpu", "fp32", "squash")
-    scorer = Scoring(embedder, selection, selection.classes, "miou").scorers.train
+    scorer = scoring_of(embedder, selection, selection.classes, "miou").scorers.train
     for prompt_set, score in zip(SETS, scorer.score(SETS), strict=True):
         truth, logits = by_hand(embedder, selection, selection.train, [0, 1, 2], prompt_set, size=16)
         assert score.accuracy == pytest.approx(100 * jaccard_score(truth, logits.argmax(1), average="macro"))
@@ -169,4 +169,4 @@ def test_a_mask_that_changed_since_the_run_began_is_refused(models, selection):
     save_mask(np.flipud(scene(int(path.stem[1:]))[1]).copy(), path)
     embedder = load_embedder(models["clip"], "cpu", "fp32", "squash")
     with pytest.raises(UserError, match=f"{path.name} has changed"):
-        Scoring(embedder, selection, selection.classes, "miou").scorers.score([SEED])
+        scoring_of(embedder, selection, selection.classes, "miou").scorers.score([SEED])

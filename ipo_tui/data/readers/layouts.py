@@ -36,6 +36,7 @@ from ipo_tui.data.readers.run_manifests import is_run_manifest, read_run_manifes
 from ipo_tui.data.spelling import counted, some
 from ipo_tui.data.tags import with_tags
 from ipo_tui.errors import UserError
+from ipo_tui.kinds import TAGS
 from ipo_tui.prompts.protocols import Progress, silent
 
 _WANTED = "a folder of class folders, a table of labels in CSV, JSON or Parquet, or a CoOp split file"
@@ -59,7 +60,7 @@ def read_catalog(
         tables = [] if path.is_file() and split_in(path.stem) else tables_in(list_folders(boxes.root))
         lists = [file for file in tables if file.suffix == ".txt" and not holds_boxes(file)]
         catalog = labelled_crops(boxes, lists, lambda whole: _completed(whole, [], progress))
-    if hints.tags and not catalog.tagged:
+    if hints.tags and catalog.kind is not TAGS:
         if catalog.run:
             raise UserError(f"{path.name} is the manifest of a run with one label an image, and has no tags.")
         catalog = with_tags(catalog)

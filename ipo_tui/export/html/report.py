@@ -36,7 +36,7 @@ from ipo_tui.run.short_paths import paths_of, short_message, short_path
 from ipo_tui.run.state import RunState
 from ipo_tui.run.summary import recorded_confusions, shortcut_warnings
 from ipo_tui.search.result import Result
-from ipo_tui.search.scoring import MOST_UNLABELLED, Scoring, load_model
+from ipo_tui.search.scoring import MOST_UNLABELLED, load_model, scoring_of
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__),
@@ -140,7 +140,7 @@ def _on_labelled(result: Result) -> Answers:
     embedder, state = result.embedder, result.state
     assert state.best
     selection, prompt_set = replace(state.selection, classes=state.classes), state.best.prompt_set
-    scorers = Scoring(embedder, selection, state.classes, state.settings.metric, result.reference).scorers
+    scorers = scoring_of(embedder, selection, state.classes, state.settings.metric, result.reference).scorers
     outcomes = (scorers.val or scorers.train).beside(result.examples).outcomes(prompt_set)
     split: Images = "held_out" if scorers.val else "train"
     matrix = confusion_matrix(prompt_set, split, state.base_classes, outcomes)

@@ -22,6 +22,7 @@ from ipo_tui.data.images import load_unchanged
 from ipo_tui.data.parallel import read_each
 from ipo_tui.data.selection import Sample, Selection, images_by_class
 from ipo_tui.data.spelling import counted, some
+from ipo_tui.kinds import LABELS, MASKS, TAGS, Feature
 from ipo_tui.prompts.protocols import Progress
 from ipo_tui.prompts.scores import Estimated, Outcome, Score
 from ipo_tui.prompts.sets import SEED, ClassName, fill
@@ -188,6 +189,9 @@ class ImageMeasure:
     def by_class(self, answers: Answers) -> dict[str, Share | None]:
         return answers.recalls()
 
+    def on_test(self, answers: Answers) -> dict[str, Share | None]:
+        return self.by_class(answers)
+
     def precisions(self, answers: Answers) -> dict[str, Share | None]:
         return answers.precisions()
 
@@ -228,12 +232,15 @@ class TagMeasure(ImageMeasure):
     def overall_of(self, answers: Answers) -> None:
         """None, since the share of right tags is no mean average precision."""
 
+    def on_test(self, answers: Answers) -> dict[str, Share | None]:
+        return {}  # outcomes give no average precision
+
     def of_class(self, right: int, count: int) -> Share | None:
         return Share(100 * right / count) if count else None
 
 
 def measure_of(state: RunState) -> ImageMeasure:
-    return {"miou": MaskMeasure, "map": TagMeasure}.get(state.settings.metric, ImageMeasure)()
+    return {LABELS: ImageMeasure, TAGS: TagMeasure, MASKS: MaskMeasure}[state.kind]()
 
 
 @dataclass(frozen=True)
@@ -301,9 +308,7 @@ def class_rows(state: RunState, seen: Answers | None, on_test: Answers | None) -
     measure, novel = measure_of(state), set(state.selection.novel)
     found = measure.by_class(seen) if seen else {}
     precisions = measure.precisions(seen) if seen else {}
-    test = _test_recalls(state) or (
-        measure.by_class(on_test) if on_test and not state.selection.tagged else {}
-    )
+    test = _test_recalls(state) or (measure.on_test(on_test) if on_test else {})
     rivals = (seen.taken_for() if seen else {}) | (on_test.taken_for() if on_test else {})
     rows = [
         ClassRow(each, index in novel, found.get(key), precisions.get(key), test.get(key), rivals.get(key))
@@ -409,7 +414,7 @@ def described_classes(state: RunState) -> list[Described]:
 def image_counts(state: RunState) -> dict[str, tuple[Counter[int], int]]:
     """By a column's name: each class's images, and their total. A mask may show several classes."""
     selection, columns = state.selection, {}
-    if any(selection.found) and not (measure_of(state).of_masks or selection.tagged):
+    if any(selection.found) and state.kind.has(Feature.ONE_LABEL):
         columns["In the data at the start"] = Counter(dict(enumerate(selection.found))), sum(selection.found)
     sides = {"Training": selection.train, "Validation": selection.val, "Test": selection.test}
     return columns | {name: (images_by_class(own), len(own)) for name, own in sides.items() if own}

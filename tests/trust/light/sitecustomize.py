@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from ipo_tui.core.shots import Shots
 from ipo_tui.llm import service
 from ipo_tui.prompts.classifier import classifier_of
 from ipo_tui.prompts.scores import ModelFacts, Outcome, Score, Tokens
@@ -61,7 +62,11 @@ class LightScorer:
     def layers(self):
         return [self._images]
 
-    def groups(self):
+    def shots(self, unlabelled=None):
+        images, labels = self.examples()
+        return Shots(images, labels, len(self.classes), self.sources(), self.metric != "accuracy", unlabelled)
+
+    def sources(self):
         return np.arange(len(self._images))
 
     def _chances(self, prompt_set):
