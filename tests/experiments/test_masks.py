@@ -37,7 +37,7 @@ def test_a_sweep_over_masks_gives_evals_miou_on_its_own_set_and_on_another(
     ("text", "cause"),
     [
         ('[vary]\nkind = ["classification", "segmentation"]', "cannot share a table"),
-        ('baselines = ["coop"]\n[settings]\nkind = "segmentation"', "coop is for whole images"),
+        ('baselines = ["coop"]\n[settings]\nkind = "segmentation"', "coop needs one label for each image"),
         ('[settings]\nkind = "segmentation"', "classes.txt"),
     ],
 )
