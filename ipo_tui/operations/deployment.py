@@ -116,6 +116,8 @@ class Export(Output[Exported]):
     format: str | None = None  # by default the path's ending chooses it
     options: ExportOptions = field(default_factory=ExportOptions)
 
+    priority = Priority.ANALYSIS
+
     def run(self, context: Context) -> Exported:
         context.path(self.path)  # refuses an empty one
         path = Path(os.path.expanduser(self.path))  # noqa: PTH111 (never raises)
