@@ -50,6 +50,7 @@ class Submit(Change):
     parent: int | None = None  # the candidate that was edited
     how: str | None = None  # how the edit was made
     as_result: bool = False  # also make an edit of a single prompt the result
+    weigh: bool = False  # first fit the weights of the result's sentences, but for the pinned ones
 
     def run(self, context: Context) -> Changed:
         scorers, state = context.scorers(), context.state
@@ -64,6 +65,8 @@ class Submit(Change):
             whole = _as_edit(state, mend_set(sets[0]), parent)
             unknown = {x.label for x in whole.sentences} - {x.label for x in state.classes}  # refused below
             sets = (whole.among({each.label for each in state.classes} - novel | unknown),)
+            if self.weigh and state.selection.train and not scorers.validator.problem(sets[0]):
+                sets = (refit(workspace(state, scorers, sets[0], context.progress)),)
             sentences = tuple(each for each in whole.sentences if each.label in novel)
             if sentences and sentences != state.steering.novel.sentences:
                 described.append(NovelDescribed(_valid_sentences(context, sentences)))

@@ -360,7 +360,10 @@ class ClassesTab(RunTab):
         ):
             self.session.do(DescribeNovel(tuple(others), candidate.id))
         else:
-            self.session.do(Submit((words.with_sentences(own),), candidate.id, as_result=True), self._taken)
+            known = {(x.label, x.text) for x in self._words.sentences}
+            weigh = any(not x.pinned and (x.label, x.text) not in known for x in own)
+            edit = Submit((words.with_sentences(own),), candidate.id, as_result=True, weigh=weigh)
+            self.session.do(edit, self._taken)
         self._words, self._listed = words, None
         self._list()
 

@@ -24,6 +24,8 @@ async def test_sentences_are_added_edited_and_removed_and_novel_ones_stay_out_of
         await person.press("enter", "i", *"ice", "enter")
         await person.settles()
         assert [(x.text, x.pinned) for x in person.state.result.sentences] == [("sky", True), ("ice", False)]
+        sky, ice = person.state.result.sentences
+        assert person.state.result.centring and sky.weight == 0.3 and ice.weight != 0.2
         await person.press("right", "home", "e")
         await person.write("0.4 unlike grass")
         await person.press("enter", "down", "x")
@@ -34,11 +36,17 @@ async def test_sentences_are_added_edited_and_removed_and_novel_ones_stay_out_of
         assert person.state.steering.novel.sentences == (Sentence("yellow", "lemon", 0.2, "human"),)
         assert len(person.state.best.prompt_set.sentences) == 1
         await person.press("escape")
+        await person.press("home")
+        await person.sees("1 class has no description")
+
+
+async def test_a_sentence_with_a_typed_weight_waits_for_a_fit(new_run):
+    async with watching(new_run(llm="none", strategy="full")) as person:
+        await person.sees("2 classes have no description")
+        await person.press("i", *"0.3 sky", "enter")
         await person.sees("not weighed yet: type :reweigh")
         await person.choose("reweigh")
         await person.until(lambda: person.state.result.centring)
-        await person.press("home")
-        await person.sees("1 class has no description")
 
 
 async def test_a_removed_sentence_stays_out_a_pin_outlasts_a_round_and_a_refit_is_no_row(new_run, described):
