@@ -1,11 +1,14 @@
 """Writes the parts of the manual that the code declares: `python -m scripts.write_reference`."""
 
 import argparse
+import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_type_hints
 
+from ipo_tui import api
 from ipo_tui.cli.arguments import build_parser
 from ipo_tui.llm.specs import _PRICES
 from ipo_tui.run.records import Event
@@ -14,6 +17,11 @@ from ipo_tui.stored import stored_name
 from ipo_tui.ui.actions import GROUPS, Keymap
 
 DOCS = Path(__file__).parents[1] / "docs"
+# What the manual shows is a promise to users, so a call joins it only by being named here.
+FUNCTIONS = "create predict fit search_embeddings"
+METHODS = """step search tune request reply accept reject inject edit memory result summary reword ban undo
+redo score embed embeddings logits occlude audit confusion explain queue label exclude add changes evaluate
+threshold predict export"""
 
 
 class Page(NamedTuple):
@@ -122,6 +130,28 @@ def _dataclasses(hint: Any) -> Iterator[type]:
         yield from _dataclasses(each)
 
 
+def _calls() -> Iterator[str]:
+    yield from ("", "## All calls")
+    for name in FUNCTIONS.split():
+        yield from _call(f"api.{name}", getattr(api, name))
+    for name in METHODS.split():
+        yield from _call(f"run.{name}", getattr(api.Run, name))
+
+
+def _call(name: str, call: Any) -> Iterator[str]:
+    """The signature without its types, the docstring's prose, and a list item for each of its arguments."""
+    if not isinstance(call, property):
+        parameters = inspect.signature(call).parameters.values()
+        name += str(
+            inspect.Signature([x.replace(annotation=x.empty) for x in parameters if x.name != "self"])
+        )
+    prose, _, arguments = (inspect.getdoc(call) or "").partition("\nRaises:")[0].partition("\nArgs:")
+    yield from ("", f"`{name}`: {' '.join(prose.split())}")
+    if listed := re.findall(r"(?m)^    (\w+): (.*(?:\n {8}.*)*)", arguments):
+        yield ""
+        yield from (f"- `{key}`: {' '.join(text.split())}" for key, text in listed)
+
+
 def _prices() -> Iterator[str]:
     rows = ((f"`{model}`", f"{price.input:g}", f"{price.output:g}") for model, price in _PRICES.items())
     return _table(("model", "input", "output"), rows)
@@ -130,7 +160,8 @@ def _prices() -> Iterator[str]:
 PAGES = (
     Page("keys.md", "ipo_tui/ui/actions.py", _keys),
     Page("commands.md", "ipo_tui/cli/arguments.py and ipo_tui/settings.py", _commands),
-    Page("formats.md", "ipo_tui/history/events.py", _payloads),
+    Page("formats.md", "ipo_tui/run/records.py", _payloads),
+    Page("api.md", "the docstrings of ipo_tui/api.py", _calls),
     Page("llms.md", "ipo_tui/llm/specs.py", _prices),
 )
 

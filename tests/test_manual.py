@@ -4,21 +4,18 @@ import re
 import shlex
 from functools import cache
 from pathlib import Path
-from typing import get_args
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from markdown_it import MarkdownIt
 
 from ipo_tui.cli.arguments import build_parser
-from ipo_tui.run.records import Event
-from ipo_tui.stored import stored_name
 from scripts.write_reference import DOCS, PAGES
 
 ROOT, PARSER = DOCS.parent, build_parser()
 each_page = pytest.mark.parametrize(
     "page",
-    [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted(DOCS.glob("*.md"))],
+    [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))],
     ids=lambda x: str(x.relative_to(ROOT)),
 )
 
@@ -73,11 +70,6 @@ def parses(arguments):
 @pytest.mark.parametrize("page", PAGES, ids=lambda each: each.name)
 def test_the_generated_reference_is_current(page):
     assert read(page.path) == page.current_text(), "run python -m scripts.write_reference"
-
-
-def test_the_listed_kinds_of_record_are_those_of_the_codec():
-    section = read(DOCS / "formats.md").partition("These are the kinds:\n\n")[2].partition("\n\n")[0]
-    assert sorted(re.findall(r"`(\w+)`", section)) == sorted(map(stored_name, get_args(Event)))
 
 
 @each_page
