@@ -329,9 +329,11 @@ class TagEstimator(Estimator):
 
     def likeliest(self, logits: Floats, count: int) -> tuple[list[Top], Floats]:
         """A label is a set of tags. Among many tags every set is unlikely, so the two best are compared."""
-        assert self.state.estimated
-        labels = [each.label for each in self.state.classes]
-        shares = TagRule.of(self.state.estimated.tags).calibration.probabilities(logits)
+        state = self.state
+        assert state.best
+        estimated = state.estimated or self.fitted(state.best.prompt_set, False, None).estimated
+        labels = [each.label for each in state.classes]
+        shares = TagRule.of(estimated.tags).calibration.probabilities(logits)
         tops = [likeliest_sets(labels, each, count) for each in shares]
         best = np.array([[share for _, share in top[:2]] for top in tops], np.float32)
         return tops, best / best.sum(1, keepdims=True)
