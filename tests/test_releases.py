@@ -6,7 +6,6 @@ Gaussian residual, a relabel, an exclusion and a threshold. Only the folders in 
 """
 
 import json
-import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -54,19 +53,14 @@ def read(path: Path):
     return path.read_text(encoding="utf-8")
 
 
-def without_removed_switches(path: Path):
-    """A fit's recipe no longer has the switches of the vocabulary and of automatic "unlike" sentences."""
-    return re.sub(r',\s*"(vocabulary|unlike)": ?(true|false)', "", read(path))
-
-
 def paths(rows):
     return [row["path"] for row in rows]
 
 
 def test_the_run_opens_whole_and_predicts_as_it_did(opened, release, predicted, cli):
-    stored = records_in(without_removed_switches(release / "history.jsonl"))
+    stored = records_in(read(release / "history.jsonl"))
     assert holds(records_in(cli.text("export", "old", "-")), stored)
-    assert holds(cli.json("show", "old"), json.loads(without_removed_switches(release / "show.json")))
+    assert holds(cli.json("show", "old"), json.loads(read(release / "show.json")))
     assert holds(cli.json("predict", "old", *paths(predicted), "--model", f"hf:{MODEL}"), predicted)
 
 

@@ -56,6 +56,9 @@ class FitRecipe:
 
     penalty: float = 1.0
     centre_templates: bool = True  # whether offsets are pulled towards centred templates, or plain ones
+    # No fit reads these. Stored runs have them, and keep them when they are exported.
+    vocabulary: bool = False
+    unlike: bool = False
 
 
 @stored("Centring", identified_by=("template_weight", "offsets", "residual"))

@@ -1,7 +1,7 @@
 """Fits the words of a prompt set again, when the data has changed or some of it is held out."""
 
 from collections import Counter
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,7 +43,8 @@ def fitter_of(
     centring, space = prompt_set.centring, workspace(state, scorers, prompt_set, progress)
     fitted = dict(centring.offsets) if centring else {}
     unfitted = any(each.label not in fitted for each in scorers.train.classes)
-    how = Hyperparameters(*astuple(centring.recipe)) if centring and centring.recipe else None
+    recipe = centring and centring.recipe
+    how = Hyperparameters(recipe.penalty, recipe.centre_templates) if recipe else None
     if how is None and (prompt_set.sentences or unfitted):
         how = Hyperparameters(UNTUNED_PENALTY)
     space = replace(space, recorded=said_by_llm(state.descriptions))
