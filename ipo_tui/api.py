@@ -165,7 +165,7 @@ def create(
     """Makes a new, paused run. The config file is not read.
 
     Args:
-        dataset: A folder of class folders, a manifest, or the name of a known set.
+        dataset: A folder of class folders, a table of images and labels, or the name of a known set.
         name: The run's name. By default it is the data's name and a number.
         preset: `paper` starts from the paper's settings, which `options` override.
         progress: Called with a text, a count and a total while the run works.
@@ -395,7 +395,7 @@ class Run:
         return Request(Path(row["text"]), tuple(map(Path, row["images"]))) if row else None
 
     def reply(self, text: str) -> list[Prompt]:
-        """Stores `text` as the LLM's answer to `request`, and goes on as the `step` or `search` did."""
+        """Stores `text` as the LLM's reply to `request`, and goes on as the `step` or `search` did."""
         return self._search(search.Respond(text))
 
     def accept(self, *candidates: Prompt | int | Iterable[Prompt | int]) -> None:

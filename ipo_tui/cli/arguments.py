@@ -68,7 +68,9 @@ def build_parser() -> argparse.ArgumentParser:
     sub = command("run", "start a run on your images")
     sub.usage = "ipo-tui run DATASET [options]\n\n  ipo-tui run photos/ --classes descriptions.csv"
     sub.add_argument(
-        "dataset", metavar="DATASET", help="a folder of class folders, a manifest, or a known set such as dtd"
+        "dataset",
+        metavar="DATASET",
+        help="a folder of class folders, a table of images and labels, or a known set such as dtd",
     )
     sub.add_argument(
         "--from",
@@ -78,8 +80,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_searching(sub, SETTING_FLAGS, new=True)
     _add_searching(command("resume", "attach to a run, or continue it", run=True), TUNING_FLAGS, new=False)
-    sub = command("reply", "give an LLM's answer to a run with --llm manual", run=True)
-    sub.add_argument("file", type=Path, metavar="FILE", help="what the LLM answered; - for standard input")
+    sub = command("reply", "give an LLM's reply to a run with --llm manual", run=True)
+    sub.add_argument("file", type=Path, metavar="FILE", help="the reply; - for standard input")
     command("pause", "pause a run", run=True)
     command("runs", "list the runs")
     command("show", "print one run", run=True)
@@ -242,7 +244,7 @@ def _add_upkeep(command: Callable[..., argparse.ArgumentParser]) -> None:
     sub = command("delete", "remove runs for good")
     sub.add_argument("runs", nargs="+", metavar="RUN")
     sub.add_argument("--yes", action="store_true", help="do not ask, even on a terminal")
-    command("cache", "clear the embeddings, captions and answers").add_argument("action", choices=["clear"])
+    command("cache", "clear the embeddings, captions and replies").add_argument("action", choices=["clear"])
     sub = command("completion", "print the script that completes commands in a shell")
     sub.add_argument("shell", choices=["bash", "zsh", "fish"])
 

@@ -21,7 +21,8 @@ from ipo_tui.core.held_out import ENOUGH_HELD_OUT, HeldOutLogits, Progress, Tria
 from ipo_tui.core.shots import MOST_IMAGES, Shots
 
 PENALTIES, DEPTHS = (0.15, 1.5, 5.0), (0.0, 0.5)
-CONTRASTS = (0.0, 1.0)  # how much of the mean of all tags' words is taken from each. It helps with many tags
+# How much of the mean of all tags' words is taken from each. That removes what any text gains on an image.
+CONTRASTS = (0.0, 1.0)
 LOWEST_THRESHOLD = 0.02
 _USUAL_SLOPE, _LEAST_SLOPE = 1.5, 0.05  # logits for one standard deviation
 _SLOPE_PULL = 2.0  # towards the slope of all tags, which decides where a tag has few images

@@ -160,7 +160,8 @@ class Decision:
     ) -> "Decision":
         """Sets limits that keep the share `keep` of images like those in `reference`.
 
-        A class with no image gets the limit of training images whose whole class was held out.
+        A class with no image gets the limit of training images whose whole class was held out, since the
+        usual limit rejects many images of such a class.
         """
         firsts = distinct(rounded := unit(reference.features))
         images, owners = rounded[firsts], np.array(reference.labels, str)[firsts]

@@ -74,7 +74,7 @@ def figures_of(session: Session) -> tuple[Text, str]:
     if estimate.accuracy is not None:
         alone, interval = estimate.words_alone is None, f" ({estimate.low:.0f}–{estimate.high:.0f})"
         before = [x.accuracy or 0 for x in past if (x.words_alone is None) == alone]
-        add("held out" if alone else "with examples", estimate.accuracy, before, interval)
+        add("estimate" if alone else "with examples", estimate.accuracy, before, interval)
         kind = "validation" if estimate.method == "validation" else "cross-validated"
         notes.append(f"% of {estimate.images:,} {kind} images")
     elif parts:

@@ -261,9 +261,7 @@ class LiveScreen(RunScreen):
         if session.doing and (session.waiting or not session.facts.estimated):
             return [*([message] if message else []), look.line(session.doing)]
         if self.state.request:
-            said = (
-                f"Waiting for a reply: {self.keys['copy']} copies the request; paste the LLM's answer here."
-            )
+            said = f"Waiting for a reply: {self.keys['copy']} copies the request; paste the LLM's reply here."
             return [message or Text(said, look.WARN)]
         if run.reason and run.status is not RunStatus.FINISHED:
             return [message or look.line(run.reason, look.BAD)]

@@ -309,7 +309,7 @@ class Session:
         return (found if isinstance(found, tuple) else ()), False
 
     def poll(self) -> None:
-        """Takes in new records and answers, and asks for the previews that are due."""
+        """Reads new records and results, and asks for the previews that are due."""
         assert self.run
         self.run.link.poll()
         self.heartbeat = self.run.link.heartbeat()

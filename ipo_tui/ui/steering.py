@@ -223,5 +223,5 @@ def _copy_request(session: Session) -> None:
 
 
 def _write_reply(session: Session) -> None:
-    hint = "What the LLM answered, with each text between <INS> and </INS>."
+    hint = "The LLM's reply, with each text between <INS> and </INS>."
     _long_text(session, "The reply", "", partial(take_reply, session), hint)
