@@ -18,7 +18,7 @@ GPU_LLM = "local:Qwen/Qwen3.5-4B"
 DEFAULT_MODELS = {"classification": "siglip2", "segmentation": "siglip"}
 SERVICES = ("openai", "anthropic")
 
-STAGES = ("seeds", "feedback", "edits", "ensemble", "sentences")  # of the `full` strategy, in order
+STAGES = ("seeds", "feedback", "ensemble", "sentences")  # of the `full` strategy, in order
 
 SOURCES = ("classes", "llm")  # of class sentences, besides a person
 

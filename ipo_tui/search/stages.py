@@ -12,12 +12,11 @@ from ipo_tui.search.intake import SCORED, Scorers, scored, vet
 from ipo_tui.search.meta_prompt import note_to_llm
 from ipo_tui.search.sentences import describe_novel, sentences
 from ipo_tui.search.sources import RunConsultant, Sources
-from ipo_tui.search.templates import edits, ensemble, seeds
+from ipo_tui.search.templates import ensemble, seeds
 from ipo_tui.search.workspace import StageResult, Workspace
 
 STAGE_FUNCTIONS: dict[str, Callable[[Workspace], StageResult]] = {
     "seeds": seeds,
-    "edits": edits,
     "ensemble": ensemble,
     "sentences": sentences,
 }
@@ -33,7 +32,8 @@ def run_stage(stage: str, journal: Journal, sources: Sources, scorers: Scorers, 
         llm=RunConsultant(sources),
         may_ask=state.settings.llm_describes and (requested or len(state.rounds) < state.settings.rounds),
     )
-    result = STAGE_FUNCTIONS[stage](space)
+    # A stored run's queue may name a stage that no longer exists.
+    result = STAGE_FUNCTIONS[stage](space) if stage in STAGE_FUNCTIONS else StageResult(())
     status = PromptStatus.ACCEPTED if state.run.auto else PromptStatus.PENDING
     last = stage != "sentences" or requested or not _goes_round_again(journal.state(), space)
     novel = _novel_sentences(state, space) if stage == "sentences" and last else ()

@@ -43,8 +43,6 @@ def next_move(state: RunState) -> str | None:
         return looping
     # After more steps, the stages that follow the loop are due again, each after the one before it.
     later, ended = STAGES[STAGES.index(FEEDBACK) + 1 :] if full else (), list(state.stages)
-    if not state.settings.has_loop:  # the library's templates leave little to splice
-        later = later[1:]
     for before, stage in zip(("seeds", *later), later, strict=False):
         if state.stages.get(stage) != state.steps_done or ended.index(stage) < ended.index(before):
             return stage

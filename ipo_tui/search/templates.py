@@ -1,7 +1,8 @@
-"""The stages that search for templates without an LLM: seeds, edits and the ensemble."""
+"""The stages that search for templates without an LLM: the seeds and the ensemble.
 
-import itertools
-import random
+Neither changes a template's words, since spliced ones are no longer sentences.
+"""
+
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,18 +11,13 @@ from functools import cache
 import numpy as np
 
 from ipo_tui.kinds import Feature, kind_of
-from ipo_tui.prompts.sets import CLASS, PromptSet, fill, word_cuts
+from ipo_tui.prompts.sets import CLASS, PromptSet, fill
 from ipo_tui.prompts.text import one_line
 from ipo_tui.search.workspace import Performance, StageResult, Workspace, labelled, plain_words, standardized
 
 # The seeds
 FROM_EACH_LIST = 2  # of `GENERAL` and `SPECIFIC`; each template costs a text for every class
 MOST_TASK_WORDS = 12  # so that a template made of the task leaves room for the class's name
-# The edits
-PARENTS = 4  # templates to edit; the number of splices and swaps grows with the square
-TEXTS = 240  # to embed, which sets the number of trials
-FEWEST_TRIALS, MOST_TRIALS = 3, 30  # one of each kind of edit; more would fit the few images by chance
-KEPT = 3  # edits that are recorded, so that near copies do not fill the memory
 # The ensemble
 CHALLENGERS, MOST_CHANGES = 4, 3  # each further try is another chance to fit the base classes by luck
 AVERAGED, FINALISTS = 3, 50  # of the loop's prompts; `benchmarks/choosing.py` compares the rules
@@ -74,8 +70,6 @@ SPECIFIC = tuple(
     )
 )
 
-_DANGLING = {"a", "an", "the", "of", "on", "in", "with", "from", "and", "or", "for", "at", "to", "by"}
-
 Templates = tuple[str, ...]
 
 
@@ -108,55 +102,6 @@ def _suiting(space: Workspace, templates: Sequence[str]) -> list[str]:
     if space.task and space.may_say(space.task):
         fits = fits + standardized(vectors @ space.scorer.embed([space.task])[0], 0)
     return [usable[index] for index in np.argsort(-fits, kind="stable")[:FROM_EACH_LIST]]
-
-
-def edits(space: Workspace) -> StageResult:
-    """The stage that scores deletions, splices and swaps of the best templates, and keeps the best few."""
-    known = dict.fromkeys(t for each in (*space.prompts, space.best) for t in each.templates)
-    parents = list(known)[:PARENTS]
-    shuffler = random.Random(space.seed)
-    kinds = [list(dict.fromkeys(kind(parents))) for kind in (_deletions, _splices, _swaps)]
-    for kind in kinds:
-        shuffler.shuffle(kind)
-    mixed = dict.fromkeys(each for row in itertools.zip_longest(*kinds) for each in row if each)
-    fresh = (PromptSet.of(each) for each in mixed if each not in known and _reads_well(each))
-    count = min(max(TEXTS // len(space.scorer.classes), FEWEST_TRIALS), MOST_TRIALS)
-    trials = list(itertools.islice(filter(space.usable, fresh), count))
-    space.progress("trying word edits")
-    metric = space.scorer.metric
-    ranks = {each: score.rank(metric) for each, score in zip(trials, space.scorer.score(trials), strict=True)}
-    trials.sort(key=lambda each: (ranks[each], len(each.text)))
-    return StageResult(tuple(trials[:KEPT]))
-
-
-def _deletions(parents: Sequence[str]) -> Iterator[str]:
-    for parent in map(PromptSet.of, parents):
-        yield from (cut.apply(parent).text for cut in word_cuts(parent, 2))
-
-
-def _splices(parents: Sequence[str]) -> Iterator[str]:
-    """One template's words before <CLASS>, with another's words after it."""
-    for first, second in itertools.permutations(parents, 2):
-        yield first.partition(CLASS)[0] + CLASS + second.partition(CLASS)[2]
-
-
-def _swaps(parents: Sequence[str]) -> Iterator[str]:
-    """Templates with a word replaced by one that precedes the same next word in another template."""
-    for first, second in itertools.permutations([parent.split() for parent in parents], 2):
-        for (at, (old, after)), (new, same) in itertools.product(
-            enumerate(itertools.pairwise(first)), itertools.pairwise(second)
-        ):
-            if after == same and CLASS not in old + new and _DANGLING.isdisjoint((old, new)):
-                yield " ".join([*first[:at], new, *first[at + 1 :]])
-
-
-def _reads_well(template: str) -> bool:
-    words = [word.strip(",.:;").lower() for word in template.split()]
-    if words[-1] in _DANGLING or words[0] in ("of", "and", "or") or template[-1] in ",:;":
-        return False
-    return not any(
-        a == b or (a in ("a", "an", "the") and b in _DANGLING) for a, b in itertools.pairwise(words)
-    )
 
 
 def ensemble(space: Workspace) -> StageResult:

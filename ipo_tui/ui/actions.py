@@ -93,7 +93,6 @@ GROUPS = {
         Verb("novel_classes", "Hold classes out of the search, to test on classes that it never saw"),
         Verb("seeds", "Stage: try a library of templates"),
         Verb("feedback", "Stage: a step that tells the LLM what went wrong"),
-        Verb("edits", "Stage: delete, swap and splice the best prompts' words"),
         Verb("ensemble", "Stage: average several templates"),
         Verb("class_sentences", "Stage: find sentences for each class"),
         Verb("all_stages", "Take all five stages in turn"),

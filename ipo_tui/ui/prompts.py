@@ -35,7 +35,6 @@ _MOST_DROPPED = 5  # of the last step's prompts that did not get into the memory
 _MOST_TEXTS = 4000  # that a preview may have to embed; beyond that, occlusion waits for its key
 STAGE_NAMES = {
     "seeds": "Trying a library of templates",
-    "edits": "Editing words",
     "ensemble": "Averaging templates",
     "sentences": "Finding class sentences",
 }

@@ -14,6 +14,7 @@ from ipo_tui.run.catalogue import add_run
 from ipo_tui.run.fold import fold
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.records import Created, Proposed
+from ipo_tui.search.templates import GENERAL
 from ipo_tui.settings import DEFAULT_LLM
 from ipo_tui.vision.embedder import Embedder
 from tests.llm.loopback import pictures_of, text_of
@@ -96,7 +97,13 @@ def test_a_service_describes_classes_before_templates_and_gets_no_image_unasked(
     assert ["nearest rival" in text_of(body) for body in service.requests] == [True] * 4 + [False]
     assert not any(map(pictures_of, service.requests))
     origins = [each.origin for each in events() if isinstance(each, Proposed)]
-    assert {"seeds", "llm", "edits"} <= set(origins)
+    assert {"seeds", "llm"} <= set(origins)
+    written = {
+        x.prompt_set.text
+        for x in events()
+        if isinstance(x, Proposed) and x.origin in ("seed", "seeds", "llm")
+    }
+    assert set(RunFolder.named("r").state().result.templates) <= written | set(GENERAL)  # none is spliced
     assert list(RunFolder.named("r").state().stages)[-2:] == ["ensemble", "sentences"]
 
 

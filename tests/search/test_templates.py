@@ -1,4 +1,4 @@
-"""The stages that work on shared templates: seeds, feedback, word edits and the ensemble."""
+"""The stages that work on shared templates: seeds, feedback and the ensemble."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import pytest
 from ipo_tui.prompts.scores import Score
 from ipo_tui.prompts.sets import SEED, PromptSet, Sentence
 from ipo_tui.search.meta_prompt import feedback
-from ipo_tui.search.templates import edits, ensemble, seeds, task_templates
+from ipo_tui.search.templates import ensemble, seeds, task_templates
 from tests.search.world import World, workspace
 
 NAMES = [f"name{index}" for index in range(12)]
@@ -50,7 +50,7 @@ def test_choosing_seeds_embeds_no_class_name():
     assert not [text for text in world.embedded if "name" in text]
 
 
-@pytest.mark.parametrize("stage", [seeds, edits, ensemble])
+@pytest.mark.parametrize("stage", [seeds, ensemble])
 def test_no_stage_offers_a_banned_word(stage):
     prompts = (PromptSet.of("a blurry plate of <CLASS>"), PromptSet.of("a small bowl with <CLASS> inside"))
     world, options = (
@@ -74,30 +74,6 @@ def test_feedback_names_the_worst_prompt_the_confused_pair_and_the_words_that_ma
         "Words that helped: sharp.",
         "Words that hurt: dim.",
     ]
-
-
-def test_edits_delete_the_word_that_hurts():
-    best = PromptSet.of("name0 sketch <CLASS>")  # draws every class towards the first
-    world = world_of("sketch")
-    found = edits(workspace(world, best=best)).candidates[0]
-    assert "name0" not in found.text
-    assert world.score([found])[0].loss < world.score([best])[0].loss
-
-
-def test_edits_splice_prompts_and_leave_no_word_dangling():
-    meanings = {f"old sketch of {name} on paper": f"look{name}" for name in NAMES[:4]}
-    world = World({name: f"look{name}" for name in NAMES[:4]}, 4, meanings=meanings)
-    space = workspace(
-        world, best=PromptSet.of("old sketch of <CLASS>"), prompts=(PromptSet.of("a <CLASS> on paper"),)
-    )
-    assert texts(edits(space))[0] == "old sketch of <CLASS> on paper"
-    assert not [text for text in world.embedded if text.endswith(" on") or text.startswith("of ")]
-
-
-def test_edits_try_fewer_prompts_as_classes_grow():
-    world = world_of("sketch", [f"name{index}" for index in range(200)])
-    edits(workspace(world, best=PromptSet.of("one two three four five six seven <CLASS>")))
-    assert len(world.embedded) == 3 * 200
 
 
 def special(helped):

@@ -37,3 +37,9 @@ def test_a_stage_on_a_plain_run_waits_for_a_verdict(serve):
     made = [each.id for each in run.state.candidates.values() if each.origin == "seeds"]
     assert set(run.status(*made)) == {"pending"}
     assert (run.state.steps_done, run.memory) == (0, [run.state.seed.id])
+
+
+def test_a_stored_queue_may_name_a_stage_that_is_gone(serve):
+    run = serve()
+    run.go(stages=("edits", "seeds"))
+    assert (run.state.run.status, list(run.state.stages)) == ("paused", ["edits", "seeds"])
