@@ -31,10 +31,12 @@ def print_run(folder: RunFolder, as_json: bool) -> None:
     if as_json:
         print_json(run_summary(folder.name, status, state))
         return
-    say(f"{folder.name}: {status} at step {state.steps_done} of {settings.steps}")
+    looped = settings.has_loop or state.steps_done
+    say(f"{folder.name}: {status}" + (f" at step {state.steps_done} of {settings.steps}" if looped else ""))
     if state.run.reason:
         say(f"  {state.run.reason}")
-    say(f"{settings.model} in {settings.precision}; {settings.llm}: {usage_text(usage)}")
+    llm = "no LLM" if settings.llm == "none" and not usage.tokens else f"{settings.llm}: {usage_text(usage)}"
+    say(f"{settings.model} in {settings.precision}; {llm}")
     if state.best:
         say("\nResult")
         say("\n".join(f"  {line}" for line in result_lines(state, state.best)))
@@ -52,7 +54,7 @@ def print_run(folder: RunFolder, as_json: bool) -> None:
     if request := request_row(folder.name, state):
         say("\nGive an LLM the request:")
         say("\n".join(f"  {path}" for path in (request["text"], *request["images"])))
-        say(f"Then pass its answer on with `ipo-tui reply {shlex.quote(folder.name)} FILE`.")
+        say(f"Then pass its reply on with `ipo-tui reply {shlex.quote(folder.name)} FILE`.")
 
 
 def print_prompts(state: RunState, candidates: Sequence[Candidate]) -> None:

@@ -58,7 +58,8 @@ def fit_lines(state: RunState, candidate: Candidate) -> list[str]:
         lines.append(
             f"Examples: {len(state.selection.train):,} training images add what the words leave out."
         )
-    if held_out := held_out_of(state, candidate):
+    estimated = candidate == state.best and state.estimate.accuracy is not None  # a fairer figure
+    if not estimated and (held_out := held_out_of(state, candidate)):
         lines.append(f"While the fit was tuned: {held_out_text(held_out)}.")
     return lines
 

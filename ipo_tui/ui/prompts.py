@@ -17,7 +17,7 @@ from ipo_tui.operations.prompts import Ban, Choose, Judge, Pin, Shorten, Submit
 from ipo_tui.prompts.figures import METRIC_NAMES, money, percent, spelled, tested_on
 from ipo_tui.prompts.sets import CLASS, PromptSet
 from ipo_tui.prompts.text import one_line
-from ipo_tui.run.records import HUMAN_ORIGIN, REFIT_ORIGIN, PromptStatus
+from ipo_tui.run.records import DESCRIPTIONS, HUMAN_ORIGIN, REFIT_ORIGIN, PromptStatus
 from ipo_tui.run.state import Candidate, RunState, before_refits
 from ipo_tui.run.summary import evaluations, request_row, set_lines
 from ipo_tui.search.meta_prompt import render
@@ -101,6 +101,8 @@ class PromptsTab(RunTab):
             return Advice(f"{waits}. {step} accepts {'it' if count == 1 else 'them'}{then}.", waits)
         if facts.next_move in ("loop", "feedback"):
             return Advice(f"{step} asks the LLM for prompts; {run} keeps going.")
+        if facts.next_move and facts.has_examples and not facts.state.stages.keys() - {DESCRIPTIONS}:
+            return Advice(f"The classifier is ready to use. {run} searches for better words.")
         if facts.next_move:
             first = STAGE_NAMES.get(facts.next_move, "").lower()
             return Advice(f"{run} searches for better words; {keys['step']} stops after {first}.")
@@ -318,7 +320,7 @@ class PromptsTab(RunTab):
             hint = f"{session.keys['occlude']} shows what each word is worth." if session.live else ""
             waiting = "Weighing each word…" if session.idle and cheap and not found else hint
             return [*plain[: height - 1], *[Text()] * (height - 1 - len(plain)), Text(waiting, look.DIM)]
-        legend = Text("Beneath each word: its worth", look.DIM)
+        legend = Text("Beneath each word: the points that it adds", look.DIM)
         compared = found.compared if isinstance(found, Inspected) else None
         verdict = (
             _verdict(compared, "★" if rival is session.facts.best else "the best prompt")
