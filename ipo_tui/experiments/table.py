@@ -193,7 +193,7 @@ def _notes(sweep: Sweep, results: _Results) -> Iterator[str]:
             yield f"Figures on {name} do not compare with published ones: {protocol.split_departure}."
         if len(protocol.novel) == 1 and kind_of(sweep.metric).ranks_novel_apart:
             yield f"{name} has no novel figure: its one novel class has no other to be ranked against."
-    searches = [job.settings for job in sweep.jobs if job.kind == "search"]
+    searches = [x.settings for x in sweep.jobs if x.kind == "search" and x.settings.proposer != "random"]
     if sweep.file.preset == "paper" and searches:
         lines = dict.fromkeys(line for each in searches for line in departures(each))
         yield f"Unlike the paper: {'; '.join(lines)}."

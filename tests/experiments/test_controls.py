@@ -56,3 +56,10 @@ def test_a_result_transfers_to_a_variant_that_has_test_images_alone(cli, launche
     [job] = cli.json("sweep", sweep_file(text))["jobs"]
     protocol = job["results"][1]["protocol"]
     assert (protocol["images"]["test"], protocol["classes"]) == (3, ["tench", "sea lion"])
+
+
+def test_the_notes_do_not_take_the_random_search_for_the_papers_loop(cli, launcher, sweep_file):
+    file = sweep_file('preset = "paper"\nbaselines = ["random-search"]\n[settings]\nllm = "manual"')
+    assert cli("sweep", file).status == 1  # the loop waits for a reply
+    [note] = [x for x in cli.json("sweep", file, "--report")["notes"] if x.startswith("Unlike the paper")]
+    assert "the LLM is manual" in note and "the LLM is none" not in note
