@@ -53,7 +53,7 @@ def main():
     states = {name: RunFolder.named(name).state() for name in options.runs}
     selection = states[options.runs[0]].selection
     described = {each.label for state in states.values() for each in state.result.sentences}
-    places = [place for place in selection.base if selection.classes[place].label in described]
+    places = [place for place, each in enumerate(selection.classes) if each.label in described]
     places = sorted(random.Random(0).sample(places, min(MOST_CLASSES, len(places))))
     labels = [selection.classes[place].label for place in places]
     said = {name: [each for each in phrases(state) if each[0] in labels] for name, state in states.items()}
