@@ -21,7 +21,7 @@ _MOST_TRIED = 20  # changes to go back through, each of which costs a fold
 def between(before: RunState, after: RunState, since: str) -> Changes:
     """Compares the held-out predictions that two states have recorded."""
     if before.kind is not after.kind:
-        raise UserError("Only one of these runs has tags or masks; compare two of a kind.")
+        raise UserError("These runs are of different kinds; compare two with labels, or two with tags.")
     return changes(since, _held_out(before), _held_out(after), after.kind.change_figure)
 
 
