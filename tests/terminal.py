@@ -14,9 +14,10 @@ ON_A_TERMINAL = "import os, sys; os.login_tty(0); os.execv(sys.executable, [sys.
 
 
 class Screen:
-    def __init__(self, *arguments, python=sys.executable):
+    def __init__(self, *arguments, python=sys.executable, nohup=False):
         self.terminal, side = pty.openpty()
-        command = [python, "-c", ON_A_TERMINAL, "-m", "ipo_tui", *arguments]
+        ignoring = "import signal; signal.signal(signal.SIGHUP, signal.SIG_IGN); " if nohup else ""
+        command = [python, "-c", ignoring + ON_A_TERMINAL, "-m", "ipo_tui", *arguments]
         environment = os.environ | {"TERM": "xterm-256color", "COLUMNS": "160", "LINES": "48"}
         self.process = subprocess.Popen(command, stdin=side, stdout=side, stderr=side, env=environment)
         os.close(side)

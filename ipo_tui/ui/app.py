@@ -1,6 +1,7 @@
 """The application: its theme, the order of its keys, and its way out."""
 
 import asyncio
+import signal
 import traceback
 from collections.abc import Callable
 from functools import partial
@@ -38,6 +39,8 @@ class IpoApp(KeyedApp[str | UserError], GraphicsApp[str | UserError]):
 
     def launch(self) -> int:
         """Runs the app, and gives its exit status. Raises the `UserError` that stopped it."""
+        # Under `nohup`, a screen would outlive its terminal, and keep a core busy reading from it.
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
         outcome = self.run()
         if isinstance(outcome, UserError):
             raise outcome

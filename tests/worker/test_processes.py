@@ -31,7 +31,7 @@ def link(new_run):
 def test_the_run_goes_on_when_the_terminal_vanishes_and_resume_attaches_to_it(link, service):
     first, third = Hold(), Hold()
     service.replies += [first, None, third]
-    with screen("resume", "r") as lost:
+    with screen("resume", "r", nohup=True) as lost:
         lost.wait_for("Classes")
         os.write(lost.terminal, b"r")
         until(first.arrived.is_set, lost.read)
