@@ -20,7 +20,7 @@ from ipo_tui.data.images import file_digest
 from ipo_tui.paths import cache_folder
 from ipo_tui.prompts.protocols import silent
 from ipo_tui.prompts.sets import SEED
-from ipo_tui.search.scoring import Scoring
+from ipo_tui.search.scoring import scoring_of
 from ipo_tui.settings import Settings
 
 SAMPLES = ("tomato", "eurosat", "trash", "steel", "oxford_pets", "oxford_flowers")
@@ -74,7 +74,7 @@ def degraded(selection):
 def figures(options, state):
     selection = degraded(state.selection) if options.degraded else state.selection
     embedder = LOADED.embedder_for(state.settings, silent)
-    scoring = Scoring(embedder, selection, state.classes, state.settings.metric)
+    scoring = scoring_of(embedder, selection, state.classes, state.settings.metric)
     evaluated = scoring.on_test([SEED, state.result], True, state.examples)
     plain, whole = evaluated.rows
     found = {"plain": plain.base, "words": (whole.words_only or whole).base, "with examples": whole.base}

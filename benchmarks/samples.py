@@ -16,7 +16,7 @@ from ipo_tui.run.creation import checked, create_run
 from ipo_tui.run.folder import RunFolder
 from ipo_tui.run.records import RunStatus
 from ipo_tui.search.models import KeptModels
-from ipo_tui.search.scoring import Scoring
+from ipo_tui.search.scoring import scoring_of
 
 LOADED = KeptModels()
 
@@ -66,4 +66,4 @@ def finished(name, settings, labelled=True):
 
 def scoring(state, loaded=LOADED, settings=None):
     embedder = loaded.embedder_for(settings or state.settings, silent)
-    return Scoring(embedder, state.selection, state.classes, state.settings.metric)
+    return scoring_of(embedder, state.selection, state.classes, state.settings.metric)
