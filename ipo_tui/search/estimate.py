@@ -271,8 +271,8 @@ class TagEstimator(Estimator):
             held = held.take(np.array([samples[row].path not in queued for row in held.rows], bool))
         if held is None or not (held.shots.targets == 1).any():
             return Fitted(found, examples)
-        figure, low, high = (round(x, 2) for x in (held.shots.figure(held.logits), *held.interval()))
-        words = round(held.shots.figure(held.words), 2) if examples else None
+        figure, low, high = (round(x, 2) for x in (held.accuracy, *held.interval()))
+        words = round(held.words_accuracy, 2) if examples else None
         estimate = Estimate(
             figure, low, high, "validation" if val else "cross-validation", len(held.rows), None, words
         )
