@@ -320,7 +320,7 @@ class PromptsTab(RunTab):
             hint = f"{session.keys['occlude']} shows what each word is worth." if session.live else ""
             waiting = "Weighing each word…" if session.idle and cheap and not found else hint
             return [*plain[: height - 1], *[Text()] * (height - 1 - len(plain)), Text(waiting, look.DIM)]
-        legend = Text("Beneath each word: the points that it adds", look.DIM)
+        legend = Text("Beneath each word: what it adds", look.DIM)
         compared = found.compared if isinstance(found, Inspected) else None
         verdict = (
             _verdict(compared, "★" if rival is session.facts.best else "the best prompt")
